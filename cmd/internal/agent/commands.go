@@ -1,0 +1,7 @@
+// Package agent holds subcommands.
+package agent
+
+import "github.com/spf13/cobra"
+
+// Commands returns this package's subcommands.
+func Commands() []*cobra.Command { return nil }

@@ -1,0 +1,7 @@
+// Package offline holds subcommands.
+package offline
+
+import "github.com/spf13/cobra"
+
+// Commands returns this package's subcommands.
+func Commands() []*cobra.Command { return nil }

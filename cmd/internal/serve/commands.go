@@ -1,0 +1,7 @@
+// Package serve holds subcommands.
+package serve
+
+import "github.com/spf13/cobra"
+
+// Commands returns this package's subcommands.
+func Commands() []*cobra.Command { return nil }

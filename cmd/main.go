@@ -1,0 +1,83 @@
+// Package cmd is the novasched command. A program that registers filters or
+// weighers of its own calls Main to get the whole of it.
+package cmd
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"os/signal"
+	"slices"
+	"syscall"
+
+	"github.com/spf13/cobra"
+
+	"github.com/novasched/novasched/cmd/internal/agent"
+	"github.com/novasched/novasched/cmd/internal/bench"
+	"github.com/novasched/novasched/cmd/internal/cli"
+	"github.com/novasched/novasched/cmd/internal/importer"
+	"github.com/novasched/novasched/cmd/internal/offline"
+	"github.com/novasched/novasched/cmd/internal/online"
+	"github.com/novasched/novasched/cmd/internal/serve"
+	"github.com/novasched/novasched/cmd/internal/settings"
+)
+
+// Main runs the command line and exits: 0 when done, 1 when the work failed or
+// was refused, 2 on bad usage or configuration.
+func Main() {
+	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
+	context.AfterFunc(ctx, stop) // a second signal ends the process at once
+	os.Exit(run(ctx, os.Args[1:]))
+}
+
+func run(ctx context.Context, args []string) int {
+	root := &cobra.Command{
+		Use:   "novasched",
+		Short: "Nova's filter scheduler as a NATS worker",
+		Example: `  novasched demo
+  novasched serve --config /etc/nova/nova.conf
+  novasched schedule --vcpus 2 --ram 4096 --explain`,
+		SilenceErrors: true,
+		SilenceUsage:  true,
+	}
+	root.AddCommand(slices.Concat(
+		serve.Commands(), online.Commands(), offline.Commands(), settings.Commands(),
+		importer.Commands(), agent.Commands(), bench.Commands(),
+	)...)
+	root.SetArgs(args)
+	started := false
+	noteStart(root, &started)
+
+	command, err := root.ExecuteContextC(ctx)
+	if err == nil {
+		return 0
+	}
+	if !errors.Is(err, cli.ErrReported) {
+		_, _ = fmt.Fprintln(root.ErrOrStderr(), "novasched:", cli.SafeLines(err.Error()))
+	}
+	if !started {
+		_, _ = fmt.Fprintf(root.ErrOrStderr(), "Try '%s --help'.\n", command.CommandPath())
+	}
+	if !started || cli.IsUsage(err) {
+		return 2
+	}
+	return 1
+}
+
+// noteStart tells the errors of cobra's own checks, which are all bad usage,
+// from those of a command. It also makes an unknown subcommand an error.
+func noteStart(command *cobra.Command, started *bool) {
+	if work := command.RunE; work != nil {
+		command.RunE = func(command *cobra.Command, args []string) error {
+			*started = true
+			return work(command, args)
+		}
+	} else if command.HasParent() && command.HasSubCommands() {
+		command.Args = cobra.NoArgs
+		command.RunE = func(command *cobra.Command, _ []string) error { return command.Help() }
+	}
+	for _, child := range command.Commands() {
+		noteStart(child, started)
+	}
+}

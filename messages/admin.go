@@ -1,0 +1,119 @@
+package messages
+
+// Release ends pending claims. With RequestID, it ends only that request's.
+type Release struct {
+	InstanceUUIDs []string `json:"instance_uuids"`
+	RequestID     string   `json:"request_id,omitempty"`
+}
+
+// ReleaseReply lists the instances that had a pending claim.
+type ReleaseReply struct {
+	Released []string `json:"released"`
+}
+
+// Aggregate is a named set of hosts with metadata.
+type Aggregate struct {
+	Name     string            `json:"name"`
+	Hosts    []string          `json:"hosts"`
+	Metadata map[string]string `json:"metadata"`
+}
+
+// UpdateAggregates creates aggregates, or replaces each whole.
+type UpdateAggregates struct {
+	Aggregates []Aggregate `json:"aggregates"`
+}
+
+// DeleteAggregate removes an aggregate.
+type DeleteAggregate struct {
+	Name string `json:"name"`
+}
+
+// UpdateService changes a host's service. A nil field keeps its value.
+type UpdateService struct {
+	Host           string  `json:"host"`
+	Disabled       *bool   `json:"disabled,omitempty"`
+	DisabledReason *string `json:"disabled_reason,omitempty"`
+	ForcedDown     *bool   `json:"forced_down,omitempty"`
+}
+
+// DeleteNode drops a node and its claims; without Node, all the host's nodes.
+type DeleteNode struct {
+	Host string `json:"host"`
+	Node string `json:"node,omitempty"`
+}
+
+// Query asks for one page of hosts or of claims.
+type Query struct {
+	Host string `json:"host,omitempty"`
+	// After is the Next of the page before.
+	After string `json:"after,omitempty"`
+	// Limit is 1,000 when it is not set. A page may be shorter, to fit a message.
+	Limit int64 `json:"limit,omitempty"`
+}
+
+// AggregatesQuery asks for one page of aggregates. Its fields are as in Query.
+type AggregatesQuery struct {
+	After string `json:"after,omitempty"`
+	Limit int64  `json:"limit,omitempty"`
+}
+
+// HostsReply is a page of nodes, by host and node.
+type HostsReply struct {
+	Hosts []HostRow `json:"hosts"`
+	Next  string    `json:"next,omitempty"`
+	// Unreported, on the first page, lists up to 100 hosts that have sent only bad reports.
+	Unreported []UnreportedHost `json:"unreported,omitempty"`
+}
+
+// HostRow is one node, with its pending claims counted in.
+type HostRow struct {
+	Host           string `json:"host"`
+	Node           string `json:"node"`
+	Up             bool   `json:"up"`
+	Disabled       bool   `json:"disabled"`
+	DisabledReason string `json:"disabled_reason,omitempty"`
+	ForcedDown     bool   `json:"forced_down,omitempty"`
+	VCPUs          int64  `json:"vcpus"`
+	VCPUsUsed      int64  `json:"vcpus_used"`
+	MemoryMB       int64  `json:"memory_mb"`
+	MemoryMBUsed   int64  `json:"memory_mb_used"`
+	LocalGB        int64  `json:"local_gb"`
+	LocalGBUsed    int64  `json:"local_gb_used"`
+	NumInstances   int64  `json:"num_instances"`
+	PendingClaims  int64  `json:"pending_claims"`
+	// The ratios are the node's own, else the answering worker's defaults.
+	CPUAllocationRatio  float64 `json:"cpu_allocation_ratio"`
+	RAMAllocationRatio  float64 `json:"ram_allocation_ratio"`
+	DiskAllocationRatio float64 `json:"disk_allocation_ratio"`
+	LastReportError     string  `json:"last_report_error,omitempty"`
+}
+
+// UnreportedHost is a host without a node, and why its last event was dropped.
+type UnreportedHost struct {
+	Host            string `json:"host"`
+	LastReportError string `json:"last_report_error"`
+}
+
+// ClaimsReply is a page of pending claims, by instance.
+type ClaimsReply struct {
+	Claims []ClaimRow `json:"claims"`
+	Next   string     `json:"next,omitempty"`
+}
+
+// ClaimRow is one pending claim.
+type ClaimRow struct {
+	InstanceUUID string           `json:"instance_uuid"`
+	Host         string           `json:"host"`
+	Node         string           `json:"node"`
+	RequestID    string           `json:"request_id"`
+	Resources    map[string]int64 `json:"resources"`
+	ExpiresAt    *Time            `json:"expires_at,omitempty"`
+	NUMA         *NUMAClaim       `json:"numa,omitempty"`
+	PCI          []PCIClaim       `json:"pci,omitempty"`
+}
+
+// AggregatesReply is a page of aggregates, by name.
+type AggregatesReply struct {
+	Aggregates []Aggregate `json:"aggregates"`
+	Next       string      `json:"next,omitempty"`
+}

@@ -1,0 +1,90 @@
+package messages
+
+// Request asks for hosts for one or more instances of a flavor.
+type Request struct {
+	// RequestID makes a retry safe. A worker generates one when it is empty.
+	RequestID string `json:"request_id,omitempty"`
+	Flavor    Flavor `json:"flavor"`
+	// Without InstanceUUIDs, NumInstances (default 1) ids are derived from RequestID.
+	InstanceUUIDs []string `json:"instance_uuids,omitempty"`
+	NumInstances  int64    `json:"num_instances,omitempty"`
+
+	Image            *Image `json:"image,omitempty"`
+	ProjectID        string `json:"project_id,omitempty"`
+	AvailabilityZone string `json:"availability_zone,omitempty"`
+	// IsBFV says that the instance boots from a volume, so its root disk is not claimed.
+	IsBFV bool `json:"is_bfv,omitempty"`
+
+	// SchedulerHints holds each hint as a list. A query is one JSON text.
+	SchedulerHints map[string][]string `json:"scheduler_hints,omitempty"`
+	InstanceGroup  *InstanceGroup      `json:"instance_group,omitempty"`
+
+	IgnoreHosts          []string     `json:"ignore_hosts,omitempty"`
+	ForceHosts           []string     `json:"force_hosts,omitempty"`
+	ForceNodes           []string     `json:"force_nodes,omitempty"`
+	RequestedDestination *Destination `json:"requested_destination,omitempty"`
+	Retry                *Retry       `json:"retry,omitempty"`
+
+	// Filters, unless nil, replaces enabled_filters. An empty list leaves only the always-on filters.
+	Filters *[]string `json:"filters,omitempty"`
+	DryRun  bool      `json:"dry_run,omitempty"`
+	Explain bool      `json:"explain,omitempty"`
+}
+
+// Flavor is the size of an instance.
+type Flavor struct {
+	Name        string            `json:"name,omitempty"`
+	VCPUs       int64             `json:"vcpus"`
+	MemoryMB    int64             `json:"memory_mb"`
+	RootGB      int64             `json:"root_gb,omitempty"`
+	EphemeralGB int64             `json:"ephemeral_gb,omitempty"`
+	SwapMB      int64             `json:"swap,omitempty"`
+	ExtraSpecs  map[string]string `json:"extra_specs,omitempty"`
+}
+
+// Image is what an instance boots from.
+type Image struct {
+	ID         string            `json:"id,omitempty"`
+	DiskFormat string            `json:"disk_format,omitempty"`
+	Properties map[string]string `json:"properties,omitempty"`
+}
+
+// Policy says how a server group's members relate.
+type Policy string
+
+// The server group policies.
+const (
+	Affinity         Policy = "affinity"
+	AntiAffinity     Policy = "anti-affinity"
+	SoftAffinity     Policy = "soft-affinity"
+	SoftAntiAffinity Policy = "soft-anti-affinity"
+)
+
+// InstanceGroup is a server group. The scheduler adds to Members the instances
+// that it placed under the same UUID.
+type InstanceGroup struct {
+	UUID    string      `json:"uuid,omitempty"`
+	Policy  Policy      `json:"policy"`
+	Members []string    `json:"members,omitempty"`
+	Rules   *GroupRules `json:"rules,omitempty"`
+}
+
+// GroupRules refines the anti-affinity policy.
+type GroupRules struct {
+	// MaxServerPerHost is 1 when it is not set.
+	MaxServerPerHost int64 `json:"max_server_per_host,omitempty"`
+}
+
+// Destination narrows a request to a host, a node or a cell.
+type Destination struct {
+	Host string `json:"host,omitempty"`
+	Node string `json:"node,omitempty"`
+	Cell string `json:"cell,omitempty"`
+	// AllowCrossCellMove turns Cell from a requirement into a preference.
+	AllowCrossCellMove bool `json:"allow_cross_cell_move,omitempty"`
+}
+
+// Retry lists the pairs of host and node that were already tried.
+type Retry struct {
+	Hosts [][2]string `json:"hosts,omitempty"`
+}

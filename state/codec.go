@@ -1,0 +1,160 @@
+package state
+
+import (
+	"encoding/binary"
+	"maps"
+	"math"
+	"slices"
+)
+
+// codec writes or reads the stored formats. Each type has one function for
+// both directions, so the two cannot disagree. Writing changes nothing, and
+// gives the same bytes for the same value.
+type codec struct {
+	reading bool
+	broken  bool   // reading met the end, or a length beyond it
+	buf     []byte // what was written, or what is left to read
+}
+
+func (c *codec) fail() { c.broken, c.buf = true, nil }
+
+func (c *codec) uint(v *uint64) {
+	if !c.reading {
+		c.buf = binary.AppendUvarint(c.buf, *v)
+	} else if n, size := binary.Uvarint(c.buf); size > 0 {
+		*v, c.buf = n, c.buf[size:]
+	} else {
+		c.fail()
+	}
+}
+
+func (c *codec) int(v *int64) {
+	if !c.reading {
+		c.buf = binary.AppendVarint(c.buf, *v)
+	} else if n, size := binary.Varint(c.buf); size > 0 {
+		*v, c.buf = n, c.buf[size:]
+	} else {
+		c.fail()
+	}
+}
+
+func (c *codec) ints(values ...*int64) {
+	for _, v := range values {
+		c.int(v)
+	}
+}
+
+func (c *codec) bool(v *bool) {
+	var n uint64
+	if *v {
+		n = 1
+	}
+	if c.uint(&n); c.reading {
+		*v = n != 0
+	}
+}
+
+func (c *codec) fixed(v *uint64) {
+	if !c.reading {
+		c.buf = binary.BigEndian.AppendUint64(c.buf, *v)
+	} else if len(c.buf) >= 8 {
+		*v, c.buf = binary.BigEndian.Uint64(c.buf), c.buf[8:]
+	} else {
+		c.fail()
+	}
+}
+
+func (c *codec) float(v *float64) {
+	bits := math.Float64bits(*v)
+	if c.fixed(&bits); c.reading {
+		*v = math.Float64frombits(bits)
+	}
+}
+
+// length writes n, or reads a count of things that each take at least a byte.
+func (c *codec) length(n int) int {
+	count := uint64(n)
+	if c.uint(&count); c.reading && (c.broken || count > uint64(len(c.buf))) {
+		c.fail()
+		return 0
+	}
+	return int(count)
+}
+
+// bytes that are read share the input's memory.
+func (c *codec) bytes(v *[]byte) {
+	if n := c.length(len(*v)); c.reading {
+		*v, c.buf = c.buf[:n:n], c.buf[n:]
+	} else {
+		c.buf = append(c.buf, *v...)
+	}
+}
+
+func (c *codec) str(v *string) {
+	if n := c.length(len(*v)); c.reading {
+		*v, c.buf = string(c.buf[:n]), c.buf[n:]
+	} else {
+		c.buf = append(c.buf, *v...)
+	}
+}
+
+func (c *codec) strs(v *[]string) { list(c, v, (*codec).str) }
+
+func (c *codec) intList(v *[]int64) { list(c, v, (*codec).int) }
+
+// nodeName leaves out a node's name that is its host's.
+func (c *codec) nodeName(host, node *string) {
+	c.str(host)
+	same := *host == *node
+	if c.bool(&same); !same {
+		c.str(node)
+	} else if c.reading {
+		*node = *host
+	}
+}
+
+// list reads an empty list as nil.
+func list[T any](c *codec, v *[]T, each func(*codec, *T)) {
+	n := c.length(len(*v))
+	if c.reading && n > 0 {
+		*v = make([]T, n)
+	}
+	for i := 0; i < n && !c.broken; i++ {
+		each(c, &(*v)[i])
+	}
+}
+
+func optional[T any](c *codec, v **T, each func(*codec, *T)) {
+	present := *v != nil
+	if c.bool(&present); !present {
+		return
+	}
+	if c.reading {
+		*v = new(T)
+	}
+	each(c, *v)
+}
+
+// table writes a map in the order of its keys, and reads an empty one as nil.
+func table[T any](c *codec, v *map[string]T, each func(*codec, *T)) {
+	n := c.length(len(*v))
+	if n == 0 {
+		return
+	}
+	if !c.reading {
+		for _, key := range slices.Sorted(maps.Keys(*v)) {
+			value := (*v)[key]
+			c.str(&key)
+			each(c, &value)
+		}
+		return
+	}
+	*v = map[string]T{}
+	for i := 0; i < n && !c.broken; i++ {
+		var key string
+		var value T
+		c.str(&key)
+		each(c, &value)
+		(*v)[key] = value
+	}
+}

@@ -1,0 +1,91 @@
+package state
+
+import (
+	"github.com/novasched/novasched/messages"
+	"github.com/novasched/novasched/state/hardware"
+)
+
+// undoStep restores an instance to what it was before a draft touched it.
+type undoStep struct {
+	instance *instance
+	claim    *claim
+	group    string
+}
+
+// Draft places one request's instances tentatively: the nodes show their
+// usage until the draft is discarded. Drafts stack, and are discarded last first.
+type Draft struct {
+	fleet  *HostStateMap
+	base   int
+	group  string
+	census *Census
+}
+
+// Draft begins to place instances, as if their pending claims were gone.
+func (m *HostStateMap) Draft(instances []string, group *messages.InstanceGroup) Draft {
+	d := Draft{fleet: m, base: len(m.undo)}
+	for _, id := range instances {
+		if inst := m.instances[id]; inst != nil && inst.claim != nil {
+			m.undo = append(m.undo, undoStep{inst, inst.claim, inst.groupUUID()})
+			m.setClaim(inst, nil)
+		}
+	}
+	if group != nil {
+		d.group, d.census = group.UUID, m.census(group, instances)
+	}
+	return d
+}
+
+// Census is nil for a request without a server group.
+func (d Draft) Census() *Census { return d.census }
+
+// Consume puts an instance on a node. It judges nothing but whether the guest,
+// if there is one, fits; it returns what that got.
+func (d Draft) Consume(id string, h *HostState, demand []Amount, guest *hardware.Guest) (hardware.Allocation, bool) {
+	m := d.fleet
+	var allocation hardware.Allocation
+	c := &claim{node: h, demand: demand, serial: m.serial + 1 + uint64(len(m.undo))}
+	if guest != nil {
+		var fits bool
+		if allocation, fits = h.Hardware().Fit(guest); !fits {
+			return allocation, false
+		}
+		c.allocation = new(allocation)
+	}
+	inst := m.instance(id)
+	c.instance, c.inPlace = inst, inst.listedBy(h)
+	m.undo = append(m.undo, undoStep{inst, nil, inst.groupUUID()})
+	m.setClaim(inst, c)
+	m.setGroup(inst, d.group)
+	if d.census != nil {
+		d.census.add(inst, h)
+	}
+	return allocation, true
+}
+
+// Discard undoes the draft and all later ones.
+func (d Draft) Discard() { d.fleet.rollBack(d.base) }
+
+func (m *HostStateMap) rollBack(base int) {
+	steps := m.undo[base:]
+	for i := len(steps) - 1; i >= 0; i-- {
+		m.setClaim(steps[i].instance, steps[i].claim)
+		m.setGroup(steps[i].instance, steps[i].group)
+	}
+	for _, step := range steps {
+		m.forgetIfGone(step.instance)
+	}
+	clear(steps)
+	m.undo = m.undo[:base]
+}
+
+// Assume drafts a decision's claim as the fold would judge it now. A worker
+// decides on top of its claims in flight in this way.
+func (m *HostStateMap) Assume(d *Decision) {
+	if d.Claim != nil && m.requests[d.RequestID] == nil {
+		m.place(d.Claim, d.Basis, nil)
+	}
+}
+
+// DiscardDrafts returns to the folded state. Apply and Snapshot do so first.
+func (m *HostStateMap) DiscardDrafts() { m.rollBack(0) }

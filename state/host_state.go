@@ -1,0 +1,138 @@
+package state
+
+import (
+	"cmp"
+	"time"
+
+	"github.com/novasched/novasched/messages"
+	"github.com/novasched/novasched/state/hardware"
+)
+
+// HostState is one node: its last report plus its pending claims. Maps, slices
+// and pointers that its methods return are shared, and must not be changed.
+type HostState struct {
+	fleet   *HostStateMap
+	host    *host
+	name    messages.NodeName
+	report  *messages.NodeReport
+	profile *profile
+	slot    int
+	removed bool
+
+	reportSeq  uint64
+	reportedAt int64  // by the fold's clock
+	updatedAt  int64  // the report's own time, or 0
+	changedSeq uint64 // the record that last changed its identity
+
+	claims                           []*claim // oldest first
+	claimedCPU, claimedMB, claimedGB int64
+	claimedOther                     map[string]int64
+	pcpus                            messages.Inventory
+	hardware                         *hardware.Node
+	hardwareKnown                    bool
+}
+
+// Host is the name of the node's service.
+func (h *HostState) Host() string { return h.name.Host }
+
+// Node is the hypervisor's name.
+func (h *HostState) Node() string { return h.name.Node }
+
+// Slot is a small number that no other node of this map has had or will have.
+func (h *HostState) Slot() int { return h.slot }
+
+// Report is the node's last good report, without pending claims.
+func (h *HostState) Report() *messages.NodeReport { return h.report }
+
+// Service is what operators have said of the node's host.
+func (h *HostState) Service() Service { return h.host.service }
+
+// SinceHeartbeat is the age of the host's last heartbeat, if it has sent one.
+func (h *HostState) SinceHeartbeat() (time.Duration, bool) {
+	return time.Duration(h.fleet.clock - h.host.heartbeatAt), h.host.heard
+}
+
+// Up says whether the host is not forced down, and its last heartbeat is at most downTime old.
+func (h *HostState) Up(downTime time.Duration) bool {
+	age, heard := h.SinceHeartbeat()
+	return heard && age <= downTime && !h.host.service.ForcedDown
+}
+
+// VCPUsUsed is Nova's vcpus_used.
+func (h *HostState) VCPUsUsed() int64 { return h.report.VCPUsUsed + h.claimedCPU }
+
+// FreeRAMMB is Nova's free_ram_mb. It may be negative.
+func (h *HostState) FreeRAMMB() int64 { return h.report.MemoryMB - h.report.MemoryMBUsed - h.claimedMB }
+
+// DiskUsedMB is Nova's disk_mb_used.
+func (h *HostState) DiskUsedMB() int64 { return 1024 * (h.report.LocalGBUsed + h.claimedGB) }
+
+// FreeDiskMB is Nova's free_disk_mb, which heeds disk_available_least. It may be negative.
+func (h *HostState) FreeDiskMB() int64 {
+	free := h.report.LocalGB - h.report.LocalGBUsed
+	if least := h.report.DiskAvailableLeast; least != nil {
+		free = min(free, *least)
+	}
+	return 1024 * (free - h.claimedGB)
+}
+
+// NumInstances is Nova's num_instances.
+func (h *HostState) NumInstances() int64 {
+	if n := h.report.NumInstances; n != nil {
+		return *n + int64(len(h.claims))
+	}
+	return int64(len(h.report.Instances) + len(h.claims))
+}
+
+// NumIOOps is Nova's num_io_ops.
+func (h *HostState) NumIOOps() int64 { return h.report.NumIOOps + int64(len(h.claims)) }
+
+// Ratios are the allocation ratios of the three standard classes.
+type Ratios struct {
+	CPU, RAM, Disk float64
+}
+
+// Ratios returns the node's own ratios, with defaults for those that it has not set.
+func (h *HostState) Ratios(defaults Ratios) Ratios {
+	r := h.report
+	return Ratios{
+		CPU:  cmp.Or(r.CPUAllocationRatio, defaults.CPU),
+		RAM:  cmp.Or(r.RAMAllocationRatio, defaults.RAM),
+		Disk: cmp.Or(r.DiskAllocationRatio, defaults.Disk),
+	}
+}
+
+// HasInstance says whether the instance is running or pending on any node of this host.
+func (h *HostState) HasInstance(id string) bool {
+	inst := h.fleet.instances[id]
+	return inst != nil && inst.presentOn(h.host)
+}
+
+// Hardware is what is free of the node's NUMA cells and PCI devices.
+func (h *HostState) Hardware() *hardware.Node {
+	if !h.hardwareKnown {
+		var taken []hardware.Allocation
+		for _, c := range h.claims {
+			if c.allocation != nil {
+				taken = append(taken, *c.allocation)
+			}
+		}
+		h.hardware, h.hardwareKnown = hardware.NewNode(h.report, taken), true
+	}
+	return h.hardware
+}
+
+// Row describes the node as the hosts RPC does.
+func (h *HostState) Row(downTime time.Duration, defaults Ratios) messages.HostRow {
+	r, service, ratios := h.report, h.host.service, h.Ratios(defaults)
+	return messages.HostRow{
+		Host: r.Host, Node: r.Node, Up: h.Up(downTime),
+		Disabled: service.Disabled, DisabledReason: service.DisabledReason, ForcedDown: service.ForcedDown,
+		VCPUs: r.VCPUs, VCPUsUsed: h.VCPUsUsed(),
+		MemoryMB: r.MemoryMB, MemoryMBUsed: r.MemoryMBUsed + h.claimedMB,
+		LocalGB: r.LocalGB, LocalGBUsed: r.LocalGBUsed + h.claimedGB,
+		NumInstances: h.NumInstances(), PendingClaims: int64(len(h.claims)),
+		CPUAllocationRatio: ratios.CPU, RAMAllocationRatio: ratios.RAM, DiskAllocationRatio: ratios.Disk,
+		LastReportError: h.host.reportError,
+	}
+}

@@ -1,0 +1,106 @@
+// Package state holds the host_state_map: nodes, services, aggregates and
+// claims, as a pure fold of the journal. It reads no clock, configuration or
+// random source. Nothing in it is safe for concurrent use, except Snapshot.
+package state
+
+import (
+	"cmp"
+	"maps"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/novasched/novasched/messages"
+)
+
+// HostStateMap is everything that the journal says of a fleet.
+type HostStateMap struct {
+	seq   uint64
+	stamp int64 // the last record's time, in Unix nanoseconds
+	clock int64 // the sum of the forward gaps between stamps, from the first
+
+	hosts      map[string]*host
+	nodeCount  int
+	nodeSlots  int
+	sorted     []*HostState // nil after a node came or went
+	profiles   map[string]*profile
+	aggregates map[string]*messages.Aggregate
+	configs    map[uint64]*storedConfig
+	sweptAt    int64
+
+	instances map[string]*instance
+	groups    map[string]*group
+	pending   claimHeap
+	serial    uint64 // of the last claim
+	listMark  uint64
+	requests  map[string]*request
+	ended     []*request // oldest first
+
+	undo     []undoStep
+	watchers []*Watcher
+	outcomes []Outcome
+	scratch  []byte
+}
+
+// New returns the state of an empty journal.
+func New() *HostStateMap {
+	return &HostStateMap{
+		hosts:      map[string]*host{},
+		profiles:   map[string]*profile{},
+		aggregates: map[string]*messages.Aggregate{},
+		configs:    map[uint64]*storedConfig{},
+		instances:  map[string]*instance{},
+		groups:     map[string]*group{},
+		requests:   map[string]*request{},
+	}
+}
+
+// Seq is the sequence of the last record folded.
+func (m *HostStateMap) Seq() uint64 { return m.seq }
+
+// Time is the timestamp of the last record folded.
+func (m *HostStateMap) Time() time.Time { return time.Unix(0, m.stamp).UTC() }
+
+// Clock is the fold's own time, in nanoseconds. It never goes back.
+func (m *HostStateMap) Clock() int64 { return m.clock }
+
+// Len counts the nodes.
+func (m *HostStateMap) Len() int { return m.nodeCount }
+
+// Nodes lists the nodes by host, then node. The caller must not change the slice.
+func (m *HostStateMap) Nodes() []*HostState {
+	if m.sorted == nil {
+		hosts := slices.SortedFunc(maps.Values(m.hosts), func(a, b *host) int { return strings.Compare(a.name, b.name) })
+		m.sorted = make([]*HostState, 0, m.nodeCount)
+		for _, h := range hosts {
+			m.sorted = append(m.sorted, h.nodes...)
+		}
+	}
+	return m.sorted
+}
+
+// NodesOf lists a host's nodes by name. The caller must not change the slice.
+func (m *HostStateMap) NodesOf(host string) []*HostState {
+	if h := m.hosts[host]; h != nil {
+		return h.nodes
+	}
+	return nil
+}
+
+// Node returns one node, or nil.
+func (m *HostStateMap) Node(host, node string) *HostState {
+	nodes := m.NodesOf(host)
+	if i, found := searchNode(nodes, node); found {
+		return nodes[i]
+	}
+	return nil
+}
+
+func searchNode(nodes []*HostState, name string) (int, bool) {
+	return slices.BinarySearchFunc(nodes, name, func(h *HostState, name string) int { return strings.Compare(h.Node(), name) })
+}
+
+// Compare orders nodes by host, then node, bytewise.
+func Compare(a, b *HostState) int {
+	return cmp.Or(strings.Compare(a.Host(), b.Host()), strings.Compare(a.Node(), b.Node()))
+}

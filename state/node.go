@@ -1,0 +1,136 @@
+package state
+
+import (
+	"slices"
+	"time"
+
+	"github.com/novasched/novasched/messages"
+)
+
+func (m *HostStateMap) applyReport(r *messages.NodeReport) {
+	h := m.Node(r.Host, r.Node)
+	var updatedAt int64
+	if r.UpdatedAt != nil {
+		updatedAt = m.stamp
+		if r.UpdatedAt.Before(m.Time()) {
+			updatedAt = max(1, int64(r.UpdatedAt.Sub(time.Unix(0, 0))))
+		}
+		if h != nil && updatedAt < h.updatedAt {
+			return
+		}
+	}
+	h = m.putReport(h, r)
+	h.reportSeq, h.reportedAt, h.updatedAt = m.seq, m.clock, updatedAt
+	h.host.reportError = ""
+}
+
+// putReport gives a report to its node, or to a new one if h is nil.
+func (m *HostStateMap) putReport(h *HostState, r *messages.NodeReport) *HostState {
+	p := m.share(r)
+	var listed []string
+	if h == nil {
+		h = m.addNode(r)
+	} else {
+		listed = h.report.Instances
+		if p != h.profile || !sameIdentity(h.report, r) {
+			m.identityChanged(h)
+		}
+		m.unshare(h.profile)
+	}
+	r.Host, r.Node = h.name.Host, h.name.Node
+	h.report, h.profile, h.pcpus, h.hardwareKnown = r, p, countPCPUs(r), false
+	m.relist(h, listed, r.Instances)
+	m.notify(h, ChangedUsage)
+	return h
+}
+
+func sameIdentity(a, b *messages.NodeReport) bool {
+	return a.HostIP == b.HostIP && a.Cell == b.Cell &&
+		a.VCPUs == b.VCPUs && a.MemoryMB == b.MemoryMB && a.LocalGB == b.LocalGB &&
+		a.CPUAllocationRatio == b.CPUAllocationRatio && a.RAMAllocationRatio == b.RAMAllocationRatio &&
+		a.DiskAllocationRatio == b.DiskAllocationRatio
+}
+
+func countPCPUs(r *messages.NodeReport) (stock messages.Inventory) {
+	if r.NUMATopology == nil {
+		return stock
+	}
+	for _, cell := range r.NUMATopology.Cells {
+		stock.Total += int64(len(cell.PCPUSet))
+		for _, cpu := range cell.PinnedCPUs {
+			if _, found := slices.BinarySearch(cell.PCPUSet, cpu); found {
+				stock.Used++
+			}
+		}
+	}
+	return stock
+}
+
+func (m *HostStateMap) addNode(r *messages.NodeReport) *HostState {
+	owner := m.host(r.Host)
+	h := &HostState{fleet: m, host: owner, name: messages.NodeName{Host: owner.name, Node: r.Node}, slot: m.nodeSlots}
+	if r.Node == r.Host {
+		h.name.Node = owner.name
+	}
+	at, _ := searchNode(owner.nodes, r.Node)
+	owner.nodes = slices.Insert(owner.nodes, at, h)
+	m.nodeSlots++
+	m.nodeCount++
+	m.sorted = nil
+	m.identityChanged(h)
+	return h
+}
+
+func (m *HostStateMap) deleteNodes(op *messages.DeleteNode) {
+	for _, h := range slices.Clone(m.NodesOf(op.Host)) {
+		if op.Node == "" || op.Node == h.Node() {
+			m.removeNode(h)
+		}
+	}
+	if h := m.hosts[op.Host]; h != nil && len(h.nodes) == 0 {
+		h.reportError = ""
+	}
+}
+
+func (m *HostStateMap) removeNode(h *HostState) {
+	for len(h.claims) > 0 {
+		m.cancelClaim(h.claims[0].instance)
+	}
+	m.relist(h, h.report.Instances, nil)
+	m.unshare(h.profile)
+	at, _ := searchNode(h.host.nodes, h.Node())
+	h.host.nodes = slices.Delete(h.host.nodes, at, at+1)
+	h.removed = true
+	m.nodeCount--
+	m.sorted = nil
+	m.identityChanged(h)
+}
+
+func (m *HostStateMap) removeDeadNode(op *DeadNode) Status {
+	h := m.Node(op.Host, op.Node)
+	if h == nil || h.reportSeq != op.ReportSeq || !h.dead(op.Silence, m.clock) {
+		return Void
+	}
+	m.removeNode(h)
+	return Done
+}
+
+func (h *HostState) dead(silence time.Duration, clock int64) bool {
+	return len(h.claims) == 0 && clock-h.reportedAt >= int64(silence)
+}
+
+// DeadNodes proposes to remove the nodes that hold no claim and, once the
+// clock has gone on by ahead, will not have reported for silence. wait is how
+// much longer it would take for any other node to be dead; it is 0 if one only
+// waits for its claims to end.
+func (m *HostStateMap) DeadNodes(silence, ahead time.Duration) (dead []*DeadNode, wait time.Duration) {
+	clock, wait := m.clock+int64(ahead), silence
+	for _, h := range m.Nodes() {
+		if h.dead(silence, clock) {
+			dead = append(dead, &DeadNode{Host: h.Host(), Node: h.Node(), ReportSeq: h.reportSeq, Silence: silence})
+		} else {
+			wait = min(wait, max(0, silence-time.Duration(clock-h.reportedAt)))
+		}
+	}
+	return dead, wait
+}

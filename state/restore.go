@@ -1,0 +1,147 @@
+package state
+
+import (
+	"bufio"
+	"container/heap"
+	"encoding/binary"
+	"errors"
+	"fmt"
+	"hash/crc32"
+	"io"
+	"slices"
+
+	"github.com/novasched/novasched/messages"
+)
+
+// No entry is longer than a few times the largest payload.
+const maxFrameBytes = 64 << 20
+
+// Restore reads a snapshot to its end. The error wraps ErrNewerFormat,
+// ErrDamaged, or both ErrDamaged and what the reader returned.
+func Restore(in io.Reader) (*HostStateMap, error) {
+	r := &frameReader{in: bufio.NewReaderSize(in, 64<<10)}
+	if magic := r.read(len(snapshotMagic)); r.err == nil && string(magic) != snapshotMagic {
+		r.err = errors.New("it is no snapshot")
+	}
+	if version := r.uvarint(); r.err == nil && version > formatVersion {
+		return nil, fmt.Errorf("snapshot format %d: %w", version, ErrNewerFormat)
+	}
+	m := New()
+	m.restoreEntries(r)
+	sum := r.sum
+	if stored := r.read(4); r.err == nil && binary.BigEndian.Uint32(stored) != sum {
+		r.err = errors.New("its checksum is wrong")
+	}
+	if r.err == nil {
+		if _, err := r.in.ReadByte(); !errors.Is(err, io.EOF) {
+			r.err = errors.Join(errors.New("it does not end after its checksum"), err)
+		}
+	}
+	if r.err != nil {
+		return nil, fmt.Errorf("%w snapshot: %w", ErrDamaged, r.err)
+	}
+	return m, nil
+}
+
+func (m *HostStateMap) restoreEntries(r *frameReader) {
+	var h snapshotHeader
+	readFrames(r, 1, (*codec).snapshotHeader, func(read *snapshotHeader) bool { h = *read; return true })
+	m.seq, m.serial, m.stamp, m.clock, m.sweptAt = h.seq, h.serial, h.stamp, h.clock, h.sweptAt
+	readFrames(r, h.configs, (*codec).storedConfig, func(c *storedConfig) bool { m.configs[c.ID] = c; return true })
+	aggregates := map[string]*messages.Aggregate{}
+	readFrames(r, h.aggregates, (*codec).aggregate, func(a *messages.Aggregate) bool { aggregates[a.Name] = a; return true })
+	m.replaceAggregates(aggregates)
+	readFrames(r, h.hosts, (*codec).hostEntry, func(e *hostEntry) bool {
+		h := m.host(e.name)
+		h.service, h.heard, h.heartbeatAt, h.eventAt, h.reportError = e.service, e.heard, e.heartbeatAt, e.eventAt, e.reportError
+		return true
+	})
+	readFrames(r, h.nodes, (*codec).nodeEntry, func(e *nodeEntry) bool {
+		if e.report == nil {
+			return false
+		}
+		n := m.putReport(nil, e.report)
+		n.reportSeq, n.changedSeq, n.reportedAt, n.updatedAt = e.reportSeq, e.changedSeq, e.reportedAt, e.updatedAt
+		return true
+	})
+	readFrames(r, h.ended, (*codec).endedRequest, func(r *request) bool {
+		m.requests[r.id], m.ended = r, append(m.ended, r)
+		return true
+	})
+	var last *request
+	readFrames(r, h.instances, (*codec).storedInstance, func(s *storedInstance) bool {
+		if !s.sameRequest {
+			last = s.request
+		}
+		return m.restoreInstance(s, last)
+	})
+}
+
+func (m *HostStateMap) restoreInstance(s *storedInstance, r *request) bool {
+	inst := m.instance(s.id)
+	m.setGroup(inst, s.group)
+	if inst.request = r; r != nil {
+		r.placed++
+		m.requests[r.id] = r
+	}
+	k := s.claim
+	if k == nil {
+		return true
+	}
+	node := m.Node(k.host, k.node)
+	if node == nil || r == nil {
+		return false
+	}
+	m.setClaim(inst, &claim{
+		instance: inst, node: node, demand: k.demand, allocation: k.allocation,
+		inPlace: k.inPlace, expiresAt: k.expiresAt, serial: k.serial,
+	})
+	heap.Push(&m.pending, inst.claim)
+	return true
+}
+
+// frameReader keeps the first error, and the checksum of what it has read.
+type frameReader struct {
+	in    *bufio.Reader
+	sum   uint32
+	buf   []byte
+	codec codec
+	err   error
+}
+
+// read returns memory that the next call reuses.
+func (r *frameReader) read(n int) []byte {
+	if r.err == nil {
+		r.buf = slices.Grow(r.buf[:0], n)[:n]
+		_, r.err = io.ReadFull(r.in, r.buf)
+		r.sum = crc32.Update(r.sum, castagnoli, r.buf)
+	}
+	return r.buf
+}
+
+func (r *frameReader) uvarint() (n uint64) {
+	if r.err == nil {
+		n, r.err = binary.ReadUvarint(r.in)
+		r.buf = binary.AppendUvarint(r.buf[:0], n)
+		r.sum = crc32.Update(r.sum, castagnoli, r.buf)
+	}
+	return n
+}
+
+// readFrames hands each entry to use, which says whether it makes sense.
+func readFrames[T any](r *frameReader, count int64, decode func(*codec, *T), use func(*T) bool) {
+	for ; count > 0 && r.err == nil; count-- {
+		size := r.uvarint()
+		if size > maxFrameBytes {
+			r.err = fmt.Errorf("an entry claims to have %d bytes", size)
+		}
+		r.codec = codec{reading: true, buf: r.read(int(size))}
+		if r.err != nil {
+			return
+		}
+		entry := new(T)
+		if decode(&r.codec, entry); r.codec.broken || len(r.codec.buf) > 0 || !use(entry) {
+			r.err = fmt.Errorf("an entry (%T) makes no sense", *entry)
+		}
+	}
+}

@@ -1,0 +1,31 @@
+package weighers
+
+import (
+	"slices"
+	"strings"
+)
+
+var registry = []Weigher{}
+
+// Register adds a weigher. Call it before cmd.Main. It panics if the name is taken.
+func Register(w Weigher) {
+	if _, taken := Lookup(w.Name); taken {
+		panic("weighers: " + w.Name + " is registered twice")
+	}
+	registry = append(registry, w)
+}
+
+// All lists the registered weighers by name.
+func All() []Weigher {
+	return slices.SortedFunc(slices.Values(registry), func(a, b Weigher) int { return strings.Compare(a.Name, b.Name) })
+}
+
+// Lookup finds a weigher by its short name.
+func Lookup(name string) (Weigher, bool) {
+	for _, w := range registry {
+		if w.Name == name {
+			return w, true
+		}
+	}
+	return Weigher{}, false
+}

@@ -1,0 +1,178 @@
+package export
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
+)
+
+// envelopes are the members in which the APIs return their rows.
+var envelopes = map[string]kind{
+	"hypervisors": kindHosts, "hypervisor": kindHosts, "services": kindServices,
+	"aggregates": kindAggregates, "aggregate": kindAggregates, "servers": kindServers, "server": kindServers,
+	"flavors": kindFlavors, "flavor": kindFlavors, "server_groups": kindGroups, "server_group": kindGroups,
+	"resource_providers": kindProviders, "inventories": kindInventories, "usages": kindUsages,
+	"traits": kindTraits, "allocations": kindAllocations, "allocation_requests": kindCandidates,
+}
+
+// parseJSON takes any number of documents, as a shell loop writes them.
+func parseJSON(name, text string) (sheets []sheet, err error) {
+	decoder := jsontext.NewDecoder(strings.NewReader(text))
+	reader := jsonReader{name: name}
+	for {
+		var document any
+		err := json.UnmarshalDecode(decoder, &document)
+		var syntax *jsontext.SyntacticError
+		switch {
+		case errors.Is(err, io.ErrUnexpectedEOF):
+			return nil, errors.New("the JSON is cut off; export it again")
+		case errors.Is(err, io.EOF):
+			return reader.sheets, nil
+		case errors.As(err, &syntax):
+			line := 1 + strings.Count(text[:min(int(syntax.ByteOffset), len(text))], "\n")
+			return nil, fmt.Errorf("line %d: invalid JSON: %w", line, syntax.Err)
+		case err == nil:
+			err = reader.document(document)
+		}
+		if err != nil {
+			return nil, err
+		}
+	}
+}
+
+type jsonReader struct {
+	name    string
+	entries int
+	sheets  []sheet
+}
+
+func (j *jsonReader) document(document any) error {
+	if list, ok := document.([]any); ok {
+		for _, member := range list {
+			if err := j.document(member); err != nil {
+				return err
+			}
+		}
+		return nil
+	}
+	object, ok := document.(map[string]any)
+	if !ok {
+		return fmt.Errorf("entry %d must be a JSON map, not %s", j.entries+1, describe(document))
+	}
+	if message := apiError(object); message != "" {
+		return fmt.Errorf("this is an error from the API, not an export: %s", message)
+	}
+	before := len(j.sheets)
+	if !j.namesItself(object) {
+		for _, key := range slices.Sorted(maps.Keys(object)) {
+			if err := j.envelope(object, key); err != nil {
+				return err
+			}
+		}
+	}
+	if len(j.sheets) == before {
+		r := j.row(object)
+		if k := kindOf(r); before == 0 || j.sheets[before-1].kind != k {
+			j.sheets = append(j.sheets, sheet{kind: k})
+		}
+		last := &j.sheets[len(j.sheets)-1]
+		last.rows = append(last.rows, r)
+	}
+	return nil
+}
+
+// namesItself tells a row from an envelope: a hypervisor has "servers" and "aggregates" too.
+func (*jsonReader) namesItself(object map[string]any) bool {
+	for header := range object {
+		if key, _ := keyOf(header); key == "name" || slices.Contains(nameKeys, key) {
+			return true
+		}
+	}
+	return false
+}
+
+func (j *jsonReader) envelope(object map[string]any, key string) error {
+	k, known := envelopes[key]
+	if !known {
+		return nil
+	}
+	s := sheet{kind: k, paged: hasNextPage(object[key+"_links"]), generation: scalar(object["resource_provider_generation"])}
+	for _, member := range members(k, object[key]) {
+		switch member := member.(type) {
+		case map[string]any:
+			s.rows = append(s.rows, j.row(member))
+		case string:
+			if k == kindAggregates && uuidPattern.MatchString(member) {
+				s.kind = kindMemberships
+			}
+			s.rows = append(s.rows, j.row(map[string]any{"name": member}))
+		default:
+			return fmt.Errorf("%s must hold JSON maps, not %s", key, describe(member))
+		}
+	}
+	j.sheets = append(j.sheets, s)
+	return nil
+}
+
+// members gives Placement's maps the shape of the client's listings.
+func members(k kind, value any) (list []any) {
+	object, isMap := value.(map[string]any)
+	if !isMap || (k != kindInventories && k != kindUsages && k != kindAllocations) {
+		if list, isList := value.([]any); isList {
+			return list
+		}
+		return []any{value}
+	}
+	for _, key := range slices.Sorted(maps.Keys(object)) {
+		member, isMap := object[key].(map[string]any)
+		if !isMap {
+			member = map[string]any{"usage": object[key]}
+		}
+		if k == kindAllocations {
+			member["id"] = key
+		} else {
+			member["resource_class"] = key
+		}
+		list = append(list, member)
+	}
+	return list
+}
+
+func (j *jsonReader) row(object map[string]any) *row {
+	j.entries++
+	r := newRow(fmt.Sprintf("%s: entry %d", j.name, j.entries), ',')
+	for _, header := range slices.Sorted(maps.Keys(object)) {
+		r.add(header, object[header])
+	}
+	return r
+}
+
+func hasNextPage(links any) bool {
+	list, _ := links.([]any)
+	return slices.ContainsFunc(list, func(link any) bool {
+		object, _ := link.(map[string]any)
+		return object["rel"] == "next"
+	})
+}
+
+// apiError finds the message in what curl saves when Nova, Keystone or Placement refuses.
+func apiError(object map[string]any) string {
+	if len(object) != 1 {
+		return ""
+	}
+	for _, value := range object {
+		if list, ok := value.([]any); ok && len(list) > 0 {
+			value = list[0]
+		}
+		if body, _ := value.(map[string]any); body["code"] != nil || body["title"] != nil {
+			return scalar(body["message"]) + scalar(body["detail"])
+		}
+	}
+	return ""
+}

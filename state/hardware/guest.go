@@ -30,6 +30,12 @@ const (
 	PagesAny   = -3
 )
 
+// The most Cells and Devices that a Guest may have. One with more fits nowhere.
+const (
+	MaxCells   = 128
+	MaxAliases = 32
+)
+
 // GuestCell is one NUMA cell of a guest.
 type GuestCell struct {
 	SharedCPUs    int64 `json:"shared_cpus,omitempty"`
@@ -52,6 +58,12 @@ type DeviceSpec struct {
 	ProductID string `json:"product_id,omitempty"`
 	DevType   string `json:"dev_type,omitempty"`
 }
+
+const (
+	typePCI  = "type-PCI"
+	typePF   = "type-PF"
+	typeVDPA = "vdpa"
+)
 
 // Allocation is the hardware that one instance got.
 type Allocation struct {

@@ -1,0 +1,68 @@
+package embedded
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"log/slog"
+	"net"
+	"path/filepath"
+	"strconv"
+
+	"github.com/nats-io/nats-server/v2/server"
+)
+
+// The defaults, where neither Options nor the configuration file says otherwise.
+const (
+	defaultHost    = "127.0.0.1"
+	defaultDataDir = "novasched-data"
+)
+
+// ErrOptions marks the errors that come before anything listens or is written.
+var ErrOptions = errors.New("embedded NATS server")
+
+// Options is worker.ServerOptions, which documents it.
+type Options struct {
+	Listen                string
+	DataDir               string
+	ConfigFile            string
+	Token, User, Password string
+	AllowUnauthenticated  bool
+	Logger                *slog.Logger
+}
+
+// merge lays the options over the configuration file.
+func (o Options) merge() (*server.Options, error) {
+	opts := new(server.Options)
+	var err error
+	if o.ConfigFile != "" {
+		if opts, err = server.ProcessConfigFile(o.ConfigFile); err != nil {
+			return nil, fmt.Errorf("%s: %w", o.ConfigFile, err)
+		}
+	}
+	opts.Host = cmp.Or(opts.Host, defaultHost)
+	if o.Listen != "" {
+		if opts.Host, opts.Port, err = splitAddress(o.Listen); err != nil {
+			return nil, err
+		}
+	}
+	if opts.StoreDir, err = filepath.Abs(cmp.Or(o.DataDir, opts.StoreDir, defaultDataDir)); err != nil {
+		return nil, err
+	}
+	if !hasCredentials(opts) {
+		opts.Authorization, opts.Username, opts.Password = o.Token, o.User, o.Password
+	}
+	// By default JetStream syncs every two minutes, and a power cut would lose acknowledged claims.
+	opts.JetStream, opts.SyncAlways = true, true
+	opts.NoSigs, opts.DisableJetStreamBanner = true, true
+	return opts, nil
+}
+
+func splitAddress(address string) (string, int, error) {
+	host, digits, err := net.SplitHostPort(address)
+	port, portErr := strconv.ParseUint(digits, 10, 16)
+	if err != nil || portErr != nil {
+		return "", 0, fmt.Errorf("the address to listen on must be HOST:PORT, with a port from 0 to 65535, not %q", address)
+	}
+	return cmp.Or(host, "0.0.0.0"), cmp.Or(int(port), server.RANDOM_PORT), nil
+}

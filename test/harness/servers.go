@@ -1,0 +1,90 @@
+package harness
+
+import (
+	"fmt"
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+)
+
+// Serve starts `novasched serve` with its embedded server, and waits until it is ready.
+func Serve(t testing.TB, args ...string) *Process {
+	t.Helper()
+	address, data := FreeAddress(t), t.TempDir()
+	p := launchWorker(t, "nats://"+address, append([]string{"--listen", address, "--data", data}, args...))
+	p.Data = data
+	p.WaitReady()
+	return p
+}
+
+// Join starts `novasched serve --nats url`, and waits until it is ready.
+func Join(t testing.TB, url string, args ...string) *Process {
+	t.Helper()
+	p := launchWorker(t, url, append([]string{"--nats", url}, args...))
+	p.WaitReady()
+	return p
+}
+
+func launchWorker(t testing.TB, url string, args []string) *Process {
+	t.Helper()
+	http := FreeAddress(t)
+	p := &Process{URL: url, HTTP: "http://" + http, program: Binary(t), readyPath: "/readyz"}
+	p.Args = append([]string{"serve", "--http", http}, args...)
+	return p.launch(t)
+}
+
+// NATS starts a nats-server of the version in go.mod, and waits until it is
+// ready. JetStream is on and syncs every write. config is added to the server's file.
+func NATS(t testing.TB, config string) *Process {
+	t.Helper()
+	p := launchNATS(t, config)
+	p.WaitReady()
+	return p
+}
+
+// Cluster is NATS for a cluster. The servers are named n0, n1 and so on, by their index.
+func Cluster(t testing.TB, size int, config string) []*Process {
+	t.Helper()
+	routes := make([]string, size)
+	for i := range routes {
+		routes[i] = FreeAddress(t)
+	}
+	servers := make([]*Process, size)
+	for i := range servers {
+		servers[i] = launchNATS(t, fmt.Sprintf("server_name: n%d\ncluster {name: test, listen: %q, routes: [\"nats://%s\"]}\n%s",
+			i, routes[i], strings.Join(routes, `", "nats://`), config))
+	}
+	for _, server := range servers {
+		server.WaitReady()
+	}
+	return servers
+}
+
+// URLs lists the servers for --nats or Connect.
+func URLs(servers []*Process) string {
+	urls := make([]string, len(servers))
+	for i, server := range servers {
+		urls[i] = server.URL
+	}
+	return strings.Join(urls, ",")
+}
+
+func launchNATS(t testing.TB, config string) *Process {
+	t.Helper()
+	address, http := FreeAddress(t), FreeAddress(t)
+	p := &Process{URL: "nats://" + address, HTTP: "http://" + http, Data: t.TempDir(), program: natsServer(t), readyPath: "/healthz"}
+	config = fmt.Sprintf("listen: %q\nhttp: %q\njetstream {store_dir: %q, sync_interval: always}\n%s\n", address, http, p.Data, config)
+	p.Args = []string{"--config", WriteFile(t, "nats.conf", config)}
+	return p.launch(t)
+}
+
+// WriteFile writes a file in a new temporary folder, and returns its path.
+func WriteFile(t testing.TB, name, content string) string {
+	t.Helper()
+	path := filepath.Join(t.TempDir(), name)
+	if err := os.WriteFile(path, []byte(content), 0o600); err != nil {
+		t.Fatal(err)
+	}
+	return path
+}

@@ -1,0 +1,112 @@
+package request
+
+import (
+	"fmt"
+	"io"
+	"strconv"
+	"strings"
+
+	"github.com/novasched/novasched/cmd/internal/cli"
+	"github.com/novasched/novasched/cmd/internal/table"
+	"github.com/novasched/novasched/messages"
+)
+
+// WriteReply prints a reply's selections or its error. A refusal comes with
+// the hosts that each filter left and, given an explanation, the nearest miss.
+func WriteReply(out io.Writer, reply messages.Reply) error {
+	if reply.Error == nil {
+		return selections(reply.Selections).Write(out)
+	}
+	text := cli.Safe(reply.Error.Error()) + "\n"
+	if len(reply.Error.Filters) > 0 {
+		text += "\n" + funnel(reply.Error.Filters).String()
+	}
+	if e := reply.Explanation; e != nil && len(e.Rejected) > 0 {
+		text += "\n" + NearestMiss(e.Rejected[0]) + "\n"
+	}
+	_, err := io.WriteString(out, text)
+	return err
+}
+
+// NearestMiss words the first of a refusal's rejected hosts.
+func NearestMiss(miss messages.RejectedHost) string {
+	return cli.Safe(fmt.Sprintf("Nearest miss: %s fails %s: %s", NodeName(miss.Host, miss.Node), miss.Filter, miss.Reason))
+}
+
+// WriteExplained prints a reply with its whole explanation in place of the nearest miss.
+func WriteExplained(out io.Writer, reply messages.Reply, limit int) error {
+	if reply.Explanation == nil {
+		return WriteReply(out, reply)
+	}
+	if reply.Error != nil {
+		fmt.Fprintln(out, cli.Safe(reply.Error.Error()))
+	} else {
+		fmt.Fprint(out, selections(reply.Selections))
+	}
+	fmt.Fprintln(out)
+	return WriteExplanation(out, reply.Explanation, limit)
+}
+
+func selections(list []messages.Selection) *table.Table {
+	t := table.New("INSTANCE", "HOST", "WEIGHT", "ALTERNATES", "HARDWARE")
+	for _, s := range list {
+		var alternates []string
+		for _, a := range s.Alternates {
+			alternates = append(alternates, NodeName(a.Host, a.Node))
+		}
+		t.Add(s.InstanceUUID, NodeName(s.Host, s.Node), s.Weight, strings.Join(alternates, ", "), Hardware(s.NUMA, s.PCI))
+	}
+	return t
+}
+
+// NodeName is the host's name, with the node's where that differs.
+func NodeName(host, node string) string {
+	if node == host || node == "" {
+		return host
+	}
+	return host + "/" + node
+}
+
+// Hardware words the NUMA cells and PCI devices of a claim.
+func Hardware(numa *messages.NUMAClaim, pci []messages.PCIClaim) string {
+	var parts []string
+	if numa != nil {
+		for _, cell := range numa.Cells {
+			part := fmt.Sprintf("cell %d: %s, %d MB", cell.ID, Count(cell.VCPUs, "vCPU"), cell.MemoryMB)
+			if cell.PageSizeKB > 0 {
+				part += fmt.Sprintf(" in %d KB pages", cell.PageSizeKB)
+			}
+			if len(cell.PinnedCPUs) > 0 {
+				part += ", pinned to " + cpuList(cell.PinnedCPUs)
+			}
+			parts = append(parts, part)
+		}
+		if len(numa.EmulatorCPUs) > 0 {
+			parts = append(parts, "emulator on "+cpuList(numa.EmulatorCPUs))
+		}
+	}
+	for _, pool := range pci {
+		part := fmt.Sprintf("%d of PCI %s:%s", pool.Count, pool.VendorID, pool.ProductID)
+		if pool.NUMANode != nil {
+			part += fmt.Sprintf(" in cell %d", *pool.NUMANode)
+		}
+		parts = append(parts, part)
+	}
+	return strings.Join(parts, "; ")
+}
+
+func cpuList(cpus []int64) string {
+	texts := make([]string, len(cpus))
+	for i, cpu := range cpus {
+		texts[i] = strconv.FormatInt(cpu, 10)
+	}
+	return strings.Join(texts, ",")
+}
+
+// Count words a number of things whose plural ends in s.
+func Count[N int | int64](n N, thing string) string {
+	if n == 1 {
+		return "1 " + thing
+	}
+	return fmt.Sprintf("%d %ss", n, thing)
+}

@@ -26,8 +26,10 @@ func ratioOption(name, value string) Option {
 	}
 }
 
-// CommonOptions lists the options behind DownTime and Ratios, which no plug-in needs to declare.
-func CommonOptions() []Option { return []Option{serviceDownTime, cpuRatio, ramRatio, diskRatio} }
+// CommonOptions lists the options behind DownTime, Ratios and Metrics, which no plug-in needs to declare.
+func CommonOptions() []Option {
+	return []Option{serviceDownTime, cpuRatio, ramRatio, diskRatio, weightSetting}
+}
 
 // DownTime is [DEFAULT] service_down_time.
 func (s Settings) DownTime() time.Duration { return s.Seconds(serviceDownTime) }

@@ -16,6 +16,8 @@ type RequestSpec struct {
 	RequiredTraits, ForbiddenTraits []string
 	// ImageProperties has canonical names and values.
 	ImageProperties map[string]string
+	// AcceptsVersion judges a hypervisor_version. It is nil unless the image has img_hv_requested_version.
+	AcceptsVersion func(int64) bool
 	// Guest is nil unless the request wants NUMA cells or PCI devices.
 	Guest *hardware.Guest
 

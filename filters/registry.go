@@ -6,7 +6,45 @@ import (
 	"github.com/novasched/novasched/filters/plugin"
 )
 
-var registry = []Filter{}
+var registry = []Filter{
+	aggregateCoreFilter,
+	aggregateDiskFilter,
+	aggregateImagePropertiesIsolation,
+	aggregateInstanceExtraSpecsFilter,
+	aggregateIoOpsFilter,
+	aggregateMultiTenancyIsolation,
+	aggregateNumInstancesFilter,
+	aggregateRamFilter,
+	aggregateTypeAffinityFilter,
+	allHostsFilter,
+	availabilityZoneFilter,
+	computeCapabilitiesFilter,
+	computeFilter,
+	coreFilter,
+	differentHostFilter,
+	diskFilter,
+	exactCoreFilter,
+	exactDiskFilter,
+	exactRamFilter,
+	imageMetadataFilter,
+	imagePropertiesFilter,
+	imageTypeFilter,
+	ioOpsFilter,
+	isolatedAggregatesFilter,
+	isolatedHostsFilter,
+	jsonFilter,
+	metricsFilter,
+	numInstancesFilter,
+	ramFilter,
+	resourceFilter,
+	retryFilter,
+	sameHostFilter,
+	serverGroupAffinityFilter,
+	serverGroupAntiAffinityFilter,
+	simpleCIDRAffinityFilter,
+	tenantAggregateFilter,
+	traitsFilter,
+}
 
 // Register adds a filter. Call it before cmd.Main. It panics if a name is taken.
 func Register(f Filter) {
@@ -33,4 +71,21 @@ func Lookup(name string) (Filter, bool) {
 
 // AlwaysOn lists, in their order, the filters that run after the listed ones
 // under these settings, unless they are listed or stood for.
-func AlwaysOn(plugin.Settings) []string { return nil }
+func AlwaysOn(s plugin.Settings) []string {
+	names := []string{
+		availabilityZoneFilter.Name, traitsFilter.Name, coreFilter.Name, ramFilter.Name, diskFilter.Name, resourceFilter.Name,
+	}
+	for _, f := range switched {
+		if s.Bool(f.Options[0]) {
+			names = append(names, f.Name)
+		}
+	}
+	return names
+}
+
+// switched holds the filters that their first option makes always-on.
+var switched = []Filter{tenantAggregateFilter, isolatedAggregatesFilter, imageTypeFilter, imageMetadataFilter}
+
+func schedulerSwitch(name, help string) plugin.Option {
+	return plugin.Option{Section: "scheduler", Name: name, Kind: plugin.Bool, Default: "false", Help: help}
+}

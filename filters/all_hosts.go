@@ -1,0 +1,3 @@
+package filters
+
+var allHostsFilter = Filter{Name: "AllHostsFilter", Once: true, New: withoutSettings(always(Check{}))}

@@ -1,0 +1,41 @@
+package filters
+
+import (
+	"fmt"
+
+	"github.com/novasched/novasched/filters/plugin"
+	"github.com/novasched/novasched/state"
+)
+
+var defaultZone = plugin.Option{
+	Section: "DEFAULT", Name: "default_availability_zone", Default: "nova",
+	Help: "The zone of hosts whose aggregates name none.",
+}
+
+var availabilityZoneFilter = Filter{
+	Name:    "AvailabilityZoneFilter",
+	Options: []plugin.Option{defaultZone},
+	Once:    true,
+	Forced:  true,
+	New: func(s plugin.Settings) (Prepare, error) {
+		fallback := []string{s.String(defaultZone)}
+		zonesOf := func(h *state.HostState) []string {
+			if zones := h.AggregateValues()["availability_zone"]; len(zones) > 0 {
+				return zones
+			}
+			return fallback
+		}
+		return func(spec *plugin.RequestSpec) (Check, error) {
+			zone := spec.AvailabilityZone
+			if zone == "" {
+				return Check{}, nil
+			}
+			return Check{
+				Reads:  ReadsKind,
+				Key:    zone,
+				Passes: func(h *state.HostState) bool { return among(zonesOf(h), zone) },
+				Reason: func(h *state.HostState) string { return fmt.Sprintf("is in zone %s, not %s", listed(zonesOf(h)), zone) },
+			}, nil
+		}, nil
+	},
+}

@@ -5,7 +5,20 @@ import (
 	"strings"
 )
 
-var registry = []Weigher{}
+var registry = []Weigher{
+	buildFailureWeigher,
+	cpuWeigher,
+	crossCellWeigher,
+	diskWeigher,
+	hypervisorVersionWeigher,
+	ioOpsWeigher,
+	metricsWeigher,
+	numInstancesWeigher,
+	pciWeigher,
+	ramWeigher,
+	softAffinityWeigher,
+	softAntiAffinityWeigher,
+}
 
 // Register adds a weigher. Call it before cmd.Main. It panics if the name is taken.
 func Register(w Weigher) {

@@ -1,0 +1,10 @@
+package weighers
+
+import "github.com/novasched/novasched/state"
+
+var diskWeigher = Weigher{
+	Name:       "DiskWeigher",
+	Multiplier: multiplier("disk_weight_multiplier", "1.0", "Above 0 prefers hosts with more free disk; below 0 packs."),
+	FromZero:   true,
+	New:        byNode(func(h *state.HostState) float64 { return float64(h.FreeDiskMB()) }),
+}

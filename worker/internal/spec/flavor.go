@@ -105,12 +105,12 @@ func (t translation) addSizes(demand []state.Amount) []state.Amount {
 		disk += f.RootGB
 	}
 	for _, a := range demand {
-		switch {
-		case a.Class == state.DiskGB:
+		switch a.Class {
+		case state.DiskGB:
 			disk = 0
-		case a.Class == state.MemoryMB:
+		case state.MemoryMB:
 			memory = 0
-		case a.Class == state.VCPU, a.Class == state.PCPU && a.N > 0:
+		case state.VCPU:
 			cpus = 0
 		}
 	}

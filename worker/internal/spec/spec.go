@@ -7,13 +7,21 @@ import (
 
 	"github.com/novasched/novasched/filters/plugin"
 	"github.com/novasched/novasched/messages"
+	"github.com/novasched/novasched/state"
+	"github.com/novasched/novasched/worker/internal/guest"
 )
 
 // Builder translates requests under one configuration.
-type Builder struct{}
+type Builder struct{ guests *guest.Reader }
 
 // New reads the settings that translation depends on.
-func New(plugin.Settings) (*Builder, error) { return &Builder{}, nil }
+func New(settings plugin.Settings) (*Builder, error) {
+	guests, err := guest.New(settings)
+	if err != nil {
+		return nil, err
+	}
+	return &Builder{guests}, nil
+}
 
 // translation is a RequestSpec in the making. Its Demand may still hold zeros and repeats.
 type translation struct{ *plugin.RequestSpec }
@@ -31,11 +39,29 @@ func (b *Builder) Build(r *messages.Request) (*plugin.RequestSpec, error) {
 	if err := t.readFeatures(); err != nil {
 		return nil, err
 	}
+	if err := t.readHardware(b.guests); err != nil {
+		return nil, err
+	}
 	if err := t.finishDemand(); err != nil {
 		return nil, err
 	}
 	t.RequiredTraits, t.ForbiddenTraits = distinct(t.RequiredTraits), distinct(t.ForbiddenTraits)
 	return t.RequestSpec, nil
+}
+
+func (t translation) readHardware(guests *guest.Reader) error {
+	wants, err := guests.Read(&t.Flavor, t.ImageProperties)
+	if err != nil {
+		return err
+	}
+	t.Guest = wants.Guest
+	t.RequiredTraits = append(t.RequiredTraits, wants.RequiredTraits...)
+	t.ForbiddenTraits = append(t.ForbiddenTraits, wants.ForbiddenTraits...)
+	if wants.Pinned {
+		t.setDemand(state.VCPU, wants.VCPU)
+		t.setDemand(state.PCPU, wants.PCPU)
+	}
+	return nil
 }
 
 // visit returns the error of the least key, so that a replay finds the same one.

@@ -4,7 +4,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"maps"
 	"slices"
 	"strings"
 
@@ -69,8 +68,8 @@ func (j *jsonReader) document(document any) error {
 		return fmt.Errorf("this is an error from the API, not an export: %s", message)
 	}
 	before := len(j.sheets)
-	if !j.namesItself(object) {
-		for _, key := range slices.Sorted(maps.Keys(object)) {
+	if !namesItself(object) {
+		for _, key := range sortedKeys(object) {
 			if err := j.envelope(object, key); err != nil {
 				return err
 			}
@@ -88,7 +87,7 @@ func (j *jsonReader) document(document any) error {
 }
 
 // namesItself tells a row from an envelope: a hypervisor has "servers" and "aggregates" too.
-func (*jsonReader) namesItself(object map[string]any) bool {
+func namesItself(object map[string]any) bool {
 	for header := range object {
 		if key, _ := keyOf(header); key == "name" || slices.Contains(nameKeys, key) {
 			return true
@@ -129,7 +128,7 @@ func members(k kind, value any) (list []any) {
 		}
 		return []any{value}
 	}
-	for _, key := range slices.Sorted(maps.Keys(object)) {
+	for _, key := range sortedKeys(object) {
 		member, isMap := object[key].(map[string]any)
 		if !isMap {
 			member = map[string]any{"usage": object[key]}
@@ -147,7 +146,7 @@ func members(k kind, value any) (list []any) {
 func (j *jsonReader) row(object map[string]any) *row {
 	j.entries++
 	r := newRow(fmt.Sprintf("%s: entry %d", j.name, j.entries), ',')
-	for _, header := range slices.Sorted(maps.Keys(object)) {
+	for _, header := range sortedKeys(object) {
 		r.add(header, object[header])
 	}
 	return r

@@ -3,7 +3,6 @@ package export
 import (
 	"regexp"
 	"slices"
-	"strings"
 )
 
 // kind says what a sheet's rows describe.
@@ -75,5 +74,5 @@ func isKnownHeader(header string) bool {
 		}
 	}
 	return slices.ContainsFunc(hostFields, func(f field) bool { return slices.Contains(f.keys, key) }) ||
-		strings.HasPrefix(header, "resources:")
+		memberPattern.MatchString(header)
 }

@@ -79,6 +79,8 @@ func (r *row) quantity(c *cell, m measure, whole bool) (value float64, converted
 			r.fail(c, "is in %s, which does not measure this field", unit)
 		}
 		factor = size / cmp.Or(float64(m), 1)
+	} else if c.factor == 0 && c.key != "diskavailableleast" && !strings.Contains(c.key, "mb") && !strings.Contains(c.key, "gb") {
+		c.guessedUnit = m
 	}
 	value, isNumber := c.value.(float64)
 	if !isNumber {

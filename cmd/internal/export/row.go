@@ -25,9 +25,13 @@ type cell struct {
 	value       any
 	// unit is the one that the header names, if any.
 	unit string
-	// factor, if not 0, is the user's own conversion, which overrides any unit.
+	// field and factor are set by --column. A factor overrides any unit.
+	field  string
 	factor float64
-	wanted bool
+
+	// Readers note that they asked for the cell, and the unit they took for want of one.
+	wanted      bool
+	guessedUnit measure
 }
 
 func newRow(place string, comma rune) *row { return &row{place: place, comma: comma} }
@@ -62,9 +66,9 @@ func (r *row) fail(c *cell, format string, args ...any) {
 	}
 }
 
-func (r *row) headers() string {
+func headersOf(cells []*cell) string {
 	var headers []string
-	for _, c := range r.cells {
+	for _, c := range cells {
 		headers = append(headers, c.header)
 	}
 	return strings.Join(headers, ", ")

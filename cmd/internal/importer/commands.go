@@ -1,7 +1,107 @@
-// Package importer holds subcommands.
+// Package importer holds the import command, which turns exports into a
+// scenario or publishes them.
 package importer
 
-import "github.com/spf13/cobra"
+import (
+	"fmt"
+	"os"
+
+	"github.com/spf13/cobra"
+
+	"github.com/novasched/novasched/cmd/internal/cli"
+	"github.com/novasched/novasched/cmd/internal/connect"
+	"github.com/novasched/novasched/cmd/internal/export"
+	"github.com/novasched/novasched/messages"
+)
+
+type importCommand struct {
+	nats             connect.Flags
+	options          export.Options
+	columns, assumed []string
+	out              string
+	publish, stay    bool
+}
 
 // Commands returns this package's subcommands.
-func Commands() []*cobra.Command { return nil }
+func Commands() []*cobra.Command {
+	var c importCommand
+	command := &cobra.Command{
+		Use:   "import FILE...",
+		Short: "Turn OpenStack exports or a CSV of hosts into a fleet",
+		Long: `Import joins exports of hypervisors, compute services, aggregates, servers and
+Placement's resource providers, as the APIs or the openstack client give them, and
+any CSV with the columns host, vcpus and memory_mb.
+
+It writes a scenario for 'schedule --fleet' and 'replay', or publishes the fleet
+with --nats. On standard error it says what the files lack.
+
+Placement's answers do not name their provider. Put its name or UUID in the
+file's name, or give the file as NAME=FILE.`,
+		Example: `  novasched import hypervisors.json services.json aggregates.json --out fleet.jsonl
+  novasched import hypervisors.json cmp1=inventories.json cmp1=usages.json
+  novasched import nodes.csv --column host=Serial --column 'memory_mb=RAM*1024' --column resources:VGPU=GPUs
+  novasched import hosts.csv --nats nats://127.0.0.1:4222 --stay`,
+		Args: cobra.MinimumNArgs(1),
+		RunE: c.run,
+	}
+	flags := command.Flags()
+	flags.StringVarP(&c.out, "out", "o", "", "write the scenario to this `file`, gzipped if it ends in .gz (default: standard output)")
+	flags.StringArrayVar(&c.columns, "column", nil, "read a field from another column: `FIELD=HEADER`, which may end in *N or /N; repeatable")
+	flags.StringArrayVar(&c.assumed, "assume", nil, "`FIELD=VALUE` for the hosts of which no file gives that field; repeatable")
+	flags.BoolVar(&c.options.SkipIncomplete, "skip-incomplete", false, "leave out hosts whose CPUs or memory no file gives, instead of failing")
+	flags.BoolVar(&c.publish, "publish", false, "publish to $NATS_URL or the default server; --nats implies it")
+	flags.BoolVar(&c.stay, "stay", false, "publish, then keep the hosts up with heartbeats until interrupted")
+	c.nats.Bind(command)
+	return []*cobra.Command{command}
+}
+
+func (c *importCommand) run(command *cobra.Command, args []string) error {
+	if err := c.checkFlags(args); err != nil {
+		return err
+	}
+	fleet, err := export.Read(args, c.options)
+	if err != nil {
+		return err
+	}
+	if err := summarize(command.ErrOrStderr(), fleet); err != nil {
+		return err
+	}
+	// NATS_URL alone does not publish: having it set must not change a live fleet.
+	publish := c.publish || c.stay || command.Flags().Changed("nats")
+	switch {
+	case c.out != "" && c.out != "-":
+		if err = saveScenario(c.out, fleet, c.nats.Prefix()); err == nil {
+			fmt.Fprintf(command.ErrOrStderr(), "\nWrote %s.\n", cli.Safe(c.out))
+		}
+	case c.out == "-" || !publish:
+		err = writeScenario(command.OutOrStdout(), fleet, c.nats.Prefix())
+	}
+	if err != nil || !publish {
+		return err
+	}
+	return c.send(command, fleet)
+}
+
+func (c *importCommand) checkFlags(args []string) error {
+	for _, spec := range c.columns {
+		if err := c.options.MapColumn(spec); err != nil {
+			return cli.Usagef("--column %s: %w", spec, err)
+		}
+	}
+	for _, spec := range c.assumed {
+		if err := c.options.Assume(spec); err != nil {
+			return cli.Usagef("--assume %s: %w", spec, err)
+		}
+	}
+	if err := messages.CheckHost(string(c.nats.Prefix())); err != nil {
+		return cli.Usagef("--subject-prefix: %w", err)
+	}
+	if out, err := os.Stat(c.out); err == nil {
+		for _, arg := range args {
+			if in, err := os.Stat(arg); err == nil && os.SameFile(in, out) {
+				return cli.Usagef("--out %s would overwrite an export that is being read", c.out)
+			}
+		}
+	}
+	return nil
+}

@@ -1,0 +1,207 @@
+package export
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"reflect"
+	"slices"
+	"strings"
+
+	"github.com/novasched/novasched/messages"
+)
+
+// node is a row of hosts, and after mergeNodes all the rows of one node.
+type node struct {
+	facts
+	path, place string
+	// id is the hypervisor's, which from microversion 2.53 is its resource provider's too.
+	id string
+	// fromNova says that the row is a hypervisor, whose name need not be its service's host.
+	fromNova bool
+}
+
+func (n *node) name() string { return cmp.Or(n.text("node"), n.text("host")) }
+
+func (in *reading) addNode(path string, r *row) {
+	headers := r.cells
+	if len(in.options.columns) > 0 {
+		headers = slices.Clone(headers)
+		in.options.remap(r, in.foundColumns)
+	}
+	if c := r.find("service"); c != nil {
+		service := as[map[string]any](c.value)
+		r.add("service.host", service["host"])
+		r.add("disabled_reason", service["disabled_reason"])
+	}
+	n := &node{facts: readFacts(r), path: path, place: r.place, fromNova: r.hasAll("hypervisorhostname", "id")}
+	switch {
+	case r.err != nil:
+	case !r.has(nameKeys...):
+		r.err = fmt.Errorf("%s: this is no export that import knows, and no column names a host (they are: %s); "+
+			"if one does, say which with --column host=HEADER", path, headersOf(headers))
+	case n.name() == "":
+		r.err = fmt.Errorf("%s: the host has no name", r.place)
+	case n.fromNova:
+		n.id = r.text("id")
+	default:
+		in.noteColumns(path, r)
+	}
+	in.nodes = append(in.nodes, n)
+}
+
+// noteColumns tells of the columns that were not read, or read in a unit that nothing names.
+func (in *reading) noteColumns(path string, r *row) {
+	for _, c := range r.cells {
+		switch {
+		case !c.wanted:
+			in.notes.add("columns of "+path+" that were not read (--column FIELD=HEADER reads one)", c.header)
+		case c.guessedUnit != things:
+			unit := map[measure]string{megabytes: "MB", gigabytes: "GB"}[c.guessedUnit]
+			in.notes.add("columns of "+path+" that name no unit, read as "+unit+" (--column 'FIELD=HEADER*1024' converts)", c.header)
+		}
+	}
+}
+
+// completeNames gives a host to each row that names only a node, and the reverse.
+func (in *reading) completeNames() {
+	hostsOf, nodesOf := map[string][]string{}, map[string][]string{}
+	for _, n := range in.nodes {
+		if host, name := n.text("host"), n.text("node"); host != "" && name != "" {
+			hostsOf[name], nodesOf[host] = append(hostsOf[name], host), append(nodesOf[host], name)
+		}
+	}
+	serviceHosts := in.serviceHosts()
+	for _, n := range in.nodes {
+		name := n.name()
+		if !n.has("node") {
+			n.facts["node"] = cmp.Or(only(nodesOf[name]), name)
+		}
+		if host := only(hostsOf[name]); host != "" {
+			n.fill(facts{"host": host})
+		}
+		if n.has("host") {
+			continue
+		}
+		n.facts["host"] = name
+		if !n.fromNova || len(serviceHosts) == 0 {
+			continue
+		}
+		if alike := serviceHosts[firstLabel(name)]; !slices.Contains(alike, name) {
+			n.facts["host"] = cmp.Or(only(alike), name)
+		}
+		in.notes.add("no file gives the service host, by which services and aggregates name a hypervisor, so it was guessed "+
+			"from the name (`openstack hypervisor show` and /os-hypervisors/detail give it)", name+" on "+n.text("host"))
+	}
+}
+
+// serviceHosts indexes by firstLabel the hosts that services and aggregates name.
+func (in *reading) serviceHosts() map[string][]string {
+	hosts := sortedKeys(in.services)
+	for _, aggregate := range in.aggregates {
+		hosts = append(hosts, aggregate.Hosts...)
+	}
+	index := map[string][]string{}
+	for _, host := range sortedSet(hosts) {
+		index[firstLabel(host)] = append(index[firstLabel(host)], host)
+	}
+	return index
+}
+
+func firstLabel(name string) string {
+	label, _, _ := strings.Cut(name, ".")
+	return label
+}
+
+// only is empty unless all the names are one.
+func only(names []string) string {
+	if names = sortedSet(names); len(names) == 1 {
+		return names[0]
+	}
+	return ""
+}
+
+// mergeNodes lets a later file add to an earlier one, and overrule it.
+func (in *reading) mergeNodes() error {
+	order := func(a, b *node) int {
+		return cmp.Or(cmp.Compare(a.text("host"), b.text("host")), cmp.Compare(a.name(), b.name()))
+	}
+	slices.SortStableFunc(in.nodes, order)
+	var merged []*node
+	for _, n := range in.nodes {
+		if len(merged) == 0 || order(merged[len(merged)-1], n) != 0 {
+			merged = append(merged, n)
+			continue
+		}
+		held := merged[len(merged)-1]
+		for _, name := range sortedKeys(n.facts) {
+			switch {
+			case !held.has(name) || reflect.DeepEqual(held.facts[name], n.facts[name]):
+			case held.path == n.path:
+				return fmt.Errorf("%s: %s is listed again with another %s; see %s", n.place, n.name(), name, held.place)
+			default:
+				in.notes.add(n.path+" overrules "+held.path, name+" of "+n.name())
+			}
+		}
+		maps.Copy(held.facts, n.facts)
+		held.path, held.place, held.fromNova = n.path, n.place, held.fromNova || n.fromNova
+	}
+	in.nodes = merged
+	return nil
+}
+
+// completeNodes adds what the user assumes, and sees that every node has a capacity.
+func (in *reading) completeNodes() error {
+	var incomplete notes
+	in.nodes = slices.DeleteFunc(in.nodes, func(n *node) bool {
+		n.fill(in.options.assumed)
+		lacks := slices.DeleteFunc([]string{"vcpus", "memory_mb"}, n.has)
+		if len(lacks) == 0 {
+			in.inferSupportedInstances(n)
+			return false
+		}
+		what := "no file gives " + strings.Join(lacks, " or ")
+		if n.fromNova {
+			incomplete.add(what+" (hypervisors carry no capacity from microversion 2.88: export them with "+
+				"--os-compute-api-version 2.87, or add Placement's inventories and usages)", n.name())
+		} else {
+			incomplete.add(what+" (fill it in, or name its column with --column "+lacks[0]+"=HEADER)", n.name()+" ("+n.place+")")
+		}
+		return true
+	})
+	if lines := incomplete.lines(); len(lines) > 0 && !in.options.SkipIncomplete {
+		if len(in.nodes) > 0 {
+			lines = append(lines, fmt.Sprintf("--skip-incomplete imports the other %d", len(in.nodes)))
+		}
+		return fmt.Errorf("%s", strings.Join(lines, "\n"))
+	}
+	for _, note := range incomplete.order {
+		for _, name := range incomplete.subjects[note] {
+			in.notes.add("left out, since "+note, name)
+		}
+	}
+	return nil
+}
+
+// inferSupportedInstances keeps ImagePropertiesFilter from refusing every image that names an architecture.
+func (in *reading) inferSupportedInstances(n *node) {
+	arch := as[string](as[map[string]any](n.facts["cpu_info"])["arch"])
+	hypervisor := strings.ToLower(n.text("hypervisor_type"))
+	if n.has("supported_instances") || arch == "" || (hypervisor != "qemu" && hypervisor != "kvm") {
+		return
+	}
+	n.facts["supported_instances"] = [][3]string{{arch, "qemu", "hvm"}, {arch, "kvm", "hvm"}}
+	in.notes.add("supported_instances is taken to be the CPU's own architecture under QEMU and KVM", n.name())
+}
+
+// checkReport tells of figures that are valid, but that would puzzle whoever sees a refusal.
+func (in *reading) checkReport(r *messages.NodeReport) {
+	if _, pinned := r.Resources["PCPU"]; r.VCPUs == 0 && pinned {
+		in.notes.add("only dedicated CPUs (PCPU), so no room for shared vCPUs", r.Node)
+	} else if r.VCPUs == 0 {
+		in.notes.add("0 vCPUs, as on a host whose CPUs are all dedicated; its PCPU are only in Placement's inventories", r.Node)
+	}
+	if r.MemoryMBUsed > r.MemoryMB || r.LocalGBUsed > r.LocalGB {
+		in.notes.add("more memory or disk in use than there is, which was kept as exported", r.Node)
+	}
+}

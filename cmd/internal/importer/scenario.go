@@ -1,0 +1,58 @@
+package importer
+
+import (
+	"bufio"
+	"compress/gzip"
+	"errors"
+	"io"
+	"os"
+	"strings"
+	"time"
+
+	"github.com/novasched/novasched/cmd/internal/cli"
+	"github.com/novasched/novasched/cmd/internal/export"
+	"github.com/novasched/novasched/messages"
+)
+
+// writeScenario gives every line the same time, so that a request added without one finds the hosts up.
+func writeScenario(out io.Writer, fleet *export.Fleet, prefix messages.Prefix) (err error) {
+	buffer := bufio.NewWriter(out)
+	now := time.Now().UTC().Truncate(time.Second)
+	write := func(subject string, data any) {
+		if err == nil {
+			err = cli.WriteJSON(buffer, struct {
+				Time    time.Time `json:"time"`
+				Subject string    `json:"subject"`
+				Data    any       `json:"data"`
+			}{now, subject, data})
+		}
+	}
+	for _, aggregate := range fleet.Aggregates {
+		write(prefix.RPC(messages.MethodUpdateAggregates), messages.UpdateAggregates{Aggregates: []messages.Aggregate{aggregate}})
+	}
+	for _, service := range fleet.Services {
+		write(prefix.RPC(messages.MethodUpdateService), service)
+	}
+	for _, report := range fleet.Reports {
+		write(prefix.Report(report.Host), report)
+	}
+	for _, host := range fleet.Up {
+		write(prefix.Heartbeat(host), messages.Heartbeat{Host: host})
+	}
+	if err != nil {
+		return err
+	}
+	return buffer.Flush()
+}
+
+func saveScenario(path string, fleet *export.Fleet, prefix messages.Prefix) error {
+	file, err := os.Create(path)
+	if err != nil {
+		return err
+	}
+	if !strings.HasSuffix(path, ".gz") {
+		return errors.Join(writeScenario(file, fleet, prefix), file.Close())
+	}
+	zipped := gzip.NewWriter(file)
+	return errors.Join(writeScenario(zipped, fleet, prefix), zipped.Close(), file.Close())
+}

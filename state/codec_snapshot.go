@@ -12,13 +12,19 @@ type storedInstance struct {
 func (c *codec) snapshotHeader(h *snapshotHeader) {
 	c.uint(&h.seq)
 	c.uint(&h.serial)
-	c.ints(&h.stamp, &h.clock, &h.sweptAt, &h.configs, &h.aggregates, &h.hosts, &h.nodes, &h.ended, &h.instances)
+	c.ints(&h.stamp, &h.clock, &h.sweptAt, &h.configs, &h.writers, &h.aggregates, &h.hosts, &h.nodes, &h.ended, &h.instances)
 }
 
 func (c *codec) storedConfig(s *storedConfig) {
 	c.fixed(&s.ID)
 	c.str(&s.Text)
 	c.uint(&s.usedSeq)
+}
+
+func (c *codec) writer(w *writer) {
+	c.str(&w.worker)
+	c.uint(&w.number)
+	c.int(&w.wroteAt)
 }
 
 func (c *codec) hostEntry(h *hostEntry) {

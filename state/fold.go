@@ -16,7 +16,7 @@ type Record struct {
 
 // Batch is what a worker appends.
 type Batch struct {
-	// Worker and Number tell a worker its own batches. They are empty for a report.
+	// Worker and Number, which counts from 1, identify a batch. They are empty for a report.
 	Worker string
 	Number uint64
 	// Config is the ID of the Config that the worker decides by.
@@ -25,10 +25,6 @@ type Batch struct {
 	Opened int64
 	Ops    []Op
 }
-
-// A batch that takes longer than this to reach the journal is void. It is less
-// than endedRequestLife, so the batch of a worker that was paused cannot undo newer work.
-const batchLife = int64(time.Minute)
 
 // Op is a *Decision, *DroppedEvent, *DeadNode or *Config; or, from package
 // messages, a *NodeReport, *Heartbeat, *Release, *UpdateAggregates,
@@ -98,9 +94,9 @@ func (m *HostStateMap) Apply(r *Record) (outcomes []Outcome, expired int) {
 	m.seq, m.stamp = r.Seq, stamp
 	expired = m.expireClaims()
 	m.forgetEndedRequests()
-	m.forgetStrayHosts()
+	m.sweep()
 
-	void := r.Opened != 0 && m.clock-r.Opened > batchLife
+	void := !m.admit(&r.Batch)
 	m.outcomes = m.outcomes[:0]
 	for _, op := range r.Ops {
 		outcome := Outcome{Status: Void}

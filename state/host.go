@@ -80,10 +80,6 @@ func (m *HostStateMap) identityChanged(nodes ...*HostState) {
 }
 
 func (m *HostStateMap) forgetStrayHosts() {
-	if m.clock-m.sweptAt < strayHostLife {
-		return
-	}
-	m.sweptAt = m.clock
 	for name, h := range m.hosts {
 		if len(h.nodes) == 0 && len(h.aggregates.list) == 0 && h.service == (Service{}) && m.clock-h.eventAt >= strayHostLife {
 			delete(m.hosts, name)

@@ -26,6 +26,7 @@ type HostStateMap struct {
 	profiles   map[string]*profile
 	aggregates map[string]*messages.Aggregate
 	configs    map[uint64]*storedConfig
+	writers    map[string]writer
 	sweptAt    int64
 
 	instances map[string]*instance
@@ -49,6 +50,7 @@ func New() *HostStateMap {
 		profiles:   map[string]*profile{},
 		aggregates: map[string]*messages.Aggregate{},
 		configs:    map[uint64]*storedConfig{},
+		writers:    map[string]writer{},
 		instances:  map[string]*instance{},
 		groups:     map[string]*group{},
 		requests:   map[string]*request{},

@@ -48,6 +48,7 @@ func (m *HostStateMap) restoreEntries(r *frameReader) {
 	readFrames(r, 1, (*codec).snapshotHeader, func(read *snapshotHeader) bool { h = *read; return true })
 	m.seq, m.serial, m.stamp, m.clock, m.sweptAt = h.seq, h.serial, h.stamp, h.clock, h.sweptAt
 	readFrames(r, h.configs, (*codec).storedConfig, func(c *storedConfig) bool { m.configs[c.ID] = c; return true })
+	readFrames(r, h.writers, (*codec).writer, func(w *writer) bool { m.writers[w.worker] = *w; return true })
 	aggregates := map[string]*messages.Aggregate{}
 	readFrames(r, h.aggregates, (*codec).aggregate, func(a *messages.Aggregate) bool { aggregates[a.Name] = a; return true })
 	m.replaceAggregates(aggregates)

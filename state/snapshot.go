@@ -5,6 +5,7 @@ import (
 	"encoding/binary"
 	"hash/crc32"
 	"io"
+	"maps"
 	"slices"
 	"strings"
 
@@ -21,6 +22,7 @@ const snapshotMagic = "NSS"
 type Snapshot struct {
 	header     snapshotHeader
 	configs    []storedConfig
+	writers    []writer
 	aggregates []*messages.Aggregate
 	hosts      []hostEntry
 	nodes      []nodeEntry
@@ -32,7 +34,7 @@ type snapshotHeader struct {
 	seq, serial           uint64
 	stamp, clock, sweptAt int64
 	// How many entries of each kind follow, in this order.
-	configs, aggregates, hosts, nodes, ended, instances int64
+	configs, writers, aggregates, hosts, nodes, ended, instances int64
 }
 
 type hostEntry struct {
@@ -70,6 +72,7 @@ type claimEntry struct {
 func (m *HostStateMap) Snapshot() *Snapshot {
 	m.DiscardDrafts()
 	s := &Snapshot{
+		writers:    slices.Collect(maps.Values(m.writers)),
 		aggregates: m.Aggregates(),
 		hosts:      make([]hostEntry, 0, len(m.hosts)),
 		nodes:      make([]nodeEntry, 0, m.nodeCount),
@@ -94,7 +97,7 @@ func (m *HostStateMap) Snapshot() *Snapshot {
 	}
 	s.header = snapshotHeader{
 		m.seq, m.serial, m.stamp, m.clock, m.sweptAt,
-		int64(len(s.configs)), int64(len(s.aggregates)), int64(len(s.hosts)),
+		int64(len(s.configs)), int64(len(s.writers)), int64(len(s.aggregates)), int64(len(s.hosts)),
 		int64(len(s.nodes)), int64(len(s.ended)), int64(len(s.instances)),
 	}
 	return s
@@ -115,6 +118,7 @@ func (s *Snapshot) Encode(out io.Writer) error {
 	_, _ = w.out.Write(binary.AppendUvarint([]byte(snapshotMagic), formatVersion)) // Flush reports errors
 	writeFrames(&w, []snapshotHeader{s.header}, (*codec).snapshotHeader)
 	writeFrames(&w, s.configs, (*codec).storedConfig)
+	writeFrames(&w, s.writers, (*codec).writer)
 	writeFrames(&w, s.aggregates, func(c *codec, a **messages.Aggregate) { c.aggregate(*a) })
 	writeFrames(&w, s.hosts, (*codec).hostEntry)
 	writeFrames(&w, s.nodes, (*codec).nodeEntry)
@@ -139,6 +143,7 @@ func (s *Snapshot) Encode(out io.Writer) error {
 
 // sort puts the instances of one request side by side, so that it is written once.
 func (s *Snapshot) sort() {
+	slices.SortFunc(s.writers, func(a, b writer) int { return strings.Compare(a.worker, b.worker) })
 	slices.SortFunc(s.hosts, func(a, b hostEntry) int { return strings.Compare(a.name, b.name) })
 	slices.SortStableFunc(s.nodes, func(a, b nodeEntry) int { return strings.Compare(a.report.Host, b.report.Host) })
 	slices.SortFunc(s.instances, func(a, b instanceEntry) int {

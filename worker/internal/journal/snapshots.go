@@ -1,0 +1,162 @@
+package journal
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"slices"
+	"strconv"
+	"time"
+
+	"github.com/klauspost/compress/s2"
+	"github.com/nats-io/nats.go/jetstream"
+
+	"github.com/novasched/novasched/state"
+)
+
+const (
+	snapshotChunk = 256 << 10
+	// A snapshot whose bytes stop coming for this long has lost some.
+	snapshotPatience = 5 * time.Second
+)
+
+// SnapshotInfo describes a stored snapshot.
+type SnapshotInfo struct {
+	// Mark is the last entry that it includes.
+	Mark Mark
+	// Created is the stream's time of creation.
+	Created time.Time
+
+	object *jetstream.ObjectInfo
+}
+
+// Time is that of the last entry that the snapshot includes.
+func (s SnapshotInfo) Time() time.Time { return time.Unix(0, s.Mark.Stamp).UTC() }
+
+func (j *Journal) bucketStream() string { return "OBJ_" + j.name }
+
+// Snapshots lists what the bucket holds, oldest first. Verify says whether
+// one belongs to the journal as it is now.
+func (j *Journal) Snapshots(ctx context.Context) ([]SnapshotInfo, error) {
+	bucket, err := j.js.ObjectStore(ctx, j.name)
+	var objects []*jetstream.ObjectInfo
+	if err == nil {
+		objects, err = bucket.List(ctx)
+	}
+	if err != nil && !errors.Is(err, jetstream.ErrNoObjectsFound) && !errors.Is(err, jetstream.ErrBucketNotFound) {
+		return nil, fmt.Errorf("listing snapshots: %w", err)
+	}
+	var list []SnapshotInfo
+	for _, object := range objects {
+		seq, err := strconv.ParseUint(object.Name, 10, 64)
+		if err != nil {
+			continue
+		}
+		// A snapshot whose description is damaged fails Verify.
+		stamp, _ := strconv.ParseInt(object.Metadata["stamp"], 10, 64)
+		hash, _ := strconv.ParseUint(object.Metadata["hash"], 10, 64)
+		created, _ := time.Parse(time.RFC3339Nano, object.Metadata["stream_created"])
+		list = append(list, SnapshotInfo{Mark{seq, stamp, hash}, created, object})
+	}
+	slices.SortFunc(list, func(a, b SnapshotInfo) int { return cmp.Compare(a.Mark.Seq, b.Mark.Seq) })
+	return list, nil
+}
+
+// Save stores the snapshot that was taken at a mark.
+func (j *Journal) Save(ctx context.Context, snapshot *state.Snapshot, mark Mark, created time.Time) error {
+	bucket, err := j.js.ObjectStore(ctx, j.name)
+	if err != nil {
+		return err
+	}
+	reader, writer := io.Pipe()
+	defer reader.Close() //nolint:errcheck // closing a pipe never fails
+	go func() {
+		compressor := s2.NewWriter(writer, s2.WriterConcurrency(1), s2.WriterBlockSize(snapshotChunk))
+		writer.CloseWithError(errors.Join(snapshot.Encode(compressor), compressor.Close()))
+	}()
+	_, err = bucket.Put(ctx, jetstream.ObjectMeta{
+		Name: fmt.Sprintf("%020d", mark.Seq),
+		Metadata: map[string]string{
+			"stamp": strconv.FormatInt(mark.Stamp, 10), "hash": strconv.FormatUint(mark.Hash, 10),
+			"stream_created": created.Format(time.RFC3339Nano),
+		},
+		Opts: &jetstream.ObjectMetaOptions{ChunkSize: snapshotChunk},
+	}, reader)
+	return err
+}
+
+// Load reads a snapshot. The error wraps state.ErrNewerFormat if a later release wrote it.
+func (j *Journal) Load(ctx context.Context, info SnapshotInfo) (*state.HostStateMap, error) {
+	bucket, err := j.js.ObjectStore(ctx, j.name)
+	if err != nil {
+		return nil, err
+	}
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	watchdog := time.AfterFunc(snapshotPatience, cancel)
+	defer watchdog.Stop()
+	object, err := bucket.Get(ctx, info.object.Name)
+	if err != nil {
+		return nil, err
+	}
+	defer object.Close() //nolint:errcheck // nothing was written
+	fleet, err := state.Restore(s2.NewReader(watched{object, watchdog}))
+	if err == nil && fleet.Seq() != info.Mark.Seq {
+		return nil, fmt.Errorf("%w snapshot: it is of entry %d", state.ErrDamaged, fleet.Seq())
+	}
+	return fleet, err
+}
+
+// watched puts a timer back whenever bytes come.
+type watched struct {
+	io.Reader
+	watchdog *time.Timer
+}
+
+func (w watched) Read(p []byte) (int, error) {
+	n, err := w.Reader.Read(p)
+	if n > 0 {
+		w.watchdog.Reset(snapshotPatience)
+	}
+	return n, err
+}
+
+// Restore returns the newest state from which the journal can go on, and its
+// mark. It tells skipped of each snapshot that it could not use.
+func (j *Journal) Restore(ctx context.Context, head Head, skipped func(SnapshotInfo, error)) (*state.HostStateMap, Mark, error) {
+	listCtx, cancel := context.WithTimeout(ctx, snapshotPatience)
+	defer cancel()
+	snapshots, err := j.Snapshots(listCtx)
+	if err != nil {
+		return nil, Mark{}, err
+	}
+	for _, info := range slices.Backward(snapshots) {
+		var fleet *state.HostStateMap
+		if head, err = j.verifyNow(ctx, info); err == nil {
+			fleet, err = j.Load(ctx, info)
+		} else if !errors.Is(err, ErrDiverged) && !errors.Is(err, ErrPurged) {
+			return nil, Mark{}, err
+		}
+		if err == nil || errors.Is(err, state.ErrNewerFormat) {
+			return fleet, info.Mark, err
+		}
+		skipped(info, err)
+	}
+	if head.First > 1 {
+		return nil, Mark{}, fmt.Errorf("%w: it begins at %d, and no snapshot that can be used reaches that far", ErrPurged, head.First)
+	}
+	return state.New(), Mark{}, nil
+}
+
+// verifyNow reads the head anew, since another worker may have saved the snapshot just now.
+func (j *Journal) verifyNow(ctx context.Context, info SnapshotInfo) (Head, error) {
+	ctx, cancel := context.WithTimeout(ctx, snapshotPatience)
+	defer cancel()
+	head, err := j.Head(ctx)
+	if err != nil {
+		return head, err
+	}
+	return head, j.Verify(ctx, head, info.Mark, info.Created)
+}

@@ -1,0 +1,170 @@
+package scheduler
+
+import (
+	"encoding/binary"
+	"slices"
+
+	"github.com/novasched/novasched/filters"
+)
+
+// Requests choose the keys, so the caches are emptied when they grow past these.
+const (
+	maxKeyedBytes = 32 << 20
+	maxClasses    = 1024
+)
+
+// class is a set of nodes that pass all the static steps of some requests.
+// Requests with different keys share one if the same nodes pass.
+type class struct {
+	members bitmap
+	hash    uint64
+	// confirmed is the end of the log of moves when a request last had just these members.
+	confirmed int
+	tree      *tree
+	demands   map[string]*demand
+}
+
+// verdicts is the nodes that pass one filter under one key.
+type verdicts struct {
+	passed bitmap
+	mark   int // in the log of moves
+}
+
+type selection struct {
+	class *class
+	mark  int
+}
+
+type classCache struct {
+	byStep     map[string]*verdicts
+	byRequest  map[string]selection
+	keyedBytes int
+	byMembers  map[uint64]*class
+
+	key, stepKey []byte
+	scratch      bitmap
+	kindVerdicts []int8
+}
+
+func appendKey(key []byte, s *step) []byte {
+	key = binary.AppendVarint(key, int64(s.id))
+	key = binary.AppendUvarint(key, uint64(len(s.Key)))
+	return append(key, s.Key...)
+}
+
+func (ix *index) trimCaches() {
+	c := &ix.classes
+	if c.byMembers == nil || len(c.byMembers) > maxClasses {
+		ix.dropTrees()
+		c.byMembers, c.byStep = map[uint64]*class{}, nil
+	}
+	if c.byStep == nil || c.keyedBytes > maxKeyedBytes {
+		c.byStep, c.byRequest, c.keyedBytes = map[string]*verdicts{}, map[string]selection{}, 0
+	}
+}
+
+// classOf finds the nodes that pass a plan's static steps.
+func (ix *index) classOf(p *plan) *class {
+	ix.trimCaches()
+	c := &ix.classes
+	c.key = c.key[:0]
+	for s := range p.checks {
+		if s.static() {
+			c.key = appendKey(c.key, s)
+		}
+	}
+	last, known := c.byRequest[string(c.key)]
+	if known && last.mark == ix.moved.end() {
+		return last.class
+	}
+	if !known {
+		c.keyedBytes += len(c.key) + 64
+	}
+	c.scratch = append(c.scratch[:0], ix.present...)
+	for s := range p.checks {
+		if s.static() {
+			c.scratch.and(ix.verdicts(s))
+		}
+	}
+	found := ix.intern(c.scratch, last.class)
+	c.byRequest[string(c.key)] = selection{found, ix.moved.end()}
+	return found
+}
+
+// intern finds the class with these members. With none, it changes the
+// request's former class, and so keeps its trees, unless another request has
+// just found that one right as it is.
+func (ix *index) intern(members bitmap, former *class) *class {
+	var hash uint64
+	for _, word := range members {
+		hash = (hash ^ word) * 0x9e3779b97f4a7c15
+		hash ^= hash >> 29
+	}
+	byMembers := ix.classes.byMembers
+	c := byMembers[hash]
+	switch {
+	case c != nil && slices.Equal(c.members, members):
+	case former != nil && former.confirmed != ix.moved.end():
+		c = former
+		if byMembers[c.hash] == c {
+			delete(byMembers, c.hash)
+		}
+		for _, t := range ix.trees {
+			if t.class == c {
+				t.membersChanging(members)
+			}
+		}
+		copy(c.members, members)
+	default:
+		c = &class{members: slices.Clone(members)}
+	}
+	c.hash, c.confirmed, byMembers[hash] = hash, ix.moved.end(), c
+	return c
+}
+
+// verdicts returns the nodes that pass a static step. The caller must not change them.
+func (ix *index) verdicts(s *step) bitmap {
+	c := &ix.classes
+	if c.byStep == nil {
+		ix.trimCaches()
+	}
+	c.stepKey = appendKey(c.stepKey[:0], s)
+	v := c.byStep[string(c.stepKey)]
+	if v == nil {
+		v = &verdicts{passed: make(bitmap, len(ix.present)), mark: -1}
+		c.byStep[string(c.stepKey)] = v
+		c.keyedBytes += len(c.stepKey) + 8*len(v.passed) + 96
+	}
+	if moved, recent := ix.moved.since(v.mark); recent && len(moved) < len(ix.nodes) {
+		for _, pos := range moved {
+			h := ix.nodes[pos]
+			v.passed.set(int(pos), h != nil && s.Passes(h))
+		}
+	} else {
+		ix.judgeAll(s, v.passed)
+	}
+	v.mark = ix.moved.end()
+	return v.passed
+}
+
+func (ix *index) judgeAll(s *step, passed bitmap) {
+	const unknown, fails, passes = 0, 2, 3
+	byKind := append(ix.classes.kindVerdicts[:0], make([]int8, len(ix.kindIDs))...)
+	ix.classes.kindVerdicts = byKind
+	for i := range passed {
+		var word uint64
+		for pos := i << 6; pos < min(i<<6+64, len(ix.nodes)); pos++ {
+			verdict := byKind[ix.kinds[pos]]
+			if verdict == unknown && ix.nodes[pos] != nil {
+				if verdict = fails; s.Passes(ix.nodes[pos]) {
+					verdict = passes
+				}
+				if s.Reads == filters.ReadsKind {
+					byKind[ix.kinds[pos]] = verdict
+				}
+			}
+			word |= uint64(verdict&1) << (pos & 63)
+		}
+		passed[i] = word
+	}
+}

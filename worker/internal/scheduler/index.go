@@ -1,0 +1,242 @@
+package scheduler
+
+import (
+	"math"
+	"time"
+
+	"github.com/novasched/novasched/state"
+)
+
+// index holds, by position, what deciding reads of each node. Positions follow
+// the nodes' names, but for those that came since the last build.
+type index struct {
+	fleet    *state.HostStateMap
+	watcher  *state.Watcher
+	weighers []*weigher
+	downTime time.Duration
+	query    search // reused by each request
+
+	layout
+}
+
+// layout is all that a build replaces.
+type layout struct {
+	size      int                // positions, used or not: a multiple of 128
+	nodes     []*state.HostState // nil where one was removed
+	sorted    int                // how many of the first positions are in order
+	positions map[int]int32      // by slot, for the nodes that came since the build
+	firstSlot int
+	bySlot    []int32 // the same for the others, from firstSlot
+	present   bitmap
+
+	columns []column // by weigher
+	varying []int    // the weighers whose values the trees bound
+	rooms   []*roomColumn
+
+	kinds   []int32
+	kindIDs map[state.Kind]int32
+	upUntil []int64 // by the fold's clock; 0 for a node that is down
+	// nextDown is no later than the least upUntil of the nodes that are up.
+	nextDown int64
+
+	// changed logs a new value in any column, and moved a change of identity or liveness.
+	changed, moved changeLog
+	classes        classCache
+	trees          []*tree
+	uses           uint64
+}
+
+// column is one weigher's values and multipliers.
+type column struct {
+	// values is nil while every node has the value constant. That is 0 for a weigher that reads the request.
+	values   []float64
+	constant float64
+	// multipliers is nil while no node has an override. All lie from least to most.
+	multipliers []float64
+	least, most float64
+}
+
+func newIndex(fleet *state.HostStateMap, weighers []*weigher, downTime time.Duration) *index {
+	return &index{fleet: fleet, watcher: fleet.Watch(), weighers: weighers, downTime: downTime}
+}
+
+func (ix *index) build() {
+	nodes := ix.fleet.Nodes()
+	size := (len(nodes) + len(nodes)/32 + 32 + 127) &^ 127
+	ix.layout = layout{
+		size: size, nodes: append(make([]*state.HostState, 0, size), nodes...), sorted: len(nodes),
+		positions: map[int]int32{}, present: make(bitmap, size/64),
+		kinds: make([]int32, size), kindIDs: map[state.Kind]int32{},
+		upUntil: make([]int64, size), nextDown: math.MaxInt64,
+	}
+	first, last := math.MaxInt, 0
+	for _, h := range nodes {
+		first, last = min(first, h.Slot()), max(last, h.Slot())
+	}
+	if len(nodes) > 0 {
+		ix.firstSlot, ix.bySlot = first, make([]int32, last-first+1)
+	}
+	for _, w := range ix.weighers {
+		c := column{least: w.multiplier(nil), most: w.multiplier(nil)}
+		if w.Raw != nil && len(nodes) > 0 {
+			c.constant = w.value(w.Raw(nodes[0]))
+		}
+		ix.columns = append(ix.columns, c)
+	}
+	for pos, h := range nodes {
+		ix.bySlot[h.Slot()-first] = int32(pos)
+		ix.present.set(pos, true)
+		ix.readIdentity(pos, h)
+		ix.readUsage(pos, h)
+	}
+}
+
+// position must be given a node that the index holds.
+func (ix *index) position(h *state.HostState) int {
+	pos, _ := ix.find(h)
+	return pos
+}
+
+func (ix *index) find(h *state.HostState) (int, bool) {
+	if at := h.Slot() - ix.firstSlot; at >= 0 && at < len(ix.bySlot) {
+		pos := int(ix.bySlot[at])
+		return pos, ix.nodes[pos] == h
+	}
+	pos, found := ix.positions[h.Slot()]
+	return int(pos), found
+}
+
+// refresh catches up with the map. It builds anew only between requests, since
+// no node comes or goes within one.
+func (ix *index) refresh() {
+	outgrown := ix.size == 0
+	ix.watcher.Drain(func(h *state.HostState, change state.Change) {
+		outgrown = outgrown || !ix.follow(h, change)
+	})
+	if outgrown || len(ix.nodes) > 2*ix.fleet.Len()+128 || len(ix.kindIDs) > 2*ix.size {
+		ix.build()
+	}
+	if now := ix.fleet.Clock(); now > ix.nextDown {
+		ix.nextDown = math.MaxInt64
+		for pos, until := range ix.upUntil[:len(ix.nodes)] {
+			if until >= now {
+				ix.nextDown = min(ix.nextDown, until)
+			} else if until != 0 {
+				ix.upUntil[pos] = 0
+				ix.moved.add(pos, ix.size)
+			}
+		}
+	}
+}
+
+// follow returns false if there is no position left for a new node.
+func (ix *index) follow(h *state.HostState, change state.Change) bool {
+	pos, found := ix.find(h)
+	switch {
+	case change&state.Removed != 0:
+		if found {
+			ix.nodes[pos], ix.upUntil[pos] = nil, 0
+			ix.present.set(pos, false)
+			ix.moved.add(pos, ix.size)
+			delete(ix.positions, h.Slot())
+		}
+		return true
+	case !found && len(ix.nodes) == ix.size:
+		return false
+	case !found:
+		pos = len(ix.nodes)
+		ix.nodes, ix.positions[h.Slot()] = append(ix.nodes, h), int32(pos)
+		ix.present.set(pos, true)
+	}
+	if change&state.ChangedIdentity != 0 {
+		ix.readIdentity(pos, h)
+		ix.moved.add(pos, ix.size)
+	} else if change&state.ChangedHeartbeat != 0 && ix.readLiveness(pos, h) {
+		ix.moved.add(pos, ix.size)
+	}
+	if change != state.ChangedHeartbeat && (ix.readUsage(pos, h) || change&state.ChangedIdentity != 0) {
+		ix.changed.add(pos, ix.size/4)
+	}
+	return true
+}
+
+// readLiveness says whether the node went up or down.
+func (ix *index) readLiveness(pos int, h *state.HostState) bool {
+	wasUp := ix.upUntil[pos] != 0
+	ix.upUntil[pos] = 0
+	if !h.Up(ix.downTime) {
+		return wasUp
+	}
+	age, _ := h.SinceHeartbeat()
+	until := ix.fleet.Clock() + int64(ix.downTime-age)
+	if until == 0 || until < ix.fleet.Clock() {
+		until = math.MaxInt64
+	}
+	ix.upUntil[pos], ix.nextDown = until, min(ix.nextDown, until)
+	return !wasUp
+}
+
+func (ix *index) readIdentity(pos int, h *state.HostState) {
+	ix.readLiveness(pos, h)
+	kind, known := ix.kindIDs[h.Kind()]
+	if !known {
+		kind = int32(len(ix.kindIDs))
+		ix.kindIDs[h.Kind()] = kind
+	}
+	ix.kinds[pos] = kind
+	for i, w := range ix.weighers {
+		c, m := &ix.columns[i], w.multiplier(h)
+		if c.multipliers == nil && m != c.least {
+			c.multipliers = ix.filled(c.least)
+			ix.reshape()
+		}
+		if c.multipliers != nil {
+			c.multipliers[pos], c.least, c.most = m, min(c.least, m), max(c.most, m)
+		}
+	}
+}
+
+// readUsage says whether any column changed.
+func (ix *index) readUsage(pos int, h *state.HostState) (changed bool) {
+	for i, w := range ix.weighers {
+		if w.Raw == nil {
+			continue
+		}
+		c, value := &ix.columns[i], w.value(w.Raw(h))
+		if c.values == nil && value != c.constant {
+			c.values = ix.filled(c.constant)
+			ix.reshape()
+		}
+		if c.values != nil && c.values[pos] != value {
+			c.values[pos], changed = value, true
+		}
+	}
+	for _, c := range ix.rooms {
+		if room := h.Room(c.limit); c.room[pos] != room {
+			c.room[pos], changed = room, true
+		}
+	}
+	return changed
+}
+
+func (ix *index) filled(value float64) []float64 {
+	values := make([]float64, ix.size)
+	for i := range values {
+		values[i] = value
+	}
+	return values
+}
+
+// counts says whether the weigher can add anything to any weight.
+func (c *column) counts() bool { return c.least != 0 || c.multipliers != nil }
+
+// reshape discards the trees, whose layout follows the columns that vary.
+func (ix *index) reshape() {
+	ix.varying = nil
+	for i := range ix.columns {
+		if c := &ix.columns[i]; c.values != nil && c.counts() {
+			ix.varying = append(ix.varying, i)
+		}
+	}
+	ix.dropTrees()
+}

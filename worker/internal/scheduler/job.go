@@ -1,0 +1,82 @@
+package scheduler
+
+import (
+	"crypto/sha256"
+	"encoding/json"
+	"fmt"
+
+	"github.com/cespare/xxhash/v2"
+
+	"github.com/novasched/novasched/messages"
+	"github.com/novasched/novasched/state"
+)
+
+// Job is a request with all that follows from it alone. Ids, digests and seeds
+// are stored in the journal, so how they are derived must never change.
+type Job struct {
+	// Request has its InstanceUUIDs filled in.
+	Request *messages.Request
+	// Digest is the same for the same content, whatever its encoding or the order of its keys.
+	Digest uint64
+	Seed   uint64
+
+	request messages.Request
+}
+
+// NewJob takes a request that has a RequestID, and leaves it unchanged.
+func NewJob(r *messages.Request) *Job {
+	j := &Job{request: *r, Seed: xxhash.Sum64String(r.RequestID)}
+	j.Request = &j.request
+	if len(r.InstanceUUIDs) == 0 {
+		j.request.InstanceUUIDs = deriveIDs(r.RequestID, max(1, r.NumInstances))
+	}
+	j.request.RequestID, j.request.NumInstances, j.request.Explain = "", 0, false
+	var digest xxhash.Digest
+	digest.Reset()
+	_ = json.NewEncoder(&digest).Encode(j.Request) // a Request holds nothing that JSON cannot
+	j.Digest, j.request.RequestID, j.request.Explain = digest.Sum64(), r.RequestID, r.Explain
+	return j
+}
+
+// deriveIDs makes version 8 UUIDs.
+func deriveIDs(requestID string, count int64) []string {
+	ids := make([]string, count)
+	for i := range ids {
+		b := sha256.Sum256(fmt.Appendf(nil, "%d:%s", i, requestID))
+		b[6], b[8] = b[6]&0x0f|0x80, b[8]&0x3f|0x80
+		ids[i] = fmt.Sprintf("%x-%x-%x-%x-%x", b[:4], b[4:6], b[6:8], b[8:10], b[10:16])
+	}
+	return ids
+}
+
+// Repeat answers a request whose id the folded state knows.
+func (s *Scheduler) Repeat(j *Job) (messages.Reply, bool) {
+	outcome, known := s.fleet.Repeat(j.Request.RequestID, j.Digest)
+	if !known || j.Request.DryRun {
+		return messages.Reply{}, false
+	}
+	return Settle(messages.Reply{RequestID: j.Request.RequestID}, outcome)
+}
+
+// Settle gives the reply to a decision once the fold has judged it. If it is
+// not final, the request must be decided again.
+func Settle(decided messages.Reply, outcome state.Outcome) (reply messages.Reply, final bool) {
+	reply.RequestID = decided.RequestID
+	switch outcome.Status {
+	case state.Refused:
+		return decided, true
+	case state.Placed:
+		reply.Selections, reply.Explanation = outcome.Selections, decided.Explanation
+	case state.Repeated:
+		reply.Selections = outcome.Selections
+	case state.Superseded:
+		reply.Error = messages.Errorf(messages.Superseded,
+			"request %q was placed before, and its claims have since been replaced or ended; use a new request_id", reply.RequestID)
+	case state.Conflict:
+		reply.Error = messages.Errorf(messages.InvalidRequest,
+			"request_id: %q was used for other content; a repeat must be the same request", reply.RequestID)
+	default:
+		return reply, false
+	}
+	return reply, true
+}

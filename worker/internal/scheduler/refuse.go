@@ -1,0 +1,63 @@
+package scheduler
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/novasched/novasched/messages"
+)
+
+// refuse makes the reply a refusal of the instance that found no host.
+func (a *attempt) refuse() *messages.Error {
+	var counts []messages.FilterCount
+	if len(a.chosen) == 0 && a.index != nil {
+		counts = a.index.count(a.plan)
+	} else {
+		counts = a.finder.(*scan).counts
+	}
+	a.reply = messages.Reply{
+		RequestID: a.reply.RequestID,
+		Error:     &messages.Error{Code: messages.NoValidHost, Message: a.refusalMessage(counts), Filters: counts},
+	}
+	if a.job.Request.Explain {
+		a.reply.Explanation = &messages.Explanation{
+			Filters: append([]messages.FilterCount{}, counts...), Ranking: []messages.RankedHost{}, Rejected: a.rejected(),
+		}
+	}
+	return a.reply.Error
+}
+
+func (a *attempt) refusalMessage(counts []messages.FilterCount) string {
+	subject := "No valid host was found"
+	if ids := a.job.Request.InstanceUUIDs; len(ids) > 1 {
+		subject += fmt.Sprintf(" for instance %d of %d, so none was placed", len(a.chosen)+1, len(ids))
+	}
+	if a.fleet.Len() == 0 {
+		return subject + ": no node has reported."
+	}
+	if len(counts) == 0 {
+		var rules []string
+		for _, s := range a.plan.narrowing {
+			rules = append(rules, s.name)
+		}
+		return fmt.Sprintf("%s: %s left none of %s.", subject, strings.Join(slices.Compact(rules), " and "), nodes(a.fleet.Len()))
+	}
+	var clauses []string
+	for _, c := range counts {
+		switch {
+		case c.End == 0:
+			clauses = append(clauses, fmt.Sprintf("%s left none of %s", c.Name, nodes(c.Start)))
+		case c.End < c.Start:
+			clauses = append(clauses, fmt.Sprintf("%s left %d of %s", c.Name, c.End, nodes(c.Start)))
+		}
+	}
+	return subject + ": " + strings.Join(clauses, ", then ") + "."
+}
+
+func nodes(n int) string {
+	if n == 1 {
+		return "1 node"
+	}
+	return fmt.Sprintf("%d nodes", n)
+}

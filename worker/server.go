@@ -47,8 +47,8 @@ func StartServer(o ServerOptions) (*Server, error) {
 func (s *Server) URL() string { return s.embedded.URL }
 
 // ClientOptions lets a worker or client in this process connect to URL, with
-// every permission. If ConfigFile has several accounts, or trusts an operator,
-// the client needs credentials of its own as well.
+// every permission. If ConfigFile gives JetStream to several accounts, or trusts
+// an operator, the client needs credentials of its own as well.
 func (s *Server) ClientOptions() []nats.Option { return slices.Clone(s.embedded.Client) }
 
 // Stop ends the server and frees its data folder. Stop its workers first.

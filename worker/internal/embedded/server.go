@@ -24,6 +24,7 @@ type Server struct {
 
 	nats *server.Server
 	lock *flock.Flock
+	keys []workerKey
 }
 
 // Start returns once the server has recovered its store and accepts clients.
@@ -47,6 +48,7 @@ func Start(o Options) (*Server, error) {
 	if net.ParseIP(host).IsUnspecified() {
 		host = defaultHost
 	}
+	s.Client = s.clientOptions(opts)
 	s.URL = "nats://" + net.JoinHostPort(host, port)
 	return s, nil
 }
@@ -57,31 +59,17 @@ func prepare(o Options) (*Server, *server.Options, error) {
 	if err != nil {
 		return nil, nil, err
 	}
-	identity, err := admitWorker(opts)
-	if err != nil {
+	s := new(Server)
+	if s.keys, err = admitWorker(opts); err != nil {
 		return nil, nil, err
 	}
-	s := new(Server)
 	if s.nats, err = server.NewServer(opts); err != nil {
 		return nil, nil, err
 	}
 	if err := checkExposure(opts); err != nil && !o.AllowUnauthenticated {
 		return nil, nil, err
 	}
-	if identity != nil {
-		s.Client = append(s.Client, identity)
-	}
-	if opts.TLSConfig != nil {
-		s.Client = append(s.Client, s.inProcess)
-	}
 	return s, opts, nil
-}
-
-// inProcess connects through a pipe, so that the worker needs no certificate and no trusted name for itself.
-func (s *Server) inProcess(client *nats.Options) error {
-	client.InProcessServer = s.nats
-	client.Secure, client.TLSConfig, client.TLSCertCB, client.RootCAsCB = false, nil, nil, nil
-	return nil
 }
 
 // lockFolder keeps a second server out of the store, which JetStream does not.

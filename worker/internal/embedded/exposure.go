@@ -1,6 +1,7 @@
 package embedded
 
 import (
+	"cmp"
 	"crypto/tls"
 	"fmt"
 	"net"
@@ -8,8 +9,6 @@ import (
 	"strings"
 
 	"github.com/nats-io/nats-server/v2/server"
-	"github.com/nats-io/nats.go"
-	"github.com/nats-io/nkeys"
 )
 
 func hasCredentials(o *server.Options) bool {
@@ -32,10 +31,10 @@ func checkExposure(o *server.Options) error {
 	clients := hasCredentials(o) && o.NoAuthUser == ""
 	for _, l := range []struct {
 		peers, host string
-		port        int
+		port        int // 0: no listener
 		guarded     bool
 	}{
-		{"clients", o.Host, o.Port, clients || verifiesPeers(o.TLSConfig) && !o.AllowNonTLS},
+		{"clients", o.Host, cmp.Or(o.Port, server.RANDOM_PORT), clients || verifiesPeers(o.TLSConfig) && !o.AllowNonTLS},
 		{"WebSocket clients", o.Websocket.Host, o.Websocket.Port, o.Websocket.NoAuthUser == "" &&
 			(clients || o.Websocket.Username+o.Websocket.Token != "" || verifiesPeers(o.Websocket.TLSConfig))},
 		{"MQTT clients", o.MQTT.Host, o.MQTT.Port, o.MQTT.NoAuthUser == "" &&
@@ -52,41 +51,4 @@ func checkExposure(o *server.Options) error {
 		}
 	}
 	return nil
-}
-
-// admitWorker adds a user whose key lives only in this process, and returns the
-// option to connect as it. It returns nil where none is needed, and where only
-// the operator can say which account is the worker's.
-func admitWorker(o *server.Options) (nats.Option, error) {
-	account, known := soleAccount(o)
-	if !hasCredentials(o) || trustsOperator(o) || !known {
-		return nil, nil
-	}
-	pair, err := nkeys.CreateUser()
-	if err != nil {
-		return nil, err
-	}
-	public, err := pair.PublicKey()
-	if err != nil {
-		return nil, err
-	}
-	o.Nkeys = append(o.Nkeys, &server.NkeyUser{Nkey: public, Account: account})
-	return func(client *nats.Options) error {
-		client.Nkey, client.SignatureCB, client.UserJWT = public, pair.Sign, nil
-		return nil
-	}, nil
-}
-
-// soleAccount returns the one account beside the system's; nil stands for the global one.
-func soleAccount(o *server.Options) (account *server.Account, ok bool) {
-	for _, a := range o.Accounts {
-		if a.Name == o.SystemAccount || a.Name == server.DEFAULT_SYSTEM_ACCOUNT {
-			continue
-		}
-		if account != nil {
-			return nil, false
-		}
-		account = a
-	}
-	return account, true
 }

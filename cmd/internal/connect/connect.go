@@ -106,9 +106,14 @@ func (f *Flags) Connect(extra ...nats.Option) (*nats.Conn, error) {
 	}
 	conn, err := nats.Connect(f.URL(), append(options, extra...)...)
 	if err != nil {
-		return nil, fmt.Errorf("cannot connect to NATS at %s: %w%s", f.Servers(), err, advice(err))
+		return nil, f.Explain(err)
 	}
 	return conn, nil
+}
+
+// Explain adds to the error of a failed connection where it was to go, and what to try.
+func (f *Flags) Explain(err error) error {
+	return fmt.Errorf("cannot connect to NATS at %s: %w%s", f.Servers(), err, advice(err))
 }
 
 func advice(err error) string {

@@ -1,19 +1,57 @@
 package hardware
 
-import "github.com/novasched/novasched/messages"
+import (
+	"cmp"
+	"slices"
+	"strings"
 
-// Node is what is free of one node's hardware. A nil Node has none.
-type Node struct{ devices int64 }
+	"github.com/novasched/novasched/messages"
+)
+
+// Node is what is free of one node's hardware. It never changes. A nil Node has none.
+type Node struct {
+	cells              []cell
+	pools              []pool
+	freeDevices        int64
+	cpuRatio, ramRatio float64
+}
+
+// pool is all of a report's pools of one kind and place.
+type pool struct {
+	poolKey
+	reported *messages.PCIPool
+	// cell is an index into Node.cells, or -1.
+	cell int
+	free int64
+}
+
+// poolKey is in lower case. Its numaNode is -1 for devices in no cell.
+type poolKey struct {
+	vendorID, productID, devType string
+	numaNode                     int64
+}
+
+func newPoolKey(vendorID, productID, devType string, numaNode *int64) poolKey {
+	key := poolKey{strings.ToLower(vendorID), strings.ToLower(productID), strings.ToLower(cmp.Or(devType, typePCI)), -1}
+	if numaNode != nil {
+		key.numaNode = *numaNode
+	}
+	return key
+}
 
 // NewNode returns what a report leaves free after the allocations of pending
-// claims, or nil if it has no topology and no pools. It changes neither.
-func NewNode(report *messages.NodeReport, _ []Allocation) *Node {
+// claims, or nil if it has no topology and no pools. It changes neither. What
+// an allocation holds of hardware that the report lacks is overlooked.
+func NewNode(report *messages.NodeReport, taken []Allocation) *Node {
 	if report.NUMATopology == nil && len(report.PCIDevicePools) == 0 {
 		return nil
 	}
-	n := new(Node)
-	for _, pool := range report.PCIDevicePools {
-		n.devices += pool.Count
+	n := &Node{cpuRatio: report.CPUAllocationRatio, ramRatio: report.RAMAllocationRatio}
+	if report.NUMATopology != nil {
+		n.addCells(report.NUMATopology.Cells, taken)
+	}
+	if len(report.PCIDevicePools) > 0 {
+		n.addPools(report.PCIDevicePools, taken)
 	}
 	return n
 }
@@ -23,8 +61,80 @@ func (n *Node) FreeDevices() int64 {
 	if n == nil {
 		return 0
 	}
-	return n.devices
+	return n.freeDevices
 }
 
-// Fit chooses the guest's cells, CPUs, pages and devices. It changes nothing.
-func (n *Node) Fit(*Guest) (Allocation, bool) { return Allocation{}, false }
+func (n *Node) addCells(reported []messages.NUMACell, taken []Allocation) {
+	// A claimed CPU stays taken even if a newer report puts it in another cell.
+	var claimedCPUs []int64
+	var claims []messages.CellClaim
+	for _, a := range taken {
+		if a.NUMA != nil {
+			claims, claimedCPUs = append(claims, a.NUMA.Cells...), append(claimedCPUs, a.NUMA.EmulatorCPUs...)
+		}
+	}
+	for _, claim := range claims {
+		claimedCPUs = append(claimedCPUs, claim.PinnedCPUs...)
+	}
+	slices.Sort(claimedCPUs)
+
+	n.cells = make([]cell, min(len(reported), MaxCells))
+	for i := range n.cells {
+		n.cells[i] = newCell(&reported[i], claimedCPUs)
+	}
+	for _, claim := range claims {
+		if i := n.cellIndex(claim.ID); i >= 0 {
+			n.cells[i].take(claim)
+		}
+	}
+	n.groupBySocket(reported[:len(n.cells)])
+}
+
+func (n *Node) cellIndex(id int64) int {
+	for i := range n.cells {
+		if n.cells[i].id == id {
+			return i
+		}
+	}
+	return -1
+}
+
+// groupBySocket trusts sockets only if every cell names one, as Nova does.
+func (n *Node) groupBySocket(reported []messages.NUMACell) {
+	if slices.ContainsFunc(reported, func(c messages.NUMACell) bool { return c.Socket == nil }) {
+		return
+	}
+	for i := range reported {
+		for j := range reported {
+			if *reported[i].Socket == *reported[j].Socket {
+				n.cells[i].socket = n.cells[i].socket.with(j)
+			}
+		}
+	}
+}
+
+func (n *Node) addPools(reported []messages.PCIPool, taken []Allocation) {
+	n.pools = make([]pool, 0, len(reported))
+	index := map[poolKey]int{}
+	for i := range reported {
+		p := &reported[i]
+		key := newPoolKey(p.VendorID, p.ProductID, p.DevType, p.NUMANode)
+		if _, found := index[key]; !found {
+			index[key] = len(n.pools)
+			n.pools = append(n.pools, pool{poolKey: key, reported: p, cell: n.cellIndex(key.numaNode)})
+		}
+		n.pools[index[key]].free += p.Count
+	}
+	for _, a := range taken {
+		for _, claim := range a.PCI {
+			if i, found := index[newPoolKey(claim.VendorID, claim.ProductID, claim.DevType, claim.NUMANode)]; found {
+				n.pools[i].free = max(0, n.pools[i].free-claim.Count)
+			}
+		}
+	}
+	for _, p := range n.pools {
+		if n.freeDevices += p.free; p.cell >= 0 {
+			n.cells[p.cell].freeDevices += p.free
+		}
+	}
+}

@@ -55,15 +55,13 @@ type supply struct {
 	missing [MaxAliases]int64
 	// wanting requests miss devices. Stuck ones hold none that could be passed on to those.
 	wanting, stuck requestSet
-
-	gains [MaxAliases + 1][]int64
 }
 
 func (s *supply) reset(n *Node, g *Guest) {
 	s.node, s.guest, s.offers, s.within, s.steps = n, g, s.offers[:0], [distances]requestSet{}, 0
 	for r := range g.Devices {
 		for d := range distances {
-			if len(g.Cells) == 0 || allows(g.Devices[r].Policy, d) {
+			if allows(g.Devices[r].Policy, d) {
 				s.within[d] |= 1 << r
 			}
 		}
@@ -106,10 +104,14 @@ func (r *DeviceRequest) accepts(p *pool) bool {
 }
 
 // place is a set of host cells, and the cells on their sockets.
-type place struct{ cells, sockets cellSet }
+type place struct {
+	cells, sockets cellSet
+	// anywhere is the place of a guest without cells, to which every pool is near.
+	anywhere bool
+}
 
 func (s *supply) placeOf(cells cellSet) place {
-	at := place{cells: cells}
+	at := place{cells: cells, anywhere: len(s.guest.Cells) == 0}
 	for i := range s.node.cells {
 		if cells.has(i) {
 			at.sockets = at.sockets.union(s.node.cells[i].socket)
@@ -120,6 +122,8 @@ func (s *supply) placeOf(cells cellSet) place {
 
 func (at place) distanceTo(p *pool) distance {
 	switch {
+	case at.anywhere:
+		return ownCell
 	case p.numaNode < 0:
 		return noCell
 	case p.cell >= 0 && at.cells.has(p.cell):

@@ -127,18 +127,19 @@ func (s *search) whyNoDevices() string {
 	for _, room := range s.rooms {
 		usable = usable.union(room)
 	}
-	near, total := s.supply.comeNear(nil, s.supply.placeOf(usable))
+	at := s.supply.placeOf(usable)
 	var wanted []string
 	for r, request := range s.Devices {
 		name := request.Alias
 		if len(s.Cells) > 0 {
 			name += " (" + request.Policy + ")"
 		}
-		if near[r] < request.Count {
-			return fmt.Sprintf("has %s for %s%s; needs %d", plural(near[r], "free device"), name, s.nearWhat(), request.Count)
+		if near := s.supply.near(1<<r, at); near < request.Count {
+			return fmt.Sprintf("has %s for %s%s; needs %d", plural(near, "free device"), name, s.nearWhat(), request.Count)
 		}
 		wanted = append(wanted, fmt.Sprintf("%d of %s", request.Count, name))
 	}
+	total := s.supply.near(s.supply.allRequests(), at)
 	reason := fmt.Sprintf("has %s%s; needs %s", plural(total, "suitable free device"), s.nearWhat(), strings.Join(wanted, " and "))
 	if s.supply.assign(usable) {
 		return reason + " near " + plural(int64(len(s.Cells)), "cell")

@@ -80,7 +80,7 @@ func (s *source) splitEvenly(nodes setting, count int64) (vcpus []mask, memoryMB
 func (s *source) splitVCPUs(list []setting) (vcpus []mask) {
 	left := s.allVCPUs()
 	for _, v := range list {
-		own := s.vcpus(v, s.allVCPUs())
+		own := s.vcpus(v)
 		if again := own.without(left); again != nil {
 			s.fail("%v names vCPU %d, which an earlier cell has", v, again[0].start)
 		}

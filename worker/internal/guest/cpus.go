@@ -141,7 +141,7 @@ func (s *source) realtimeCPUs(pinned bool, emulator setting) mask {
 	chosen := s.allVCPUs()
 	flavor, image := s.both("cpu_realtime_mask")
 	if given := image.or(flavor); given.set() {
-		if chosen = s.vcpus(given, chosen); chosen == nil {
+		if chosen = s.vcpus(given); chosen == nil {
 			s.fail("%v must name at least one vCPU", given)
 		}
 	}
@@ -159,7 +159,7 @@ func (s *source) dedicatedCPUs(policy string, realtime mask) mask {
 	case given.set() && realtime != nil:
 		s.conflict(given, s.extraSpec("hw:cpu_realtime"))
 	case given.set():
-		dedicated := s.vcpus(given, s.allVCPUs())
+		dedicated := s.vcpus(given)
 		if n := dedicated.count(); n == 0 || n == s.flavor.VCPUs {
 			s.fail("%v must name some of the flavor's %d vcpus, but not all", given, s.flavor.VCPUs)
 		}

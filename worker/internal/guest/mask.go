@@ -79,10 +79,11 @@ func (m mask) count() (n int64) {
 
 func (s *source) allVCPUs() mask { return mask{{0, s.flavor.VCPUs}} }
 
-// vcpus reads a mask of the flavor's vCPUs. One that begins with ^ starts from base.
-func (s *source) vcpus(v setting, base mask) mask {
-	if !strings.HasPrefix(strings.TrimSpace(v.value), "^") {
-		base = nil
+// vcpus reads a mask of the flavor's vCPUs. One that begins with ^ starts from all of them.
+func (s *source) vcpus(v setting) mask {
+	var base mask
+	if strings.HasPrefix(strings.TrimSpace(v.value), "^") {
+		base = s.allVCPUs()
 	}
 	m, ok := parseMask(v.value, base)
 	if !ok {

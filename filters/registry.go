@@ -35,6 +35,8 @@ var registry = []Filter{
 	jsonFilter,
 	metricsFilter,
 	numInstancesFilter,
+	numaTopologyFilter,
+	pciPassthroughFilter,
 	ramFilter,
 	resourceFilter,
 	retryFilter,

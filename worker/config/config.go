@@ -1,10 +1,15 @@
 // Package config reads the scheduler's settings from nova.conf, TOML and YAML
 // files, the environment and the command line.
+//
+// A nova.conf is full of passwords, so nothing that this package returns holds
+// the value of an option that the scheduler does not read.
 package config
 
 import (
+	"cmp"
+	"errors"
 	"fmt"
-	"os"
+	"slices"
 	"strings"
 
 	"github.com/novasched/novasched/filters/plugin"
@@ -23,55 +28,73 @@ type Sources struct {
 	SkipUnknownPlugins bool
 }
 
-// Config is what the sources say.
-type Config struct {
-	// Settings holds the options that were set. Do not use it if Load failed.
-	Settings plugin.Settings
+// Given says whether there is a file, an assignment, or a variable that decisions depend on.
+func (s Sources) Given() bool {
+	deciding := options.Deciding()
+	return len(s.Files)+len(s.Set) > 0 || slices.ContainsFunc(variables(s.Environ), func(a assignment) bool {
+		_, known := byLooseName(a.Name, deciding)
+		return known
+	})
 }
 
-// Load reads and checks every source.
+// Config is what the sources say.
+type Config struct {
+	// Settings holds the options that were set. Filters and weighers have their short names.
+	Settings plugin.Settings
+	// Options lists every option, set or not, by section and name.
+	Options []plugin.Option
+	// Origins says, by Option.Key, where each option in Settings was set.
+	Origins map[string]string
+	// Problems are in the order of the sources and their lines.
+	Problems []Problem
+}
+
+// Problem is a mistake in a source.
+type Problem struct {
+	// Source is a file, a variable or "--set". Line counts from 1, and is 0 if there is none.
+	Source  string `json:"source"`
+	Line    int    `json:"line,omitempty"`
+	Message string `json:"message"`
+	// Warning is false for a problem that fails Load.
+	Warning bool `json:"warning"`
+}
+
+// String has the form "nova.conf:12: error: message".
+func (p Problem) String() string {
+	severity := "error"
+	if p.Warning {
+		severity = "warning"
+	}
+	return fmt.Sprintf("%s: %s: %s", place{p.Source, p.Line}, severity, p.Message)
+}
+
+// Load reads and checks every source. Its error has a line for each problem
+// that is not a warning; then only the Config's Problems are of use.
 func Load(from Sources) (Config, error) {
-	var assignments []string
+	l := newLoader(from.SkipUnknownPlugins)
 	for _, file := range from.Files {
-		data, err := os.ReadFile(file)
-		if err != nil {
-			return Config{}, err
-		}
-		section := ""
-		for line := range strings.Lines(string(data)) {
-			if line = strings.TrimSpace(line); strings.HasPrefix(line, "[") {
-				section = strings.Trim(line, "[]")
-			} else {
-				assignments = append(assignments, section+"."+line)
-			}
+		l.addFile(file)
+	}
+	l.addEnvironment(from.Environ)
+	l.addFlags(from.Set)
+	for _, o := range l.Options {
+		l.evaluate(o)
+	}
+	l.raiseSubsetSize()
+	l.resolvePlugins()
+
+	order := func(p Problem) uint { return uint(slices.Index(from.Files, p.Source)) } // no file: last
+	slices.SortStableFunc(l.Problems, func(a, b Problem) int {
+		return cmp.Or(cmp.Compare(order(a), order(b)), cmp.Compare(a.Line, b.Line))
+	})
+	var mistakes []string
+	for _, p := range l.Problems {
+		if !p.Warning {
+			mistakes = append(mistakes, p.String())
 		}
 	}
-	settings := plugin.Settings{}
-	for _, assignment := range append(assignments, from.Set...) {
-		key, value, _ := strings.Cut(assignment, "=")
-		for _, o := range options.All() {
-			if o.Key() != strings.TrimSpace(key) {
-				continue
-			}
-			values := []string{value}
-			if o.Kind == plugin.List {
-				values, settings[o.Key()] = strings.Split(value, ","), nil
-			} else if o.Kind != plugin.Multi {
-				settings[o.Key()] = nil
-			}
-			for _, v := range values {
-				if v = strings.TrimSpace(v); v == "" {
-					continue
-				}
-				if o.Key() == options.WeightClasses.Key() || strings.HasSuffix(o.Name, "_filters") {
-					v = v[strings.LastIndex(v, ".")+1:]
-				}
-				if err := o.Validate(v); err != nil {
-					return Config{}, fmt.Errorf("%s %w", o.Key(), err)
-				}
-				settings[o.Key()] = append(settings[o.Key()], v)
-			}
-		}
+	if len(mistakes) > 0 {
+		return l.Config, errors.New(strings.Join(mistakes, "\n"))
 	}
-	return Config{Settings: settings}, nil
+	return l.Config, nil
 }

@@ -1,9 +1,9 @@
 package settings
 
 import (
+	"fmt"
+	"log/slog"
 	"os"
-	"slices"
-	"strings"
 
 	"github.com/spf13/cobra"
 
@@ -13,28 +13,52 @@ import (
 )
 
 // Flags are the flags of every command that reads settings.
-type Flags struct{ sources config.Sources }
+type Flags struct {
+	// Logger, if set, gets the warnings in place of standard error.
+	Logger *slog.Logger
+
+	sources config.Sources
+}
 
 // Bind adds the flags to a command.
 func (f *Flags) Bind(command *cobra.Command) {
 	flags := command.Flags()
 	flags.StringArrayVar(&f.sources.Files, "config", nil, "a nova.conf, TOML or YAML `file`; repeatable, and later files win")
 	flags.StringArrayVar(&f.sources.Set, "set", nil, "set one option, as `section.name=value`; repeatable")
-	flags.BoolVar(&f.sources.SkipUnknownPlugins, "skip-unknown-plugins", false, "leave out third-party filters and weighers instead of failing")
+	flags.BoolVar(&f.sources.SkipUnknownPlugins, "skip-unknown-plugins", false, "leave out the filters and weighers that this program lacks, instead of failing")
 }
 
-// Given says whether the user gave any setting, by flag or in the environment.
-func (f *Flags) Given() bool {
-	return len(f.sources.Files)+len(f.sources.Set) > 0 ||
-		slices.ContainsFunc(os.Environ(), func(v string) bool { return strings.HasPrefix(v, "NOVASCHED_") })
+func (f *Flags) withEnvironment() config.Sources {
+	sources := f.sources
+	sources.Environ = os.Environ()
+	return sources
 }
 
-// Load reads the settings and prints the warnings. Its error is one of usage, and lists every mistake.
-func (f *Flags) Load(*cobra.Command) (plugin.Settings, error) {
-	f.sources.Environ = os.Environ()
-	loaded, err := config.Load(f.sources)
-	if err != nil {
-		return nil, cli.Usagef("%w", err)
+// Given says whether the user gave a file, a --set, or a variable that decisions depend on.
+func (f *Flags) Given() bool { return f.withEnvironment().Given() }
+
+// Load reads the settings and reports every problem. Its error is one of usage.
+func (f *Flags) Load(command *cobra.Command) (plugin.Settings, error) {
+	loaded, err := config.Load(f.withEnvironment())
+	if err := f.report(command, loaded, err); err != nil {
+		return nil, err
 	}
 	return loaded.Settings, nil
+}
+
+// report prints the warnings, and returns the mistakes as an error of usage.
+func (f *Flags) report(command *cobra.Command, loaded config.Config, mistakes error) error {
+	for _, problem := range loaded.Problems {
+		switch {
+		case !problem.Warning:
+		case f.Logger != nil:
+			f.Logger.Warn("configuration", "problem", problem.String())
+		default:
+			fmt.Fprintln(command.ErrOrStderr(), cli.Safe(problem.String()))
+		}
+	}
+	if mistakes != nil {
+		return cli.Usagef("the configuration is not valid:\n%w", mistakes)
+	}
+	return nil
 }

@@ -1,6 +1,7 @@
 package config
 
 import (
+	"cmp"
 	"errors"
 	"regexp"
 	"strings"
@@ -93,7 +94,7 @@ func (p *osloParser) readHeader(line string) string {
 	}
 	p.section, p.open = name, false
 	if !closed || name == "" {
-		p.section = "?"
+		p.section = cmp.Or(name, defaultSection) // so that its options give no more errors
 		return "a section's name must stand alone between [ and ]"
 	}
 	return ""

@@ -39,7 +39,7 @@ func TestNovaConfSyntax(t *testing.T) {
 		},
 		{name: "an indented first option is an error", conf: fs + "  host_subset_size = 4", problems: list{"nova.conf:2: error: *indent"}},
 		{name: "an option needs a section", conf: "host_subset_size = 4", problems: list{"nova.conf:1: error: *[section]"}},
-		{name: "a broken header is one error", conf: "[scheduler\nmax_attempts = 0", problems: list{"nova.conf:1: error: *[ and ]"}},
+		{name: "a broken header is one error", conf: "[scheduler\nmax_attempts = 2", problems: list{"nova.conf:1: error: *[ and ]"}},
 		{name: "a binary file is one error", conf: "\x7fELF\x00\nx\ny", problems: list{"nova.conf: error: *not text"}},
 		{name: "a huge file is one error", conf: strings.Repeat("#", 5<<20), problems: list{"nova.conf: error: *4 MiB"}},
 		{

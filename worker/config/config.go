@@ -81,6 +81,7 @@ func Load(from Sources) (Config, error) {
 		l.evaluate(o)
 	}
 	l.raiseSubsetSize()
+	l.checkAliases()
 	l.resolvePlugins()
 
 	order := func(p Problem) uint { return uint(slices.Index(from.Files, p.Source)) } // no file: last

@@ -112,6 +112,11 @@ func TestPluginNames(t *testing.T) {
 			problems: list{":3: error: JsonFilter*not in available_filters"},
 		},
 		{
+			name:     "a bad alias, and one that contradicts another, have their lines",
+			conf:     "[pci]\nalias = {\nalias = " + aliasA + "\nalias = " + `{"name":"a","numa_policy":"required"}` + "\nalias = " + aliasB,
+			problems: list{":2: error: pci.alias", ":4: error: *numa_policy"},
+		},
+		{
 			name: "an enabled plug-in judges its own options", conf: fs + "enabled_filters = RackFilter\n[acme]\nrack = attic",
 			problems: list{":4: error: RackFilter: there is no rack in the attic"},
 		},

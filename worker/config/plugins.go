@@ -4,9 +4,11 @@ import (
 	"cmp"
 	"regexp"
 	"slices"
+	"sort"
 
 	"github.com/novasched/novasched/filters"
 	"github.com/novasched/novasched/filters/plugin"
+	"github.com/novasched/novasched/worker/internal/guest"
 	"github.com/novasched/novasched/worker/internal/options"
 )
 
@@ -144,6 +146,20 @@ func (l *loader) start(all family, running []text) {
 		if err := p.start(l.Settings); err != nil {
 			l.fail(cmp.Or(l.blame(place{}, p.options...), t.At, place{Source: "defaults"}), "%s: %v", p.name, err)
 		}
+	}
+}
+
+// checkAliases reports the first line of [pci] alias that contradicts those before it.
+func (l *loader) checkAliases() {
+	const key = "pci.alias"
+	var err error
+	bad := sort.Search(len(l.Settings[key]), func(i int) bool {
+		_, conflict := guest.New(plugin.Settings{key: l.Settings[key][:i+1]})
+		err = cmp.Or(conflict, err)
+		return conflict != nil
+	})
+	if err != nil {
+		l.fail(l.values[key][bad].At, "%v", err)
 	}
 }
 

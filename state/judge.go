@@ -1,0 +1,15 @@
+package state
+
+// Judge returns what the fold would make of a decision now, were its request
+// new. It leaves the map as it was.
+func (m *HostStateMap) Judge(d *Decision) Outcome {
+	if d.Claim == nil {
+		return Outcome{Status: Refused}
+	}
+	defer m.rollBack(len(m.undo))
+	outcome := Outcome{Status: Placed}
+	if !m.place(d.Claim, d.Basis, &outcome) {
+		return Outcome{Status: Lost}
+	}
+	return outcome
+}

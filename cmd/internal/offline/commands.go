@@ -1,7 +1,9 @@
-// Package offline holds subcommands.
+// Package offline holds the subcommands that work on scenarios, recordings and the journal, without a worker.
 package offline
 
 import "github.com/spf13/cobra"
 
 // Commands returns this package's subcommands.
-func Commands() []*cobra.Command { return nil }
+func Commands() []*cobra.Command {
+	return []*cobra.Command{replayCommand()}
+}

@@ -1,0 +1,124 @@
+package replay
+
+import (
+	"fmt"
+
+	"github.com/novasched/novasched/messages"
+	"github.com/novasched/novasched/state"
+	"github.com/novasched/novasched/worker/internal/scheduler"
+)
+
+// attempt is a recorded decision.
+type attempt struct {
+	line    int
+	batch   *batchData
+	request messages.Request
+	// invalid is set only if the request was edited.
+	invalid  error
+	decision *state.Decision
+	outcome  state.Status
+	// reply is nil unless the attempt gave the caller a new answer.
+	reply *messages.Reply
+
+	// wanted says that it is to be decided again, and explain that it is to be explained too.
+	wanted, explain bool
+	// What deciding it again gave, or why that cannot be done.
+	again       *state.Decision
+	againReply  messages.Reply
+	explanation *Explanation
+	err         error
+}
+
+func (a *attempt) answer() *Answer {
+	return &Answer{Line: a.line, Time: a.batch.time, Request: &a.request, Reply: *a.reply, Recorded: a.reply}
+}
+
+func (p *Player) isWhatIf() bool { return p.options.Settings != nil && !p.options.Verify }
+
+// wants says whether the attempt must be decided again.
+func (p *Player) wants(a *attempt) bool {
+	if a.reply == nil || a.outcome == state.Conflict {
+		return p.options.Verify
+	}
+	a.explain = p.options.Explain != nil && p.options.Explain(a.answer())
+	return a.explain || p.options.Verify || p.isWhatIf()
+}
+
+// decideAgain decides on the fleet as it is now.
+func (p *Player) decideAgain(a *attempt) {
+	decider, err := p.schedulers.of(uint64(a.batch.Config))
+	if err != nil {
+		a.err = err
+		return
+	}
+	if a.invalid != nil {
+		a.againReply = invalid(a.request.RequestID, a.invalid)
+		return
+	}
+	candidates := 1
+	if c := a.decision.Claim; c != nil && len(c.Placements) > 0 {
+		candidates = max(1, len(c.Placements[0].Candidates))
+	}
+	a.again, a.againReply = decider.Decide(scheduler.NewJob(&a.request), candidates)
+	if a.explain {
+		a.explanation = p.explain(decider, &a.request)
+	}
+}
+
+func (p *Player) playAttempt(s *step, a *attempt) (answer *Answer, err error) {
+	if a.reply != nil {
+		answer = a.answer()
+	}
+	if p.history != nil {
+		p.history.forget(a)
+	}
+	if p.history != nil && a.wanted && !p.options.Verify {
+		p.revise(a, answer)
+	}
+	outcome := p.apply(s, a.decision)
+	if a.explanation != nil {
+		if answer.Explanation = a.explanation; !p.isWhatIf() {
+			answer.Explanation.Taken = outcome.Rank
+		}
+	}
+	if p.options.Verify {
+		return answer, p.verify(a, outcome)
+	}
+	if !p.diverged && a.foldDiffers(outcome) != nil {
+		p.diverged = true
+		p.warn(a.line, "the state no longer gives the recorded reply, so the file was changed; replay --verify shows the first difference")
+	}
+	return answer, nil
+}
+
+// revise decides an attempt now if that could not be done at its basis, and
+// gives a what-if its new reply. The fleet is just before the recorded decision.
+func (p *Player) revise(a *attempt, answer *Answer) {
+	if cause := a.err; cause != nil {
+		a.err = nil
+		if p.decideAgain(a); a.err != nil && a.explain {
+			a.explanation = &Explanation{Err: a.err}
+		} else if a.explanation != nil {
+			a.explanation.Caveat = fmt.Sprintf("This is the state just before the decision was stored, which may differ from what its worker saw: %v.", cause)
+		}
+	}
+	if p.isWhatIf() {
+		var final bool
+		if answer.Reply, final = p.settle(a); !final {
+			p.decideAgain(a)
+			answer.Reply, _ = p.settle(a)
+		}
+	}
+}
+
+// settle lets the new claim meet the races that the recorded one met.
+func (p *Player) settle(a *attempt) (reply messages.Reply, final bool) {
+	if a.again == nil {
+		return a.againReply, true
+	}
+	outcome := p.fleet.Judge(a.again)
+	if a.explanation != nil {
+		a.explanation.Taken = outcome.Rank
+	}
+	return scheduler.Settle(a.againReply, outcome)
+}

@@ -1,0 +1,178 @@
+package replay
+
+import (
+	"bytes"
+	"encoding/base64"
+	"errors"
+	"fmt"
+	"io"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/go-json-experiment/json/jsontext"
+
+	"github.com/novasched/novasched/messages"
+)
+
+// A topic is a subject without its prefix and its host.
+type topic string
+
+const (
+	topicReport    topic = "compute.state"
+	topicHeartbeat topic = "compute.heartbeat"
+
+	topicSelect           = topic("scheduler." + messages.MethodSelectDestinations)
+	topicRelease          = topic("scheduler." + messages.MethodRelease)
+	topicUpdateAggregates = topic("scheduler." + messages.MethodUpdateAggregates)
+	topicDeleteAggregate  = topic("scheduler." + messages.MethodDeleteAggregate)
+	topicUpdateService    = topic("scheduler." + messages.MethodUpdateService)
+	topicDeleteNode       = topic("scheduler." + messages.MethodDeleteNode)
+
+	topicStart    topic = "recording.start"
+	topicState    topic = "recording.state"
+	topicBatch    topic = "recording.batch"
+	topicConfig   topic = "recording.configuration"
+	topicDecision topic = "recording.decision"
+	topicDropped  topic = "recording.dropped_event"
+	topicDeadNode topic = "recording.dead_node"
+)
+
+// fixedTopics are those whose subjects name no host.
+var fixedTopics = func() (all []string) {
+	for _, method := range messages.Methods() {
+		all = append(all, "scheduler."+string(method))
+	}
+	for _, t := range []topic{topicDecision, topicBatch, topicStart, topicState, topicConfig, topicDropped, topicDeadNode} {
+		all = append(all, string(t))
+	}
+	return all
+}()
+
+func (t topic) subject(prefix messages.Prefix, host string) string {
+	if t == topicReport || t == topicHeartbeat {
+		return string(prefix) + "." + string(t) + "." + host
+	}
+	return string(prefix) + "." + string(t)
+}
+
+// line is one message of a file. Its data is reused by the next line.
+type line struct {
+	number int
+	time   time.Time // zero if the line has none
+	topic  topic
+	host   string
+	data   []byte
+}
+
+func (l *line) setSubject(subject string) error {
+	for rest, more := subject, true; more; {
+		_, rest, more = strings.Cut(rest, ".")
+		if i := slices.Index(fixedTopics, rest); i >= 0 {
+			l.topic = topic(fixedTopics[i])
+			return nil
+		}
+		for _, t := range []topic{topicReport, topicHeartbeat} {
+			if tail, found := strings.CutPrefix(rest, string(t)); found && strings.HasPrefix(tail, ".") {
+				l.topic, l.host = t, tail[1:]
+				return nil
+			}
+		}
+	}
+	known := []string{messages.DefaultPrefix.Report("HOST"), messages.DefaultPrefix.Heartbeat("HOST")}
+	for _, method := range messages.Methods() {
+		known = append(known, messages.DefaultPrefix.RPC(method))
+	}
+	return fmt.Errorf("the subject %.300q is unknown; did you mean %s?", subject, messages.Nearest(subject, known))
+}
+
+// splitter takes lines apart. It leaves the judging of their data to package messages.
+type splitter struct {
+	input   bytes.Buffer
+	decoder jsontext.Decoder
+	text    []byte
+	// Many lines in a row have the same time.
+	timeText string
+	time     time.Time
+}
+
+var lenient = []jsontext.Options{jsontext.AllowDuplicateNames(true), jsontext.AllowInvalidUTF8(true)}
+
+// split returns an error that wraps io.ErrUnexpectedEOF for the first part of a line.
+func (s *splitter) split(text []byte) (l line, err error) {
+	if text[0] != '{' {
+		return l, fmt.Errorf(`must be a JSON map, as in {"subject": ..., "data": {...}}, not %.40q`, text)
+	}
+	s.input = *bytes.NewBuffer(text)
+	s.decoder.Reset(&s.input, lenient...)
+	_, err = s.decoder.ReadToken()
+	for err == nil && s.decoder.PeekKind() != '}' {
+		err = s.member(&l)
+	}
+	if err == nil {
+		_, err = s.decoder.ReadToken()
+	}
+	switch syntax, broken := errors.AsType[*jsontext.SyntacticError](err); {
+	case errors.Is(err, io.ErrUnexpectedEOF):
+		return l, fmt.Errorf("must be a whole JSON map on one line: %w", io.ErrUnexpectedEOF)
+	case broken:
+		return l, fmt.Errorf("must be valid JSON, but breaks at column %d: %w", syntax.ByteOffset+1, syntax.Err)
+	case err != nil:
+		return l, err
+	case int(s.decoder.InputOffset()) < len(text):
+		return l, fmt.Errorf("must hold one JSON map, but goes on at column %d", s.decoder.InputOffset()+1)
+	case l.topic == "":
+		return l, errors.New("subject is missing")
+	}
+	return l, nil
+}
+
+func (s *splitter) member(l *line) error {
+	key, err := s.decoder.ReadValue()
+	if err != nil {
+		return err
+	}
+	s.text, _ = jsontext.AppendUnquote(s.text[:0], key)
+	name := ""
+	if i := slices.IndexFunc(lineKeys, func(known string) bool { return known == string(s.text) }); i >= 0 {
+		name = lineKeys[i]
+	}
+	value, err := s.decoder.ReadValue()
+	switch {
+	case err != nil || name == "" || value[0] == 'n':
+		return err
+	case name == "data":
+		l.data = value
+		return nil
+	case value[0] != '"':
+		return fmt.Errorf("%s must be a string, not %.40s", name, value)
+	}
+	s.text, _ = jsontext.AppendUnquote(s.text[:0], value)
+	switch name {
+	case "subject":
+		return l.setSubject(string(s.text))
+	case "time":
+		err = s.parseTime()
+		l.time = s.time
+	default:
+		if l.data, err = base64.StdEncoding.AppendDecode(nil, s.text); err != nil {
+			err = fmt.Errorf("data_base64: %w", err)
+		}
+	}
+	return err
+}
+
+var lineKeys = []string{"time", "subject", "data", "data_base64"}
+
+func (s *splitter) parseTime() error {
+	if s.timeText == string(s.text) && s.timeText != "" {
+		return nil
+	}
+	t, err := time.Parse(time.RFC3339, strings.Replace(strings.ToUpper(string(s.text)), " ", "T", 1))
+	// The fold counts nanoseconds in 64 bits, and adds lifetimes to them.
+	if err != nil || t.Year() < 1970 || t.Year() > 2150 {
+		return fmt.Errorf("time must be as in 2026-01-01T00:00:00Z, with a zone, in the years 1970 to 2150, not %.60q", s.text)
+	}
+	s.timeText, s.time = string(s.text), t.UTC()
+	return nil
+}

@@ -1,0 +1,242 @@
+// Package replay plays scenarios and recordings through the scheduler and the
+// fold that workers use, and makes recordings from a journal. Its memory
+// follows the fleet, not the file. docs/debugging.md describes both kinds of file.
+package replay
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"slices"
+	"time"
+
+	"github.com/novasched/novasched/filters/plugin"
+	"github.com/novasched/novasched/messages"
+	"github.com/novasched/novasched/state"
+)
+
+// Options says how to play a file. The zero value plays a scenario by the
+// default settings, and a recording as it happened.
+type Options struct {
+	// Settings, unless nil, decide every request. A recording is then a what-if:
+	// each request is decided on the state that really held, and changes nothing.
+	Settings plugin.Settings
+	// Verify decides each recorded request again. Next fails with a *Difference if it must.
+	Verify bool
+	// Until, unless zero, ends the file at that time.
+	Until time.Time
+	// Explain picks the answers that get an Explanation. For a recording it is
+	// asked ahead of time, in no order, and sees the recorded reply.
+	Explain func(*Answer) bool
+	// Host is the host whose failures an Explanation lists.
+	Host string
+
+	// Warn is told of lines that a worker would drop, and of a file that is cut off.
+	Warn func(text string)
+	// Progress is told now and then what share of the file has been played, from 0 to 1.
+	Progress func(share float64)
+}
+
+// Answer is a request and its final reply.
+type Answer struct {
+	Line int
+	Time time.Time
+	// Request may be incomplete if it was invalid.
+	Request *messages.Request
+	Reply   messages.Reply
+	// Recorded is the reply in the recording, or nil. Only in a what-if does Reply differ from it.
+	Recorded    *messages.Reply
+	Explanation *Explanation
+}
+
+// Concerns says whether the id is the request's, or one of its instances'.
+func (a *Answer) Concerns(id string) bool {
+	placed := func(s messages.Selection) bool { return s.InstanceUUID == id }
+	return a.Reply.RequestID == id || slices.Contains(a.Request.InstanceUUIDs, id) || slices.ContainsFunc(a.Reply.Selections, placed) ||
+		a.Recorded != nil && slices.ContainsFunc(a.Recorded.Selections, placed)
+}
+
+// Player plays one file. It is not safe for concurrent use.
+type Player struct {
+	options    Options
+	file       *file
+	reader     *reader
+	fleet      *state.HostStateMap
+	schedulers schedulers
+	// history is nil unless recorded requests are decided again.
+	history *history
+	sweeper sweeper
+
+	steps, typedRequests int
+	tally                Tally
+	diverged             bool
+	record               state.Record
+}
+
+// Open begins to play a file, or standard input for "-". It may be gzipped.
+func Open(path string, options Options) (*Player, error) {
+	f, err := openFile(path)
+	if err != nil {
+		return nil, err
+	}
+	return newPlayer(f, options)
+}
+
+func newPlayer(f *file, options Options) (_ *Player, err error) {
+	p := &Player{options: options, file: f}
+	if p.reader, p.fleet, err = newReader(f, p.warn); err == nil {
+		err = p.schedulers.init(p.fleet, options.Settings)
+	}
+	if start := p.reader.time; err == nil && !options.Until.IsZero() && options.Until.Before(start) {
+		err = fmt.Errorf("%s starts at %s, after %s", f.name, start.Format(time.RFC3339Nano), options.Until.Format(time.RFC3339Nano))
+	}
+	if err != nil {
+		return nil, errors.Join(err, f.Close())
+	}
+	if p.IsRecording() && (options.Verify || options.Settings != nil || options.Explain != nil) {
+		p.history = newHistory(p)
+	}
+	return p, nil
+}
+
+// Load plays a file to its end, or to Options.Until. The player then answers
+// further requests, by Options.Settings or else by the last recorded ones. It needs no Close.
+func Load(ctx context.Context, path string, options Options) (*Player, error) {
+	p, err := Open(path, options)
+	if err != nil {
+		return nil, err
+	}
+	return p, p.finish(ctx)
+}
+
+func (p *Player) finish(ctx context.Context) (err error) {
+	if !p.options.Verify {
+		p.history = nil
+	}
+	for err == nil {
+		_, err = p.Next(ctx)
+	}
+	if errors.Is(err, io.EOF) {
+		return p.Close()
+	}
+	_ = p.Close()
+	return err
+}
+
+// Close releases the file. The fleet can still be asked.
+func (p *Player) Close() error { return p.file.Close() }
+
+// IsRecording tells a recording from a scenario.
+func (p *Player) IsRecording() bool { return p.reader.start != nil }
+
+// Fleet is the state just after the last answer, or at the end. The caller must not change it.
+func (p *Player) Fleet() *state.HostStateMap { return p.fleet }
+
+// Settings are those given, else those recorded last, else the defaults.
+func (p *Player) Settings() plugin.Settings { return p.schedulers.settingsNow() }
+
+// Hosts lists the nodes of Fleet as the hosts RPC does.
+func (p *Player) Hosts() []messages.HostRow {
+	settings := p.Settings()
+	downTime, ratios := settings.DownTime(), settings.Ratios()
+	rows := make([]messages.HostRow, p.fleet.Len())
+	for i, h := range p.fleet.Nodes() {
+		rows[i] = h.Row(downTime, ratios)
+	}
+	return rows
+}
+
+// Next plays as far as the next answer. After the last it returns io.EOF.
+func (p *Player) Next(ctx context.Context) (*Answer, error) {
+	for {
+		if err := p.pace(ctx); err != nil {
+			return nil, err
+		}
+		s, err := p.nextStep()
+		if err != nil {
+			return nil, err
+		}
+		if answer, err := p.play(&s); answer != nil || err != nil {
+			return answer, err
+		}
+	}
+}
+
+// pace reports progress, and heeds the context, every so many steps.
+func (p *Player) pace(ctx context.Context) error {
+	if p.steps++; p.steps%64 != 0 {
+		return nil
+	}
+	if p.options.Progress != nil {
+		p.options.Progress(p.reader.progress())
+	}
+	return ctx.Err()
+}
+
+func (p *Player) nextStep() (step, error) {
+	if p.history != nil {
+		p.history.readAhead()
+	}
+	s, err := p.reader.peek()
+	if until := p.options.Until; err == nil && !until.IsZero() && s.time.After(until) {
+		if last := (step{seq: p.fleet.Seq(), time: until}); p.IsRecording() {
+			p.apply(&last, nil)
+		} else {
+			p.advance(&last)
+		}
+		err = io.EOF
+	}
+	if err != nil {
+		return step{}, err
+	}
+	if p.history != nil {
+		p.history.decideBefore(s.seq)
+	}
+	return p.reader.take(), nil
+}
+
+func (p *Player) play(s *step) (*Answer, error) {
+	_, typed := s.op.(*typedRequest)
+	if typed || !p.IsRecording() {
+		p.advance(s)
+	}
+	switch op := s.op.(type) {
+	case *typedRequest:
+		return p.playTyped(s, op)
+	case *attempt:
+		return p.playAttempt(s, op)
+	case error:
+		p.warn(s.line, "it changes nothing: "+op.Error())
+		return nil, nil
+	case *state.DroppedEvent:
+		p.warn(s.line, fmt.Sprintf("an event of %q is dropped: %s", op.Host, op.Cause))
+	case *state.Config:
+		p.schedulers.learn(op)
+	}
+	p.apply(s, s.op)
+	return nil, nil
+}
+
+// apply folds one operation, or none. The parts of a record fold as the whole would.
+func (p *Player) apply(s *step, op state.Op) state.Outcome {
+	p.record = state.Record{Seq: s.seq, Time: s.time, Batch: state.Batch{Ops: p.record.Ops[:0]}}
+	if b := s.batch; b != nil {
+		if p.record.Config = uint64(b.Config); !b.Opened.IsZero() {
+			p.record.Opened = b.Opened.UnixNano()
+		}
+	}
+	if op == nil {
+		p.fleet.Apply(&p.record)
+		return state.Outcome{}
+	}
+	p.record.Ops = append(p.record.Ops, op)
+	outcomes, _ := p.fleet.Apply(&p.record)
+	return outcomes[0]
+}
+
+func (p *Player) warn(line int, text string) {
+	if p.options.Warn != nil {
+		p.options.Warn(p.file.errorAt(line, errors.New(text)).Error())
+	}
+}

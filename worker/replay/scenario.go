@@ -1,0 +1,109 @@
+package replay
+
+import (
+	"errors"
+	"strconv"
+	"time"
+
+	"github.com/novasched/novasched/messages"
+	"github.com/novasched/novasched/state"
+	"github.com/novasched/novasched/worker/internal/options"
+	"github.com/novasched/novasched/worker/internal/scheduler"
+)
+
+// Schedule answers one more request, and claims for it unless it is a dry run.
+// It fails only if the settings in force need a plug-in that this program lacks.
+func (p *Player) Schedule(request messages.Request) (messages.Reply, error) {
+	answer, err := p.playTyped(&step{seq: p.fleet.Seq() + 1, time: p.fleet.Time()}, asReceived(&request))
+	if err != nil {
+		return messages.Reply{}, err
+	}
+	return answer.Reply, nil
+}
+
+// asReceived holds a program's request to the rules of the wire.
+func asReceived(request *messages.Request) *typedRequest {
+	typed := new(typedRequest)
+	payload, err := messages.MessagePack.Marshal(request)
+	if typed.err = err; err == nil {
+		typed.err = messages.Unmarshal(payload, &typed.request)
+	}
+	return typed
+}
+
+func (p *Player) playTyped(s *step, typed *typedRequest) (*Answer, error) {
+	answer := &Answer{Line: s.line, Time: s.time, Request: &typed.request}
+	p.identify(&typed.request)
+	if typed.err != nil {
+		answer.Reply = invalid(typed.request.RequestID, typed.err)
+		return answer, nil
+	}
+	decider, err := p.schedulers.now()
+	if err != nil {
+		return nil, err
+	}
+	job := scheduler.NewJob(&typed.request)
+	var repeat bool
+	if answer.Reply, repeat = decider.Repeat(job); repeat {
+		return answer, nil
+	}
+	var decision *state.Decision
+	decision, answer.Reply = decider.Decide(job, 1)
+	if p.options.Explain != nil && p.options.Explain(answer) {
+		answer.Explanation = p.explain(decider, &typed.request)
+	}
+	if decision != nil {
+		var final bool
+		if answer.Reply, final = scheduler.Settle(answer.Reply, p.apply(s, decision)); !final {
+			return nil, p.file.errorAt(s.line, errors.New("the fold rejects the node that the filters chose; this is a bug in novasched or a plug-in"))
+		}
+	}
+	return answer, nil
+}
+
+// identify numbers a request that has no id. The id seeds the random choice,
+// so it must not change when a comment or a report is added to the file.
+func (p *Player) identify(request *messages.Request) {
+	if p.typedRequests++; request.RequestID == "" {
+		request.RequestID = "replay-" + strconv.Itoa(p.typedRequests)
+	}
+}
+
+func invalid(requestID string, err error) messages.Reply {
+	cause, ok := errors.AsType[*messages.Error](err)
+	if !ok {
+		cause = messages.Errorf(messages.InvalidRequest, "%v", err)
+	}
+	return messages.Reply{RequestID: requestID, Error: cause}
+}
+
+// sweeper says when to look for dead nodes.
+type sweeper struct {
+	due int64 // by the fold's clock
+	// credit bounds the nodes that are visited for each line. Without it, one
+	// silent node that holds a claim would cost a scan of the fleet every line.
+	credit int
+}
+
+const nodesSweptPerLine = 256
+
+// advance does before a typed line what workers do as time passes.
+func (p *Player) advance(s *step) {
+	if p.fleet.Seq() == 0 || !s.time.Equal(p.fleet.Time()) {
+		p.apply(s, nil)
+	}
+	w := &p.sweeper
+	if w.credit += nodesSweptPerLine; p.fleet.Clock() < w.due || w.credit < p.fleet.Len() {
+		return
+	}
+	w.credit -= p.fleet.Len()
+	wait := time.Hour
+	if silence := p.Settings().Seconds(options.NodeExpiry); silence > 0 {
+		var dead []*state.DeadNode
+		dead, wait = p.fleet.DeadNodes(silence, 0)
+		for _, op := range dead {
+			p.apply(s, op)
+		}
+	}
+	w.due = p.fleet.Clock() + int64(wait)
+}

@@ -1,0 +1,104 @@
+package replay
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+
+	"github.com/novasched/novasched/filters/plugin"
+	"github.com/novasched/novasched/state"
+	"github.com/novasched/novasched/worker/internal/options"
+	"github.com/novasched/novasched/worker/internal/scheduler"
+)
+
+// Each scheduler keeps an index of the fleet, so few are kept.
+const maxSchedulers = 8
+
+// schedulers has a scheduler for the given settings, or one for each recorded configuration.
+type schedulers struct {
+	fleet    *state.HostStateMap
+	settings plugin.Settings
+	given    *scheduler.Scheduler
+	// texts holds the recorded configurations, some before the fleet has them.
+	texts    map[uint64]string
+	recorded map[uint64]*scheduler.Scheduler
+}
+
+func (s *schedulers) init(fleet *state.HostStateMap, settings plugin.Settings) (err error) {
+	// Configuration 0 stands for the defaults.
+	*s = schedulers{fleet: fleet, settings: settings, texts: map[uint64]string{0: "{}"}, recorded: map[uint64]*scheduler.Scheduler{}}
+	if settings != nil {
+		s.given, err = scheduler.New(settings, fleet)
+	}
+	return err
+}
+
+func (s *schedulers) learn(config *state.Config) { s.texts[config.ID] = config.Text }
+
+func (s *schedulers) lastConfig() uint64 {
+	if last := s.fleet.LastConfig(); last != nil {
+		return last.ID
+	}
+	return 0
+}
+
+func (s *schedulers) settingsNow() plugin.Settings {
+	if s.given != nil {
+		return s.settings
+	}
+	settings, _ := s.recordedSettings(s.lastConfig()) // the defaults serve a listing; a decision gets the error
+	return settings
+}
+
+func (s *schedulers) now() (*scheduler.Scheduler, error) {
+	if s.given != nil {
+		return s.given, nil
+	}
+	return s.of(s.lastConfig())
+}
+
+// of returns the scheduler for the requests that were recorded with a configuration.
+func (s *schedulers) of(config uint64) (*scheduler.Scheduler, error) {
+	if s.given != nil {
+		return s.given, nil
+	}
+	if known := s.recorded[config]; known != nil {
+		return known, nil
+	}
+	if len(s.recorded) >= maxSchedulers {
+		for _, old := range s.recorded {
+			old.Close()
+		}
+		clear(s.recorded)
+	}
+	settings, err := s.recordedSettings(config)
+	if err == nil {
+		s.recorded[config], err = scheduler.New(settings, s.fleet)
+	}
+	if err != nil {
+		delete(s.recorded, config)
+		return nil, fmt.Errorf("the recorded configuration %016x cannot be used (a plug-in of your own needs the program that has it): %w", config, err)
+	}
+	return s.recorded[config], nil
+}
+
+func (s *schedulers) recordedSettings(config uint64) (settings plugin.Settings, err error) {
+	text, found := s.texts[config]
+	if !found {
+		text, found = s.fleet.Config(config)
+	}
+	if !found {
+		return nil, errors.New("the recording does not hold it")
+	}
+	if err := json.Unmarshal([]byte(text), &settings); err != nil {
+		return nil, err
+	}
+	for _, option := range options.Deciding() {
+		for _, value := range settings[option.Key()] {
+			if err := option.Validate(value); err != nil {
+				return nil, fmt.Errorf("%s %w", option.Key(), err)
+			}
+		}
+	}
+	return settings, nil
+}

@@ -1,0 +1,160 @@
+package replay
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/novasched/novasched/messages"
+	"github.com/novasched/novasched/state"
+)
+
+// Tally counts the decisions that were verified.
+type Tally struct {
+	// Placed, Refused, Lost and Other were reproduced. Other counts repeats, and decisions that came too late.
+	Placed  int `json:"placed"`
+	Refused int `json:"refused"`
+	Lost    int `json:"lost"`
+	Other   int `json:"other"`
+	// BeforeStart were made on a state from before the recording's start. Only the fold's verdict on them was checked.
+	BeforeStart int `json:"before_start"`
+}
+
+// Tally counts what Options.Verify has checked so far.
+func (p *Player) Tally() Tally { return p.tally }
+
+// Difference is a recorded decision that was not reproduced.
+type Difference struct {
+	Line      int    `json:"line"`
+	RequestID string `json:"request_id"`
+	// What names the first thing that differs.
+	What     string `json:"what"`
+	Recorded string `json:"recorded"`
+	Replayed string `json:"replayed"`
+}
+
+func (d *Difference) Error() string {
+	return fmt.Sprintf("line %d: request %s differs in %s\n  recorded: %s\n  replayed: %s", d.Line, d.RequestID, d.What, d.Recorded, d.Replayed)
+}
+
+func (p *Player) verify(a *attempt, outcome state.Outcome) error {
+	var difference *Difference
+	if a.err == nil {
+		difference = a.decisionDiffers()
+	} else if !errors.Is(a.err, errBeforeStart) {
+		return p.file.errorAt(a.line, fmt.Errorf("request %s cannot be reproduced: %w", a.request.RequestID, a.err))
+	}
+	if difference == nil {
+		difference = a.foldDiffers(outcome)
+	}
+	switch {
+	case difference != nil:
+		return difference
+	case a.err != nil:
+		p.tally.BeforeStart++
+	case outcome.Status == state.Placed:
+		p.tally.Placed++
+	case outcome.Status == state.Refused:
+		p.tally.Refused++
+	case outcome.Status == state.Lost:
+		p.tally.Lost++
+	default:
+		p.tally.Other++
+	}
+	return nil
+}
+
+func (a *attempt) differs(what, recorded, replayed string) *Difference {
+	if recorded == replayed {
+		return nil
+	}
+	return &Difference{a.line, a.request.RequestID, what, recorded, replayed}
+}
+
+// decisionDiffers compares all but the wording of a refusal, which a release may improve.
+func (a *attempt) decisionDiffers() *Difference {
+	was, now := a.decision, a.again
+	switch {
+	case now == nil:
+		return a.differs("its outcome", describe(was), describeError(a.againReply.Error))
+	case was.Claim == nil || now.Claim == nil:
+		return a.differs("its outcome", describe(was), describe(now))
+	case bytes.Equal(encodeClaim(was.Claim), encodeClaim(now.Claim)):
+		return nil
+	}
+	for i, placement := range was.Claim.Placements[:min(len(was.Claim.Placements), len(now.Claim.Placements))] {
+		if d := a.rankingDiffers(placement, now.Claim.Placements[i]); d != nil {
+			return d
+		}
+	}
+	return a.differs("its claim", asJSON(newClaimData(was.Claim)), asJSON(newClaimData(now.Claim)))
+}
+
+func encodeClaim(c *state.Claim) []byte { return state.AppendOp(nil, &state.Decision{Claim: c}) }
+
+func (a *attempt) rankingDiffers(was, now state.Placement) *Difference {
+	for rank := range max(len(was.Candidates), len(now.Candidates)) {
+		what := fmt.Sprintf("choice %d for instance %s", rank+1, was.Instance)
+		if d := a.differs(what, describeCandidate(was, rank), describeCandidate(now, rank)); d != nil {
+			return d
+		}
+	}
+	if slices.Equal(was.Alternates, now.Alternates) {
+		return nil
+	}
+	return a.differs("the alternates for instance "+was.Instance, asJSON(was.Alternates), asJSON(now.Alternates))
+}
+
+// foldDiffers compares the fold's verdict on the recorded decision with the recorded reply.
+func (a *attempt) foldDiffers(outcome state.Outcome) *Difference {
+	if d := a.differs("the verdict on its claim", string(a.outcome), string(outcome.Status)); d != nil || a.reply == nil {
+		return d
+	}
+	switch {
+	case outcome.Status == state.Conflict:
+		return nil
+	case outcome.Status == state.Refused:
+		return a.differs("its reply", describeError(a.reply.Error), describeError(a.decision.Refusal))
+	default:
+		return a.differs("its reply", asJSON(a.reply), asJSON(messages.Reply{RequestID: a.request.RequestID, Selections: outcome.Selections}))
+	}
+}
+
+func describe(d *state.Decision) string {
+	if d.Claim == nil || len(d.Claim.Placements) == 0 {
+		return describeError(d.Refusal)
+	}
+	return describeCandidate(d.Claim.Placements[0], 0)
+}
+
+func describeCandidate(p state.Placement, rank int) string {
+	if rank >= len(p.Candidates) {
+		return "no host"
+	}
+	c := p.Candidates[rank]
+	if c.Node != c.Host {
+		c.Host += " (node " + c.Node + ")"
+	}
+	return fmt.Sprintf("%s, weight %v", c.Host, c.Weight)
+}
+
+func describeError(e *messages.Error) string {
+	switch {
+	case e == nil:
+		return "no refusal"
+	case e.Code != messages.NoValidHost:
+		return e.Error()
+	}
+	counts := each(e.Filters, func(f messages.FilterCount) string { return fmt.Sprintf("%s %d -> %d", f.Name, f.Start, f.End) })
+	return fmt.Sprintf("%s (%s)", e.Code, strings.Join(counts, ", "))
+}
+
+func asJSON(value any) string {
+	text, err := messages.JSON.Marshal(value)
+	if err != nil {
+		return err.Error()
+	}
+	return string(text)
+}

@@ -40,6 +40,8 @@ type Follower struct {
 	epoch    epoch
 	headAt   time.Time
 	behindAt time.Time
+	headErr  error
+	soundAt  time.Time
 }
 
 // epoch changes with everything that may come with another history.
@@ -92,14 +94,24 @@ func (f *Follower) Head(ctx context.Context) (Head, error) {
 
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	f.headAt = time.Now()
+	f.headAt, f.headErr = time.Now(), err
 	if err != nil {
 		f.epoch.doubted = true
 		return Head{}, f.judge(err)
 	}
-	f.anchor, f.epoch, f.behindAt = last, now, time.Time{}
+	f.anchor, f.epoch, f.behindAt, f.soundAt = last, now, time.Time{}, f.headAt
 	f.Want(head.Last)
 	return head, nil
+}
+
+// Trouble says why the head cannot be read, if that has lasted longer than a hiccup.
+func (f *Follower) Trouble() error {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	if f.headErr != nil && time.Since(f.soundAt) > 2*CallTimeout {
+		return fmt.Errorf("the journal cannot be read: %w", f.headErr)
+	}
+	return nil
 }
 
 // judge ends Run if an error is beyond repair.

@@ -1,0 +1,141 @@
+package core
+
+import (
+	"slices"
+
+	"github.com/novasched/novasched/messages"
+	"github.com/novasched/novasched/state"
+	"github.com/novasched/novasched/worker/internal/scheduler"
+)
+
+const (
+	// batchOverhead is room for a batch's header and checksum.
+	batchOverhead = 256
+	// A batch is cut at this size, unless its first operation is larger.
+	batchBytes = 256 << 10
+)
+
+// batch is the operations of one journal record. One is outstanding at a time,
+// and the next grows meanwhile.
+type batch struct {
+	number uint64 // 0 in sent while nothing is outstanding
+	opened int64
+	ops    []byte
+	tasks  []*Task // by operation; nil for one that nobody waits for
+	claims int
+	wanted bool // to be sent even if empty
+	full   bool
+}
+
+// add says whether the operation is in the open batch. If it is not, the task
+// was answered, or must wait.
+func (c *Core) add(op state.Op, t *Task) bool {
+	b := &c.open
+	before := len(b.ops)
+	b.ops = state.AppendOp(b.ops, op)
+	switch size, most := len(b.ops)-before, c.MaxPayload-batchOverhead; {
+	case size > most:
+		if t != nil {
+			t.Fail(messages.Errorf(messages.InvalidRequest,
+				"payload: its record would have %d bytes, and must fit a NATS message of %d; ask for less at a time", size, most))
+		}
+	case before > 0 && len(b.ops) > min(most, batchBytes):
+		b.full = true
+	default:
+		if len(b.tasks) == 0 {
+			b.opened = c.fleet.Clock()
+		}
+		b.tasks = append(b.tasks, t)
+		return true
+	}
+	b.ops = b.ops[:before]
+	return false
+}
+
+// addConfig puts the configuration in the journal, unless it is there or on its way.
+func (c *Core) addConfig() {
+	_, known := c.fleet.Config(c.config.ID)
+	if !known && !slices.Contains(c.open.tasks, nil) && !slices.Contains(c.sent.tasks, nil) {
+		c.add(&c.config, nil)
+	}
+}
+
+func (c *Core) change(t *Task) bool {
+	if update, ok := t.Op.(*messages.UpdateAggregates); ok {
+		if err := c.checkListable(update); err != nil {
+			t.Fail(err)
+			return true
+		}
+	}
+	return c.add(t.Op, t) || t.answered
+}
+
+func (c *Core) send() {
+	b := &c.open
+	if c.sent.number != 0 || len(b.tasks) == 0 && !b.wanted {
+		return
+	}
+	c.addConfig()
+	header := state.Batch{Worker: c.ID, Number: b.number, Config: c.config.ID, Opened: b.opened}
+	payload := header.Encode(b.ops)
+	c.sent, c.open = *b, batch{number: b.number + 1, ops: b.ops[:0]}
+	c.port.Append(c.sent.number, payload)
+}
+
+// AppendFailed says that a batch was refused or given up. It may yet be stored.
+// The next batch was decided on top of it, so that goes too.
+func (c *Core) AppendFailed(number uint64, cause string) {
+	if number == c.sent.number {
+		c.Abandon(cause)
+	}
+}
+
+// Outstanding is the number of the batch that is on its way, or 0.
+func (c *Core) Outstanding() uint64 { return c.sent.number }
+
+// Fold applies the journal's next record, and returns what state.Apply does.
+func (c *Core) Fold(r *state.Record) (outcomes []state.Outcome, expired int) {
+	outcomes, expired = c.fleet.Apply(r)
+	c.assumed = 0
+	if r.Worker != c.ID || r.Number != c.sent.number || len(outcomes) != len(c.sent.tasks) {
+		return outcomes, expired
+	}
+	var again []*Task
+	for i, t := range c.sent.tasks {
+		if t != nil && !c.settle(t, outcomes[i]) {
+			again = append(again, t)
+		}
+	}
+	c.ready = slices.Insert(c.ready, 0, again...)
+	c.inFlight = slices.Delete(c.inFlight, 0, c.sent.claims)
+	c.settled, c.sent = r.Number, batch{}
+	return outcomes, expired
+}
+
+// settle returns false if the task must be done again.
+func (c *Core) settle(t *Task, outcome state.Outcome) bool {
+	if t.Job != nil {
+		if outcome.Status == state.Lost {
+			t.losses++
+			c.port.Lost()
+		}
+		if outcome.Status == state.Lost || outcome.Rank > 0 {
+			c.contended = contendedClaims
+		}
+		reply, final := scheduler.Settle(t.decided, outcome)
+		if final {
+			t.answer(&reply)
+		}
+		return final
+	}
+	_, proposal := t.Op.(*state.DeadNode)
+	switch {
+	case outcome.Status == state.Void && !proposal:
+		return false
+	case outcome.Released != nil:
+		t.answer(&messages.ReleaseReply{Released: outcome.Released})
+	default:
+		t.answer(struct{}{})
+	}
+	return true
+}

@@ -1,0 +1,220 @@
+// Package core is a worker without clock, goroutine or I/O: tasks and journal
+// records go in, replies and batches come out. The real worker and the
+// simulation drive the same code.
+package core
+
+import (
+	"encoding/json"
+	"slices"
+	"time"
+
+	"github.com/cespare/xxhash/v2"
+
+	"github.com/novasched/novasched/filters/plugin"
+	"github.com/novasched/novasched/messages"
+	"github.com/novasched/novasched/state"
+	"github.com/novasched/novasched/worker/internal/options"
+	"github.com/novasched/novasched/worker/internal/scheduler"
+)
+
+// Port is the world outside. Its methods must not block, or call back into the Core.
+type Port interface {
+	// ReadHead asks for the journal's last sequence, to be given to HeadRead.
+	// It is not called again before that.
+	ReadHead()
+	// Append asks for a batch to be stored. It is not called again before that
+	// batch has been folded, or given to AppendFailed.
+	Append(number uint64, batch []byte)
+	// Lost tells of a claim that lost its race, and is decided again.
+	Lost()
+	// Panicked tells of a request that a plug-in could not take.
+	Panicked(requestID string, cause any)
+}
+
+// Options configure a Core.
+type Options struct {
+	// ID names this Core in the journal. No other may ever have it.
+	ID       string
+	Settings plugin.Settings
+	// MaxPayload is the most bytes that a batch or a reply may have.
+	MaxPayload int
+}
+
+// Core answers tasks. It is not safe for concurrent use.
+type Core struct {
+	Options
+	port      Port
+	fleet     *state.HostStateMap
+	scheduler *scheduler.Scheduler
+	config    state.Config
+
+	held []*Task // every task that may be unanswered, oldest first
+
+	// A task that reads waits for a reading of the head that began after it
+	// came, and then at a gate, until the fold has got that far.
+	arrived, asking []*Task
+	readingHead     bool
+	gates           []gate
+	// Events go before all else, so that an overload cannot take hosts down.
+	events, ready []*Task
+
+	open, sent batch
+	settled    uint64 // the number of the last batch that was folded or given up
+	// inFlight holds the claims of open and sent; the first assumed of them are drafted.
+	inFlight []*state.Decision
+	assumed  int
+	serial   uint64
+	// contended counts down the claims that still get many candidates.
+	contended int
+}
+
+type gate struct {
+	seq, batch uint64
+	tasks      []*Task
+}
+
+// New takes over a map. The first batch announces the configuration.
+func New(o Options, fleet *state.HostStateMap, port Port) (*Core, error) {
+	s, err := scheduler.New(o.Settings, fleet)
+	if err != nil {
+		return nil, err
+	}
+	c := &Core{Options: o, port: port, fleet: fleet, scheduler: s, config: Describe(o.Settings)}
+	c.open = batch{number: 1, wanted: true}
+	return c, nil
+}
+
+// Describe records the value of every option that decisions depend on, so that
+// a replay does not depend on the defaults of its own release.
+func Describe(settings plugin.Settings) state.Config {
+	all := plugin.Settings{}
+	for _, o := range options.Deciding() {
+		if o.Kind == plugin.List || o.Kind == plugin.Multi {
+			all[o.Key()] = append([]string{}, settings.List(o)...)
+		} else {
+			all[o.Key()] = []string{settings.String(o)}
+		}
+	}
+	text, _ := json.Marshal(all) // lists of strings cannot fail
+	return state.Config{ID: xxhash.Sum64(text), Text: string(text)}
+}
+
+// Config is what this Core decides by.
+func (c *Core) Config() state.Config { return c.config }
+
+// Fleet returns the folded state, without this worker's claims in flight.
+// It stays so until the next Step.
+func (c *Core) Fleet() *state.HostStateMap {
+	c.fleet.DiscardDrafts()
+	c.assumed = 0
+	return c.fleet
+}
+
+// Submit takes a task. Its deadline must not be before that of the task before.
+func (c *Core) Submit(t *Task) {
+	c.held = append(c.held, t)
+	switch {
+	case t.reads():
+		c.arrived = append(c.arrived, t)
+	case t.isEvent():
+		c.events = append(c.events, t)
+	default:
+		c.ready = append(c.ready, t)
+	}
+}
+
+// Announce makes the worker append a batch, even an empty one.
+func (c *Core) Announce() { c.open.wanted = true }
+
+// HeadRead answers ReadHead. age is how old the journal's last entry is by the
+// journal's own clock. If that is over a second, a tick moves the fold's clock first.
+func (c *Core) HeadRead(seq uint64, age time.Duration) {
+	g := gate{seq: seq, tasks: c.asking}
+	if age.Abs() > time.Second && len(c.asking) > 0 {
+		c.open.wanted, g.batch = true, c.open.number
+	}
+	c.gates, c.asking, c.readingHead = append(c.gates, g), nil, false
+}
+
+// Step does some of the work that can be done now, and says whether there is more.
+func (c *Core) Step() (more bool) {
+	if !c.readingHead && len(c.arrived) > 0 {
+		c.asking, c.arrived, c.readingHead = c.arrived, nil, true
+		c.port.ReadHead()
+	}
+	c.gates = slices.DeleteFunc(c.gates, func(g gate) bool {
+		passed := g.seq <= c.fleet.Seq() && g.batch <= c.settled
+		if passed {
+			c.ready = append(c.ready, g.tasks...)
+		}
+		return passed
+	})
+	// A step is short, so that records and events do not wait behind a long queue.
+	const mostEvents, mostTasks = 4096, 64
+	c.events, c.ready = c.work(c.events, mostEvents), c.work(c.ready, mostTasks)
+	c.send()
+	for len(c.held) > 0 && c.held[0].answered {
+		c.held[0], c.held = nil, c.held[1:]
+	}
+	return !c.open.full && len(c.events)+len(c.ready) > 0
+}
+
+// work returns the tasks that are left.
+func (c *Core) work(queue []*Task, effort int) []*Task {
+	for len(queue) > 0 && effort > 0 && !c.open.full {
+		t := queue[0]
+		if !t.answered && !c.perform(t) {
+			break
+		}
+		effort -= t.effort()
+		queue[0], queue = nil, queue[1:]
+	}
+	return queue
+}
+
+// perform returns false if the task must wait for room in a batch.
+func (c *Core) perform(t *Task) bool {
+	switch {
+	case t.Job != nil:
+		return c.decide(t)
+	case t.List != nil:
+		t.answer(c.list(t))
+		return true
+	default:
+		return c.change(t)
+	}
+}
+
+// Idle says whether every task has been answered.
+func (c *Core) Idle() bool {
+	return !slices.ContainsFunc(c.held, func(t *Task) bool { return !t.answered })
+}
+
+// Expire gives up the tasks whose deadline has passed.
+func (c *Core) Expire(now time.Time) {
+	expired := false
+	for len(c.held) > 0 && (c.held[0].answered || !now.Before(c.held[0].Deadline)) {
+		expired = expired || !c.held[0].answered
+		c.held[0].Fail(messages.Errorf(messages.Unavailable, "the journal did not answer in time, or the worker is overloaded; %s", retryAdvice))
+		c.held[0], c.held = nil, c.held[1:]
+	}
+	if expired {
+		// While the journal is away nothing else would empty these.
+		answered := func(t *Task) bool { return t.answered }
+		c.arrived, c.events, c.ready = slices.DeleteFunc(c.arrived, answered), slices.DeleteFunc(c.events, answered), slices.DeleteFunc(c.ready, answered)
+		c.gates = slices.DeleteFunc(c.gates, func(g gate) bool { return !slices.ContainsFunc(g.tasks, func(t *Task) bool { return !t.answered }) })
+	}
+}
+
+const retryAdvice = "the outcome may be unknown, so retry with the same request_id"
+
+// Abandon gives up every task, and the claims in flight.
+func (c *Core) Abandon(cause string) {
+	for _, t := range c.held {
+		t.Fail(messages.Errorf(messages.Unavailable, "%s; %s", cause, retryAdvice))
+	}
+	c.Fleet()
+	c.held, c.arrived, c.asking, c.gates, c.events, c.ready, c.inFlight = nil, nil, nil, nil, nil, nil, nil
+	c.settled = c.open.number
+	c.open, c.sent = batch{number: c.open.number + 1}, batch{}
+}

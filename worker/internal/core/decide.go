@@ -1,0 +1,118 @@
+package core
+
+import (
+	"github.com/novasched/novasched/messages"
+	"github.com/novasched/novasched/state"
+	"github.com/novasched/novasched/worker/internal/scheduler"
+)
+
+// A claim carries a few candidates, or many for a while after workers have met on the same nodes.
+const (
+	fewCandidates   = 8
+	manyCandidates  = 32
+	contendedClaims = 256
+)
+
+// decide returns false if the request must wait for room in a batch.
+func (c *Core) decide(t *Task) (done bool) {
+	defer func() {
+		if cause := recover(); cause != nil {
+			c.survive(t, cause)
+			done = true
+		}
+	}()
+	if reply, repeat := c.scheduler.Repeat(t.Job); repeat {
+		t.answer(&reply)
+		return true
+	}
+	decision, reply, wait := c.decideInView(t)
+	switch {
+	case wait:
+		last := c.open.number
+		if c.open.claims == 0 {
+			last = c.sent.number
+		}
+		c.gates = append(c.gates, gate{batch: last, tasks: []*Task{t}})
+	case !c.replyFits(t, &reply):
+	case decision == nil:
+		t.answer(&reply)
+	default:
+		return c.propose(t, decision, reply)
+	}
+	return true
+}
+
+// decideInView places on top of the claims in flight. Those may yet be lost, so
+// they never cause a refusal: a request that only they keep out must wait for them.
+func (c *Core) decideInView(t *Task) (decision *state.Decision, reply messages.Reply, wait bool) {
+	candidates := fewCandidates
+	if c.contended > 0 {
+		candidates = manyCandidates << min(t.losses, 2)
+	}
+	if t.Job.Request.DryRun {
+		c.Fleet()
+		decision, reply = c.scheduler.Decide(t.Job, 1)
+		return decision, reply, false
+	}
+	for ; c.assumed < len(c.inFlight); c.assumed++ {
+		c.fleet.Assume(c.inFlight[c.assumed])
+	}
+	decision, reply = c.scheduler.Decide(t.Job, candidates)
+	if decision == nil || len(c.inFlight) == 0 {
+		return decision, reply, false
+	}
+	if decision.Claim != nil {
+		decision.InFlight = uint64(len(c.inFlight))
+		return decision, reply, false
+	}
+	c.Fleet()
+	decision, reply = c.scheduler.Decide(t.Job, 1)
+	return decision, reply, reply.Error == nil
+}
+
+func (c *Core) propose(t *Task, decision *state.Decision, reply messages.Reply) bool {
+	decision.Request, decision.Serial = t.Payload, c.serial
+	c.addConfig()
+	if c.open.full || !c.add(decision, t) {
+		return t.answered
+	}
+	t.decided = reply
+	if decision.Claim != nil {
+		c.inFlight = append(c.inFlight, decision)
+		c.open.claims++
+		c.serial++
+		c.contended = max(0, c.contended-1)
+	}
+	return true
+}
+
+// replyFits answers the task if its reply does not. It leaves room for the
+// fold to choose a node with longer names.
+func (c *Core) replyFits(t *Task, reply *messages.Reply) bool {
+	const plainReply = 64 << 10 // the most that one selection with a few alternates can take
+	if s := reply.Selections; c.MaxPayload >= plainReply && reply.Explanation == nil &&
+		(len(s) == 0 || len(s) == 1 && len(s[0].Alternates) <= fewCandidates && t.Job.Request.Flavor.ExtraSpecs == nil) {
+		return true
+	}
+	size, most := encodedSize(t.Encoding, reply), c.MaxPayload-c.MaxPayload/64
+	if size > most {
+		t.Fail(messages.Errorf(messages.InvalidRequest,
+			"payload: its reply would have %d bytes, and must fit a NATS message of %d; ask for fewer instances at a time", size, most))
+	}
+	return size <= most
+}
+
+func encodedSize(encoding messages.Encoding, message any) int {
+	payload, _ := encoding.Marshal(message) // sending reports the error
+	return len(payload)
+}
+
+// survive goes on after a plug-in has panicked, with an index that it cannot have left half made.
+func (c *Core) survive(t *Task, cause any) {
+	c.port.Panicked(t.Job.Request.RequestID, cause)
+	t.Fail(messages.Errorf(messages.InvalidRequest, "a filter or weigher failed on this request: %v", cause))
+	if fresh, err := scheduler.New(c.Settings, c.Fleet()); err == nil {
+		c.scheduler.Close()
+		c.scheduler = fresh
+	}
+}

@@ -1,0 +1,111 @@
+package core
+
+import (
+	"cmp"
+	"slices"
+	"sort"
+	"strings"
+
+	"github.com/novasched/novasched/messages"
+)
+
+const (
+	defaultPage   = 1000
+	largestPage   = 10_000
+	maxUnreported = 100
+	// replyOverhead is room for a reply's own fields around its rows.
+	replyOverhead = 4096
+)
+
+func (c *Core) list(t *Task) any {
+	fleet := c.Fleet()
+	switch q := t.List.(type) {
+	case *HostsQuery:
+		return c.listHosts(t, q)
+	case *ClaimsQuery:
+		rows := fleet.Claims(q.Host, q.After, pageLimit(q.Limit)+1)
+		return page(c, t, rows, q.Limit, func(row messages.ClaimRow) string { return row.InstanceUUID },
+			func(rows []messages.ClaimRow, next string) any {
+				return &messages.ClaimsReply{Claims: rows, Next: next}
+			})
+	default:
+		return c.listAggregates(t, q.(*messages.AggregatesQuery))
+	}
+}
+
+func pageLimit(limit int64) int { return int(min(cmp.Or(limit, defaultPage), largestPage)) }
+
+// page cuts rows, of which there is one more than the limit if the list goes on, to what fits a message.
+func page[Row any](c *Core, t *Task, rows []Row, limit int64, cursor func(Row) string, wrap func([]Row, string) any) any {
+	for n := min(len(rows), pageLimit(limit)); ; n /= 2 {
+		next := ""
+		if n < len(rows) {
+			next = cursor(rows[n-1])
+		}
+		if reply := wrap(rows[:n], next); n <= 1 || encodedSize(t.Encoding, reply) <= c.MaxPayload {
+			return reply
+		}
+	}
+}
+
+// A host's name holds no space, so a space can end it in a cursor.
+func hostCursor(row messages.HostRow) string { return row.Host + " " + row.Node }
+
+func (c *Core) listHosts(t *Task, q *HostsQuery) any {
+	nodes := c.fleet.Nodes()
+	if q.Host != "" {
+		nodes = c.fleet.NodesOf(q.Host)
+	}
+	var unreported []messages.UnreportedHost
+	if q.After == "" {
+		unreported = slices.DeleteFunc(c.fleet.Unreported(), func(h messages.UnreportedHost) bool { return q.Host != "" && h.Host != q.Host })
+		unreported = unreported[:min(len(unreported), maxUnreported)]
+	} else {
+		host, node, hasNode := strings.Cut(q.After, " ")
+		nodes = nodes[sort.Search(len(nodes), func(i int) bool {
+			return nodes[i].Host() > host || hasNode && nodes[i].Host() == host && nodes[i].Node() > node
+		}):]
+	}
+	rows := make([]messages.HostRow, min(len(nodes), pageLimit(q.Limit)+1))
+	downTime, ratios := c.Settings.DownTime(), c.Settings.Ratios()
+	for i := range rows {
+		rows[i] = nodes[i].Row(downTime, ratios)
+	}
+	return page(c, t, rows, q.Limit, hostCursor, func(rows []messages.HostRow, next string) any {
+		return &messages.HostsReply{Hosts: rows, Next: next, Unreported: unreported}
+	})
+}
+
+func (c *Core) listAggregates(t *Task, q *messages.AggregatesQuery) any {
+	rows := []messages.Aggregate{}
+	for _, a := range c.fleet.Aggregates() {
+		if a.Name > q.After && len(rows) <= pageLimit(q.Limit) {
+			rows = append(rows, aggregateRow(*a))
+		}
+	}
+	return page(c, t, rows, q.Limit, func(a messages.Aggregate) string { return a.Name },
+		func(rows []messages.Aggregate, next string) any {
+			return &messages.AggregatesReply{Aggregates: rows, Next: next}
+		})
+}
+
+// aggregateRow has an empty list and map where a reply would otherwise say null.
+func aggregateRow(a messages.Aggregate) messages.Aggregate {
+	if a.Hosts == nil {
+		a.Hosts = []string{}
+	}
+	if a.Metadata == nil {
+		a.Metadata = map[string]string{}
+	}
+	return a
+}
+
+// checkListable refuses an aggregate that could be stored, but never listed.
+func (c *Core) checkListable(update *messages.UpdateAggregates) *messages.Error {
+	for i, a := range update.Aggregates {
+		if size, most := encodedSize(messages.JSON, a), c.MaxPayload-replyOverhead; size > most {
+			return messages.Errorf(messages.InvalidRequest, "aggregates[%d]: must have at most %d bytes as JSON, to fit a reply, not %d", i, most, size)
+		}
+	}
+	return nil
+}

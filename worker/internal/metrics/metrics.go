@@ -1,0 +1,120 @@
+// Package metrics holds one worker's Prometheus metrics.
+package metrics
+
+import (
+	"net/http"
+	"time"
+
+	"github.com/prometheus/client_golang/prometheus"
+	"github.com/prometheus/client_golang/prometheus/collectors"
+	"github.com/prometheus/client_golang/prometheus/promauto"
+	"github.com/prometheus/client_golang/prometheus/promhttp"
+
+	"github.com/novasched/novasched/messages"
+)
+
+// Metrics is safe for concurrent use.
+type Metrics struct {
+	LostRaces, ExpiredClaims, Snapshots, Rebuilds prometheus.Counter
+	DroppedReports, DroppedHeartbeats             prometheus.Counter
+
+	registry  *prometheus.Registry
+	decisions *prometheus.CounterVec
+	placed    prometheus.Counter
+	latency   map[messages.Method]prometheus.Observer
+
+	hosts                              *prometheus.GaugeVec
+	ready, pending, seq, lag, inflight prometheus.Gauge
+}
+
+// Gauges are what is measured when somebody asks.
+type Gauges struct {
+	Ready                             bool
+	HostsUp, HostsDown, HostsDisabled int
+	PendingClaims, Queued             int
+	Seq, Lag                          uint64
+}
+
+// New returns metrics in a registry of their own.
+func New() *Metrics {
+	registry := prometheus.NewRegistry()
+	registry.MustRegister(collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
+	f := promauto.With(prometheus.WrapRegistererWithPrefix("novasched_", registry))
+	counter := func(name, help string) prometheus.Counter {
+		return f.NewCounter(prometheus.CounterOpts{Name: name, Help: help})
+	}
+	gauge := func(name, help string) prometheus.Gauge {
+		return f.NewGauge(prometheus.GaugeOpts{Name: name, Help: help})
+	}
+	dropped := f.NewCounterVec(prometheus.CounterOpts{
+		Name: "dropped_events_total", Help: "Events that were not valid, or found the queue full. Every worker counts each report.",
+	}, []string{"kind"})
+	m := &Metrics{
+		registry:       registry,
+		LostRaces:      counter("lost_races_total", "Claims of this worker that lost a race and were decided again."),
+		ExpiredClaims:  counter("expired_claims_total", "Claims that reached claim_ttl. Every worker counts each."),
+		Snapshots:      counter("snapshots_total", "Snapshots that this worker saved."),
+		Rebuilds:       counter("rebuilds_total", "Times that this worker dropped its state, because the journal was purged past it or replaced."),
+		DroppedReports: dropped.WithLabelValues("report"), DroppedHeartbeats: dropped.WithLabelValues("heartbeat"),
+		decisions: f.NewCounterVec(prometheus.CounterOpts{
+			Name: "decisions_total", Help: "Replies to select_destinations, by outcome and by the filter that left no host.",
+		}, []string{"outcome", "filter"}),
+		latency: map[messages.Method]prometheus.Observer{},
+		hosts: f.NewGaugeVec(prometheus.GaugeOpts{
+			Name: "hosts", Help: "Nodes by the state of their host. A disabled one counts as neither up nor down.",
+		}, []string{"state"}),
+		ready:    gauge("ready", "1 while this worker serves."),
+		pending:  gauge("pending_claims", "Claims that no report has confirmed yet."),
+		seq:      gauge("journal_sequence", "The last entry that this worker has folded."),
+		lag:      gauge("journal_lag", "Entries that this worker knows of and has not folded."),
+		inflight: gauge("queued_requests", "RPCs that this worker holds."),
+	}
+	m.placed = m.decisions.WithLabelValues("placed", "")
+	latency := f.NewHistogramVec(prometheus.HistogramOpts{
+		Name: "request_duration_seconds", Help: "From an RPC's arrival to its reply.", Buckets: prometheus.ExponentialBuckets(0.00025, 2, 16),
+	}, []string{"method"})
+	for _, method := range messages.Methods() {
+		m.latency[method] = latency.WithLabelValues(string(method))
+	}
+	return m
+}
+
+var outcomes = map[messages.Code]string{
+	messages.NoValidHost: "refused", messages.InvalidRequest: "invalid", messages.Superseded: "superseded", messages.Unavailable: "unavailable",
+}
+
+// Answered counts a reply, whose error may be nil.
+func (m *Metrics) Answered(method messages.Method, dryRun bool, err *messages.Error, took time.Duration) {
+	m.latency[method].Observe(took.Seconds())
+	switch {
+	case method != messages.MethodSelectDestinations:
+	case dryRun && (err == nil || err.Code == messages.NoValidHost):
+		m.decisions.WithLabelValues("dry_run", "").Inc()
+	case err == nil:
+		m.placed.Inc()
+	case len(err.Filters) > 0:
+		m.decisions.WithLabelValues(outcomes[err.Code], err.Filters[len(err.Filters)-1].Name).Inc()
+	default:
+		m.decisions.WithLabelValues(outcomes[err.Code], "").Inc()
+	}
+}
+
+// Handler serves the metrics, and calls measure for each request.
+func (m *Metrics) Handler(measure func() Gauges) http.Handler {
+	serve := promhttp.HandlerFor(m.registry, promhttp.HandlerOpts{})
+	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		g, ready := measure(), 0.0
+		if g.Ready {
+			ready = 1
+		}
+		m.ready.Set(ready)
+		m.hosts.WithLabelValues("up").Set(float64(g.HostsUp))
+		m.hosts.WithLabelValues("down").Set(float64(g.HostsDown))
+		m.hosts.WithLabelValues("disabled").Set(float64(g.HostsDisabled))
+		m.pending.Set(float64(g.PendingClaims))
+		m.inflight.Set(float64(g.Queued))
+		m.seq.Set(float64(g.Seq))
+		m.lag.Set(float64(g.Lag))
+		serve.ServeHTTP(w, r)
+	})
+}

@@ -1,0 +1,69 @@
+package service
+
+import (
+	"encoding/json"
+	"maps"
+	"slices"
+	"time"
+
+	"github.com/novasched/novasched/filters/plugin"
+	"github.com/novasched/novasched/state"
+)
+
+// fold applies a record, and tells operators what they should know of it.
+func (ss *session) fold(r record) {
+	outcomes, expired := ss.core.Fold(r.Record)
+	ss.outstanding.Store(ss.core.Outstanding())
+	ss.mark, ss.foldedAt = r.mark, time.Now()
+	ss.watch.unsaved.add(len(r.Ops), r.bytes)
+	if r.Seq < ss.liveFrom {
+		return
+	}
+	if expired > 0 {
+		ss.Metrics.ExpiredClaims.Add(float64(expired))
+	}
+	if r.Worker != "" && r.Config != ss.core.Config().ID {
+		ss.warnOfConfig(r.Record)
+	}
+	for i, op := range r.Ops {
+		switch op := op.(type) {
+		case *state.DroppedEvent:
+			if r.Worker == "" {
+				ss.Metrics.DroppedReports.Inc()
+				ss.Log.Warn("dropped a report", "host", op.Host, "cause", op.Cause, "seq", r.Seq)
+			}
+		case *state.DeadNode:
+			if outcomes[i].Status == state.Done {
+				ss.Log.Info("removed a dead node", "host", op.Host, "node", op.Node, "silent_for", op.Silence.String())
+			}
+		}
+	}
+}
+
+// warnOfConfig warns once of each other worker that decides by other settings.
+// It answers with a batch, so that the other worker learns of it too.
+func (ss *session) warnOfConfig(r *state.Record) {
+	const mostRemembered = 1024
+	if ss.watch.warnedOf[r.Worker] {
+		return
+	}
+	if len(ss.watch.warnedOf) >= mostRemembered {
+		clear(ss.watch.warnedOf)
+	}
+	ss.watch.warnedOf[r.Worker] = true
+	ss.core.Announce()
+
+	var ours, theirs plugin.Settings
+	text, _ := ss.core.Fleet().Config(r.Config)
+	_ = json.Unmarshal([]byte(text), &theirs) // what cannot be read differs in every option
+	_ = json.Unmarshal([]byte(ss.core.Config().Text), &ours)
+	var differing []string
+	for _, key := range slices.Concat(slices.Collect(maps.Keys(ours)), slices.Collect(maps.Keys(theirs))) {
+		if !slices.Equal(ours[key], theirs[key]) {
+			differing = append(differing, key)
+		}
+	}
+	slices.Sort(differing)
+	ss.Log.Warn("another worker's configuration differs: the state is the same, but the choices may not be",
+		"worker", r.Worker, "options", slices.Compact(differing))
+}

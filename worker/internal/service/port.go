@@ -1,0 +1,107 @@
+package service
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"runtime/debug"
+	"time"
+
+	"github.com/novasched/novasched/worker/internal/journal"
+)
+
+// callPause separates the tries of a call that failed at once.
+const callPause = 25 * time.Millisecond
+
+type outgoing struct {
+	number  uint64
+	payload []byte
+}
+
+// ReadHead implements core.Port.
+func (ss *session) ReadHead() { ss.headAsked <- struct{}{} }
+
+// Append implements core.Port.
+func (ss *session) Append(number uint64, payload []byte) {
+	ss.outstanding.Store(number)
+	select {
+	case <-ss.batches: // one that was given up before it was sent
+	default:
+	}
+	ss.batches <- outgoing{number, payload}
+}
+
+// Lost implements core.Port.
+func (ss *session) Lost() { ss.Metrics.LostRaces.Inc() }
+
+// Panicked implements core.Port.
+func (ss *session) Panicked(requestID string, cause any) {
+	ss.complain(slog.LevelError, "a filter or weigher panicked", "request_id", requestID, "cause", cause, "stack", string(debug.Stack()))
+}
+
+func (ss *session) readHeads() {
+	for {
+		select {
+		case <-ss.ctx.Done():
+			return
+		case <-ss.headAsked:
+		}
+		head, err := ss.follower.Head(ss.ctx)
+		for ; err != nil && ss.ctx.Err() == nil; head, err = ss.follower.Head(ss.ctx) {
+			ss.complain(slog.LevelWarn, "the journal cannot be read", "cause", err)
+			pause(ss.ctx, callPause)
+		}
+		if err == nil {
+			ss.post(func() { ss.core.HeadRead(head.Last, head.Now.Sub(head.LastTime)) })
+		}
+	}
+}
+
+// appendBatches does not wait for one batch's acknowledgement before it sends
+// the next: the fold may have met the batch though its acknowledgement was lost.
+func (ss *session) appendBatches() {
+	for {
+		select {
+		case <-ss.ctx.Done():
+			return
+		case batch := <-ss.batches:
+			ss.helpers.Go(func() { ss.store(batch) })
+		}
+	}
+}
+
+// store sends a batch until it is stored, refused, no longer waited for, or too late.
+func (ss *session) store(batch outgoing) {
+	var err error
+	for deadline := time.Now().Add(taskPatience); time.Now().Before(deadline); pause(ss.ctx, callPause) {
+		if ss.ctx.Err() != nil || ss.outstanding.Load() != batch.number {
+			return
+		}
+		ctx, cancel := context.WithTimeout(ss.ctx, journal.CallTimeout)
+		var seq uint64
+		seq, err = ss.journal.Append(ctx, batch.payload)
+		cancel()
+		if err == nil {
+			ss.follower.Want(seq)
+			ss.appendErr.Store(nil)
+			ss.post(func() { ss.watch.stored(batch.number, seq) })
+			return
+		}
+		if _, refused := errors.AsType[*journal.Refusal](err); refused {
+			break
+		}
+	}
+	err = fmt.Errorf("the journal cannot be written: %w", err)
+	ss.appendErr.Store(&err)
+	ss.complain(slog.LevelError, "the journal cannot be written", "cause", errors.Unwrap(err))
+	ss.post(func() { ss.core.AppendFailed(batch.number, err.Error()) })
+}
+
+// journalTrouble says why the journal is of no use now, if it is not.
+func (ss *session) journalTrouble() error {
+	if err := ss.appendErr.Load(); err != nil {
+		return *err
+	}
+	return ss.follower.Trouble()
+}

@@ -1,0 +1,65 @@
+package service
+
+import (
+	"log/slog"
+	"strconv"
+	"strings"
+
+	"github.com/nats-io/nats.go"
+	"github.com/nats-io/nats.go/micro"
+
+	"github.com/novasched/novasched/messages"
+)
+
+// forbidden says whether replying would let a caller publish, with the worker's
+// permissions, to the server's API or to a subject of ours.
+func (s *Service) forbidden(replyTo string) bool {
+	rest, ours := strings.CutPrefix(replyTo, string(s.prefix))
+	ours = ours && (strings.HasPrefix(rest, ".compute.") || strings.HasPrefix(rest, ".scheduler.") || strings.HasPrefix(rest, ".journal."))
+	if !ours && !strings.HasPrefix(replyTo, "$") {
+		return false
+	}
+	s.complain(slog.LevelWarn, "will not reply to a subject of the server's or the scheduler's", "reply", replyTo)
+	return true
+}
+
+// reply sends a message, and returns the error that it holds.
+func (s *Service) reply(to string, encoding messages.Encoding, message any) *messages.Error {
+	var failure *messages.Error
+	if reply, ok := message.(*messages.Reply); ok {
+		failure = reply.Error
+	}
+	if to == "" {
+		return failure
+	}
+	msg := nats.Msg{Subject: to}
+	var err error
+	if msg.Data, err = encoding.Marshal(message); failure != nil {
+		msg.Header = nats.Header{
+			micro.ErrorHeader:     {headerText(failure.Message)},
+			micro.ErrorCodeHeader: {strconv.Itoa(failure.Code.Status())},
+		}
+	}
+	if err == nil {
+		err = s.nc.PublishMsg(&msg)
+	}
+	if err != nil && s.nc.IsConnected() {
+		s.complain(slog.LevelError, "a reply could not be sent", "cause", err)
+		if failure == nil {
+			failure = messages.Errorf(messages.Unavailable, "the reply could not be sent: %v", err)
+			return s.reply(to, encoding, &messages.Reply{Error: failure})
+		}
+	}
+	return failure
+}
+
+// headerText keeps users' text within one short line of printable ASCII.
+func headerText(text string) string {
+	const most = 400
+	return strings.Map(func(r rune) rune {
+		if r < ' ' || r > '~' {
+			return '?'
+		}
+		return r
+	}, text[:min(len(text), most)])
+}

@@ -1,0 +1,195 @@
+// Package service connects a core to NATS: subscriptions on one side, the
+// journal on the other.
+package service
+
+import (
+	"context"
+	"errors"
+	"log/slog"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/nats-io/nats.go"
+	"github.com/nats-io/nats.go/micro"
+
+	"github.com/novasched/novasched/filters/plugin"
+	"github.com/novasched/novasched/messages"
+	"github.com/novasched/novasched/state"
+	"github.com/novasched/novasched/worker/internal/core"
+	"github.com/novasched/novasched/worker/internal/journal"
+	"github.com/novasched/novasched/worker/internal/metrics"
+	"github.com/novasched/novasched/worker/internal/options"
+)
+
+const (
+	// taskPatience is how long a task may wait before its caller gets Unavailable.
+	taskPatience = 5 * time.Second
+	retryPause   = 100 * time.Millisecond
+	// A trouble that lasts is logged this often.
+	complaintInterval = 10 * time.Second
+)
+
+// Options configure a Service.
+type Options struct {
+	URL      string
+	NATS     []nats.Option
+	Settings plugin.Settings
+	Version  string
+	Log      *slog.Logger
+	Metrics  *metrics.Metrics
+}
+
+// Service is a worker's life: one connection, and one session after another.
+type Service struct {
+	Options
+	prefix  messages.Prefix
+	nc      *nats.Conn
+	journal *journal.Journal
+
+	// Tasks outlive a session, so those that come while the state is rebuilt are not lost.
+	tasks, events       chan *core.Task
+	queued, queuedBytes atomic.Int64
+	queueLength         int64
+
+	membership sync.Mutex
+	member     micro.Service // nil while outside the queue group
+
+	current     atomic.Pointer[session]
+	trouble     atomic.Pointer[error] // why it is not ready
+	started     chan struct{}
+	startedOnce sync.Once
+	complaints  sync.Map // by message, when it was last logged
+}
+
+// New returns a service that is yet to Run.
+func New(o Options) *Service {
+	const eventQueue = 64 << 10
+	s := &Service{
+		Options: o, prefix: messages.Prefix(o.Settings.String(options.SubjectPrefix)),
+		queueLength: min(o.Settings.Int(options.QueueLength), 1<<20),
+		events:      make(chan *core.Task, eventQueue), started: make(chan struct{}),
+	}
+	s.tasks = make(chan *core.Task, s.queueLength)
+	s.setTrouble(errors.New("it is starting"))
+	return s
+}
+
+// Started is closed when the service first joins the queue group.
+func (s *Service) Started() <-chan struct{} { return s.started }
+
+// Ready says why the service cannot answer now, if it cannot.
+func (s *Service) Ready() error {
+	if err := *s.trouble.Load(); err != nil {
+		return err
+	}
+	if !s.nc.IsConnected() {
+		return errors.New("NATS is away")
+	}
+	if current := s.current.Load(); current != nil {
+		return current.journalTrouble()
+	}
+	return nil
+}
+
+func (s *Service) setTrouble(err error) { s.trouble.Store(&err) }
+
+// complain logs a trouble, unless it has just done so.
+func (s *Service) complain(level slog.Level, message string, args ...any) {
+	if last, found := s.complaints.Load(message); !found || time.Since(last.(time.Time)) >= complaintInterval {
+		s.complaints.Store(message, time.Now())
+		s.Log.Log(context.Background(), level, message, args...)
+	}
+}
+
+// Run serves until ctx ends and what is in flight is answered, or until an
+// error that waiting cannot mend.
+func (s *Service) Run(ctx context.Context) error {
+	if err := s.connect(ctx); err != nil || s.nc == nil {
+		return err
+	}
+	defer s.disconnect()
+	heartbeats, err := s.nc.QueueSubscribe(s.prefix.Heartbeat(">"), messages.QueueGroup, s.receiveHeartbeat)
+	if err != nil {
+		return err
+	}
+	for ctx.Err() == nil {
+		err := s.runSession(ctx, heartbeats)
+		s.leave(err)
+		switch {
+		case err == nil || ctx.Err() != nil:
+			return nil
+		case errors.Is(err, state.ErrNewerFormat) || journal.Misconfigured(err):
+			return err
+		case s.nc.IsClosed():
+			return errors.Join(nats.ErrConnectionClosed, s.nc.LastError())
+		}
+		s.report(err)
+		s.refuseQueued("the worker is rebuilding its state", s.tasks)
+		pause(ctx, retryPause)
+	}
+	return nil
+}
+
+func (s *Service) report(err error) {
+	served := s.current.Swap(nil) != nil
+	switch {
+	case served && errors.Is(err, journal.ErrDiverged):
+		s.Metrics.Rebuilds.Inc()
+		s.Log.Error("the journal has diverged from this worker's state: acknowledged claims may be lost; rebuilding from what the journal holds now", "cause", err)
+	case served && errors.Is(err, journal.ErrPurged):
+		s.Metrics.Rebuilds.Inc()
+		s.Log.Warn("this worker fell behind the journal; rebuilding from a snapshot", "cause", err)
+	case errors.Is(err, journal.ErrPurged):
+		s.complain(slog.LevelError, "the state cannot be rebuilt: restore the snapshots, or delete the stream to start empty", "stream", s.journal.Name(), "cause", err)
+	default:
+		s.complain(slog.LevelWarn, "waiting for the journal; JetStream must be enabled and have a leader", "cause", err)
+	}
+}
+
+func (s *Service) refuseQueued(cause string, queues ...chan *core.Task) {
+	for _, queue := range queues {
+		for len(queue) > 0 {
+			(<-queue).Fail(messages.Errorf(messages.Unavailable, "%s; retry with the same request_id", cause))
+		}
+	}
+}
+
+func pause(ctx context.Context, d time.Duration) {
+	timer := time.NewTimer(d)
+	defer timer.Stop()
+	select {
+	case <-ctx.Done():
+	case <-timer.C:
+	}
+}
+
+// Measure reads the gauges. Those of the fleet are 0 while there is no state.
+func (s *Service) Measure() metrics.Gauges {
+	own := metrics.Gauges{Ready: s.Ready() == nil, Queued: int(s.queued.Load())}
+	current, downTime := s.current.Load(), s.Settings.DownTime()
+	if current == nil {
+		return own
+	}
+	g := own
+	measured := current.inLoop(func() {
+		fleet := current.core.Fleet()
+		// An idle journal's clock stands still, but hosts go down all the same.
+		idle := time.Since(current.foldedAt)
+		for _, h := range fleet.Nodes() {
+			switch {
+			case h.Service().Disabled:
+				g.HostsDisabled++
+			case h.Up(downTime - idle):
+				g.HostsUp++
+			default:
+				g.HostsDown++
+			}
+		}
+		g.PendingClaims, g.Seq, g.Lag = fleet.PendingClaims(), fleet.Seq(), current.follower.Wanted()-fleet.Seq()
+	})
+	if !measured {
+		return own
+	}
+	return g
+}

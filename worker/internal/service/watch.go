@@ -1,0 +1,118 @@
+package service
+
+import (
+	"errors"
+	"time"
+
+	"github.com/novasched/novasched/filters/plugin"
+	"github.com/novasched/novasched/worker/internal/core"
+	"github.com/novasched/novasched/worker/internal/journal"
+	"github.com/novasched/novasched/worker/internal/options"
+)
+
+const (
+	watchInterval = 50 * time.Millisecond
+	// A worker that has not folded what it knew of this long ago leaves the queue group.
+	lagPatience = 2 * time.Second
+	// After a start or an outage, nodes get this long to speak, or node_expiry if that is less.
+	longestGrace = 10 * time.Minute
+	// A worker that cannot write tries this often, so that /readyz recovers without traffic.
+	probeInterval = time.Second
+)
+
+// watch is what the loop keeps for its duties that depend on time.
+type watch struct {
+	member bool
+	// target is an entry that was known to exist at targetAt.
+	target   uint64
+	targetAt time.Time
+
+	nodeExpiry  time.Duration
+	nextReaping time.Time
+	probedAt    time.Time
+
+	// storedBatch was acknowledged as the entry storedSeq.
+	storedBatch, storedSeq uint64
+
+	warnedOf map[string]bool
+	unsaved  unsaved
+}
+
+func newWatch(settings plugin.Settings, mark journal.Mark) watch {
+	w := watch{nodeExpiry: settings.Seconds(options.NodeExpiry), warnedOf: map[string]bool{}, unsaved: newUnsaved(settings, mark)}
+	w.giveNodesTime(time.Now())
+	return w
+}
+
+func (w *watch) giveNodesTime(now time.Time) {
+	w.nextReaping = now.Add(min(w.nodeExpiry, longestGrace))
+}
+
+func (w *watch) stored(batch, seq uint64) { w.storedBatch, w.storedSeq = batch, seq }
+
+// watchMembership joins the queue group once the worker has caught up.
+func (ss *session) watchMembership(finishing bool) error {
+	w := &ss.watch
+	if w.member || finishing || ss.mark.Seq < max(w.target, ss.liveFrom-1) {
+		return nil
+	}
+	w.member, w.target = true, 0
+	fleet := ss.core.Fleet()
+	if err := ss.join(); err != nil {
+		return err
+	}
+	ss.Log.Info("serving", "worker", ss.core.ID, "subject_prefix", string(ss.prefix),
+		"seq", fleet.Seq(), "nodes", fleet.Len(), "pending_claims", fleet.PendingClaims())
+	return nil
+}
+
+func (ss *session) tick(now time.Time) {
+	w := &ss.watch
+	switch {
+	case w.member && ss.mark.Seq >= w.target:
+		w.target, w.targetAt = ss.follower.Wanted(), now
+	case w.member && now.Sub(w.targetAt) > lagPatience && ss.follower.Trouble() == nil:
+		ss.Log.Warn("leaving the queue group to catch up with the journal", "lag", ss.follower.Wanted()-ss.mark.Seq)
+		ss.leave(errors.New("it is catching up with the journal"))
+		w.member, w.target = false, ss.follower.Wanted()
+	}
+	// The fold has passed the place of the outstanding batch, and something else was there.
+	if w.storedBatch == ss.core.Outstanding() && w.storedBatch != 0 && ss.mark.Seq >= w.storedSeq {
+		ss.core.AppendFailed(w.storedBatch, "the journal lost a record")
+	}
+	if ss.appendErr.Load() != nil && now.Sub(w.probedAt) >= probeInterval {
+		w.probedAt = now
+		ss.core.Announce()
+	}
+	if !w.member || ss.journalTrouble() != nil {
+		w.giveNodesTime(now)
+		return
+	}
+	if w.nodeExpiry > 0 && !now.Before(w.nextReaping) {
+		ss.reap(now)
+	}
+	if w.unsaved.due(now) {
+		select {
+		case ss.snapshotDue <- struct{}{}:
+		default:
+		}
+	}
+}
+
+// reap proposes to remove the dead nodes.
+func (ss *session) reap(now time.Time) {
+	w := &ss.watch
+	dead, wait := ss.core.Fleet().DeadNodes(w.nodeExpiry, now.Sub(ss.foldedAt))
+	for _, node := range dead {
+		ss.submit(&core.Task{Op: node})
+	}
+	// A node may wait for a claim to expire, which takes a record to move the clock.
+	if wait == 0 && now.Sub(ss.foldedAt) > time.Second {
+		ss.core.Announce()
+	}
+	soonest := min(max(w.nodeExpiry/10, 4*watchInterval), time.Minute)
+	if len(dead) > 0 {
+		wait = 0
+	}
+	w.nextReaping = now.Add(max(wait, soonest))
+}

@@ -1,0 +1,74 @@
+package agent
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/shirou/gopsutil/v4/cpu"
+	"github.com/shirou/gopsutil/v4/disk"
+	"github.com/shirou/gopsutil/v4/host"
+	"github.com/shirou/gopsutil/v4/mem"
+
+	"github.com/novasched/novasched/messages"
+)
+
+// source says where a node's report comes from.
+type source struct {
+	host, node          string
+	diskPath, usagePath string
+}
+
+// probe reports the machine as if it ran no instance, but for the huge pages that the kernel knows to be taken.
+func (s *source) probe(ctx context.Context) (*messages.NodeReport, error) {
+	threads, threadsErr := cpu.CountsWithContext(ctx, true)
+	processors, processorsErr := cpu.InfoWithContext(ctx)
+	memory, memoryErr := mem.VirtualMemoryWithContext(ctx)
+	space, spaceErr := disk.UsageWithContext(ctx, s.diskPath)
+	arch, archErr := host.KernelArch()
+	topology, topologyErr := readTopology()
+	if err := errors.Join(threadsErr, processorsErr, memoryErr, spaceErr, archErr, topologyErr); err != nil {
+		return nil, fmt.Errorf("cannot read the machine: %w", err)
+	}
+	if threads == 0 || len(processors) == 0 || memory.Total == 0 {
+		return nil, errors.New("cannot read the machine: it shows no CPUs or no memory")
+	}
+	arch = cmp.Or(novaArchitectures[arch], arch)
+	report := &messages.NodeReport{
+		Host: s.host, Node: s.node,
+		VCPUs: int64(threads), MemoryMB: int64(memory.Total >> 20), LocalGB: int64(space.Total >> 30),
+		DiskAvailableLeast: new(int64(space.Free >> 30)),
+		Traits:             traitsOf(arch, processors[0].Flags),
+		SupportedInstances: [][3]string{{arch, "kvm", "hvm"}, {arch, "qemu", "hvm"}},
+		NUMATopology:       topology,
+	}
+	shape := shapeOf(topology)
+	if shape["threads"] > 1 {
+		report.Traits = append(report.Traits, "HW_CPU_HYPERTHREADING")
+	}
+	slices.Sort(report.Traits)
+	info, err := json.Marshal(map[string]any{
+		"arch": arch, "vendor": cmp.Or(libvirtNames[processors[0].VendorID], processors[0].VendorID),
+		"model": processors[0].ModelName, "features": featuresOf(processors[0].Flags), "topology": shape,
+	})
+	report.CPUInfo = string(info)
+	return report, err
+}
+
+// shapeOf counts as libvirt does: sockets in a cell, cores in a socket, threads in a core.
+func shapeOf(topology *messages.NUMATopology) map[string]int {
+	if topology == nil {
+		return nil
+	}
+	shape := map[string]int{"cells": len(topology.Cells), "sockets": 1}
+	for _, cell := range topology.Cells {
+		shape["cores"] = max(shape["cores"], len(cell.Siblings))
+		for _, core := range cell.Siblings {
+			shape["threads"] = max(shape["threads"], len(core))
+		}
+	}
+	return shape
+}

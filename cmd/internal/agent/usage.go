@@ -1,0 +1,200 @@
+package agent
+
+import (
+	"bytes"
+	"cmp"
+	"errors"
+	"fmt"
+	"io"
+	"log/slog"
+	"maps"
+	"os"
+	"reflect"
+	"slices"
+	"strings"
+
+	"github.com/go-json-experiment/json"
+
+	"github.com/novasched/novasched/cmd/internal/cli"
+	"github.com/novasched/novasched/messages"
+)
+
+type object = map[string]any
+
+// readUsage returns nil without --usage, and never otherwise unless it fails.
+func (s *source) readUsage() ([]byte, error) {
+	if s.usagePath == "" {
+		return nil, nil
+	}
+	// Opening a pipe would block the heartbeats.
+	if info, err := os.Stat(s.usagePath); err == nil && !info.Mode().IsRegular() {
+		return nil, fmt.Errorf("%s must be a regular file", s.usagePath)
+	}
+	file, err := os.Open(s.usagePath)
+	if err != nil {
+		return nil, err
+	}
+	defer func() { _ = file.Close() }()
+	return io.ReadAll(io.LimitReader(file, messages.MaxPayloadBytes+1))
+}
+
+// merge lays the usage over the machine. The result is valid by a worker's rules.
+func (s *source) merge(machine *messages.NodeReport, text []byte) (*messages.NodeReport, error) {
+	if text == nil {
+		return asReport(machine.Host, machine)
+	}
+	report, err := mergeUsage(machine, text)
+	if invalid, ok := errors.AsType[*messages.Error](err); ok {
+		err = errors.New(invalid.Message)
+	}
+	if err != nil {
+		return nil, fmt.Errorf("%s: %w", s.usagePath, err)
+	}
+	return report, nil
+}
+
+func mergeUsage(machine *messages.NodeReport, text []byte) (*messages.NodeReport, error) {
+	usage, err := parseUsage(text)
+	if err != nil {
+		return nil, err
+	}
+	if err := checkUsage(machine, usage); err != nil {
+		return nil, err
+	}
+	var fields object
+	if payload, err := messages.JSON.Marshal(machine); err != nil {
+		return nil, err
+	} else if err := json.Unmarshal(payload, &fields); err != nil {
+		return nil, err
+	}
+	// What the file system holds is a truer default than nothing.
+	fields["local_gb_used"] = machine.LocalGB - *machine.DiskAvailableLeast
+	if usage["local_gb"] != nil {
+		delete(fields, "disk_available_least")
+	}
+	report, err := asReport(machine.Host, overlay(fields, usage, ""))
+	if err != nil {
+		return nil, err
+	}
+	if report.VCPUsUsed < report.VCPUsReserved || report.MemoryMBUsed < report.MemoryMBReserved || report.LocalGBUsed < report.LocalGBReserved {
+		return nil, errors.New("vcpus_used, memory_mb_used and local_gb_used must include what is reserved")
+	}
+	report.Traits = slices.Compact(slices.Sorted(slices.Values(slices.Concat(machine.Traits, report.Traits))))
+	if dedicated := separateDedicatedCPUs(report.NUMATopology); usage["vcpus"] == nil {
+		report.VCPUs = max(report.VCPUs-dedicated, 0)
+	}
+	if kind := strings.ToLower(report.HypervisorType); usage["supported_instances"] == nil && !slices.Contains([]string{"", "qemu", "kvm"}, kind) {
+		report.SupportedInstances = [][3]string{{machine.SupportedInstances[0][0], kind, "hvm"}}
+	}
+	return report, nil
+}
+
+func parseUsage(text []byte) (usage object, err error) {
+	switch text = bytes.TrimPrefix(text, []byte("\ufeff")); {
+	case len(bytes.TrimSpace(text)) == 0:
+		return nil, errors.New("the file is empty")
+	case len(text) > messages.MaxPayloadBytes:
+		return nil, fmt.Errorf("must be at most %d bytes", messages.MaxPayloadBytes)
+	case messages.EncodingOf(text) != messages.JSON:
+		return nil, errors.New("must hold a JSON map")
+	}
+	if text, err = messages.ToJSON(text); err != nil {
+		return nil, err
+	}
+	err = json.Unmarshal(text, &usage)
+	return usage, err
+}
+
+// checkUsage refuses a file that would pass for an idle node's, or that is another node's.
+func checkUsage(machine *messages.NodeReport, usage object) error {
+	for _, name := range []string{"vcpus_used", "memory_mb_used"} {
+		if usage[name] == nil {
+			return fmt.Errorf("%s: is required, even when it is 0", name)
+		}
+	}
+	if usage["local_gb"] != nil && usage["local_gb_used"] == nil {
+		return errors.New("local_gb_used: is required with local_gb")
+	}
+	return cmp.Or(checkName(usage, "host", machine.Host), checkName(usage, "node", cmp.Or(machine.Node, machine.Host)))
+}
+
+func checkName(usage object, field, own string) error {
+	if given := usage[field]; given != nil && given != own {
+		return fmt.Errorf("%s: must be the agent's, %q, not %q; set it with --%s", field, own, fmt.Sprint(given), field)
+	}
+	return nil
+}
+
+func asReport(host string, fields any) (*messages.NodeReport, error) {
+	payload, err := messages.JSON.Marshal(fields)
+	if err != nil {
+		return nil, err
+	}
+	return messages.UnmarshalReport(host, payload)
+}
+
+// identities names the field by which the members of a list are matched.
+var identities = map[string]string{"cells": "id", "mempages": "size_kb"}
+
+// overlay merges maps by key and the lists in identities by member. Anything else is replaced. It changes base.
+func overlay(base, over any, key string) any {
+	switch over := over.(type) {
+	case nil:
+		return base
+	case object:
+		if base, ok := base.(object); ok {
+			for key, value := range over {
+				base[key] = overlay(base[key], value, key)
+			}
+			return base
+		}
+	case []any:
+		if base, ok := base.([]any); ok && identities[key] != "" {
+			return overlayMembers(base, over, identities[key])
+		}
+	}
+	return over
+}
+
+func overlayMembers(base, over []any, identity string) []any {
+	idOf := func(member any) string {
+		fields, _ := member.(object)
+		return fmt.Sprint(fields[identity])
+	}
+	for _, member := range over {
+		if at := slices.IndexFunc(base, func(held any) bool { return idOf(held) == idOf(member) }); at >= 0 {
+			base[at] = overlay(base[at], member, "")
+		} else {
+			base = append(base, member)
+		}
+	}
+	return base
+}
+
+// separateDedicatedCPUs takes each cell's pcpuset out of its cpuset, and counts those CPUs.
+func separateDedicatedCPUs(topology *messages.NUMATopology) (count int64) {
+	if topology == nil {
+		return 0
+	}
+	for i := range topology.Cells {
+		cell := &topology.Cells[i]
+		cell.CPUSet = slices.DeleteFunc(cell.CPUSet, func(cpu int64) bool { return slices.Contains(cell.PCPUSet, cpu) })
+		count += int64(len(cell.PCPUSet))
+	}
+	return count
+}
+
+// warnOfUnknownFields only warns, since a VM manager may keep notes of its own in the file.
+func warnOfUnknownFields(log *slog.Logger, text []byte) {
+	var known []string
+	for field := range reflect.TypeFor[messages.NodeReport]().Fields() {
+		name, _, _ := strings.Cut(field.Tag.Get("json"), ",")
+		known = append(known, name)
+	}
+	usage, _ := parseUsage(text)
+	for _, name := range slices.Sorted(maps.Keys(usage)) {
+		if !slices.Contains(known, name) {
+			log.Warn("a field of the usage file is ignored", "field", cli.Safe(name), "nearest", messages.Nearest(name, known))
+		}
+	}
+}

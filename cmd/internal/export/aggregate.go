@@ -18,7 +18,7 @@ func (in *reading) addAggregate(r *row) {
 		r.err = fmt.Errorf("%s: the aggregate does not list its hosts; export with: openstack aggregate list --long -f json", r.place)
 		return
 	}
-	aggregate := &messages.Aggregate{Name: r.text("name"), Hosts: r.list("hosts"), Metadata: r.properties("metadata", "properties")}
+	aggregate := &messages.Aggregate{Name: r.name("name"), Hosts: r.list("hosts"), Metadata: r.properties("metadata", "properties")}
 	// The client moves the zone out of the properties.
 	if zone := r.text("availabilityzone"); zone != "" {
 		aggregate.Metadata[zoneKey] = zone

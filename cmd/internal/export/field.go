@@ -43,7 +43,7 @@ var hostFields = []field{
 	newField("num_instances", asUsed(things), "runningvms", "vms"),
 	newField("num_io_ops", asUsed(things), "currentworkload"),
 	newField("failed_builds", asUsed(things)),
-	newField("traits", asList),
+	newField("traits", asWords),
 	newField("host_ip", asText, "ip", "ipaddress"),
 	newField("hypervisor_type", asText),
 	newField("hypervisor_version", asTotal(things)),
@@ -108,6 +108,14 @@ func asList(r *row, keys []string) any {
 		return nil
 	}
 	return r.list(keys...)
+}
+
+// asWords is for names that never hold a space.
+func asWords(r *row, keys []string) any {
+	if r.find(keys...) == nil {
+		return nil
+	}
+	return strings.Fields(strings.Join(r.list(keys...), " "))
 }
 
 func asStructure(r *row, keys []string) any {

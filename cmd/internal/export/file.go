@@ -9,6 +9,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"regexp"
 	"strings"
 	"unicode/utf8"
 
@@ -27,6 +28,9 @@ type sheet struct {
 	generation string
 }
 
+// laterJSON finds JSON below a comment, or below a warning that the client printed.
+var laterJSON = regexp.MustCompile(`\n(\[\s*)?\{\s*"`)
+
 // readFile reads the sheets of a file. The extra headers help to find a table's header row.
 func readFile(path string, extraHeaders []string) ([]sheet, error) {
 	data, err := os.ReadFile(path)
@@ -44,6 +48,9 @@ func parse(name string, data []byte, extraHeaders []string) (sheets []sheet, err
 		err = errors.New("the file is empty")
 	case trimmed[0] == '{' || trimmed[0] == '[':
 		sheets, err = parseJSON(name, text)
+	case laterJSON.MatchString(text):
+		err = fmt.Errorf("the JSON begins on line %d; remove what stands before it",
+			2+strings.Count(text[:laterJSON.FindStringIndex(text)[0]], "\n"))
 	default:
 		sheets, err = parseTable(name, text, extraHeaders)
 	}

@@ -9,6 +9,8 @@ import (
 )
 
 // Flavor reads the flavor of that name, or else that id, from an export of flavors.
+// ExtraSpecs is nil only when the export does not say what they are, as before
+// microversion 2.61 and without the client's --long.
 func Flavor(path, name string) (messages.Flavor, error) {
 	sheets, err := readFile(path, nil)
 	if err != nil {
@@ -69,8 +71,8 @@ func readFlavor(r *row) (messages.Flavor, error) {
 		EphemeralGB: orZero(r.count(gigabytes, math.Ceil, "ephemeral", "osflvextdataephemeral")),
 		SwapMB:      orZero(r.count(megabytes, math.Ceil, "swap")),
 	}
-	if specs := r.properties("extraspecs", "properties"); len(specs) > 0 {
-		flavor.ExtraSpecs = specs
+	if r.has("extraspecs", "properties") {
+		flavor.ExtraSpecs = r.properties("extraspecs", "properties")
 	}
 	if r.err == nil && (vcpus == nil || memory == nil || root == nil) {
 		return flavor, fmt.Errorf("%s: flavor %q must give its vcpus, ram and disk; "+

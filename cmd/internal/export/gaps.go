@@ -28,7 +28,7 @@ var expected = []struct {
 	{"local_gb_used", []string{"local_gb_used"}, "DiskFilter and DiskWeigher see empty disks"},
 	{"state", []string{"state"}, "ComputeFilter takes the host to be up"},
 	{"status", []string{"disabled"}, "ComputeFilter takes the host to be enabled"},
-	{"allocation ratios", []string{"cpu_allocation_ratio", "ram_allocation_ratio"}, "the configuration's ratios hold"},
+	{"allocation ratios", []string{"ratios"}, "the configuration's ratios hold"},
 	{"reserved amounts", []string{"memory_mb_reserved"}, "the ratios also multiply what a host keeps for itself"},
 	{"aggregates", []string{"aggregates"}, "the Aggregate filters see no metadata"},
 	{"traits", []string{"traits"}, "TraitsFilter refuses every required trait"},
@@ -63,6 +63,10 @@ func (in *reading) knows(n *node, name string) bool {
 	switch {
 	case n.has(name) || in.services[n.text("host")].has(name):
 		return true
+	case name == "ratios":
+		return !slices.ContainsFunc(sortedKeys(standardClasses), func(class string) bool {
+			return n.count(standardClasses[class].total) > 0 && !n.has(standardClasses[class].ratio)
+		})
 	case name == "aggregates":
 		return len(in.aggregates) > 0
 	case name == "instances":

@@ -145,7 +145,7 @@ func members(k kind, value any) (list []any) {
 
 func (j *jsonReader) row(object map[string]any) *row {
 	j.entries++
-	r := newRow(fmt.Sprintf("%s: entry %d", j.name, j.entries), ',')
+	r := newRow(fmt.Sprintf("%s: entry %d", j.name, j.entries))
 	for _, header := range sortedKeys(object) {
 		r.add(header, object[header])
 	}

@@ -44,6 +44,7 @@ var signatures = []struct {
 
 var (
 	traitPattern = regexp.MustCompile(`^[A-Z][A-Z0-9]*_[A-Z0-9_]+$`)
+	classPattern = regexp.MustCompile(`^[A-Z0-9_]+$`)
 	uuidPattern  = regexp.MustCompile(`^[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}$`)
 )
 

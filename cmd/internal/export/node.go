@@ -2,6 +2,7 @@ package export
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
 	"maps"
 	"reflect"
@@ -173,7 +174,7 @@ func (in *reading) completeNodes() error {
 		if len(in.nodes) > 0 {
 			lines = append(lines, fmt.Sprintf("--skip-incomplete imports the other %d", len(in.nodes)))
 		}
-		return fmt.Errorf("%s", strings.Join(lines, "\n"))
+		return errors.New(strings.Join(lines, "\n"))
 	}
 	for _, note := range incomplete.order {
 		for _, name := range incomplete.subjects[note] {

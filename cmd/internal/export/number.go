@@ -30,25 +30,46 @@ const milli = 0.001
 
 var (
 	unitSuffix   = regexp.MustCompile(`^(.*\d)[\s\pZ]*([A-Za-z]+)$`)
+	impliesUnit  = regexp.MustCompile(`[mg]b|^diskavailableleast$`)
 	plainNumber  = regexp.MustCompile(`^[-+]?(\d+[.,]?\d*|[.,]\d+)([eE][-+]?\d+)?$`)
 	oneMark      = regexp.MustCompile(`^[-+]?[1-9]\d{0,2}[.,]\d{3}$`)
 	pointDecimal = regexp.MustCompile(`^[-+]?[1-9]\d{0,2}((,\d\d)*,\d{3}|([,'’\pZ]\d{3})+)(\.\d+)?$`)
 	commaDecimal = regexp.MustCompile(`^[-+]?[1-9]\d{0,2}([.'’\pZ]\d{3})+(,\d+)?$`)
+	showsPoint   = regexp.MustCompile(`^(\d+\.(\d\d?|\d{4,})|\d{1,3},\d{3},\d{3})$`)
+	showsComma   = regexp.MustCompile(`^(\d+,(\d\d?|\d{4,})|\d{1,3}\.\d{3}\.\d{3})$`)
 	groupMarks   = regexp.MustCompile(`['’\pZ]`)
 
 	errNoNumber  = errors.New("must be a number")
-	errAmbiguous = errors.New("must be written without a mark for thousands, and with other than three decimals")
+	errAmbiguous = errors.New("could be a fraction or thousands; it must be written as 1024, or as 1.0240")
 )
 
-// parseNumber reads a number as spreadsheets of any country save it. A lone mark
-// before three digits is the hard case. A file separated by commas has decimal
-// points; in any other, 1.024 and 1,024 are plain only where no fraction can stand.
-func parseNumber(text string, comma rune, whole bool) (float64, error) {
+// decimalMarkOf learns a table's decimal mark from the numbers that leave no doubt.
+// It is empty if they disagree, or if there are none and the separator gives no hint.
+func decimalMarkOf(rows []*row, comma rune) string {
+	points, commas := false, false
+	for _, r := range rows {
+		for _, c := range r.cells {
+			if text := scalar(c.value); strings.ContainsAny(text, ".,") && isKnownHeader(c.header) {
+				points, commas = points || showsPoint.MatchString(text), commas || showsComma.MatchString(text)
+			}
+		}
+	}
+	switch {
+	case commas && !points:
+		return ","
+	case !commas && (points || comma == ','):
+		return "."
+	}
+	return ""
+}
+
+// parseNumber reads a number as spreadsheets of any country save it. Unless the
+// decimal mark is known, 1.024 and 1,024 are plain only where no fraction can stand.
+func parseNumber(text, decimalMark string, whole bool) (float64, error) {
 	text = strings.Replace(text, "−", "-", 1)
 	switch lone := oneMark.MatchString(text); {
-	case lone && comma == ',':
-		text = strings.ReplaceAll(text, ",", "")
-	case lone && whole && !strings.HasSuffix(text, "000"):
+	case lone && decimalMark != "" && strings.Contains(text, decimalMark):
+	case lone && (decimalMark != "" || whole && !strings.HasSuffix(text, "000")):
 		text = strings.NewReplacer(",", "", ".", "").Replace(text)
 	case lone:
 		return 0, errAmbiguous
@@ -79,13 +100,13 @@ func (r *row) quantity(c *cell, m measure, whole bool) (value float64, converted
 			r.fail(c, "is in %s, which does not measure this field", unit)
 		}
 		factor = size / cmp.Or(float64(m), 1)
-	} else if c.factor == 0 && c.key != "diskavailableleast" && !strings.Contains(c.key, "mb") && !strings.Contains(c.key, "gb") {
+	} else if c.factor == 0 && !impliesUnit.MatchString(c.key) {
 		c.guessedUnit = m
 	}
 	value, isNumber := c.value.(float64)
 	if !isNumber {
 		var err error
-		if value, err = parseNumber(text, r.comma, whole && factor <= 1); err != nil {
+		if value, err = parseNumber(text, r.decimalMark, whole && factor <= 1); err != nil {
 			r.fail(c, "%v, not %s", err, describe(c.value))
 		}
 	}

@@ -63,7 +63,7 @@ func (o *Options) Assume(spec string) error {
 	if name == "host" || name == "node" {
 		return fmt.Errorf("%s cannot be assumed", name)
 	}
-	r := newRow("the value", ',')
+	r := newRow("the value")
 	r.add(name, value)
 	if o.assumed == nil {
 		o.assumed = facts{}

@@ -30,7 +30,7 @@ type answer struct {
 
 func (in *reading) addProvider(r *row) {
 	in.providers = append(in.providers, &provider{
-		name: r.text("name"), id: r.text("uuid"), rootID: r.text("rootprovideruuid"), generation: r.text("generation"),
+		name: r.name("name"), id: r.name("uuid"), rootID: r.text("rootprovideruuid"), generation: r.text("generation"),
 	})
 }
 
@@ -119,7 +119,7 @@ func namedIn(text string, known map[string]*provider) (found *provider) {
 func (in *reading) readAnswerRow(p *provider, k kind, r *row) {
 	switch k {
 	case kindTraits:
-		p.traits = append(p.traits, r.text("name"))
+		p.traits = append(p.traits, r.name("name"))
 		return
 	case kindAllocations:
 		p.instances = append(p.instances, r.text("id"))
@@ -129,6 +129,9 @@ func (in *reading) readAnswerRow(p *provider, k kind, r *row) {
 		p.inventories, p.usages = map[string]messages.Inventory{}, map[string]int64{}
 	}
 	class := r.text("resourceclass")
+	if !classPattern.MatchString(class) && r.err == nil {
+		r.err = fmt.Errorf("%s: resource_class must be a name such as VCPU, not %s", r.place, describe(class))
+	}
 	if used := r.count(things, math.Ceil, "used", "usage"); used != nil {
 		p.usages[class] = *used
 	}

@@ -13,10 +13,10 @@ import (
 // preference, return a zero for what is absent, and keep their first error.
 type row struct {
 	place string
-	// comma separates the file's cells, which tells how it writes numbers.
-	comma rune
-	cells []*cell
-	err   error
+	// decimalMark is the file's, or empty if it is not known.
+	decimalMark string
+	cells       []*cell
+	err         error
 }
 
 // cell holds a string from a table, or any JSON value.
@@ -34,7 +34,7 @@ type cell struct {
 	guessedUnit measure
 }
 
-func newRow(place string, comma rune) *row { return &row{place: place, comma: comma} }
+func newRow(place string) *row { return &row{place: place, decimalMark: "."} }
 
 func (r *row) add(header string, value any) {
 	key, unit := keyOf(header)
@@ -43,6 +43,9 @@ func (r *row) add(header string, value any) {
 
 // keyOf makes "Memory MB Used", "memory_mb_used" and "Memory used (GiB)" one key.
 func keyOf(header string) (key, unit string) {
+	if memberPattern.MatchString(header) {
+		return header, ""
+	}
 	words := wordsOf(header)
 	for _, word := range words {
 		if _, isUnit := units[word]; isUnit {
@@ -148,6 +151,15 @@ func (r *row) text(keys ...string) string {
 	return text
 }
 
+// name is text that must be there.
+func (r *row) name(key string) string {
+	text := r.text(key)
+	if text == "" && r.err == nil {
+		r.err = fmt.Errorf("%s: the %s is missing", r.place, key)
+	}
+	return text
+}
+
 // flag reads a boolean, which the column may also spell as the words yes and no.
 func (r *row) flag(yes, no string, keys ...string) *bool {
 	switch word := strings.ToLower(r.text(keys...)); word {
@@ -191,7 +203,7 @@ func (r *row) list(keys ...string) (list []string) {
 			if scalar(member) == "" {
 				r.fail(c, "must hold names, not %s", describe(member))
 			}
-			list = append(list, scalar(member))
+			list = append(list, strings.TrimSpace(scalar(member)))
 		}
 	case map[string]any:
 		r.fail(c, "must be a list, not a map")

@@ -6,7 +6,7 @@ import "cmp"
 type server struct{ id, host, node string }
 
 func (in *reading) addServer(path string, r *row) {
-	s := server{r.text("id"), r.text("osextsrvattrhost", "host"), r.text("osextsrvattrhypervisorhostname")}
+	s := server{r.name("id"), r.text("osextsrvattrhost", "host"), r.text("osextsrvattrhypervisorhostname")}
 	if s.host == "" && s.node == "" {
 		in.notes.add("servers on no host were left out (only an administrator's `openstack server list --all-projects --long` shows hosts)", path)
 		return

@@ -10,15 +10,15 @@ import (
 var serviceFields = []string{"state", "disabled", "disabled_reason", "forced_down", "availability_zone"}
 
 func (in *reading) addService(r *row) {
-	if r.text("binary") != "nova-compute" {
+	if r.name("binary") != "nova-compute" {
 		return
 	}
-	service := readFacts(r)
+	host, service := r.name("host"), readFacts(r)
 	if r.text("status") == "UNKNOWN" {
 		service["state"] = false
-		in.notes.add("status UNKNOWN, as when a cell does not answer, so taken as down", service.text("host"))
+		in.notes.add("status UNKNOWN, as when a cell does not answer, so taken as down", host)
 	}
-	in.services[service.text("host")] = service
+	in.services[host] = service
 }
 
 // joinServices prefers the list of services to what a hypervisor says of its own.

@@ -8,6 +8,8 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+
+	"golang.org/x/text/unicode/norm"
 )
 
 // maxTitleRows bounds the search for the header.
@@ -20,7 +22,7 @@ type layout struct {
 }
 
 var (
-	rulePattern  = regexp.MustCompile(`^[-+=|: ]*$`)
+	rulePattern  = regexp.MustCompile("^[-+=|:` ]*$")
 	totalPattern = regexp.MustCompile(`(?i)^(grand |sub)?(totals?|sum):?$`)
 )
 
@@ -55,11 +57,15 @@ func parseTable(name, text string, extraHeaders []string) ([]sheet, error) {
 		case at.comma == '|' && len(cells) > 2 && headers[0] == "" && headers[1] == "ID" && cells[1] == "":
 			return nil, fmt.Errorf("line %d continues the one above; export with -f json", line)
 		default:
-			rows = append(rows, tableRow(fmt.Sprintf("%s: line %d", name, line), at.comma, headers, cells))
+			rows = append(rows, tableRow(fmt.Sprintf("%s: line %d", name, line), headers, cells))
 		}
 	}
 	if len(rows) == 0 {
 		return nil, nil
+	}
+	mark := decimalMarkOf(rows, at.comma)
+	for _, r := range rows {
+		r.decimalMark = mark
 	}
 	return []sheet{{kind: kindOf(rows[0]), rows: rows}}, nil
 }
@@ -101,7 +107,7 @@ func findHeader(text string, extraHeaders []string) (best layout, found bool) {
 // trimCells also unwraps ="007", with which a spreadsheet keeps a cell as text.
 func trimCells(cells []string) []string {
 	for i, text := range cells {
-		cells[i] = strings.Trim(strings.TrimSpace(text), "\u200b")
+		cells[i] = norm.NFC.String(strings.Trim(strings.TrimSpace(text), "\u200b"))
 		if inner, found := strings.CutPrefix(cells[i], `="`); found {
 			cells[i] = strings.TrimSuffix(inner, `"`)
 		}
@@ -115,8 +121,8 @@ func isFiller(cells, headers []string) bool {
 	return at < 0 || strings.HasPrefix(cells[0], "#") || totalPattern.MatchString(cells[at]) || slices.Equal(cells, headers)
 }
 
-func tableRow(place string, comma rune, headers, cells []string) *row {
-	r := newRow(place, comma)
+func tableRow(place string, headers, cells []string) *row {
+	r := newRow(place)
 	for i, header := range headers {
 		if header != "" && i < len(cells) {
 			r.add(header, cells[i])

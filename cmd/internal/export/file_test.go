@@ -1,0 +1,144 @@
+package export
+
+import (
+	"reflect"
+	"strings"
+	"testing"
+
+	"golang.org/x/text/encoding/unicode"
+
+	"github.com/novasched/novasched/messages"
+)
+
+func utf16(text string) string {
+	encoded, _ := unicode.UTF16(unicode.LittleEndian, unicode.UseBOM).NewEncoder().String(text)
+	return encoded
+}
+
+// spellings all say the same of one host.
+var spellings = map[string]string{
+	"plain CSV":                   "host,vcpus,memory_mb,ram_allocation_ratio,cell\na,8,16384,1.5,Köln\n",
+	"a BOM and CRLF":              "\ufeffhost,vcpus,memory_mb,ram_allocation_ratio,cell\r\na,8,16384,1.5,Köln\r\n",
+	"CR and no last line end":     "host,vcpus,memory_mb,ram_allocation_ratio,cell\ra,8,16384,1.5,Köln",
+	"Windows-1252":                "host,vcpus,memory_mb,ram_allocation_ratio,cell\na,8,16384,1.5,K\xf6ln\n",
+	"decomposed accents":          "host,vcpus,memory_mb,ram_allocation_ratio,cell\na,8,16384,1.5,Ko\u0308ln\n",
+	"UTF-16 with tabs":            utf16("Host\tvCPUs\tMemory MB\tRAM allocation ratio\tCell\na\t8\t16384\t1.5\tKöln\n"),
+	"German numbers":              "sep=;\nHOST;VCPUS;MEMORYMB;RAM_ALLOCATION_RATIO;CELL\na;8;16.384;1,5;Köln\n",
+	"German numbers among commas": "host,vcpus,memory_mb,ram_allocation_ratio,cell\na,8,16.384,\"1,5\",Köln\n",
+	"thousands and spaces":        "host, vcpus, memory_mb, ram_allocation_ratio, cell\n a , 8.0, \"16,384\", 1.5, Köln\n",
+	"a title, blanks and a total": "Fleet, \"May\"\n\n,host,vcpus,memory_mb,ram_allocation_ratio,cell\n,,,,,\n,a,8,16384,1.5,Köln,,\n,Total,8,16384,,\n",
+	"units in the header":         "Hostname,cpu_milli,Total RAM (GiB),ram_allocation_ratio,cell\na,8000,16,1.5,Köln\n",
+	"units in the cells":          "host,cores,memory,ram_allocation_ratio,cell\na,8,16 GB,1.5,Köln\n",
+	"a drawn table":               "+--+\n| host | vcpus | memory_mb | ram_allocation_ratio | cell |\n+--+\n| a | 8 | 16384 | 1.5 | Köln |\n+--+\n",
+	"a list of reports":           `[{"host": "a", "vcpus": "8", "memory_mb": 16384.0, "ram_allocation_ratio": 1.5, "cell": "Köln", "local_gb": null}]`,
+}
+
+func TestEverySpellingOfAHostReadsTheSame(t *testing.T) {
+	want := []messages.NodeReport{{Host: "a", Node: "a", VCPUs: 8, MemoryMB: 16384, RAMAllocationRatio: 1.5, Cell: "Köln"}}
+	for name, text := range spellings {
+		t.Run(name, func(t *testing.T) {
+			if got := mustRead(t, Options{}, "hosts.csv", text).Reports; !reflect.DeepEqual(got, want) {
+				t.Errorf("got %+v", got)
+			}
+		})
+	}
+}
+
+const header = "host,vcpus,memory_mb\n"
+
+var badFiles = map[string]struct{ text, want string }{
+	"an empty file":               {" \n", "the file is empty"},
+	"a workbook":                  {"PK\x03\x04...", "save the sheet as CSV"},
+	"binary data":                 {"a\x00b", "not text"},
+	"prose":                       {"Dear all", "neither JSON nor CSV"},
+	"a header alone":              {header, "no rows"},
+	"JSON that is cut off":        {`{"hypervisors": [{"id": 1`, "cut off"},
+	"broken JSON":                 {"{\n\"a\": 1,\n}", "line 2: invalid JSON"},
+	"JSON below a warning":        {"WARNING: old client\n[\n {\"ID\": 1}]", "begins on line 2"},
+	"an error of Nova's":          {`{"forbidden": {"code": 403, "message": "Policy says no"}}`, "Policy says no"},
+	"an error of Placement's":     {`{"errors": [{"title": "Not Found", "detail": "No such provider"}]}`, "No such provider"},
+	"a list of numbers":           {`[1]`, "entry 1 must be a JSON map"},
+	"a table of something else":   {"name,cpu_milli,memory_mib\npod,500,64\n", "--column host=HEADER"},
+	"a blank capacity":            {header + "a,8,\nb,8,64\n", "no file gives memory_mb"},
+	"a word for a number":         {"Title\n" + header + "a,many,64\n", `line 3: vcpus must be a number, not "many"`},
+	"a fraction of a CPU":         {header + "a,2.5,64\n", "must be a whole number"},
+	"a negative size":             {header + "a,2,-64\n", "must not be negative"},
+	"a size too large":            {header + "a,2,1e30\n", "must be a whole number up to"},
+	"a number with two readings":  {"host;vcpus;memory_mb\na;2;64.000\n", "a fraction or thousands"},
+	"a unit of something else":    {header + "a,2 GB,64\n", "does not measure"},
+	"two columns for memory":      {"host,vcpus,memory_mb,memory_gb\na,2,1024,2\n", "two columns for one thing"},
+	"too many cells":              {header + "a,2,16,384\n", "line 2 has 4 cells"},
+	"a row that is cut off":       {"host,vcpus,memory_mb,local_gb\na,2,16", "line 2 is cut off"},
+	"an open quote":               {header + "\"a,2,64\nb,2,64\n", "quote"},
+	"a host without a name":       {header + ",2,64\n", "line 2: the host has no name"},
+	"a name unfit for a subject":  {header + "a b,2,64\n", "line 2: host: must hold no space"},
+	"one host with two sizes":     {header + "a,2,64\na,4,64\n", "line 3: a is listed again with another vcpus"},
+	"an unknown status":           {"host,vcpus,memory_mb,status\na,2,64,sold\n", "must be enabled or disabled"},
+	"a broken literal":            {"Name,Hosts\nssd,\"['a', \"\n", "must be a Python or JSON literal"},
+	"aggregates without hosts":    {`[{"ID": 1, "Name": "ssd", "Availability Zone": null}]`, "aggregate list --long"},
+	"an aggregate without a name": {"Name,Hosts\n,a\n", "line 2: the name is missing"},
+	"a wrapped table":             {"| ID | Name | Hosts |\n| 1 | ssd | a, |\n|  |  | b |\n", "line 3 continues"},
+	"usages of nobody":            {`{"usages": {"VCPU": 1}}`, "give it as NAME="},
+	"flavors":                     {`{"flavors": []}`, "--flavors FILE"},
+	"server groups":               {`{"server_groups": []}`, "a request names its group"},
+	"Placement's aggregates":      {`{"aggregates": ["00000000-0000-4000-8000-000000000001"]}`, "export Nova's"},
+}
+
+func TestABadFileIsRefusedWithItsCause(t *testing.T) {
+	for name, c := range badFiles {
+		t.Run(name, func(t *testing.T) {
+			if _, err := read(t, Options{}, "export", c.text); err == nil || !strings.Contains(err.Error(), c.want) {
+				t.Errorf("got %v, want %q", err, c.want)
+			}
+		})
+	}
+}
+
+func TestNumbers(t *testing.T) {
+	for _, c := range []struct {
+		text, mark string
+		want       float64
+	}{
+		{"1,024", ".", 1024}, {"1,024", ",", 1.024}, {"2.000", ",", 2000}, {"1.024", "", 1024}, {"0,125", "", 0.125},
+		{"1.048.576", "", 1048576}, {"1,048,576.5", "", 1048576.5}, {"1\u00a0024,5", "", 1024.5}, {"1'024", "", 1024},
+		{"10,48,576", "", 1048576}, {"2.62144E+05", "", 262144}, {"−3", "", -3},
+	} {
+		if got, err := parseNumber(c.text, c.mark, true); got != c.want || err != nil {
+			t.Errorf("%q with the mark %q: got %v, %v; want %v", c.text, c.mark, got, err, c.want)
+		}
+	}
+}
+
+func TestPythonLiterals(t *testing.T) {
+	got, err := parseLiteral(`{u'a': "it's True", 'b': 'say "None"\n\xe9\'', 'c': [True, None, 1.5]}`)
+	want := map[string]any{"a": "it's True", "b": "say \"None\"\né'", "c": []any{true, nil, 1.5}}
+	if err != nil || !reflect.DeepEqual(got, want) {
+		t.Errorf("got %#v, %v", got, err)
+	}
+}
+
+func FuzzRead(f *testing.F) {
+	for _, text := range spellings {
+		f.Add(text)
+	}
+	for _, c := range badFiles {
+		f.Add(c.text)
+	}
+	f.Add(hypervisors + services + aggregates + providers + inventories + usages)
+	f.Fuzz(func(t *testing.T, text string) {
+		sheets, err := parse("export", []byte(text), nil)
+		in := newReading(Options{})
+		if err != nil || in.addFile("a.example", "export", sheets) != nil {
+			return
+		}
+		fleet, err := in.join()
+		if err != nil {
+			return
+		}
+		for _, report := range fleet.Reports {
+			if err := check(report); err != nil {
+				t.Errorf("a worker would drop %+v: %v", report, err)
+			}
+		}
+	})
+}

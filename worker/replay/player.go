@@ -107,10 +107,11 @@ func Load(ctx context.Context, path string, options Options) (*Player, error) {
 	if err != nil {
 		return nil, err
 	}
-	return p, p.finish(ctx)
+	return p, p.Finish(ctx)
 }
 
-func (p *Player) finish(ctx context.Context) (err error) {
+// Finish plays the rest of the file without deciding recorded requests again, unless to verify them, and closes it.
+func (p *Player) Finish(ctx context.Context) (err error) {
 	if !p.options.Verify {
 		p.history = nil
 	}

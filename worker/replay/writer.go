@@ -28,6 +28,8 @@ type writer struct {
 	prefix messages.Prefix
 	time   time.Time
 	err    error
+
+	requests int
 }
 
 func newWriter(out io.Writer, prefix messages.Prefix) *writer {
@@ -102,6 +104,7 @@ func (w *writer) decision(d *state.Decision, outcome state.Outcome) {
 	case outcome.Status == state.Placed || outcome.Status == state.Refused || outcome.Status == state.Conflict:
 		reply, _ := scheduler.Settle(messages.Reply{RequestID: d.RequestID, Error: d.Refusal}, outcome)
 		data.Reply = &reply
+		w.requests++
 		w.line(topicSelect, "", text, d.Request)
 	case text != nil:
 		data.Request = text
@@ -140,5 +143,6 @@ func (w *writer) line(t topic, host string, text, raw []byte) {
 	} else {
 		out = append(base64.StdEncoding.AppendEncode(append(out, `,"data_base64":"`...), raw), '"')
 	}
-	_, _ = w.out.Write(append(out, "}\n"...)) // Flush reports errors
+	_, err := w.out.Write(append(out, "}\n"...))
+	w.err = cmp.Or(w.err, err)
 }

@@ -5,5 +5,5 @@ import "github.com/spf13/cobra"
 
 // Commands returns this package's subcommands.
 func Commands() []*cobra.Command {
-	return []*cobra.Command{replayCommand()}
+	return []*cobra.Command{recordCommand(), replayCommand(), explainCommand(), capacityCommand()}
 }

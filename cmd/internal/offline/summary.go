@@ -42,7 +42,9 @@ func (r *run) showSummary() error {
 	var placed, instances, dryRuns, refused, failed int
 	causes := map[string]int{}
 	err := r.play(func(a *replay.Answer) error {
-		list.add(func() []any { return []any{a.Line, stamp(a.Time), a.Reply.RequestID, size(a.Request), verdict(&a.Reply)} })
+		list.add(func() []any {
+			return []any{a.Line, stamp(a.Time), a.Reply.RequestID, size(a.Request), verdict(&a.Reply)}
+		})
 		switch e := a.Reply.Error; {
 		case e != nil && e.Code == messages.NoValidHost:
 			refused++

@@ -1,0 +1,105 @@
+package scheduler
+
+import (
+	"strconv"
+
+	"github.com/novasched/novasched/messages"
+	"github.com/novasched/novasched/state"
+)
+
+// Counting on a node stops at mostOnNode, or at mostTried where instances must be tried one by one.
+const (
+	mostOnNode = messages.MaxCount
+	mostTried  = 4096
+)
+
+// Room is how many more instances one node takes.
+type Room struct {
+	Instances int64
+	// Filter would refuse one more, for lack of the resource Class if that is set.
+	// It is "" if counting stopped first.
+	Filter, Class string
+	// Excluded says that the filter refuses the node however empty it is.
+	Excluded bool
+}
+
+// Capacity says of each node how many instances it would get if a request for
+// one were made again and again. It leaves the map unchanged.
+func (s *Scheduler) Capacity(j *Job, visit func(Room)) error {
+	_, first, err := s.decide(j, 1, nil)
+	if err != nil {
+		return err
+	}
+	draft := s.fleet.Draft(nil, j.Request.InstanceGroup)
+	p, err := s.prepare(j, draft)
+	if err != nil {
+		return err
+	}
+	// The first member of an affinity group binds the others to its host.
+	if p.spec.Group != nil && p.spec.Group.Policy() == messages.Affinity && len(p.spec.Group.Anchors()) == 0 && first.Error == nil {
+		for i := range p.steps {
+			if step := &p.steps[i]; step.EnforcesGroup {
+				step.Passes = func(h *state.HostState) bool { return h.Host() == first.Selections[0].Host }
+			}
+		}
+	}
+	tried := 0
+	for nodes := s.fleet.Nodes(); len(nodes) > 0; {
+		// The nodes of one host share its group members, so their drafts are kept together.
+		ofHost, undo := s.fleet.NodesOf(nodes[0].Host()), s.fleet.Draft(nil, nil)
+		for _, h := range ofHost {
+			visit(p.room(h, func() bool {
+				tried++
+				_, fits := draft.Consume(p.spec.Instance, h, p.spec.Demand, p.spec.Guest)
+				p.spec.Instance = "\x00" + strconv.Itoa(tried)
+				return fits
+			}))
+		}
+		undo.Discard()
+		nodes = nodes[len(ofHost):]
+	}
+	return nil
+}
+
+func (p *plan) room(h *state.HostState, consume func() bool) Room {
+	for i := range p.narrowing {
+		if s := &p.narrowing[i]; !s.Passes(h) {
+			return Room{Filter: s.name, Excluded: true}
+		}
+	}
+	var varying []*step
+	room := Room{Instances: mostOnNode}
+	for i := range p.steps {
+		s := &p.steps[i]
+		if s.static() && !s.Passes(h) {
+			return Room{Filter: s.name, Excluded: true}
+		} else if s.Passes != nil && !s.static() {
+			varying = append(varying, s)
+		}
+		for _, need := range s.Needs {
+			if n := timesMet(h, need); n < room.Instances {
+				room = Room{Instances: n, Filter: s.name, Class: need.Limit.Class}
+			}
+		}
+	}
+	for n := int64(0); len(varying) > 0 && n < room.Instances; n++ {
+		for _, s := range varying {
+			if !s.Passes(h) {
+				return Room{Instances: n, Filter: s.name}
+			}
+		}
+		if n == mostTried || !consume() {
+			return Room{Instances: n}
+		}
+	}
+	return room
+}
+
+// timesMet counts the instances in a row for which a need holds.
+func timesMet(h *state.HostState, need state.Need) int64 {
+	if h.Room(need.Limit) < need.Amount {
+		return 0
+	}
+	capacity, used := h.Usage(need.Limit)
+	return (capacity - used) / max(1, need.Amount)
+}

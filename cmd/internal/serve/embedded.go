@@ -1,0 +1,66 @@
+package serve
+
+import (
+	"errors"
+	"slices"
+
+	"github.com/nats-io/nats.go"
+	"github.com/spf13/cobra"
+
+	"github.com/novasched/novasched/cmd/internal/cli"
+	"github.com/novasched/novasched/worker"
+)
+
+type embeddedFlags struct{ options worker.ServerOptions }
+
+func (f *embeddedFlags) bind(command *cobra.Command) {
+	flags, o := command.Flags(), &f.options
+	flags.StringVar(&o.Listen, "listen", "", "the embedded server's `HOST:PORT` (default 127.0.0.1:4222)")
+	flags.StringVar(&o.DataDir, "data", "", "the embedded server's `folder` for the journal and snapshots (default ./novasched-data)")
+	flags.StringVar(&o.ConfigFile, "nats-config", "", "a nats-server configuration `file` for the embedded server: users, permissions, TLS")
+	flags.BoolVar(&o.AllowUnauthenticated, "allow-unauthenticated", false, "let the embedded server listen beyond loopback without authentication")
+}
+
+// wantsEmbedded lets a flag outweigh NATS_URL, and refuses flags that would have no effect.
+func wantsEmbedded(command *cobra.Command, urlGiven bool) (bool, error) {
+	firstGiven := func(names ...string) string {
+		if i := slices.IndexFunc(names, command.Flags().Changed); i >= 0 {
+			return "--" + names[i]
+		}
+		return ""
+	}
+	serverFlag := firstGiven("listen", "data", "nats-config", "allow-unauthenticated")
+	switch nats := command.Flag("nats"); {
+	case nats.Changed && nats.Value.String() == "":
+		return false, cli.Usagef("--nats: must not be empty; leave it out for the embedded server")
+	case nats.Changed && serverFlag != "":
+		return false, cli.Usagef("%s is for the embedded server, which does not run with --nats", serverFlag)
+	case urlGiven && serverFlag == "":
+		return false, nil
+	}
+	clientFlag := firstGiven("tlsca", "tlscert", "tlskey")
+	if clientFlag == "" && firstGiven("nats-config") == "" {
+		clientFlag = firstGiven("creds", "nkey")
+	}
+	if clientFlag != "" {
+		return false, cli.Usagef("%s is for joining a server with --nats; the embedded server takes TLS and keys from --nats-config", clientFlag)
+	}
+	return true, nil
+}
+
+// start has the server require of all clients the token or password that the worker was given.
+func (f *embeddedFlags) start(w worker.Options) (*worker.Server, error) {
+	var client nats.Options
+	for _, option := range w.NATS {
+		if err := option(&client); err != nil {
+			return nil, err
+		}
+	}
+	o := f.options
+	o.Token, o.User, o.Password, o.Logger = client.Token, client.User, client.Password, w.Logger
+	server, err := worker.StartServer(o)
+	if errors.Is(err, worker.ErrServerOptions) {
+		return nil, cli.Usagef("%w", err)
+	}
+	return server, err
+}

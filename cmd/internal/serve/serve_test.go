@@ -1,0 +1,59 @@
+package serve
+
+import (
+	"errors"
+	"log/slog"
+	"strings"
+	"testing"
+
+	"github.com/novasched/novasched/cmd/internal/cli"
+)
+
+// test/e2e runs the command itself.
+func TestWhichServerAWorkerUses(t *testing.T) {
+	for name, c := range map[string]struct {
+		args     string
+		urlGiven bool
+		want     string
+	}{
+		"its own by default":                    {"", false, "embedded"},
+		"that of NATS_URL":                      {"", true, "external"},
+		"that of --nats, with TLS":              {"--nats a --tlsca f", true, "external"},
+		"its own when a flag outweighs the URL": {"--data d", true, "embedded"},
+		"its own, with an operator's user":      {"--nats-config f --creds c", false, "embedded"},
+		"never both":                            {"--nats a --data d", true, "--data is for the embedded server"},
+		"none when a script's URL is empty":     {"--nats=", false, "--nats: must not be empty"},
+		"none that would ignore a certificate":  {"--tlscert f", false, "--tlscert is for joining"},
+		"none that would ignore a key":          {"--nkey f", false, "--nkey is for joining"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			command := serveCommand()
+			if err := command.ParseFlags(strings.Fields(c.args)); err != nil {
+				t.Fatal(err)
+			}
+			embedded, err := wantsEmbedded(command, c.urlGiven)
+			got := map[bool]string{true: "embedded", false: "external"}[embedded]
+			if cli.IsUsage(err) {
+				got = err.Error()
+			}
+			if !strings.HasPrefix(got, c.want) {
+				t.Errorf("got %q, want %q", got, c.want)
+			}
+		})
+	}
+}
+
+func TestColoursAreTheLogsOwnAndOnlyForTerminals(t *testing.T) {
+	const hostile = "\x1b[2J\nforged"
+	for _, colour := range []bool{true, false} {
+		var out strings.Builder
+		textLogger(&out, slog.LevelInfo, colour).Warn(hostile, "host", hostile, "error", errors.New(hostile), "hosts", []string{hostile})
+		line := out.String()
+		if strings.Contains(line, "\x1b[2J") || strings.Count(line, "\n") != 1 || strings.Count(line, "forged") != 4 {
+			t.Errorf("a user's text did not stay text: %q", line)
+		}
+		if strings.Contains(line, "\x1b[") != colour {
+			t.Errorf("with colour %v: %q", colour, line)
+		}
+	}
+}

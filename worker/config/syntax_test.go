@@ -97,6 +97,11 @@ func TestTOMLAndYAML(t *testing.T) {
 			files:    list{"a.toml", "\n" + fs + "# why\nhost_subset_size = [1]", "b.yaml", "metrics: 4\nscheduler:\n  max_attempts: 1.5\n  host_subset_size: 2"},
 			problems: list{"a.toml:4: error: *must be one", "b.yaml:1: error: *section", "b.yaml:3: error: *whole number", "b.yaml:4: warning: *[scheduler]*[filter_scheduler]"},
 		},
+		{
+			name:     "a name that looks like a number must be quoted",
+			files:    list{"a.yaml", "default_availability_zone: 1.10\nfilter_scheduler:\n  isolated_hosts: [007]"},
+			problems: list{"a.yaml:1: error: *quotes", "a.yaml:3: error: *quote"},
+		},
 		{name: "a second YAML document is not lost in silence", files: list{"a.yaml", "a: 1\n---\nb: 2"}, problems: list{"a.yaml: error: *more than one"}},
 		{
 			name:     "a key may not be repeated",

@@ -75,9 +75,11 @@ func (l *loader) texts(o plugin.Option, a assignment) []text {
 			texts = append(texts, text{a.At, strings.TrimSpace(value)})
 		}
 	} else if o.Kind == plugin.List || o.Kind == plugin.Multi {
-		l.fail(a.At, "%s: must be a list of texts", o.Key())
+		l.fail(a.At, "%s: must be a list of texts; quote any that look like numbers", o.Key())
+	} else if o.Kind == plugin.String {
+		l.fail(a.At, "%s: must be one text; put it in quotes", o.Key())
 	} else {
-		l.fail(a.At, "%s: must be one text, number or boolean", o.Key())
+		l.fail(a.At, "%s: must be one number or boolean", o.Key())
 	}
 	if !commaSeparated(o) {
 		return texts
@@ -142,11 +144,15 @@ func unquote(value string) string {
 // treeTexts spells a TOML or YAML value as nova.conf would. A map is a JSON
 // object in a Multi option, and name=value elements in a List.
 func treeTexts(o plugin.Option, value any) ([]string, bool) {
+	// A name that was read as a number has lost its spelling: 007 is 7, and 1.10 is 1.1.
+	typed := o.Kind == plugin.Int || o.Kind == plugin.Float || o.Kind == plugin.Bool
 	switch value := value.(type) {
-	case string, bool, int, int64, uint64:
-		return []string{fmt.Sprint(value)}, true
+	case string:
+		return []string{value}, true
+	case bool, int, int64, uint64:
+		return []string{fmt.Sprint(value)}, typed
 	case float64:
-		return []string{strconv.FormatFloat(value, 'f', -1, 64)}, true
+		return []string{strconv.FormatFloat(value, 'f', -1, 64)}, typed
 	case []any:
 		var all []string
 		for _, element := range value {

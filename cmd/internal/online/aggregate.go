@@ -1,0 +1,117 @@
+package online
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/novasched/novasched/cmd/internal/cli"
+	"github.com/novasched/novasched/cmd/internal/request"
+	"github.com/novasched/novasched/cmd/internal/table"
+	"github.com/novasched/novasched/messages"
+	"github.com/novasched/novasched/messages/client"
+)
+
+func aggregateCommand() *cobra.Command {
+	return group("aggregate", "Set, delete and list host aggregates",
+		aggregateSetCommand(), aggregateDeleteCommand(), aggregateListCommand())
+}
+
+func aggregateSetCommand() *cobra.Command {
+	var r remote
+	var hosts []string
+	var metadata request.Pairs
+	var zone string
+	command := &cobra.Command{
+		Use:   "set NAME",
+		Short: "Create an aggregate, or replace it whole",
+		Long:  "Create an aggregate, or replace it whole: hosts and metadata that are not given are dropped.",
+		Example: `  novasched aggregate set rack-1 --host compute-1,compute-2 --zone east
+  novasched aggregate set ssd --host compute-2 --metadata ssd=true --metadata cpu_allocation_ratio=2`,
+		Args: cobra.ExactArgs(1),
+	}
+	command.Flags().StringSliceVar(&hosts, "host", nil, "its `hosts`, separated by commas; repeatable")
+	command.Flags().Var(&metadata, "metadata", "one entry of its metadata; repeatable")
+	command.Flags().StringVar(&zone, "zone", "", "its availability `zone`")
+	r.bind(command)
+	command.RunE = func(command *cobra.Command, args []string) error {
+		slices.Sort(hosts)
+		aggregate := messages.Aggregate{Name: args[0], Hosts: slices.Compact(hosts), Metadata: metadata.Map()}
+		if zone != "" {
+			aggregate.Metadata["availability_zone"] = zone
+		}
+		return r.call(command, func(ctx context.Context, c *client.Client) error {
+			if err := c.UpdateAggregates(ctx, aggregate); err != nil {
+				return err
+			}
+			return r.changed(command, "Aggregate %s has %s.", aggregate.Name, request.Count(len(aggregate.Hosts), "host"))
+		})
+	}
+	return command
+}
+
+func aggregateDeleteCommand() *cobra.Command {
+	var r remote
+	command := &cobra.Command{
+		Use:     "delete NAME",
+		Short:   "Delete an aggregate",
+		Example: "  novasched aggregate delete rack-1",
+		Args:    cobra.ExactArgs(1),
+	}
+	r.bind(command)
+	command.RunE = func(command *cobra.Command, args []string) error {
+		return r.call(command, func(ctx context.Context, c *client.Client) error {
+			var names []string
+			for aggregate, err := range c.Aggregates(ctx, messages.AggregatesQuery{}) {
+				if err != nil {
+					return err
+				}
+				names = append(names, aggregate.Name)
+			}
+			if !slices.Contains(names, args[0]) {
+				return unknown("aggregate", args[0], names)
+			}
+			if err := c.DeleteAggregate(ctx, args[0]); err != nil {
+				return err
+			}
+			return r.changed(command, "Aggregate %s is deleted.", args[0])
+		})
+	}
+	return command
+}
+
+func aggregateListCommand() *cobra.Command {
+	var r remote
+	command := &cobra.Command{
+		Use:   "list",
+		Short: "List the aggregates",
+		Example: `  novasched aggregate list
+  novasched aggregate list --format json`,
+		Args: cobra.NoArgs,
+	}
+	r.bind(command)
+	command.RunE = func(command *cobra.Command, _ []string) error {
+		return r.call(command, func(ctx context.Context, c *client.Client) error {
+			out := command.OutOrStdout()
+			aggregates, err := collect(c.Aggregates(ctx, messages.AggregatesQuery{}))
+			switch {
+			case err != nil:
+			case r.JSON:
+				err = cli.WriteJSON(out, messages.AggregatesReply{Aggregates: aggregates})
+			case len(aggregates) == 0:
+				_, err = fmt.Fprintln(out, "There is no aggregate.")
+			default:
+				t := table.New("AGGREGATE", "METADATA", "HOSTS")
+				for _, aggregate := range aggregates {
+					t.Add(aggregate.Name, pairs(aggregate.Metadata), strings.Join(aggregate.Hosts, ","))
+				}
+				err = t.Write(out)
+			}
+			return err
+		})
+	}
+	return command
+}

@@ -1,0 +1,69 @@
+package online
+
+import (
+	"context"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/novasched/novasched/cmd/internal/cli"
+	"github.com/novasched/novasched/cmd/internal/request"
+	"github.com/novasched/novasched/cmd/internal/table"
+	"github.com/novasched/novasched/messages"
+	"github.com/novasched/novasched/messages/client"
+)
+
+func claimsCommand() *cobra.Command {
+	var r remote
+	command := &cobra.Command{
+		Use:   "claims [HOST]",
+		Short: "List the pending claims",
+		Long:  "List the instances that have a host, but that their node has not yet reported.",
+		Example: `  novasched claims
+  novasched claims compute-7 --format json`,
+		Args: cobra.MaximumNArgs(1),
+	}
+	r.bind(command)
+	command.RunE = func(command *cobra.Command, args []string) error {
+		return r.call(command, func(ctx context.Context, c *client.Client) error {
+			out := command.OutOrStdout()
+			claims, err := collect(c.Claims(ctx, messages.Query{Host: optional(args, 0)}))
+			switch {
+			case err != nil:
+			case r.JSON:
+				err = cli.WriteJSON(out, messages.ClaimsReply{Claims: claims})
+			case len(claims) == 0:
+				_, err = fmt.Fprintln(out, "No claim is pending.")
+			default:
+				err = claimsTable(claims, time.Now()).Write(out)
+			}
+			return err
+		})
+	}
+	return command
+}
+
+func claimsTable(claims []messages.ClaimRow, now time.Time) *table.Table {
+	t := table.New("INSTANCE", "HOST", "RESOURCES", "EXPIRES", "REQUEST", "HARDWARE")
+	for _, claim := range claims {
+		expires := "never"
+		if claim.ExpiresAt != nil {
+			expires = "in " + max(claim.ExpiresAt.Sub(now), 0).Round(time.Second).String()
+		}
+		t.Add(claim.InstanceUUID, request.NodeName(claim.Host, claim.Node), pairs(claim.Resources),
+			expires, claim.RequestID, request.Hardware(claim.NUMA, claim.PCI))
+	}
+	return t
+}
+
+func pairs[V any](values map[string]V) string {
+	var texts []string
+	for _, key := range slices.Sorted(maps.Keys(values)) {
+		texts = append(texts, fmt.Sprintf("%s=%v", key, values[key]))
+	}
+	return strings.Join(texts, " ")
+}

@@ -1,0 +1,7 @@
+module example.com/mysched
+
+go 1.26.8
+
+require github.com/novasched/novasched v0.0.0
+
+replace github.com/novasched/novasched => ../../..

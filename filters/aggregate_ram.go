@@ -5,7 +5,7 @@ import (
 	"github.com/novasched/novasched/state"
 )
 
-var aggregateRamFilter = Filter{
+var aggregateRAMFilter = Filter{
 	Name:      "AggregateRamFilter",
 	Forced:    true,
 	StandsFor: ramFilter.Name,

@@ -2,4 +2,4 @@ package filters
 
 import "github.com/novasched/novasched/state"
 
-var exactRamFilter = Filter{Name: "ExactRamFilter", New: exactly(state.MemoryMB)}
+var exactRAMFilter = Filter{Name: "ExactRamFilter", New: exactly(state.MemoryMB)}

@@ -1,0 +1,209 @@
+package core
+
+import (
+	"bytes"
+	"fmt"
+	"math/rand/v2"
+	"slices"
+	"sort"
+	"time"
+
+	"github.com/novasched/novasched/filters/plugin"
+	"github.com/novasched/novasched/state"
+)
+
+// world is several workers over an in-memory journal, in simulated time. One
+// seed decides every delay and fault.
+type world struct {
+	*rand.Rand
+	now      time.Time
+	events   []event // latest first
+	journal  []entry
+	snapshot []byte
+	workers  []*simWorker
+	born     int
+	settings func() plugin.Settings
+
+	faulty bool
+	// tamper, if set, changes each record before anybody folds it.
+	tamper func(*state.Record)
+	// stored is told of each entry as the journal takes it.
+	stored   func(*state.Record)
+	failures []string
+	lost     int
+}
+
+type event struct {
+	at time.Time
+	do func()
+}
+
+type entry struct {
+	at      time.Time
+	host    string // of a report
+	payload []byte
+}
+
+type simWorker struct {
+	*world
+	core    *Core
+	dead    bool
+	pulling bool
+}
+
+func (w *world) failf(format string, args ...any) {
+	w.failures = append(w.failures, fmt.Sprintf(format, args...))
+}
+
+func (w *world) chance(percent int) bool { return w.faulty && w.IntN(100) < percent }
+
+// delay is mostly short, and now and then long enough to reorder anything.
+func (w *world) delay() time.Duration {
+	if w.chance(3) {
+		return time.Duration(w.IntN(1500)) * time.Millisecond
+	}
+	return time.Duration(50+w.IntN(3000)) * time.Microsecond
+}
+
+func (w *world) after(d time.Duration, do func()) {
+	at := w.now.Add(d)
+	w.events = slices.Insert(w.events, sort.Search(len(w.events), func(i int) bool { return !w.events[i].at.After(at) }), event{at, do})
+}
+
+func (w *world) run() {
+	for steps := 0; len(w.events) > 0 && len(w.failures) == 0; steps++ {
+		if steps > 2_000_000 {
+			w.failf("the run does not end")
+		}
+		e := w.events[len(w.events)-1]
+		w.events, w.now = w.events[:len(w.events)-1], e.at
+		e.do()
+	}
+}
+
+func (w *world) record(seq uint64) *state.Record {
+	e := w.journal[seq-1]
+	r := &state.Record{Seq: seq, Time: e.at}
+	var err error
+	if e.host != "" {
+		r.Ops = []state.Op{state.ReportOp(e.host, e.payload)}
+	} else if r.Batch, err = state.DecodeBatch(e.payload); err != nil {
+		w.failf("entry %d: %v", seq, err)
+	}
+	if w.tamper != nil {
+		w.tamper(r)
+	}
+	return r
+}
+
+func (w *world) store(host string, payload []byte) {
+	at := w.now
+	if w.chance(2) {
+		at = at.Add(-300 * time.Millisecond) // a leader whose clock is behind
+	}
+	w.journal = append(w.journal, entry{at, host, payload})
+	w.stored(w.record(uint64(len(w.journal))))
+	for _, worker := range w.workers {
+		worker.pull()
+	}
+}
+
+// start begins from the latest snapshot or from nothing, and lets the worker
+// catch up in its own time.
+func (w *world) start() *simWorker {
+	fleet := state.New()
+	var err error
+	if w.snapshot != nil && w.IntN(4) > 0 {
+		if fleet, err = state.Restore(bytes.NewReader(w.snapshot)); err != nil {
+			panic(err)
+		}
+	}
+	w.born++
+	worker := &simWorker{world: w}
+	o := Options{ID: fmt.Sprint("w", w.born), Settings: w.settings(), MaxPayload: []int{1 << 20, 6000}[w.IntN(2)]}
+	if worker.core, err = New(o, fleet, worker); err != nil {
+		panic(err)
+	}
+	worker.pull()
+	return worker
+}
+
+func (w *world) crashOne() {
+	at := w.IntN(len(w.workers))
+	var saved bytes.Buffer
+	if err := w.workers[at].core.Fleet().Snapshot().Encode(&saved); err != nil {
+		panic(err)
+	}
+	w.snapshot, w.workers[at].dead = saved.Bytes(), true
+	w.workers[at] = w.start()
+}
+
+// later runs a step of the worker's loop, if the worker still lives then.
+func (s *simWorker) later(d time.Duration, do func()) {
+	s.after(d, func() {
+		if s.dead {
+			return
+		}
+		do()
+		if s.core.Step() {
+			s.later(time.Microsecond, func() {})
+		}
+	})
+}
+
+func (s *simWorker) pull() {
+	if s.pulling || s.core.fleet.Seq() == uint64(len(s.journal)) {
+		return
+	}
+	s.pulling = true
+	s.later(s.delay(), func() {
+		for n := 1 + s.IntN(12); n > 0 && s.core.fleet.Seq() < uint64(len(s.journal)); n-- {
+			s.core.Fold(s.record(s.core.fleet.Seq() + 1))
+		}
+		s.pulling = false
+		s.pull()
+	})
+}
+
+func (s *simWorker) submit(t *Task) {
+	const patience = 5 * time.Second
+	s.later(s.delay(), func() {
+		t.Deadline = s.now.Add(patience)
+		s.core.Submit(t)
+		s.later(patience, func() { s.core.Expire(s.now) })
+	})
+}
+
+func (s *simWorker) ReadHead() {
+	s.after(s.delay(), func() {
+		seq, age := uint64(len(s.journal)), time.Hour
+		if seq > 0 {
+			age = s.now.Sub(s.journal[seq-1].at)
+		}
+		s.later(s.delay(), func() { s.core.HeadRead(seq, age) })
+	})
+}
+
+func (s *simWorker) Append(number uint64, batch []byte) {
+	if len(batch) > s.core.MaxPayload {
+		s.failf("a batch has %d bytes, and the limit is %d", len(batch), s.core.MaxPayload)
+	}
+	store := func() { s.store("", batch) }
+	giveUp := func() { s.core.AppendFailed(number, "simulated") }
+	switch {
+	case s.chance(2): // lost on its way
+		s.later(s.delay(), giveUp)
+	case s.chance(3): // the acknowledgement is lost, and the worker gives up
+		s.after(s.delay(), store)
+		s.later(s.delay(), giveUp)
+	case s.chance(3): // the acknowledgement is lost, and the worker resends
+		s.after(s.delay(), store)
+		s.after(time.Duration(s.IntN(2000))*time.Millisecond, store)
+	default:
+		s.after(s.delay(), store)
+	}
+}
+
+func (s *simWorker) Lost() { s.lost++ }
+
+func (s *simWorker) Panicked(id string, cause any) { s.failf("request %s panicked: %v", id, cause) }

@@ -31,7 +31,7 @@ func aggregateSetCommand() *cobra.Command {
 		Long:  "Create an aggregate, or replace it whole: hosts and metadata that are not given are dropped.",
 		Example: `  novasched aggregate set rack-1 --host compute-1,compute-2 --zone east
   novasched aggregate set ssd --host compute-2 --metadata ssd=true --metadata cpu_allocation_ratio=2`,
-		Args: cobra.ExactArgs(1),
+		Args: takes(1, 1),
 	}
 	command.Flags().StringSliceVar(&hosts, "host", nil, "its `hosts`, separated by commas; repeatable")
 	command.Flags().Var(&metadata, "metadata", "one entry of its metadata; repeatable")
@@ -59,7 +59,7 @@ func aggregateDeleteCommand() *cobra.Command {
 		Use:     "delete NAME",
 		Short:   "Delete an aggregate",
 		Example: "  novasched aggregate delete rack-1",
-		Args:    cobra.ExactArgs(1),
+		Args:    takes(1, 1),
 	}
 	r.bind(command)
 	command.RunE = func(command *cobra.Command, args []string) error {

@@ -25,7 +25,7 @@ func claimsCommand() *cobra.Command {
 		Long:  "List the instances that have a host, but that their node has not yet reported.",
 		Example: `  novasched claims
   novasched claims compute-7 --format json`,
-		Args: cobra.MaximumNArgs(1),
+		Args: takes(0, 1),
 	}
 	r.bind(command)
 	command.RunE = func(command *cobra.Command, args []string) error {

@@ -9,7 +9,9 @@ import (
 	"log/slog"
 	"net"
 	"os"
+	"os/signal"
 	"strings"
+	"syscall"
 
 	"github.com/nats-io/nats.go"
 	"github.com/spf13/cobra"
@@ -44,13 +46,18 @@ some instances. It needs no setup, and leaves nothing behind.`,
 	return command
 }
 
-func (d *demo) run(command *cobra.Command, _ []string) (err error) {
-	ctx := command.Context()
-	defer func() {
-		if d.stay && ctx.Err() != nil && errors.Is(err, ctx.Err()) {
-			err = nil
-		}
-	}()
+func (d *demo) run(command *cobra.Command, _ []string) error {
+	// Neither a closed pipe nor a closed terminal may end the process before it has cleaned up.
+	signal.Ignore(syscall.SIGPIPE)
+	ctx, stop := signal.NotifyContext(command.Context(), syscall.SIGHUP)
+	defer stop()
+	if err := d.deploy(ctx, command); !errors.Is(err, context.Canceled) && !errors.Is(err, syscall.EPIPE) {
+		return err
+	}
+	return nil
+}
+
+func (d *demo) deploy(ctx context.Context, command *cobra.Command) (err error) {
 	data, err := os.MkdirTemp("", "novasched-demo-")
 	if err != nil {
 		return err
@@ -109,7 +116,7 @@ func (d *demo) play(ctx context.Context, out io.Writer, c *client.Client, url st
 		_, err := fmt.Fprintln(out, "\nRun 'novasched demo --stay' to keep this fleet and try commands yourself.")
 		return err
 	}
-	fmt.Fprintf(out, "\nServing at %s until Ctrl-C. A node confirms a claim after %v.\nIn another terminal, try:\n\n", url, simulated.BootTime)
+	fmt.Fprintf(out, "\nServing at %s until Ctrl-C.\nNodes confirm their claims after %v. In another terminal, try:\n\n", url, simulated.BootTime)
 	if url != nats.DefaultURL {
 		fmt.Fprintf(out, "  export NATS_URL=%s\n", url)
 	}

@@ -25,7 +25,7 @@ var scenes = []scene{
 	{"One instance gets the best host, and two alternates.",
 		scheduleCommand, "--id web --vcpus 2 --ram 4G --disk 40"},
 	{"The members of an anti-affinity group get a host each.",
-		scheduleCommand, "--id db-1 --id db-2 --id db-3 --vcpus 8 --ram 32G --policy anti-affinity"},
+		scheduleCommand, "--id db-1 --id db-2 --id db-3 --vcpus 8 --ram 32G --group db --policy anti-affinity"},
 	{"A refusal says why.",
 		scheduleCommand, "--vcpus 16 --ram 200G --zone west"},
 	{"The claims count at once, before any node has reported them.",

@@ -34,7 +34,7 @@ at 128. Hosts whose last event was dropped are listed below, with the cause.`,
 		Example: `  novasched hosts
   novasched hosts --watch
   novasched hosts compute-7 --format json`,
-		Args: cobra.MaximumNArgs(1),
+		Args: takes(0, 1),
 		RunE: h.run,
 	}
 	flags := command.Flags()

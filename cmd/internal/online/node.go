@@ -20,7 +20,7 @@ func nodeCommand() *cobra.Command {
 A node comes back with its next report, so stop its agent first.`,
 		Example: `  novasched node delete compute-7
   novasched node delete ironic-1 bare-metal-12`,
-		Args: cobra.RangeArgs(1, 2),
+		Args: takes(1, 2),
 	}
 	r.bind(command)
 	command.RunE = func(command *cobra.Command, args []string) error {

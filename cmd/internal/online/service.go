@@ -51,7 +51,7 @@ func serviceCommand() *cobra.Command {
 func updateService(command *cobra.Command, change func() (update messages.UpdateService, state string)) {
 	var r remote
 	r.bind(command)
-	command.Args = cobra.ExactArgs(1)
+	command.Args = takes(1, 1)
 	command.RunE = func(command *cobra.Command, args []string) error {
 		update, state := change()
 		update.Host = args[0]

@@ -13,6 +13,7 @@ import (
 	"golang.org/x/term"
 
 	"github.com/novasched/novasched/cmd/internal/cli"
+	"github.com/novasched/novasched/cmd/internal/table"
 	"github.com/novasched/novasched/messages"
 	"github.com/novasched/novasched/messages/client"
 )
@@ -24,12 +25,12 @@ func (h *hosts) follow(command *cobra.Command, c *client.Client) error {
 	var last string
 	for first := true; ; first = false {
 		fleet, err := listHosts(ctx, c, h.host)
-		switch height := screenHeight(out); {
+		switch width, height := screenSize(out); {
 		case ctx.Err() != nil:
 			return nil
 		case err != nil && (first || !errors.Is(err, client.ErrUnavailable)):
 		case height > 0 && !h.JSON:
-			err = h.redraw(out, height, fleet, err)
+			err = h.redraw(out, width, height, fleet, err)
 		case err != nil:
 			_, err = fmt.Fprintln(command.ErrOrStderr(), cli.Safe(err.Error()))
 		default:
@@ -59,26 +60,24 @@ func (h *hosts) printIfChanged(out io.Writer, fleet messages.HostsReply, last st
 	return frame.String(), err
 }
 
-// screenHeight is 0 for what is not a terminal.
-func screenHeight(out io.Writer) int {
+// screenSize is 0 by 0 for what is not a terminal.
+func screenSize(out io.Writer) (width, height int) {
 	if file, ok := out.(*os.File); ok {
-		if _, height, err := term.GetSize(int(file.Fd())); err == nil {
-			return height
+		if width, height, err := term.GetSize(int(file.Fd())); err == nil {
+			return width, height
 		}
 	}
-	return 0
+	return 0, 0
 }
 
 const (
 	cursorHome  = "\x1b[H"
 	clearLine   = "\x1b[2K"
 	clearBelow  = "\x1b[J"
-	wrapOff     = "\x1b[?7l"
-	wrapOn      = "\x1b[?7h"
 	chromeLines = 7 // of the screen, for what is not a node's row
 )
 
-func (h *hosts) redraw(out io.Writer, height int, fleet messages.HostsReply, outage error) error {
+func (h *hosts) redraw(out io.Writer, width, height int, fleet messages.HostsReply, outage error) error {
 	var frame strings.Builder
 	fmt.Fprintf(&frame, "%s, every %v. Ctrl-C ends.\n\n", time.Now().Format(time.TimeOnly), h.interval)
 	room := max(height-chromeLines, 1)
@@ -88,7 +87,10 @@ func (h *hosts) redraw(out io.Writer, height int, fleet messages.HostsReply, out
 		return err
 	}
 	lines := strings.Split(strings.TrimSuffix(frame.String(), "\n"), "\n")
-	text := strings.Join(lines[:min(len(lines), max(height-1, 1))], "\n"+clearLine)
-	_, err := io.WriteString(out, cursorHome+wrapOff+clearLine+text+"\n"+clearBelow+wrapOn)
+	screen := cursorHome
+	for _, line := range lines[:min(len(lines), height-1)] {
+		screen += clearLine + table.Cut(line, width) + "\n"
+	}
+	_, err := io.WriteString(out, screen+clearBelow)
 	return err
 }

@@ -110,3 +110,14 @@ func (t *Table) line(row []string) string {
 	}
 	return strings.TrimRight(t.Indent+strings.Join(cells, gap), " ") + "\n"
 }
+
+// Cut returns as much of a line as fits in width cells.
+func Cut(line string, width int) string {
+	for clusters := uniseg.NewGraphemes(line); clusters.Next(); {
+		if width -= clusters.Width(); width < 0 {
+			end, _ := clusters.Positions()
+			return line[:end]
+		}
+	}
+	return line
+}

@@ -50,3 +50,11 @@ func TestBar(t *testing.T) {
 		})
 	}
 }
+
+func TestCutSplitsNoWideCharacter(t *testing.T) {
+	for width, want := range []string{"", "a", "a", "a計", "a計b", "a計b"} {
+		if got := Cut("a計b", width); got != want {
+			t.Errorf("in %d cells: got %q, want %q", width, got, want)
+		}
+	}
+}

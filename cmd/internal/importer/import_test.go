@@ -1,0 +1,117 @@
+package importer_test
+
+import (
+	"context"
+	"io"
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"github.com/novasched/novasched/cmd/internal/importer"
+	"github.com/novasched/novasched/test/harness"
+)
+
+func TestMain(m *testing.M) { harness.Main(m) }
+
+// Only "chosen" is up, enabled and in the zone, though it is the smallest.
+const hosts = `host,vcpus,memory_mb,state,status,zone
+chosen,4,4096,up,enabled,east
+down,8,8192,down,enabled,east
+disabled,8,8192,up,disabled,east
+elsewhere,8,8192,up,enabled,west
+`
+
+func succeed(t *testing.T, args ...string) harness.Result {
+	t.Helper()
+	result := harness.Run(t, args...)
+	if result.Code != 0 {
+		t.Fatalf("%v: %+v", args, result)
+	}
+	return result
+}
+
+func expectChosen(t *testing.T, reply string) {
+	t.Helper()
+	if !strings.Contains(reply, `"host":"chosen"`) || strings.Count(reply, `"host"`) != 1 {
+		t.Errorf("got %s", reply)
+	}
+}
+
+func schedule(t *testing.T, where ...string) string {
+	t.Helper()
+	return succeed(t, append([]string{"schedule", "--vcpus", "1", "--ram", "64", "--zone", "east", "--format", "json"}, where...)...).Stdout
+}
+
+func TestAScenarioIsDecidedOnAtOnce(t *testing.T) {
+	file, out := harness.WriteFile(t, "hosts.csv", hosts), filepath.Join(t.TempDir(), "fleet.jsonl.gz")
+	result := succeed(t, "import", file, "--out", out)
+	if result.Stdout != "" || !strings.Contains(result.Stderr, "Hosts up: 3, disabled: 1") || !strings.Contains(result.Stderr, "RAMWeigher") {
+		t.Errorf("got %+v", result)
+	}
+	expectChosen(t, schedule(t, "--fleet", out))
+
+	request := `{"subject": "nova.scheduler.select_destinations", "data": {"flavor": {"vcpus": 1, "ram": 64}, "availability_zone": "east"}}`
+	scenario := harness.WriteFile(t, "scenario.jsonl", succeed(t, "import", file).Stdout+request+"\n")
+	expectChosen(t, succeed(t, "replay", scenario, "--format", "json").Stdout)
+}
+
+func TestAFleetIsPublishedOnlyOnRequest(t *testing.T) {
+	server, file := harness.Serve(t), harness.WriteFile(t, "hosts.csv", hosts)
+	succeed(t, "NATS_URL="+server.URL, "import", file)
+	if listed := succeed(t, "hosts", "--nats", server.URL).Stdout; strings.Contains(listed, "chosen") {
+		t.Errorf("NATS_URL alone published:\n%s", listed)
+	}
+	if result := succeed(t, "import", file, "--nats", server.URL); result.Stdout != "" {
+		t.Errorf("got %+v", result)
+	}
+	expectChosen(t, schedule(t, "--nats", server.URL))
+}
+
+func TestStayGoesOnSendingHeartbeats(t *testing.T) {
+	t.Parallel()
+	server := harness.Serve(t)
+	conn := harness.Connect(t, server.URL)
+	beats, err := conn.SubscribeSync("nova.compute.heartbeat.chosen")
+	if err != nil || conn.Flush() != nil {
+		t.Fatal(err)
+	}
+	command := importer.Commands()[0]
+	command.SetArgs([]string{harness.WriteFile(t, "hosts.csv", hosts), "--nats", server.URL, "--stay"})
+	command.SetErr(io.Discard)
+	ctx, stop := context.WithCancel(t.Context())
+	done := make(chan error)
+	go func() { done <- command.ExecuteContext(ctx) }()
+	for range 2 {
+		if _, err := beats.NextMsg(harness.Patience); err != nil {
+			t.Error(err)
+		}
+	}
+	stop()
+	if err := <-done; err != nil {
+		t.Error(err)
+	}
+}
+
+func TestAFailedImportWritesNothing(t *testing.T) {
+	file, out := harness.WriteFile(t, "hosts.csv", hosts), harness.WriteFile(t, "fleet.jsonl", "earlier")
+	for name, c := range map[string]struct {
+		args []string
+		code int
+		want string
+	}{
+		"a bad second file":          {[]string{harness.WriteFile(t, "bad.json", "{")}, 1, "bad.json"},
+		"a mistyped field":           {[]string{"--column", "vcpu=Cores"}, 2, `did you mean "vcpus"`},
+		"a mapping the wrong way":    {[]string{"--column", "Cores=vcpus"}, 2, "did you mean vcpus=Cores"},
+		"a division by zero":         {[]string{"--column", "vcpus=Cores/0"}, 2, "above 0"},
+		"an assumption that is text": {[]string{"--assume", "local_gb=big"}, 2, "must be a number"},
+		"output over an input":       {[]string{out}, 2, "would overwrite"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			result := harness.Run(t, append([]string{"import", file, "--out", out}, c.args...)...)
+			if text, _ := os.ReadFile(out); result.Code != c.code || !strings.Contains(result.Stderr, c.want) || string(text) != "earlier" {
+				t.Errorf("got %+v, and the file holds %q", result, text)
+			}
+		})
+	}
+}

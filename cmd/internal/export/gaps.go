@@ -14,7 +14,7 @@ type Gap struct {
 }
 
 // Some names a few of the nodes.
-func (g Gap) Some() string { return someOf(g.Nodes) }
+func (g Gap) Some() string { return someOf(g.Nodes, 1) }
 
 // expected lists what decisions depend on, the gravest first. Any one of the fields will do.
 var expected = []struct {

@@ -60,7 +60,7 @@ func kindOf(r *row) kind {
 		return kindTraits
 	case len(r.cells) == 1 && r.hasAll("uuid"):
 		return kindMemberships
-	case len(r.cells) == 3 && r.hasAll("id", "name", "availabilityzone"):
+	case len(r.cells) <= 4 && r.hasAll("id", "name", "availabilityzone"):
 		return kindAggregates
 	}
 	return kindHosts

@@ -23,13 +23,12 @@ func (n *notes) add(note, subject string) {
 
 func (n *notes) lines() (lines []string) {
 	for _, note := range n.order {
-		lines = append(lines, note+": "+someOf(n.subjects[note]))
+		lines = append(lines, note+": "+someOf(n.subjects[note], 3))
 	}
 	return lines
 }
 
-func someOf(names []string) string {
-	const most = 5
+func someOf(names []string, most int) string {
 	if names = sortedSet(names); len(names) > most+1 {
 		return fmt.Sprintf("%s and %d more", strings.Join(names[:most], ", "), len(names)-most)
 	}

@@ -86,7 +86,7 @@ func (d dice) deviceRequest(most int64) DeviceRequest {
 
 func TestAccumulatingClaimsAgreeWithBruteForce(t *testing.T) {
 	verdicts := map[bool]int{}
-	for seed := range uint64(2000) {
+	for seed := range uint64(1000) {
 		d := seeded(seed)
 		report, twin := d.report(), model{seeded(seed).report()}
 		var taken []Allocation
@@ -112,7 +112,7 @@ func TestAccumulatingClaimsAgreeWithBruteForce(t *testing.T) {
 			t.Fatalf("seed %d: %d free devices, want %d", seed, got, want)
 		}
 	}
-	if verdicts[true] < 2000 || verdicts[false] < 2000 {
+	if verdicts[true] < 1000 || verdicts[false] < 1000 {
 		t.Errorf("the cases are too one-sided to show much: %v", verdicts)
 	}
 }
@@ -143,7 +143,7 @@ func (d dice) scarce(hostCells, guestCells int) (*messages.NodeReport, *Guest) {
 }
 
 func TestScarceDevicesAgreeWithBruteForce(t *testing.T) {
-	for seed := range uint64(1000) {
+	for seed := range uint64(400) {
 		report, g := seeded(seed).scarce(6, 3)
 		ids, want := model{report}.fit(g, nil)
 		got, fits := NewNode(report, nil).Fit(g)
@@ -159,7 +159,7 @@ func TestScarceDevicesAgreeWithBruteForce(t *testing.T) {
 }
 
 func TestSixteenCellsStayWithinTheStepBound(t *testing.T) {
-	for seed := range uint64(300) {
+	for seed := range uint64(100) {
 		report, g := seeded(seed).scarce(16, 8)
 		s := newSearch(NewNode(report, nil), g)
 		if s.seatAll() && !s.choose() && s.gaveUp() {

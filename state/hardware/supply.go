@@ -25,7 +25,8 @@ func (s requestSet) first() int { return bits.TrailingZeros32(uint32(s)) }
 
 func (s requestSet) all() iter.Seq[int] {
 	return func(yield func(int) bool) {
-		for rest := s; rest != 0 && yield(rest.first()); rest &= rest - 1 {
+		for rest := s; rest != 0 && yield(rest.first()); {
+			rest &= rest - 1
 		}
 	}
 }
@@ -158,7 +159,10 @@ func (s *supply) assign(cells cellSet) bool {
 	s.steps += len(s.node.cells) + len(s.given)
 	for d := range distances {
 		for i := range s.offers {
-			for o := &s.offers[i]; o.distance == d && o.left > 0 && s.wanting != 0 && s.give(i); {
+			for o := &s.offers[i]; o.distance == d && o.left > 0 && s.wanting != 0; {
+				if !s.give(i) {
+					break
+				}
 			}
 		}
 	}

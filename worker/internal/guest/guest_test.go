@@ -2,12 +2,14 @@ package guest
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 	"testing"
 
 	"github.com/novasched/novasched/filters/plugin"
 	"github.com/novasched/novasched/messages"
 	"github.com/novasched/novasched/state/hardware"
+	"github.com/novasched/novasched/worker/internal/options"
 )
 
 func newReader(t testing.TB) *Reader {
@@ -177,6 +179,14 @@ func TestLinesOfOneAliasMustAgree(t *testing.T) {
 		_, err := New(plugin.Settings{aliasOption.Key(): {`{"name": "a"}`, fmt.Sprintf(`{"name": "a", %q: %q}`, key, value)}})
 		if err == nil || !strings.Contains(err.Error(), key) {
 			t.Errorf("got %v, want it to name %s", err, key)
+		}
+	}
+}
+
+func TestTheOptionsThatItReadsAreDeclared(t *testing.T) {
+	for _, read := range []plugin.Option{aliasOption, packOption} {
+		if !slices.ContainsFunc(options.Deciding(), func(o plugin.Option) bool { return o.Key() == read.Key() }) {
+			t.Errorf("no filter declares %s", read.Key())
 		}
 	}
 }

@@ -43,6 +43,7 @@ type stateData struct {
 type batchData struct {
 	Seq        uint64    `json:"seq"`
 	Worker     string    `json:"worker,omitempty"`
+	Number     uint64    `json:"number,omitempty"`
 	Config     id        `json:"configuration,omitempty"`
 	Opened     time.Time `json:"opened,omitzero"`
 	Operations int       `json:"operations"`
@@ -50,6 +51,7 @@ type batchData struct {
 	Lag uint64 `json:"lag,omitempty"`
 
 	time time.Time // of its line
+	void bool      // the fold has refused it
 }
 
 type configData struct {

@@ -71,7 +71,6 @@ type Player struct {
 	steps, typedRequests int
 	tally                Tally
 	diverged             bool
-	record               state.Record
 }
 
 // Open begins to play a file, or standard input for "-". It may be gzipped.
@@ -203,6 +202,9 @@ func (p *Player) play(s *step) (*Answer, error) {
 		p.advance(s)
 	}
 	switch op := s.op.(type) {
+	case *batchData:
+		p.admit(s)
+		return nil, nil
 	case *typedRequest:
 		return p.playTyped(s, op)
 	case *attempt:
@@ -219,20 +221,25 @@ func (p *Player) play(s *step) (*Answer, error) {
 	return nil, nil
 }
 
-// apply folds one operation, or none. The parts of a record fold as the whole would.
+// admit folds a batch's heading, with an operation that shows whether the batch
+// is void and changes nothing. Its operations then fold singly as they would together.
+func (p *Player) admit(s *step) {
+	b := s.batch
+	head := state.Batch{Worker: b.Worker, Number: b.Number, Config: uint64(b.Config), Ops: []state.Op{new(messages.Release)}}
+	if !b.Opened.IsZero() {
+		head.Opened = b.Opened.UnixNano()
+	}
+	outcomes, _ := p.fleet.Apply(&state.Record{Seq: s.seq, Time: s.time, Batch: head})
+	b.void = outcomes[0].Status == state.Void
+}
+
+// apply folds one operation. With nil it only moves the clock.
 func (p *Player) apply(s *step, op state.Op) state.Outcome {
-	p.record = state.Record{Seq: s.seq, Time: s.time, Batch: state.Batch{Ops: p.record.Ops[:0]}}
-	if b := s.batch; b != nil {
-		if p.record.Config = uint64(b.Config); !b.Opened.IsZero() {
-			p.record.Opened = b.Opened.UnixNano()
-		}
+	if s.batch != nil && s.batch.void {
+		return state.Outcome{Status: state.Void}
 	}
-	if op == nil {
-		p.fleet.Apply(&p.record)
-		return state.Outcome{}
-	}
-	p.record.Ops = append(p.record.Ops, op)
-	outcomes, _ := p.fleet.Apply(&p.record)
+	// The fold calls an operation that it does not know void.
+	outcomes, _ := p.fleet.Apply(&state.Record{Seq: s.seq, Time: s.time, Batch: state.Batch{Ops: []state.Op{op}}})
 	return outcomes[0]
 }
 

@@ -18,7 +18,7 @@ type step struct {
 	time time.Time
 	// batch is nil for a line that no worker appended: a report, or any line of a scenario.
 	batch *batchData
-	// op is a state.Op, a *typedRequest, an *attempt or an error; or nil, which only moves the clock.
+	// op is a state.Op, a *batchData, a *typedRequest, an *attempt or an error; or nil, which only moves the clock.
 	op any
 }
 

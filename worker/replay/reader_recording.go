@@ -7,14 +7,18 @@ import (
 	"io"
 
 	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
+	jsonv1 "github.com/go-json-experiment/json/v1"
 	"github.com/klauspost/compress/gzip"
 
 	"github.com/novasched/novasched/messages"
 	"github.com/novasched/novasched/state"
 )
 
+var decoding = json.JoinOptions(jsonv1.FormatDurationAsNano(true), jsontext.AllowDuplicateNames(true))
+
 func (r *reader) decode(l line, data any) error {
-	if err := json.Unmarshal(l.data, data); err != nil {
+	if err := json.Unmarshal(l.data, data, decoding); err != nil {
 		return r.file.errorAt(l.number, err)
 	}
 	return nil
@@ -75,7 +79,7 @@ func (r *reader) readBatch(head line) error {
 	r.seq = batch.Seq
 	r.setTime(head)
 	batch.time = r.time
-	r.queue = append(r.queue, step{line: head.number, seq: r.seq, time: r.time, batch: batch})
+	r.queue = append(r.queue, step{line: head.number, seq: r.seq, time: r.time, batch: batch, op: batch})
 	for range batch.Operations {
 		l, err := r.lineOfBatch()
 		if err != nil {
@@ -116,7 +120,7 @@ func (r *reader) readOp(l line, batch *batchData) (any, error) {
 		if err := r.decode(l, &data); err != nil {
 			return nil, err
 		}
-		text, err := messages.JSON.Marshal(data.Settings)
+		text, err := jsonv1.Marshal(data.Settings)
 		return &state.Config{ID: uint64(data.ID), Text: string(text)}, err
 	}
 	if change := newChange(l.topic); change != nil {

@@ -5,13 +5,13 @@ import (
 	"bytes"
 	"cmp"
 	"encoding/base64"
+	"encoding/json"
 	"fmt"
 	"io"
 	"reflect"
 	"slices"
 	"time"
 
-	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
 	"github.com/klauspost/compress/gzip"
 
@@ -61,7 +61,7 @@ func (w *writer) report(at time.Time, host string, payload []byte) {
 
 // batch writes a record that a worker appended, and what the fold made of it.
 func (w *writer) batch(r *state.Record, outcomes []state.Outcome) {
-	head := batchData{Seq: r.Seq, Worker: r.Worker, Config: id(r.Config), Operations: len(r.Ops)}
+	head := batchData{Seq: r.Seq, Worker: r.Worker, Number: r.Number, Config: id(r.Config), Operations: len(r.Ops)}
 	if r.Opened != 0 {
 		head.Opened = time.Unix(0, r.Opened).UTC()
 	}
@@ -123,10 +123,8 @@ func plain(payload []byte, read func([]byte) any) []byte {
 	return text
 }
 
-var writing = json.JoinOptions(json.Deterministic(true), jsontext.AllowInvalidUTF8(true), jsontext.AllowDuplicateNames(true))
-
 func (w *writer) value(t topic, host string, data any) {
-	text, err := json.Marshal(data, writing)
+	text, err := messages.JSON.Marshal(data)
 	if err != nil {
 		w.err = cmp.Or(w.err, fmt.Errorf("writing a line on %s: %w", t, err))
 		return

@@ -1,0 +1,202 @@
+package replay
+
+import (
+	"fmt"
+	"math/rand/v2"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/novasched/novasched/filters/plugin"
+	"github.com/novasched/novasched/messages"
+	"github.com/novasched/novasched/state"
+	"github.com/novasched/novasched/worker/internal/core"
+	"github.com/novasched/novasched/worker/internal/journal"
+	"github.com/novasched/novasched/worker/internal/scheduler"
+)
+
+// simulation races the cores of several workers over a journal in memory. Its
+// seed gives what real workers give only by chance: lost races, batches that
+// are stored twice, and workers that lag by more than the window.
+type simulation struct {
+	t       testing.TB
+	random  *rand.Rand
+	now     time.Time
+	entries []journal.Entry
+	workers []*simulatedWorker
+	// told holds what callers were told, by request id.
+	told map[string]messages.Reply
+}
+
+type simulatedWorker struct {
+	*core.Core
+	folded      int
+	wantsHead   bool
+	batch, sent []byte
+}
+
+func (w *simulatedWorker) ReadHead()                     { w.wantsHead = true }
+func (w *simulatedWorker) Append(_ uint64, batch []byte) { w.batch = batch }
+func (*simulatedWorker) Lost()                           {}
+func (*simulatedWorker) Panicked(_ string, cause any)    { panic(cause) }
+
+var packing = plugin.Settings{
+	"filter_scheduler.ram_weight_multiplier": {"-1"},
+	"filter_scheduler.host_subset_size":      {"2"},
+	"filter_scheduler.enabled_filters":       {"ComputeFilter", "ServerGroupAntiAffinityFilter", "NUMATopologyFilter", "PciPassthroughFilter"},
+	"pci.alias":                              {`{"name": "gpu", "vendor_id": "10de", "product_id": "20b0"}`},
+	"DEFAULT.service_down_time":              {"100000"},
+}
+
+const simulatedHosts = 6
+
+func simulate(t testing.TB, seed uint64, requests int) *simulation {
+	s := &simulation{t: t, random: rand.New(rand.NewPCG(seed, 0)), now: epoch, told: map[string]messages.Reply{}}
+	for i := range 3 {
+		w := new(simulatedWorker)
+		var err error
+		if w.Core, err = core.New(core.Options{ID: fmt.Sprint("worker-", i), Settings: packing, MaxPayload: 1 << 20}, state.New(), w); err != nil {
+			t.Fatal(err)
+		}
+		s.workers = append(s.workers, w)
+	}
+	for i := range simulatedHosts {
+		s.report(i)
+		s.workers[0].Submit(&core.Task{Op: &messages.Heartbeat{Host: fmt.Sprint("h", i)}})
+	}
+	s.finish()
+	for asked := 0; asked < requests; {
+		switch w, roll := s.workers[s.random.IntN(len(s.workers))], s.random.IntN(400); {
+		case roll < 160:
+			s.ask(w, asked)
+			asked++
+		case roll < 200:
+			s.change(w, asked)
+		case roll < 220:
+			s.report(s.random.IntN(simulatedHosts))
+		case roll < 230 && w.sent != nil:
+			s.store("", w.sent)
+		case roll == 230 && requests > window:
+			for range window + s.random.IntN(5) - 4 {
+				s.report(0)
+			}
+		case roll == 231:
+			s.now = s.now.Add([]time.Duration{-time.Second, 2 * time.Minute}[s.random.IntN(2)])
+		default:
+			s.run(w)
+		}
+	}
+	s.finish()
+	return s
+}
+
+func (s *simulation) store(host string, payload []byte) {
+	s.now = s.now.Add(time.Duration(s.random.IntN(1e6)))
+	s.entries = append(s.entries, journal.Entry{Seq: uint64(len(s.entries) + 1), Time: s.now, Host: host, Payload: payload})
+}
+
+func (s *simulation) marshal(message any) []byte {
+	payload, err := messages.Encoding(s.random.IntN(2)).Marshal(message)
+	if err != nil {
+		s.t.Fatal(err)
+	}
+	return payload
+}
+
+func (s *simulation) report(i int) {
+	r := messages.NodeReport{Host: fmt.Sprint("h", i), VCPUs: 8, MemoryMB: int64(4+i) << 10, MemoryMBUsed: s.random.Int64N(2) << 9}
+	if i%2 == 1 {
+		r.NUMATopology = &messages.NUMATopology{Cells: []messages.NUMACell{{CPUSet: []int64{0, 1}, PCPUSet: []int64{2, 3}, MemoryMB: 4096}}}
+		r.PCIDevicePools = []messages.PCIPool{{VendorID: "10de", ProductID: "20b0", Count: 2}}
+	}
+	s.store(r.Host, s.marshal(&r))
+}
+
+func (s *simulation) ask(w *simulatedWorker, n int) {
+	r := &messages.Request{RequestID: fmt.Sprint("r", n), InstanceUUIDs: []string{fmt.Sprint("vm", n)}, Flavor: messages.Flavor{VCPUs: 1, MemoryMB: 1024}}
+	switch s.random.IntN(8) {
+	case 0, 1:
+		r.InstanceUUIDs = append(r.InstanceUUIDs, fmt.Sprint("vm", n, "b"))
+	case 2:
+		r.InstanceGroup = &messages.InstanceGroup{UUID: "g", Policy: messages.AntiAffinity}
+	case 3:
+		r.Flavor.ExtraSpecs = map[string]string{"hw:cpu_policy": "dedicated", "pci_passthrough:alias": "gpu:1"}
+	}
+	w.Submit(&core.Task{Job: scheduler.NewJob(r), Payload: s.marshal(r), Reply: func(reply any) { s.told[r.RequestID] = *reply.(*messages.Reply) }})
+}
+
+func (s *simulation) change(w *simulatedWorker, asked int) {
+	host := fmt.Sprint("h", s.random.IntN(simulatedHosts))
+	release := new(messages.Release)
+	for range 6 {
+		n := s.random.IntN(asked + 1)
+		release.InstanceUUIDs = append(release.InstanceUUIDs, fmt.Sprint("vm", n), fmt.Sprint("vm", n, "b"))
+	}
+	changes := []state.Op{
+		release, release, release, release,
+		&messages.UpdateService{Host: host, Disabled: new(s.random.IntN(4) == 0)},
+		&messages.UpdateAggregates{Aggregates: []messages.Aggregate{{Name: "a", Hosts: []string{host}, Metadata: map[string]string{"ram_weight_multiplier": "2"}}}},
+		&messages.DeleteAggregate{Name: "a"}, &messages.DeleteNode{Host: host, Node: "other"},
+		&state.DeadNode{Host: host, Node: host, ReportSeq: 1, Silence: time.Hour},
+	}
+	w.Submit(&core.Task{Op: changes[s.random.IntN(len(changes))]})
+}
+
+// run stores the batch that a worker had sent, and lets it catch up and work.
+func (s *simulation) run(w *simulatedWorker) {
+	if w.batch != nil {
+		s.store("", w.batch)
+		w.batch, w.sent = nil, w.batch
+	}
+	for upTo := len(s.entries) - s.random.IntN(2); w.folded < upTo; w.folded++ {
+		w.Fold(s.decode(s.entries[w.folded]))
+	}
+	if w.wantsHead {
+		w.wantsHead = false
+		w.HeadRead(uint64(w.folded), 0)
+	}
+	w.Step()
+}
+
+func (s *simulation) finish() {
+	for busy := true; busy; {
+		busy = false
+		for _, w := range s.workers {
+			s.run(w)
+			busy = busy || !w.Idle()
+		}
+	}
+}
+
+func (s *simulation) decode(e journal.Entry) *state.Record {
+	r, err := e.Record()
+	if err != nil {
+		s.t.Fatal(err)
+	}
+	return r
+}
+
+// recording starts after that many entries.
+func (s *simulation) recording(skip int) string {
+	var out strings.Builder
+	r := &recorder{writer: newWriter(&out, messages.DefaultPrefix), fleet: state.New()}
+	for i, e := range s.entries {
+		if i < skip {
+			r.fleet.Apply(s.decode(e))
+		} else if err := r.add(e); err != nil {
+			s.t.Fatal(err)
+		}
+	}
+	if err := r.writer.flush(); err != nil {
+		s.t.Fatal(err)
+	}
+	return out.String()
+}
+
+func (s *simulation) hash() uint64 {
+	fleet := state.New()
+	for _, e := range s.entries {
+		fleet.Apply(s.decode(e))
+	}
+	return fleet.Snapshot().Hash()
+}

@@ -5,6 +5,7 @@ package workload
 import (
 	"fmt"
 	"math/rand/v2"
+	"strings"
 
 	"github.com/novasched/novasched/filters/plugin"
 	"github.com/novasched/novasched/messages"
@@ -20,7 +21,28 @@ type Workload struct {
 	Packing bool
 	// Unique gives every request a flavor and a project of its own.
 	Unique bool
+	// Pinned gives every host two NUMA cells, and every request dedicated CPUs.
+	Pinned bool
 	Seed   uint64
+}
+
+// Parse reads a name: plain or mixed, and then any of -pinned, -unique and -packing.
+func Parse(name string) (w Workload, err error) {
+	words := strings.Split(name, "-")
+	w.Mixed = words[0] == "mixed"
+	known := w.Mixed || words[0] == "plain"
+	variants := map[string]*bool{"pinned": &w.Pinned, "unique": &w.Unique, "packing": &w.Packing}
+	for _, word := range words[1:] {
+		if variant := variants[word]; variant != nil {
+			*variant = true
+		} else {
+			known = false
+		}
+	}
+	if !known {
+		return Workload{}, fmt.Errorf("must be plain or mixed, and then any of -pinned, -unique and -packing, not %q", name)
+	}
+	return w, nil
 }
 
 var zones = []string{"az1", "az2", "az3"}
@@ -34,6 +56,9 @@ func (w Workload) Settings() plugin.Settings {
 			"AggregateInstanceExtraSpecsFilter", "AggregateMultiTenancyIsolation",
 			"ServerGroupAntiAffinityFilter", "ServerGroupAffinityFilter",
 		}
+	}
+	if w.Pinned {
+		settings[options.EnabledFilters.Key()] = append(settings.List(options.EnabledFilters), "NUMATopologyFilter")
 	}
 	if w.Packing {
 		for _, name := range []string{"ram", "cpu", "disk"} {
@@ -75,6 +100,9 @@ func (w Workload) Report(n int) *messages.NodeReport {
 	if r.VCPUs == 128 {
 		r.CPUInfo = `{"arch":"x86_64","vendor":"AMD"}`
 	}
+	if w.Pinned {
+		addCells(r, load)
+	}
 	return r
 }
 
@@ -115,6 +143,9 @@ func (w Workload) Request(n int) *messages.Request {
 	if w.Unique {
 		r.ProjectID, r.Flavor.Name = fmt.Sprintf("own-project-%d", n), fmt.Sprintf("own-flavor-%d", n)
 		r.Flavor.MemoryMB, r.Flavor.RootGB = r.Flavor.MemoryMB+int64(n%2039), r.Flavor.RootGB+int64(n%19)
+	}
+	if w.Pinned {
+		pin(&r.Flavor)
 	}
 	return r
 }

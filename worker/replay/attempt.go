@@ -33,15 +33,13 @@ func (a *attempt) answer() *Answer {
 	return &Answer{Line: a.line, Time: a.batch.time, Request: &a.request, Reply: *a.reply, Recorded: a.reply}
 }
 
-func (p *Player) isWhatIf() bool { return p.options.Settings != nil && !p.options.Verify }
-
 // wants says whether the attempt must be decided again.
 func (p *Player) wants(a *attempt) bool {
 	if a.reply == nil || a.outcome == state.Conflict {
 		return p.options.Verify
 	}
 	a.explain = p.options.Explain != nil && p.options.Explain(a.answer())
-	return a.explain || p.options.Verify || p.isWhatIf()
+	return a.explain || p.options.Verify || p.IsWhatIf()
 }
 
 // decideAgain decides on the fleet as it is now.
@@ -61,7 +59,10 @@ func (p *Player) decideAgain(a *attempt) {
 	}
 	a.again, a.againReply = decider.Decide(scheduler.NewJob(&a.request), candidates)
 	if a.explain {
-		a.explanation = p.explain(decider, &a.request)
+		a.explanation = p.explain(decider, &a.request, a.again)
+	}
+	if a.explanation != nil && !p.IsWhatIf() && a.decisionDiffers() != nil {
+		a.explanation.Caveat = "This is not quite the recorded decision: the file was changed, or the worker was another program." + p.schedulers.lacking(a.batch.Config)
 	}
 }
 
@@ -77,7 +78,7 @@ func (p *Player) playAttempt(s *step, a *attempt) (answer *Answer, err error) {
 	}
 	outcome := p.apply(s, a.decision)
 	if a.explanation != nil {
-		if answer.Explanation = a.explanation; !p.isWhatIf() {
+		if answer.Explanation = a.explanation; !p.IsWhatIf() {
 			answer.Explanation.Taken = outcome.Rank
 		}
 	}
@@ -102,7 +103,7 @@ func (p *Player) revise(a *attempt, answer *Answer) {
 			a.explanation.Caveat = fmt.Sprintf("This is the state just before the decision was stored, which may differ from what its worker saw: %v.", cause)
 		}
 	}
-	if p.isWhatIf() {
+	if p.IsWhatIf() {
 		var final bool
 		if answer.Reply, final = p.settle(a); !final {
 			p.decideAgain(a)

@@ -39,6 +39,9 @@ func openFile(path string) (*file, error) {
 		return &file{in, path, info.Size(), info.ModTime()}, nil
 	}
 	defer func() { _ = in.Close() }()
+	if err == nil && info.IsDir() {
+		return nil, fmt.Errorf("%s is a folder, not a file", path)
+	}
 	return spool(path, copyFrom(in))
 }
 

@@ -22,6 +22,8 @@ type Options struct {
 	// Settings, unless nil, decide every request. A recording is then a what-if:
 	// each request is decided on the state that really held, and changes nothing.
 	Settings plugin.Settings
+	// Amend makes Settings change only their own options of a recording's configurations.
+	Amend bool
 	// Verify decides each recorded request again. Next fails with a *Difference if it must.
 	Verify bool
 	// Until, unless zero, ends the file at that time.
@@ -29,6 +31,8 @@ type Options struct {
 	// Explain picks the answers that get an Explanation. For a recording it is
 	// asked ahead of time, in no order, and sees the recorded reply.
 	Explain func(*Answer) bool
+	// Instance is the instance to explain, in a request that places it among others. The default is the first.
+	Instance string
 	// Host is the host whose failures an Explanation lists.
 	Host string
 
@@ -85,7 +89,7 @@ func Open(path string, options Options) (*Player, error) {
 func newPlayer(f *file, options Options) (_ *Player, err error) {
 	p := &Player{options: options, file: f}
 	if p.reader, p.fleet, err = newReader(f, p.warn); err == nil {
-		err = p.schedulers.init(p.fleet, options.Settings)
+		err = p.schedulers.init(p.fleet, options.Settings, options.Amend && p.IsRecording())
 	}
 	if start := p.reader.time; err == nil && !options.Until.IsZero() && options.Until.Before(start) {
 		err = fmt.Errorf("%s starts at %s, after %s", f.name, start.Format(time.RFC3339Nano), options.Until.Format(time.RFC3339Nano))
@@ -129,6 +133,11 @@ func (p *Player) Close() error { return p.file.Close() }
 
 // IsRecording tells a recording from a scenario.
 func (p *Player) IsRecording() bool { return p.reader.start != nil }
+
+// IsWhatIf says whether recorded requests get new replies.
+func (p *Player) IsWhatIf() bool {
+	return p.IsRecording() && p.options.Settings != nil && !p.options.Verify
+}
 
 // Fleet is the state just after the last answer, or at the end. The caller must not change it.
 func (p *Player) Fleet() *state.HostStateMap { return p.fleet }

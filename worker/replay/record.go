@@ -49,11 +49,17 @@ func (j Journal) Record(ctx context.Context, out io.Writer) (Recorded, error) {
 
 // Open plays what the journal holds now, from a temporary recording.
 func (j Journal) Open(ctx context.Context, options Options) (*Player, error) {
-	j.Follow, j.Warn, j.Progress = false, options.Warn, options.Progress
+	// The workers have logged the events that they dropped.
+	j.Follow, j.Warn, j.Progress, options.Warn = false, options.Warn, options.Progress, nil
 	f, err := spool("the journal", func(out io.Writer) error {
 		zipper, _ := gzip.NewWriterLevel(out, gzip.BestSpeed) // the level is valid
-		_, err := j.Record(ctx, zipper)
-		return cmp.Or(err, zipper.Close())
+		r := &recorder{Journal: j, writer: newWriter(zipper, j.Prefix)}
+		if err := r.run(ctx); err != nil {
+			return err
+		}
+		// As for a worker's answer, time passes until now, though the journal may have been quiet.
+		r.writer.batch(&state.Record{Seq: r.fleet.Seq() + 1, Time: cmp.Or(r.head.Now, r.writer.time)}, nil)
+		return cmp.Or(r.writer.flush(), zipper.Close())
 	})
 	if err != nil {
 		return nil, err

@@ -50,7 +50,7 @@ func (p *Player) playTyped(s *step, typed *typedRequest) (*Answer, error) {
 	var decision *state.Decision
 	decision, answer.Reply = decider.Decide(job, 1)
 	if p.options.Explain != nil && p.options.Explain(answer) {
-		answer.Explanation = p.explain(decider, &typed.request)
+		answer.Explanation = p.explain(decider, &typed.request, decision)
 	}
 	if decision != nil {
 		var final bool

@@ -4,6 +4,9 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"maps"
+	"slices"
+	"strings"
 
 	"github.com/novasched/novasched/filters/plugin"
 	"github.com/novasched/novasched/state"
@@ -16,7 +19,8 @@ const maxSchedulers = 8
 
 // schedulers has a scheduler for the given settings, or one for each recorded configuration.
 type schedulers struct {
-	fleet    *state.HostStateMap
+	fleet *state.HostStateMap
+	// settings are those of given or, if that is nil, amend the recorded ones.
 	settings plugin.Settings
 	given    *scheduler.Scheduler
 	// texts holds the recorded configurations, some before the fleet has them.
@@ -24,10 +28,10 @@ type schedulers struct {
 	recorded map[uint64]*scheduler.Scheduler
 }
 
-func (s *schedulers) init(fleet *state.HostStateMap, settings plugin.Settings) (err error) {
+func (s *schedulers) init(fleet *state.HostStateMap, settings plugin.Settings, amend bool) (err error) {
 	// Configuration 0 stands for the defaults.
 	*s = schedulers{fleet: fleet, settings: settings, texts: map[uint64]string{0: "{}"}, recorded: map[uint64]*scheduler.Scheduler{}}
-	if settings != nil {
+	if settings != nil && !amend {
 		s.given, err = scheduler.New(settings, fleet)
 	}
 	return err
@@ -82,7 +86,20 @@ func (s *schedulers) of(config uint64) (*scheduler.Scheduler, error) {
 	return s.recorded[config], nil
 }
 
-func (s *schedulers) recordedSettings(config uint64) (settings plugin.Settings, err error) {
+// lacking names, in a sentence, the recorded options that no plug-in of this program has.
+// They betray a plug-in that ran unnamed, as one of all weighers.
+func (s *schedulers) lacking(config id) string {
+	settings, _ := s.recordedSettings(uint64(config)) // of reports the error
+	for _, option := range options.All() {
+		delete(settings, option.Key())
+	}
+	if len(settings) == 0 {
+		return ""
+	}
+	return " Its worker had a plug-in that this program lacks, with the options " + strings.Join(slices.Sorted(maps.Keys(settings)), ", ") + "."
+}
+
+func (s *schedulers) recordedSettings(config uint64) (plugin.Settings, error) {
 	text, found := s.texts[config]
 	if !found {
 		text, found = s.fleet.Config(config)
@@ -90,9 +107,13 @@ func (s *schedulers) recordedSettings(config uint64) (settings plugin.Settings, 
 	if !found {
 		return nil, errors.New("the recording does not hold it")
 	}
-	if err := json.Unmarshal([]byte(text), &settings); err != nil {
+	var recorded plugin.Settings
+	if err := json.Unmarshal([]byte(text), &recorded); err != nil {
 		return nil, err
 	}
+	settings := plugin.Settings{}
+	maps.Copy(settings, recorded)
+	maps.Copy(settings, s.settings)
 	for _, option := range options.Deciding() {
 		for _, value := range settings[option.Key()] {
 			if err := option.Validate(value); err != nil {

@@ -14,12 +14,9 @@ import (
 // Tally counts the decisions that were verified.
 type Tally struct {
 	// Placed, Refused, Lost and Other were reproduced. Other counts repeats, and decisions that came too late.
-	Placed  int `json:"placed"`
-	Refused int `json:"refused"`
-	Lost    int `json:"lost"`
-	Other   int `json:"other"`
+	Placed, Refused, Lost, Other int
 	// BeforeStart were made on a state from before the recording's start. Only the fold's verdict on them was checked.
-	BeforeStart int `json:"before_start"`
+	BeforeStart int
 }
 
 // Tally counts what Options.Verify has checked so far.
@@ -27,16 +24,17 @@ func (p *Player) Tally() Tally { return p.tally }
 
 // Difference is a recorded decision that was not reproduced.
 type Difference struct {
-	Line      int    `json:"line"`
-	RequestID string `json:"request_id"`
+	Line      int
+	RequestID string
 	// What names the first thing that differs.
-	What     string `json:"what"`
-	Recorded string `json:"recorded"`
-	Replayed string `json:"replayed"`
+	What, Recorded, Replayed string
+	// Hint is a likely cause, or "".
+	Hint string
 }
 
 func (d *Difference) Error() string {
-	return fmt.Sprintf("line %d: request %s differs in %s\n  recorded: %s\n  replayed: %s", d.Line, d.RequestID, d.What, d.Recorded, d.Replayed)
+	return strings.TrimSpace(fmt.Sprintf("line %d: request %s differs in %s\n  recorded: %s\n  replayed: %s\n%s",
+		d.Line, d.RequestID, d.What, d.Recorded, d.Replayed, d.Hint))
 }
 
 func (p *Player) verify(a *attempt, outcome state.Outcome) error {
@@ -51,6 +49,7 @@ func (p *Player) verify(a *attempt, outcome state.Outcome) error {
 	}
 	switch {
 	case difference != nil:
+		difference.Hint = strings.TrimSpace(p.schedulers.lacking(a.batch.Config))
 		return difference
 	case a.err != nil:
 		p.tally.BeforeStart++
@@ -70,7 +69,7 @@ func (a *attempt) differs(what, recorded, replayed string) *Difference {
 	if recorded == replayed {
 		return nil
 	}
-	return &Difference{a.line, a.request.RequestID, what, recorded, replayed}
+	return &Difference{Line: a.line, RequestID: a.request.RequestID, What: what, Recorded: recorded, Replayed: replayed}
 }
 
 // decisionDiffers compares all but the wording of a refusal, which a release may improve.

@@ -33,6 +33,8 @@ type explained struct {
 	Explanation *replay.Explanation  `json:"explanation,omitempty"`
 	// DecidedBy is the weigher that gave the first host most over the second.
 	DecidedBy string `json:"decided_by,omitempty"`
+	// Recorded is what happened, if the rest is by other settings.
+	Recorded *messages.Reply `json:"recorded,omitempty"`
 	// Earlier names the last few other requests for the same instance.
 	Earlier []string `json:"earlier_requests,omitempty"`
 }
@@ -65,7 +67,8 @@ func (f *explainFlags) run(command *cobra.Command, id string) error {
 	if err != nil {
 		return err
 	}
-	options.Host, options.Explain = f.host, func(a *replay.Answer) bool { return a.Concerns(id) }
+	options.Instance, options.Host = id, f.host
+	options.Explain = func(a *replay.Answer) bool { return a.Concerns(id) }
 	// Most questions are about the last minutes, which are quick to read.
 	e, err := f.find(command, progress, time.Now().Add(-10*time.Minute), options)
 	if err == nil && f.path == "" && (e == nil || e.Explanation == nil || e.Explanation.Caveat != "") {
@@ -106,7 +109,13 @@ func (f *explainFlags) find(command *cobra.Command, progress *progress, since ti
 		if e != nil && e.RequestID != a.Reply.RequestID {
 			earlier = append(earlier[max(0, len(earlier)-9):], e.RequestID)
 		}
-		e = &explained{a.Reply.RequestID, a.Time, a.Request, a.Reply.Selections, a.Reply.Error, a.Explanation, "", earlier}
+		e = &explained{
+			RequestID: a.Reply.RequestID, Time: a.Time, Request: a.Request,
+			Selections: a.Reply.Selections, Error: a.Reply.Error, Explanation: a.Explanation, Earlier: earlier,
+		}
+		if player.IsWhatIf() {
+			e.Recorded = a.Recorded
+		}
 		if a.Explanation != nil {
 			e.DecidedBy = decidingWeigher(a.Explanation.Ranking)
 		}
@@ -153,6 +162,14 @@ func standing(ranking []messages.RankedHost, host string) string {
 	return fmt.Sprintf(", but is not among the best %d", len(ranking))
 }
 
+// margin keeps the digits of a close decision.
+func margin(weight float64) string {
+	if weight < 0.01 {
+		return fmt.Sprintf("%.2g", weight)
+	}
+	return fmt.Sprintf("%.3f", weight)
+}
+
 func (e *explained) notes() (notes []string) {
 	ranking := e.Explanation.Ranking
 	name := func(i int) string { return request.NodeName(ranking[i].Host, ranking[i].Node) }
@@ -160,22 +177,26 @@ func (e *explained) notes() (notes []string) {
 	case len(ranking) == 1:
 		notes = append(notes, fmt.Sprintf("Only %s was left, so no weigher had a say.", name(0)))
 	case e.DecidedBy != "":
-		notes = append(notes, fmt.Sprintf("%s decided between first and second: it gave %s %.4g more than %s, which is %.4g behind in all.",
-			e.DecidedBy, name(0), ranking[0].Weighers[e.DecidedBy]-ranking[1].Weighers[e.DecidedBy], name(1), ranking[0].Weight-ranking[1].Weight))
+		notes = append(notes, fmt.Sprintf("%s decided between first and second: it gave %s %s more than %s, which is %s behind in all.",
+			e.DecidedBy, name(0), margin(ranking[0].Weighers[e.DecidedBy]-ranking[1].Weighers[e.DecidedBy]), name(1), margin(ranking[0].Weight-ranking[1].Weight)))
 	case len(ranking) > 1:
 		notes = append(notes, fmt.Sprintf("%s and %s weigh the same, so no weigher decided between them.", name(0), name(1)))
 	}
+	about := max(0, slices.IndexFunc(e.Selections, func(s messages.Selection) bool { return s.InstanceUUID == e.Explanation.Later }))
 	if len(e.Selections) > 0 && len(ranking) > 0 {
-		got := request.NodeName(e.Selections[0].Host, e.Selections[0].Node)
+		got := request.NodeName(e.Selections[about].Host, e.Selections[about].Node)
 		if taken := e.Explanation.Taken; taken > 0 {
-			notes = append(notes, fmt.Sprintf("It got %s because its first %s no longer held when the claim was stored: another request or a change came first.",
-				got, request.Count(taken, "choice")))
+			notes = append(notes, fmt.Sprintf("It got %s because the %s above it no longer held when the claim was stored: another request or a change came first.",
+				got, request.Count(taken, "host")))
 		} else if got != name(0) {
 			notes = append(notes, fmt.Sprintf("It got %s by the random choice among the best hosts.", got))
 		}
 	}
 	if len(e.Selections) > 1 {
-		notes = append(notes, fmt.Sprintf("The filters and the ranking are those of the request's first instance, %s.", e.Selections[0].InstanceUUID))
+		notes = append(notes, fmt.Sprintf("The filters and the ranking are those of %s, instance %d of %d.", e.Selections[about].InstanceUUID, about+1, len(e.Selections)))
+	}
+	if e.Recorded != nil {
+		notes = append(notes, "This is by the settings that you gave. What happened: "+verdict(e.Recorded)+".")
 	}
 	if e.Explanation.Caveat != "" {
 		notes = append(notes, e.Explanation.Caveat)

@@ -56,6 +56,7 @@ func (p *progress) options(command *cobra.Command, flags *settings.Flags) (optio
 	options.Warn, options.Progress = p.warn, p.set
 	if flags.Given() {
 		options.Settings, err = flags.Load(command)
+		options.Amend = !command.Flag("config").Changed
 	}
 	return options, err
 }
@@ -79,4 +80,4 @@ func (p *progress) play(ctx context.Context, player *replay.Player, visit func(*
 	}
 }
 
-func stamp(t time.Time) string { return t.UTC().Format("2006-01-02T15:04:05.999Z07:00") }
+func stamp(t time.Time) string { return t.UTC().Format("2006-01-02T15:04:05.000Z07:00") }

@@ -36,10 +36,11 @@ func replayCommand() *cobra.Command {
 
 A scenario holds reports and requests, which are decided in turn. A recording also
 holds the decisions, and plays as it happened. Given settings, each of its requests is
-decided anew on the state that really held, and the table lists what would have changed.`,
+decided anew on the state that really held, and the table lists what would have changed.
+--config replaces the recorded settings; --set alone changes only the options that it names.`,
 		Example: `  novasched replay scenario.jsonl --config nova.conf
   novasched replay night.jsonl.gz --verify
-  novasched replay night.jsonl.gz --config nova.conf --set filter_scheduler.ram_weight_multiplier=-1
+  novasched replay night.jsonl.gz --set filter_scheduler.ram_weight_multiplier=-1
   novasched replay night.jsonl.gz --until 2026-01-01T03:00:00Z
   novasched replay night.jsonl.gz --publish --nats nats://test:4222 --speed 10`,
 		Args: cobra.ExactArgs(1),
@@ -107,7 +108,7 @@ func (f *replayFlags) run(command *cobra.Command, path string) error {
 		err = r.showVerdict()
 	case f.format.JSON:
 		err = r.showReplies()
-	case player.IsRecording() && options.Settings != nil:
+	case player.IsWhatIf():
 		err = r.showChanges()
 	default:
 		err = r.showSummary()

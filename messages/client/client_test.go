@@ -65,8 +65,9 @@ func TestListsFollowTheirPages(t *testing.T) {
 	check(c.DeleteAggregate(ctx, "gone"))
 
 	hosts := c.Hosts(ctx, messages.Query{Limit: 1})
-	for range hosts {
-		break
+	for _, err := range hosts {
+		check(err)
+		break // a sequence that was left starts again from the top
 	}
 	for kind, got := range map[string][]string{
 		"hosts":      names(hosts, func(row messages.HostRow) string { return row.Host }),

@@ -43,7 +43,7 @@ func TestMistakesAreUsageErrors(t *testing.T) {
 	d.expect(small+"--filters RamFiltre --format json", 2, `"code":"InvalidRequest"`, "RamFilter")
 	d.expect(small+"--config nova.conf", 2, "need --fleet")
 	d.expect(small+"--fleet fleet.jsonl", 2, "exclude each other")
-	d.expect(small+"--top 0", 2, "--top")
+	d.expect(small+"--limit 0", 2, "--limit")
 	d.expect("release", 2, "name the instances")
 	d.expect("hosts --watch --interval 0s", 2, "--interval")
 	d.expect("hosts --attempts 0", 2, "--attempts")

@@ -36,6 +36,8 @@ var suggestions = []string{
 	"schedule --vcpus 4 --ram 8G --explain",
 	"schedule --vcpus 8 --ram 32G --extra-spec resources:VGPU=1 --count 3",
 	"claims",
+	"explain db-2",
+	"capacity --vcpus 4 --ram 8G",
 	"service disable node-01 --reason upgrade",
 	"aggregate list",
 	"hosts --watch",

@@ -12,6 +12,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/novasched/novasched/cmd/internal/cli"
+	"github.com/novasched/novasched/cmd/internal/offline"
 	"github.com/novasched/novasched/cmd/internal/online"
 	"github.com/novasched/novasched/messages"
 	"github.com/novasched/novasched/messages/client"
@@ -57,7 +58,7 @@ func deploy(t *testing.T, hosts ...string) deployment {
 // execute runs a command line and returns its exit code. Errors go to out too.
 func execute(ctx context.Context, out io.Writer, line string) int {
 	root := &cobra.Command{SilenceUsage: true}
-	root.AddCommand(online.Commands()...)
+	root.AddCommand(append(online.Commands(), offline.Commands()...)...)
 	root.SetArgs(strings.Fields(line))
 	root.SetOut(out)
 	root.SetErr(out)

@@ -20,7 +20,7 @@ type schedule struct {
 	settings        settings.Flags
 	fleet           string
 	dryRun, explain bool
-	top             int
+	limit           int
 }
 
 func scheduleCommand(r *remote) *cobra.Command {
@@ -45,7 +45,7 @@ With --fleet, the decision is made on a file, and no server is needed.`,
 	flags := command.Flags()
 	flags.BoolVar(&s.dryRun, "dry-run", false, "decide, but claim nothing")
 	flags.BoolVar(&s.explain, "explain", false, "show the filters, the ranking and the rejected hosts")
-	flags.IntVar(&s.top, "top", 10, "`number` of hosts in each list of --explain, at most 100")
+	flags.IntVar(&s.limit, "limit", 10, "`number` of hosts in each list of --explain, at most 100")
 	flags.StringVar(&s.fleet, "fleet", "", "decide offline, on the fleet at the end of this scenario or recording `file`")
 	s.settings.Bind(command)
 	s.bind(command)
@@ -61,8 +61,8 @@ func (s *schedule) run(command *cobra.Command, _ []string) error {
 	asked.Explain = asked.Explain || s.explain
 	given := command.Flags().Changed
 	switch {
-	case s.top < 1:
-		return cli.Usagef("--top must be at least 1, not %d", s.top)
+	case s.limit < 1:
+		return cli.Usagef("--limit must be at least 1, not %d", s.limit)
 	case given("fleet") && given("nats"):
 		return cli.Usagef("--fleet and --nats exclude each other")
 	case given("fleet"):
@@ -112,7 +112,7 @@ func (s *schedule) show(command *cobra.Command, asked messages.Request, reply me
 		err = cli.WriteJSON(out, reply)
 	case invalid:
 	case asked.Explain:
-		err = request.WriteExplained(out, reply, s.top)
+		err = request.WriteExplained(out, reply, s.limit)
 	default:
 		err = request.WriteReply(out, reply)
 	}

@@ -2,6 +2,7 @@ package online
 
 import (
 	"cmp"
+	"context"
 	"errors"
 	"fmt"
 	"io"
@@ -26,7 +27,7 @@ func (h *hosts) follow(command *cobra.Command, c *client.Client) error {
 	for first := true; ; first = false {
 		fleet, err := listHosts(ctx, c, h.host)
 		switch width, height := screenSize(out); {
-		case ctx.Err() != nil:
+		case errors.Is(err, context.Canceled):
 			return nil
 		case err != nil && (first || !errors.Is(err, client.ErrUnavailable)):
 		case height > 0 && !h.JSON:

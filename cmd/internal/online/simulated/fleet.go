@@ -85,7 +85,7 @@ func (f *Fleet) boot(claim messages.ClaimRow) {
 	for _, n := range f.nodes {
 		old, running := n.instances[claim.InstanceUUID]
 		switch here := n.facts.Host == claim.Host; {
-		case here && !(running && maps.Equal(old, claim.Resources)):
+		case here && (!running || !maps.Equal(old, claim.Resources)):
 			n.instances[claim.InstanceUUID] = claim.Resources
 		case !here && running:
 			delete(n.instances, claim.InstanceUUID)

@@ -65,7 +65,8 @@ func (d *demo) deploy(ctx context.Context, command *cobra.Command) (err error) {
 	defer func() { err = errors.Join(err, os.RemoveAll(data)) }()
 
 	logger := slog.New(slog.NewTextHandler(command.ErrOrStderr(), &slog.HandlerOptions{Level: slog.LevelWarn}))
-	server, err := worker.StartServer(worker.ServerOptions{Listen: d.address(), DataDir: data, Logger: logger})
+	listen := d.address(strings.TrimPrefix(nats.DefaultURL, "nats://"))
+	server, err := worker.StartServer(worker.ServerOptions{Listen: listen, DataDir: data, Logger: logger})
 	if errors.Is(err, worker.ErrServerOptions) {
 		return cli.Usagef("--listen %s: the demo needs a loopback HOST:PORT, such as 127.0.0.1:4333", d.listen)
 	} else if err != nil {
@@ -89,12 +90,11 @@ func (d *demo) deploy(ctx context.Context, command *cobra.Command) (err error) {
 	return d.play(ctx, command.OutOrStdout(), client.New(conn), server.URL())
 }
 
-// address is where the other commands look by default, if that is wanted and free.
-func (d *demo) address() string {
+// address prefers the usual one, where the other commands look by default.
+func (d *demo) address(usual string) string {
 	if d.listen != "" || !d.stay {
 		return cmp.Or(d.listen, freePort)
 	}
-	usual := strings.TrimPrefix(nats.DefaultURL, "nats://")
 	if probe, err := net.Listen("tcp", usual); err == nil && probe.Close() == nil {
 		return usual
 	}

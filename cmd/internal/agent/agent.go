@@ -6,6 +6,7 @@ import (
 	"io"
 	"log/slog"
 	"math/rand/v2"
+	"os"
 	"reflect"
 	"sync/atomic"
 	"time"
@@ -49,7 +50,8 @@ type agent struct {
 }
 
 func newLogger(out io.Writer) *slog.Logger {
-	return slog.New(tint.NewHandler(out, &tint.Options{TimeFormat: time.DateTime, NoColor: !cli.IsTerminal(out)}))
+	plain := !cli.IsTerminal(out) || os.Getenv("NO_COLOR") != ""
+	return slog.New(tint.NewHandler(out, &tint.Options{TimeFormat: time.DateTime, NoColor: plain}))
 }
 
 func (a *agent) connectionOptions() []nats.Option {

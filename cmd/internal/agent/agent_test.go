@@ -143,9 +143,10 @@ func TestPrintNeedsNoServer(t *testing.T) {
 	if report, err := messages.UnmarshalReport("a", []byte(result.Stdout)); err != nil || report.Node != "n" || report.MemoryMBUsed != 64 {
 		t.Errorf("got %+v, %v", result, err)
 	}
-	for want, args := range map[int][]string{1: {"--usage", usage + ".gone"}, 2: {"--host", "a b"}} {
-		if result := harness.Run(t, append([]string{"agent", "--print"}, args...)...); result.Code != want || result.Stdout != "" {
-			t.Errorf("%v: got %+v, want the code %d", args, result, want)
+	write(t, usage, "")
+	for flag, want := range map[string]int{"--usage=" + usage: 1, "--usage=" + usage + ".gone": 1, "--host=a b": 2, "--interval=0": 2} {
+		if result := harness.Run(t, "agent", "--print", flag); result.Code != want || result.Stdout != "" {
+			t.Errorf("%s: got %+v, want the code %d", flag, result, want)
 		}
 	}
 }

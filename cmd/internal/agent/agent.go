@@ -51,7 +51,7 @@ type agent struct {
 
 func newLogger(out io.Writer) *slog.Logger {
 	plain := !cli.IsTerminal(out) || os.Getenv("NO_COLOR") != ""
-	return slog.New(tint.NewHandler(out, &tint.Options{TimeFormat: time.DateTime, NoColor: plain}))
+	return slog.New(tint.NewTextHandler(out, &tint.Options{TimeFormat: time.DateTime, NoColor: plain}))
 }
 
 func (a *agent) connectionOptions() []nats.Option {

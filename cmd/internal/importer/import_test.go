@@ -115,3 +115,17 @@ func TestAFailedImportWritesNothing(t *testing.T) {
 		})
 	}
 }
+
+func TestTheManualShowsWhatItsCommandsPrint(t *testing.T) {
+	manual, err := os.ReadFile("../../../docs/import.md")
+	if err != nil {
+		t.Fatal(err)
+	}
+	const examples = "../../../docs/examples/fleet/"
+	fleet := succeed(t, "import", examples+"hypervisors.json", examples+"aggregates.json")
+	decision := succeed(t, "schedule", "--fleet", harness.WriteFile(t, "fleet.jsonl", fleet.Stdout), "--format", "json",
+		"--config", examples+"nova.conf", "--flavors", examples+"flavors.json", "--flavor", "ssd.large")
+	if !strings.Contains(string(manual), fleet.Stderr) || !strings.Contains(decision.Stdout, `"node":"cmp2.example.org","weight":4,`) {
+		t.Errorf("import printed:\n%s\nschedule printed:\n%s", fleet.Stderr, decision.Stdout)
+	}
+}

@@ -45,10 +45,11 @@ func (l *load) place(ctx context.Context, m *meter) error {
 	size := min(releaseSize, l.Hosts)
 	var unfit error
 	err := l.run(ctx, func() (call, bool) {
+		if m.over() {
+			return call{}, false
+		}
 		if len(l.pending) < l.Hosts+size {
-			if !m.admit() {
-				return call{}, false
-			}
+			m.sent++
 			return l.nextRequest(), true
 		}
 		c := call{subject: l.fleet.prefix.RPC(messages.MethodRelease), n: -1 - l.pending[0]}
@@ -144,7 +145,11 @@ func (l *load) echo(ctx context.Context, responder *nats.Conn, m *meter) error {
 		return err
 	}
 	return l.run(ctx, func() (call, bool) {
-		return call{subject: subject, payload: l.payload(m.sent)}, m.admit()
+		if m.over() {
+			return call{}, false
+		}
+		m.sent++
+		return call{subject: subject, payload: l.payload(m.sent)}, true
 	}, func(c call, _ *nats.Msg) error {
 		m.succeeded(time.Since(c.sent))
 		return nil

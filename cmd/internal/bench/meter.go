@@ -24,15 +24,13 @@ func newMeter(progress *progress, phase string, most int, longest time.Duration)
 	return &meter{progress: progress, most: most, longest: longest, began: time.Now()}
 }
 
-// admit says whether another request may be sent, and counts it.
-func (m *meter) admit() bool {
+// over says whether the phase has reached a bound, and shows how near it is.
+func (m *meter) over() bool {
 	done := max(float64(m.sent)/float64(m.most), float64(time.Since(m.began))/float64(m.longest))
-	if done >= 1 {
-		return false
+	if done < 1 {
+		m.progress.set(int(done * meterSteps))
 	}
-	m.progress.set(int(done * meterSteps))
-	m.sent++
-	return true
+	return done >= 1
 }
 
 func (m *meter) succeeded(took time.Duration) {

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"strconv"
 	"time"
@@ -42,7 +43,7 @@ func (p pipe) run(ctx context.Context, next func() (call, bool), answered func(c
 		return err
 	}
 	defer func() { _ = subscription.Unsubscribe() }()
-	flying := make(map[string]call, p.width)
+	flying, earlier := make(map[string]call, p.width), p.conn.LastError()
 	send := func(replyTo string) {
 		if err = cmp.Or(err, ctx.Err()); err != nil {
 			return
@@ -74,7 +75,7 @@ func (p pipe) run(ctx context.Context, next func() (call, bool), answered func(c
 			}
 			send(reply.Subject)
 		case <-watchdog.C:
-			if stalled := p.stalled(flying); stalled != nil {
+			if stalled := p.stalled(flying, earlier); stalled != nil {
 				return cmp.Or(err, stalled)
 			}
 		}
@@ -82,11 +83,12 @@ func (p pipe) run(ctx context.Context, next func() (call, bool), answered func(c
 	return err
 }
 
-func (p pipe) stalled(flying map[string]call) error {
+// stalled says why replies will not come. earlier is the connection's error from before the calls.
+func (p pipe) stalled(flying map[string]call, earlier error) error {
 	if !p.conn.IsConnected() {
 		return nats.ErrDisconnected
 	}
-	if err := p.conn.LastError(); err != nil {
+	if err := p.conn.LastError(); err != nil && !errors.Is(err, earlier) {
 		return err // such as a missing permission, which to a call is only silence
 	}
 	for _, c := range flying {

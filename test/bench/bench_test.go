@@ -1,0 +1,77 @@
+package main
+
+import (
+	"encoding/xml"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/novasched/novasched/test/harness"
+)
+
+func TestMain(m *testing.M) { harness.Main(m) }
+
+// These are left to `go run ./test/bench -quick`: each is slow at its smallest, or needs time to pass.
+var slow = []string{"cycle", "reports", "unique", "workers", "live"}
+
+func TestMeasurementsGiveRowsWithFigures(t *testing.T) {
+	var out strings.Builder
+	b := newBench(quick, &out)
+	b.plotted, b.novaPlots, b.plotFile = []int{1000}, []int{1000}, filepath.Join(t.TempDir(), "cost.svg")
+	b.novaDecisions, b.cycles, b.loadTime, b.willSoak = 1, 1000, 500*time.Millisecond, true
+	noNova := exec.Command(python, "-c", "import nova").Run()
+	row := regexp.MustCompile(`^(\| \w+ \| [^|]+ \| \d[^|]+ \| at (least|most) \d[^|]+ \| (yes|\*\*no\*\*) \|\n)+$`)
+	for _, m := range measurements {
+		if slices.Contains(slow, m.name) {
+			continue
+		}
+		t.Run(m.name, func(t *testing.T) {
+			if noNova != nil && slices.Contains([]string{"replay", "pinned", "plot"}, m.name) {
+				t.Skip("python3-nova is not installed")
+			}
+			out.Reset()
+			b.TB, b.name = t, m.name
+			if m.measure(b); m.name == "plot" {
+				checkPlot(t, b.plotFile)
+			} else if !row.MatchString(out.String()) || strings.Contains(out.String(), "%!") {
+				t.Errorf("got %s", &out)
+			}
+		})
+	}
+}
+
+func checkPlot(t *testing.T, file string) {
+	content, err := os.ReadFile(file)
+	if err != nil {
+		t.Fatal(err)
+	}
+	var picture struct {
+		Points []struct {
+			Y float64 `xml:"cy,attr"`
+		} `xml:"circle"`
+	}
+	if err := xml.Unmarshal(content, &picture); err != nil || len(picture.Points) != 5 {
+		t.Fatalf("%v in %s", err, content)
+	}
+	for _, p := range picture.Points {
+		if !(p.Y >= top && p.Y <= bottom) {
+			t.Errorf("a point lies at %v, outside the plot", p.Y)
+		}
+	}
+}
+
+func TestARowSaysWhetherItsTargetIsMet(t *testing.T) {
+	var out strings.Builder
+	b := newBench(quick, &out)
+	b.name = "n"
+	b.row("a", 2000, atLeast(1500, "%.0f"), "x")
+	b.row("b", 2000, atMost(1500, "%.0f"), "y")
+	if want := "| n | a | 2,000 (x) | at least 1,500 | yes |\n| n | b | 2,000 (y) | at most 1,500 | **no** |\n"; out.String() != want {
+		t.Errorf("got\n%s", &out)
+	}
+}

@@ -74,7 +74,10 @@ func (h *HostState) AggregateOverride(key string) (float64, bool) {
 
 // Aggregates lists all aggregates by name. The caller must not change them.
 func (m *HostStateMap) Aggregates() []*messages.Aggregate {
-	return slices.SortedFunc(maps.Values(m.aggregates), compareAggregates)
+	if m.sortedAggregates == nil {
+		m.sortedAggregates = slices.SortedFunc(maps.Values(m.aggregates), compareAggregates)
+	}
+	return m.sortedAggregates
 }
 
 func compareAggregates(a, b *messages.Aggregate) int { return strings.Compare(a.Name, b.Name) }
@@ -95,6 +98,7 @@ func (m *HostStateMap) updateAggregates(list []messages.Aggregate) {
 // replaceAggregates deletes those that map to nil. It visits each host once,
 // however many aggregates change.
 func (m *HostStateMap) replaceAggregates(changes map[string]*messages.Aggregate) {
+	m.sortedAggregates = nil
 	joined := map[*host][]*messages.Aggregate{}
 	for name := range changes {
 		if old := m.aggregates[name]; old != nil {

@@ -29,6 +29,8 @@ type HostStateMap struct {
 	writers    map[string]writer
 	sweptAt    int64
 
+	sortedAggregates []*messages.Aggregate // nil after a change
+
 	instances map[string]*instance
 	groups    map[string]*group
 	pending   claimHeap

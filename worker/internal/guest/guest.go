@@ -83,8 +83,10 @@ func plain(extraSpecs, imageProperties map[string]string) bool {
 		}
 	}
 	for key := range imageProperties {
-		if strings.HasPrefix(key, "hw_") {
-			return false
+		for _, prefix := range [...]string{"hw_cpu_", "hw_numa_", "hw_pci_", "hw_mem_page_size", "hw_locked_memory"} {
+			if strings.HasPrefix(key, prefix) {
+				return false
+			}
 		}
 	}
 	return true

@@ -1,0 +1,126 @@
+package state
+
+import (
+	"bufio"
+	"bytes"
+	"encoding/binary"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"hash/crc32"
+	"os"
+	"slices"
+	"testing"
+	"time"
+)
+
+// The fixtures in testdata were written by a release. They must never be
+// written again: a change that fails here needs a new format version.
+const format1Hash = "04c1db4a81e932d4"
+
+// fixtureEntry is a line of a journal fixture.
+type fixtureEntry struct {
+	Time     time.Time `json:"time"`
+	Host     string    `json:"host,omitempty"` // of a report
+	Payload  []byte    `json:"payload"`
+	Statuses []Status  `json:"statuses"`
+}
+
+func readFixture(t testing.TB, name string) []byte {
+	t.Helper()
+	data, err := os.ReadFile("testdata/" + name)
+	if err != nil {
+		t.Fatal(err)
+	}
+	return data
+}
+
+func journalFixture(t testing.TB) (entries []fixtureEntry) {
+	for lines := bufio.NewScanner(bytes.NewReader(readFixture(t, "journal-1.jsonl"))); lines.Scan(); {
+		var e fixtureEntry
+		if err := json.Unmarshal(lines.Bytes(), &e); err != nil {
+			t.Fatal(err)
+		}
+		entries = append(entries, e)
+	}
+	return entries
+}
+
+func foldEntry(m *HostStateMap, e fixtureEntry) (statuses []Status, err error) {
+	r := &Record{Seq: m.Seq() + 1, Time: e.Time}
+	if e.Host != "" {
+		r.Ops = []Op{ReportOp(e.Host, e.Payload)}
+	} else if r.Batch, err = DecodeBatch(e.Payload); err != nil {
+		return nil, err
+	}
+	outcomes, _ := m.Apply(r)
+	for _, outcome := range outcomes {
+		statuses = append(statuses, outcome.Status)
+	}
+	return statuses, nil
+}
+
+func TestFormat1FoldsAsItAlwaysDid(t *testing.T) {
+	restored, err := Restore(bytes.NewReader(readFixture(t, "snapshot-1.bin")))
+	if err != nil {
+		t.Fatal(err)
+	}
+	for name, m := range map[string]*HostStateMap{"the journal": New(), "the snapshot and the tail": restored} {
+		for _, e := range journalFixture(t)[m.Seq():] {
+			if statuses, err := foldEntry(m, e); err != nil || !slices.Equal(statuses, e.Statuses) {
+				t.Fatalf("%s, entry %d: got %v, %v; want %v", name, m.Seq(), statuses, err, e.Statuses)
+			}
+		}
+		if got := fmt.Sprintf("%016x", m.Snapshot().Hash()); got != format1Hash {
+			t.Errorf("%s: the state's hash is %s, want %s", name, got, format1Hash)
+		}
+	}
+}
+
+func sealed(body []byte) []byte {
+	return binary.BigEndian.AppendUint32(slices.Clone(body), crc32.Checksum(body, castagnoli))
+}
+
+func TestANewerFormatIsNotMistakenForDamage(t *testing.T) {
+	_, batchErr := DecodeBatch(sealed([]byte(batchMagic + "\x02anything")))
+	_, snapshotErr := Restore(bytes.NewReader([]byte(snapshotMagic + "\x02anything")))
+	for _, err := range []error{batchErr, snapshotErr} {
+		if !errors.Is(err, ErrNewerFormat) || errors.Is(err, ErrDamaged) {
+			t.Errorf("got %v", err)
+		}
+	}
+}
+
+func TestEveryDamageToASnapshotIsFound(t *testing.T) {
+	good := readFixture(t, "snapshot-1.bin")
+	for at := len(snapshotMagic) + 1; at < len(good); at += 7 {
+		flipped := slices.Clone(good)
+		flipped[at] ^= 0x41
+		for _, data := range [][]byte{flipped, good[:at], append(slices.Clone(good), 0)} {
+			if _, err := Restore(bytes.NewReader(data)); !errors.Is(err, ErrDamaged) {
+				t.Fatalf("byte %d: got %v", at, err)
+			}
+		}
+	}
+}
+
+// FuzzFold checks that no batch, however odd, stops the fold or makes a state that a snapshot cannot hold.
+func FuzzFold(f *testing.F) {
+	for _, e := range journalFixture(f) {
+		if e.Host == "" {
+			f.Add(e.Payload[:len(e.Payload)-4])
+		}
+	}
+	snapshot := readFixture(f, "snapshot-1.bin")
+	f.Fuzz(func(t *testing.T, body []byte) {
+		m, _ := Restore(bytes.NewReader(snapshot))
+		if _, err := foldEntry(m, fixtureEntry{Time: m.Time(), Payload: sealed(body)}); err != nil {
+			return
+		}
+		var saved bytes.Buffer
+		_ = m.Snapshot().Encode(&saved)
+		if again, err := Restore(&saved); err != nil || again.Snapshot().Hash() != m.Snapshot().Hash() {
+			t.Fatalf("the state does not survive a snapshot: %v", err)
+		}
+	})
+}

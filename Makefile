@@ -1,0 +1,32 @@
+GO ?= go
+# TESTFLAGS=-race needs a C compiler.
+TESTFLAGS ?=
+LINT_VERSION := v2.15.0
+LINT := $(CURDIR)/.cache/golangci-lint-$(LINT_VERSION)/golangci-lint
+
+.PHONY: build test lint cluster faults bench dist clean
+
+build: ## bin/novasched
+	$(GO) build -o bin/novasched ./cmd/novasched
+
+test: ## every test; real NATS servers on loopback
+	$(GO) test -timeout 12m $(TESTFLAGS) ./...
+
+lint: $(LINT) ## golangci-lint, on the example module too
+	$(LINT) run ./...
+	cd docs/examples/plugin && $(LINT) run --config $(CURDIR)/.golangci.yml ./...
+
+$(LINT):
+	GOBIN=$(dir $@) $(GO) install github.com/golangci/golangci-lint/v2/cmd/golangci-lint@$(LINT_VERSION)
+
+cluster: ## three NATS servers and three workers on loopback, until Ctrl-C
+	$(GO) run ./test/cluster
+
+bench: ## every figure of docs/performance.md; needs Debian's python3-nova
+	$(GO) run ./test/bench $(BENCHFLAGS)
+
+dist: ## release archives in dist/
+	docs/deploy/dist.sh
+
+clean:
+	rm -rf bin dist .cache

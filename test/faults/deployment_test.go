@@ -1,0 +1,150 @@
+package faults
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"iter"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/nats-io/nats.go/jetstream"
+
+	"github.com/novasched/novasched/messages"
+	"github.com/novasched/novasched/messages/client"
+	"github.com/novasched/novasched/test/harness"
+)
+
+func TestMain(m *testing.M) { harness.Main(m) }
+
+const (
+	hosts        = 40
+	slotsPerHost = 20
+	stream       = "novasched-nova"
+	diverged     = "the journal has diverged"
+)
+
+// deployment is NATS servers, workers, and a fleet of 800 slots of one vCPU.
+type deployment struct {
+	t                *testing.T
+	servers, workers []*harness.Process
+	settings         []string
+	client           *client.Client
+	js               jetstream.JetStream
+	ledger           *ledger
+}
+
+// deploy keeps a replica on each server. Each setting is one for --set.
+func deploy(t *testing.T, servers, workers int, settings ...string) *deployment {
+	d := &deployment{t: t, ledger: newLedger()}
+	if servers == 1 {
+		d.servers = append(d.servers, harness.NATS(t, ""))
+	} else {
+		d.servers = harness.Cluster(t, servers, "")
+	}
+	d.settings = append(settings, fmt.Sprint("novasched.replicas=", servers), "novasched.claim_ttl=0", "DEFAULT.service_down_time=86400")
+	d.growTo(workers)
+	conn := harness.Connect(t, harness.URLs(d.servers))
+	d.client = client.New(conn, client.WithAttempts(1), client.WithTimeout(2*time.Second))
+	var err error
+	if d.js, err = jetstream.New(conn); err != nil {
+		t.Fatal(err)
+	}
+	d.announceFleet()
+	return d
+}
+
+func (d *deployment) growTo(workers int) {
+	var args []string
+	for _, setting := range d.settings {
+		args = append(args, "--set", setting)
+	}
+	for len(d.workers) < workers {
+		d.workers = append(d.workers, harness.Join(d.t, harness.URLs(d.servers), args...))
+	}
+}
+
+func (d *deployment) announceFleet() {
+	together(hosts, d.announce)
+}
+
+// announce sends a node's report and heartbeat. The report lists no instance, so every claim stays pending.
+func (d *deployment) announce(i int) {
+	report := messages.NodeReport{
+		Host: fmt.Sprintf("rack%d.host%d", i%4, i), VCPUs: slotsPerHost, CPUAllocationRatio: 1, MemoryMB: 1 << 20, LocalGB: 1000,
+	}
+	d.must(func(ctx context.Context) error { return d.client.Report(ctx, report) })
+	d.must(func(ctx context.Context) error { return d.client.Heartbeat(ctx, report.Host) })
+}
+
+// insist repeats a call until it has a final answer. Unlike the client's own
+// retries it does not back off, which would be counted as the deployment's delay.
+func (d *deployment) insist(call func(context.Context) error) error {
+	ctx, cancel := context.WithTimeout(d.t.Context(), harness.Patience)
+	defer cancel()
+	for ; ; time.Sleep(20 * time.Millisecond) {
+		if err := call(ctx); !errors.Is(err, client.ErrUnavailable) || ctx.Err() != nil {
+			return err
+		}
+	}
+}
+
+func (d *deployment) must(call func(context.Context) error) {
+	if err := d.insist(call); err != nil {
+		d.t.Error(err)
+	}
+}
+
+func (d *deployment) journal() *jetstream.StreamInfo {
+	var info *jetstream.StreamInfo
+	harness.Eventually(d.t, "the journal has a leader", func() bool {
+		ctx, cancel := context.WithTimeout(d.t.Context(), time.Second)
+		defer cancel()
+		s, err := d.js.Stream(ctx, stream)
+		if err == nil {
+			info = s.CachedInfo()
+		}
+		return err == nil && (len(d.servers) == 1 || info.Cluster.Leader != "")
+	})
+	return info
+}
+
+func (d *deployment) waitForLog(p *harness.Process, text string) {
+	harness.Eventually(d.t, fmt.Sprintf("%s logs %q", p, text), func() bool { return strings.Contains(p.Log(), text) })
+}
+
+func waitReady(processes ...*harness.Process) {
+	for _, p := range processes {
+		p.WaitReady()
+	}
+}
+
+func collect[Row any](d *deployment, list func(context.Context, messages.Query) iter.Seq2[Row, error]) (rows []Row) {
+	d.must(func(ctx context.Context) error {
+		rows = nil
+		for row, err := range list(ctx, messages.Query{}) {
+			if err != nil {
+				return err
+			}
+			rows = append(rows, row)
+		}
+		return nil
+	})
+	return rows
+}
+
+// audit holds the state against the ledger, while no call is in flight. It asks
+// often, since the queue group chooses the worker that answers.
+func (d *deployment) audit() {
+	d.t.Helper()
+	waitReady(d.workers...)
+	for range 4 * len(d.workers) {
+		if err := d.ledger.compare(collect(d, d.client.Claims), collect(d, d.client.Hosts)); err != nil {
+			d.t.Fatal(err)
+		}
+	}
+	if d.t.Failed() {
+		d.t.FailNow()
+	}
+}

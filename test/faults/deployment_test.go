@@ -91,7 +91,7 @@ func (d *deployment) insist(call func(context.Context) error) error {
 }
 
 func (d *deployment) must(call func(context.Context) error) {
-	if err := d.insist(call); err != nil {
+	if err := d.insist(call); err != nil && d.t.Context().Err() == nil {
 		d.t.Error(err)
 	}
 }

@@ -57,7 +57,7 @@ func (d *deployment) place(request messages.Request) *placement {
 	if err == nil {
 		return &placement{request, reply.Selections}
 	}
-	if !errors.Is(err, client.ErrNoValidHost) {
+	if !errors.Is(err, client.ErrNoValidHost) && d.t.Context().Err() == nil {
 		d.t.Errorf("%s: %v", request.RequestID, err)
 	}
 	return nil
@@ -66,7 +66,7 @@ func (d *deployment) place(request messages.Request) *placement {
 // release first repeats the request, which shows whether its claims still stand.
 func (d *deployment) release(p *placement) {
 	reply, err := d.schedule(p.request)
-	if !slices.EqualFunc(p.selections, reply.Selections, func(a, b messages.Selection) bool { return a.Host == b.Host && a.Weight == b.Weight }) {
+	if d.t.Context().Err() == nil && !slices.EqualFunc(p.selections, reply.Selections, func(a, b messages.Selection) bool { return a.Host == b.Host && a.Weight == b.Weight }) {
 		d.t.Errorf("%s got %v, and its repeat %v (%v)", p.request.RequestID, p.selections, reply.Selections, err)
 	}
 	d.ledger.remove(p.request.InstanceUUIDs...)

@@ -4,6 +4,7 @@ import (
 	"strconv"
 	"strings"
 	"time"
+	"unicode/utf8"
 
 	"github.com/cespare/xxhash/v2"
 	"github.com/nats-io/nats.go"
@@ -49,6 +50,9 @@ func (j *Journal) entry(seq uint64, stamp time.Time, subject string, payload []b
 	host, isReport := strings.CutPrefix(subject, j.prefix.Report(""))
 	if !isReport {
 		host = ""
+	} else if !utf8.ValidString(host) {
+		// The leader's JSON replaces each stray byte so, and every way of reading must give one entry.
+		host = string([]rune(host))
 	}
 	return Entry{seq, stamp, host, payload}
 }

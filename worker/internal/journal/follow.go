@@ -12,15 +12,15 @@ import (
 )
 
 const (
-	// CallTimeout bounds one call. It is short because a call that is made
-	// during an election gets no answer, and must be made again.
-	CallTimeout = 400 * time.Millisecond
 	// pollInterval is how long the head may go unread.
 	pollInterval = 250 * time.Millisecond
 	// tailPatience is how long the tail may lack an entry that is known to exist.
 	tailPatience = 20 * time.Millisecond
-	// behindPatience is how long the journal may end before what was read from it.
+	// behindPatience is how long the journal may be missing, or end before what was
+	// read from it. A server that starts, stops or was just deposed says so for a moment.
 	behindPatience = 2 * time.Second
+	// hiccup is how long the head may be unreadable before that counts as trouble.
+	hiccup = 800 * time.Millisecond
 
 	tailEntries = 32 << 10
 	tailBytes   = 64 << 20
@@ -42,6 +42,9 @@ type Follower struct {
 	behindAt time.Time
 	headErr  error
 	soundAt  time.Time
+	first    uint64
+	// endAppend ends the wait for the last batch's acknowledgement.
+	endAppend context.CancelFunc
 }
 
 // epoch changes with everything that may come with another history.
@@ -54,14 +57,14 @@ type epoch struct {
 
 // Follow prepares to deliver the entries after a mark that was verified against head.
 func (j *Journal) Follow(after Mark, head Head) *Follower {
-	f := &Follower{journal: j, failed: make(chan error, 1), last: after, anchor: after}
-	f.epoch = epoch{created: head.Created.UnixNano(), doubted: true}
-	f.Want(head.Last)
+	f := &Follower{journal: j, failed: make(chan error, 1), last: after, anchor: after, endAppend: func() {}}
+	f.epoch = epoch{head.Created.UnixNano(), head.Leader, j.nc.Stats().Reconnects, true}
+	f.want(max(head.Last, after.Seq))
 	return f
 }
 
-// Want says that an entry is known to exist.
-func (f *Follower) Want(seq uint64) {
+// want says that an entry is known to exist.
+func (f *Follower) want(seq uint64) {
 	for old := f.wanted.Load(); old < seq && !f.wanted.CompareAndSwap(old, seq); {
 		old = f.wanted.Load()
 	}
@@ -73,8 +76,6 @@ func (f *Follower) Wanted() uint64 { return f.wanted.Load() }
 // Head reads the head of the very history that has been delivered. If there is
 // no such history any more, Run ends too.
 func (f *Follower) Head(ctx context.Context) (Head, error) {
-	ctx, cancel := context.WithTimeout(ctx, CallTimeout)
-	defer cancel()
 	f.mu.Lock()
 	last, anchor, known := f.last, f.anchor, f.epoch
 	f.mu.Unlock()
@@ -94,21 +95,32 @@ func (f *Follower) Head(ctx context.Context) (Head, error) {
 
 	f.mu.Lock()
 	defer f.mu.Unlock()
+	interrupted := f.headErr != nil
 	f.headAt, f.headErr = time.Now(), err
 	if err != nil {
 		f.epoch.doubted = true
 		return Head{}, f.judge(err)
 	}
-	f.anchor, f.epoch, f.behindAt, f.soundAt = last, now, time.Time{}, f.headAt
-	f.Want(head.Last)
+	if now.leader != f.epoch.leader || now.reconnects != f.epoch.reconnects || interrupted {
+		f.endAppend()
+	}
+	f.anchor, f.epoch, f.behindAt, f.soundAt, f.first = last, now, time.Time{}, f.headAt, head.First
+	f.want(head.Last)
 	return head, nil
+}
+
+// First is where the journal began when the head was last read.
+func (f *Follower) First() uint64 {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	return f.first
 }
 
 // Trouble says why the head cannot be read, if that has lasted longer than a hiccup.
 func (f *Follower) Trouble() error {
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	if f.headErr != nil && time.Since(f.soundAt) > 2*CallTimeout {
+	if f.headErr != nil && time.Since(f.soundAt) > hiccup {
 		return fmt.Errorf("the journal cannot be read: %w", f.headErr)
 	}
 	return nil
@@ -116,13 +128,14 @@ func (f *Follower) Trouble() error {
 
 // judge ends Run if an error is beyond repair.
 func (f *Follower) judge(err error) error {
-	if errors.Is(err, errBehind) {
-		if f.behindAt.IsZero() {
-			f.behindAt = time.Now()
-		}
-		if time.Since(f.behindAt) < behindPatience {
-			return err
-		}
+	switch {
+	case !errors.Is(err, errBehind) && !errors.Is(err, ErrNotFound):
+		f.behindAt = time.Time{}
+	case f.behindAt.IsZero():
+		f.behindAt = time.Now()
+		return err
+	case time.Since(f.behindAt) < behindPatience:
+		return err
 	}
 	if errors.Is(err, ErrNotFound) {
 		err = fmt.Errorf("%w: its stream was deleted", ErrDiverged)
@@ -182,6 +195,12 @@ func (f *Follower) pollDue() bool {
 	return time.Since(f.headAt) >= pollInterval || f.epoch.doubted && time.Since(f.headAt) >= 2*tailPatience
 }
 
+func (f *Follower) doubt() {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	f.epoch.doubted = true
+}
+
 // trusted says whether what arrives now continues what was delivered, as far as is known.
 func (f *Follower) trusted() bool {
 	reconnects := f.journal.nc.Stats().Reconnects
@@ -198,9 +217,7 @@ func (f *Follower) receive(ctx context.Context, msg *nats.Msg, deliver func(Entr
 	}
 	if e.Seq <= f.last.Seq {
 		if e.Time.UnixNano() > f.last.Stamp {
-			f.mu.Lock()
-			f.epoch.doubted = true // an old place, written anew
-			f.mu.Unlock()
+			f.doubt() // an old place, written anew
 		}
 		return nil
 	}
@@ -221,16 +238,12 @@ func (f *Follower) catchUp(ctx context.Context, to uint64, deliver func(Entry) e
 				return nil //nolint:nilerr // Head has told Run of an error that matters
 			}
 		}
-		readCtx, cancel := context.WithTimeout(ctx, readPatience+2*CallTimeout)
-		entries, err := f.journal.Read(readCtx, f.last.Seq+1)
-		cancel()
+		entries, err := f.journal.Read(ctx, f.last.Seq+1)
 		if errors.Is(err, ErrPurged) {
 			return err
 		}
 		if len(entries) == 0 {
-			f.mu.Lock()
-			f.epoch.doubted = true
-			f.mu.Unlock()
+			f.doubt()
 		}
 		if !f.trusted() {
 			return nil
@@ -250,6 +263,6 @@ func (f *Follower) deliver(e Entry, deliver func(Entry) error) error {
 	f.mu.Lock()
 	f.last = mark
 	f.mu.Unlock()
-	f.Want(e.Seq)
+	f.want(e.Seq)
 	return deliver(e)
 }

@@ -25,6 +25,7 @@ var (
 )
 
 // Journal is one deployment's stream and bucket. It is safe for concurrent use.
+// Under a context without a deadline, each of its round trips has its own.
 type Journal struct {
 	nc     *nats.Conn
 	js     jetstream.JetStream
@@ -53,8 +54,10 @@ func (j *Journal) tailSubject() string { return string(j.prefix) + ".journal.tai
 // their replicas. It never lowers them, so that a worker that was started
 // without its configuration cannot weaken a deployment.
 func (j *Journal) Ensure(ctx context.Context, replicas int) error {
+	ctx, cancel := context.WithTimeout(ctx, 2*CallTimeout)
+	defer cancel()
 	err := j.ensureReplicas(ctx, j.name, replicas)
-	if errors.Is(err, jetstream.ErrStreamNotFound) {
+	if errors.Is(err, ErrNotFound) {
 		_, err = j.js.CreateStream(ctx, jetstream.StreamConfig{
 			Name: j.name, Description: "novasched's journal",
 			Subjects: []string{j.prefix.Report(">"), j.batchSubject()},
@@ -66,7 +69,7 @@ func (j *Journal) Ensure(ctx context.Context, replicas int) error {
 		return fmt.Errorf("stream %s: %w", j.name, err)
 	}
 	err = j.ensureReplicas(ctx, j.bucketStream(), replicas)
-	if errors.Is(err, jetstream.ErrStreamNotFound) {
+	if errors.Is(err, ErrNotFound) {
 		_, err = j.js.CreateObjectStore(ctx, jetstream.ObjectStoreConfig{
 			Bucket: j.name, Description: "novasched's snapshots", Storage: jetstream.FileStorage, Replicas: replicas,
 		})
@@ -78,14 +81,21 @@ func (j *Journal) Ensure(ctx context.Context, replicas int) error {
 }
 
 func (j *Journal) ensureReplicas(ctx context.Context, name string, replicas int) error {
+	var info struct {
+		Config struct {
+			Replicas int `json:"num_replicas"`
+		} `json:"config"`
+	}
+	if err := j.call(ctx, "STREAM.INFO", name, nil, &info); err != nil || info.Config.Replicas >= replicas {
+		return err
+	}
 	stream, err := j.js.Stream(ctx, name)
 	if err != nil {
 		return err
 	}
-	if config := stream.CachedInfo().Config; config.Replicas < replicas {
-		config.Replicas = replicas
-		_, err = j.js.UpdateStream(ctx, config)
-	}
+	config := stream.CachedInfo().Config
+	config.Replicas = replicas
+	_, err = j.js.UpdateStream(ctx, config)
 	return err
 }
 
@@ -123,7 +133,7 @@ func (j *Journal) Head(ctx context.Context) (Head, error) {
 			Leader string `json:"leader"`
 		} `json:"cluster"`
 	}
-	if err := j.call(ctx, "STREAM.INFO."+j.name, nil, &info); err != nil {
+	if err := j.call(ctx, "STREAM.INFO", j.name, nil, &info); err != nil {
 		return Head{}, err
 	}
 	s := info.State
@@ -136,19 +146,3 @@ func (j *Journal) Head(ctx context.Context) (Head, error) {
 	}
 	return head, nil
 }
-
-// Append stores a batch, and returns its sequence. After any error but a
-// *Refusal it may have been stored; the fold ignores a batch that comes twice.
-func (j *Journal) Append(ctx context.Context, batch []byte) (uint64, error) {
-	ack, err := j.js.Publish(ctx, j.batchSubject(), batch, jetstream.WithRetryAttempts(0))
-	if api, ok := errors.AsType[*jetstream.APIError](err); ok {
-		return 0, &Refusal{api}
-	}
-	if err != nil {
-		return 0, err
-	}
-	return ack.Sequence, nil
-}
-
-// Refusal is the server's word that it did not store a batch, as when its disk is full.
-type Refusal struct{ error }

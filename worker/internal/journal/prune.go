@@ -2,7 +2,6 @@ package journal
 
 import (
 	"context"
-	"encoding/base64"
 	"errors"
 	"slices"
 	"time"
@@ -43,16 +42,20 @@ func (j *Journal) Prune(ctx context.Context, keep Retention) error {
 	}
 	kept, purge := keep.choose(sound, head)
 	if purge {
-		stream, err := j.js.Stream(ctx, j.name)
-		if err != nil {
-			return err
-		}
 		// The snapshot's own entry stays, to show that they belong together.
-		if err := stream.Purge(ctx, jetstream.WithPurgeSequence(kept[0].Mark.Seq)); err != nil {
+		if err := j.purge(ctx, j.name, jetstream.WithPurgeSequence(kept[0].Mark.Seq)); err != nil {
 			return err
 		}
 	}
 	return j.deleteOthers(ctx, all, kept)
+}
+
+func (j *Journal) purge(ctx context.Context, name string, what jetstream.StreamPurgeOpt) error {
+	stream, err := j.js.Stream(ctx, name)
+	if err != nil {
+		return err
+	}
+	return stream.Purge(ctx, what)
 }
 
 // choose returns the snapshots to keep, and whether the journal before the first may go.
@@ -87,22 +90,21 @@ func (j *Journal) deleteOthers(ctx context.Context, all, kept []SnapshotInfo) er
 	if err != nil {
 		return err
 	}
-	chunks, names := "$O."+j.name+".C.", "$O."+j.name+".M."
 	for _, info := range all {
 		if !slices.ContainsFunc(kept, func(k SnapshotInfo) bool { return k.object == info.object }) {
-			for _, subject := range []string{names + base64.URLEncoding.EncodeToString([]byte(info.object.Name)), chunks + info.object.NUID} {
+			for _, subject := range []string{j.nameSubject(info.object.Name), j.chunkSubject(info.object.NUID)} {
 				if err := stream.Purge(ctx, jetstream.WithPurgeSubject(subject)); err != nil {
 					return err
 				}
 			}
 		}
 	}
-	stored, err := stream.Info(ctx, jetstream.WithSubjectFilter(chunks+">"))
+	stored, err := stream.Info(ctx, jetstream.WithSubjectFilter(j.chunkSubject(">")))
 	if err != nil {
 		return err
 	}
 	for _, info := range kept {
-		delete(stored.State.Subjects, chunks+info.object.NUID)
+		delete(stored.State.Subjects, j.chunkSubject(info.object.NUID))
 	}
 	for subject := range stored.State.Subjects {
 		if last, err := stream.GetLastMsgForSubject(ctx, subject); err == nil && stored.TimeStamp.Sub(last.Time) > orphanAge {

@@ -56,8 +56,13 @@ func (j *Journal) readDirect(ctx context.Context, from uint64) (entries []Entry)
 		if err != nil {
 			break
 		}
+		next := from + uint64(len(entries))
 		e, ok := j.parse(msg)
-		if !ok || e.Seq != from+uint64(len(entries)) {
+		if isStatus := len(msg.Data) == 0 && msg.Header.Get("Status") != ""; !ok && !isStatus {
+			e, err = j.Get(ctx, next)
+			ok = err == nil
+		}
+		if !ok || e.Seq != next {
 			break
 		}
 		entries = append(entries, e)
@@ -74,7 +79,7 @@ func (j *Journal) Get(ctx context.Context, seq uint64) (Entry, error) {
 			Time    time.Time `json:"time"`
 		} `json:"message"`
 	}
-	err := j.call(ctx, "STREAM.MSG.GET."+j.name, fmt.Appendf(nil, `{"seq":%d}`, seq), &response)
+	err := j.call(ctx, "STREAM.MSG.GET", j.name, fmt.Appendf(nil, `{"seq":%d}`, seq), &response)
 	if api, ok := errors.AsType[*jetstream.APIError](err); ok && api.ErrorCode == jetstream.JSErrCodeMessageNotFound {
 		return Entry{}, fmt.Errorf("%w: %d", errNoEntry, seq)
 	}
@@ -82,8 +87,7 @@ func (j *Journal) Get(ctx context.Context, seq uint64) (Entry, error) {
 	return j.entry(seq, m.Time, m.Subject, m.Data), err
 }
 
-// errBehind: the journal ends before a mark. A leader that was just deposed
-// can say so for a moment, so it takes a while to mean ErrDiverged.
+// errBehind: the journal ends before a mark.
 var errBehind = fmt.Errorf("%w: it ends too soon", ErrDiverged)
 
 // Verify checks that the journal goes on from a mark that was read when the

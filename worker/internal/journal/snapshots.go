@@ -3,6 +3,7 @@ package journal
 import (
 	"cmp"
 	"context"
+	"encoding/base64"
 	"errors"
 	"fmt"
 	"io"
@@ -16,11 +17,8 @@ import (
 	"github.com/novasched/novasched/state"
 )
 
-const (
-	snapshotChunk = 256 << 10
-	// A snapshot whose bytes stop coming for this long has lost some.
-	snapshotPatience = 5 * time.Second
-)
+// A snapshot whose bytes stop coming for this long has lost some.
+const snapshotPatience = 5 * time.Second
 
 // SnapshotInfo describes a stored snapshot.
 type SnapshotInfo struct {
@@ -37,9 +35,17 @@ func (s SnapshotInfo) Time() time.Time { return time.Unix(0, s.Mark.Stamp).UTC()
 
 func (j *Journal) bucketStream() string { return "OBJ_" + j.name }
 
+func (j *Journal) chunkSubject(nuid string) string { return "$O." + j.name + ".C." + nuid }
+
+func (j *Journal) nameSubject(name string) string {
+	return "$O." + j.name + ".M." + base64.URLEncoding.EncodeToString([]byte(name))
+}
+
 // Snapshots lists what the bucket holds, oldest first. Verify says whether
 // one belongs to the journal as it is now.
 func (j *Journal) Snapshots(ctx context.Context) ([]SnapshotInfo, error) {
+	ctx, cancel := context.WithTimeout(ctx, snapshotPatience)
+	defer cancel()
 	bucket, err := j.js.ObjectStore(ctx, j.name)
 	var objects []*jetstream.ObjectInfo
 	if err == nil {
@@ -62,29 +68,6 @@ func (j *Journal) Snapshots(ctx context.Context) ([]SnapshotInfo, error) {
 	}
 	slices.SortFunc(list, func(a, b SnapshotInfo) int { return cmp.Compare(a.Mark.Seq, b.Mark.Seq) })
 	return list, nil
-}
-
-// Save stores the snapshot that was taken at a mark.
-func (j *Journal) Save(ctx context.Context, snapshot *state.Snapshot, mark Mark, created time.Time) error {
-	bucket, err := j.js.ObjectStore(ctx, j.name)
-	if err != nil {
-		return err
-	}
-	reader, writer := io.Pipe()
-	defer reader.Close() //nolint:errcheck // closing a pipe never fails
-	go func() {
-		compressor := s2.NewWriter(writer, s2.WriterConcurrency(1), s2.WriterBlockSize(snapshotChunk))
-		writer.CloseWithError(errors.Join(snapshot.Encode(compressor), compressor.Close()))
-	}()
-	_, err = bucket.Put(ctx, jetstream.ObjectMeta{
-		Name: fmt.Sprintf("%020d", mark.Seq),
-		Metadata: map[string]string{
-			"stamp": strconv.FormatInt(mark.Stamp, 10), "hash": strconv.FormatUint(mark.Hash, 10),
-			"stream_created": created.Format(time.RFC3339Nano),
-		},
-		Opts: &jetstream.ObjectMetaOptions{ChunkSize: snapshotChunk},
-	}, reader)
-	return err
 }
 
 // Load reads a snapshot. The error wraps state.ErrNewerFormat if a later release wrote it.
@@ -126,9 +109,7 @@ func (w watched) Read(p []byte) (int, error) {
 // Restore returns the newest state from which the journal can go on, and its
 // mark. It tells skipped of each snapshot that it could not use.
 func (j *Journal) Restore(ctx context.Context, head Head, skipped func(SnapshotInfo, error)) (*state.HostStateMap, Mark, error) {
-	listCtx, cancel := context.WithTimeout(ctx, snapshotPatience)
-	defer cancel()
-	snapshots, err := j.Snapshots(listCtx)
+	snapshots, err := j.Snapshots(ctx)
 	if err != nil {
 		return nil, Mark{}, err
 	}
@@ -152,8 +133,6 @@ func (j *Journal) Restore(ctx context.Context, head Head, skipped func(SnapshotI
 
 // verifyNow reads the head anew, since another worker may have saved the snapshot just now.
 func (j *Journal) verifyNow(ctx context.Context, info SnapshotInfo) (Head, error) {
-	ctx, cancel := context.WithTimeout(ctx, snapshotPatience)
-	defer cancel()
 	head, err := j.Head(ctx)
 	if err != nil {
 		return head, err

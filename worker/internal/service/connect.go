@@ -53,7 +53,7 @@ func (s *Service) connect(ctx context.Context) error {
 }
 
 func (s *Service) disconnect() {
-	s.refuseQueued("the worker is stopping", s.tasks, s.events)
+	s.refuseQueued("the worker is stopping")
 	if s.nc.IsConnected() {
 		_ = s.nc.FlushTimeout(time.Second) // callers whose reply is lost retry
 	}

@@ -1,7 +1,6 @@
 package service
 
 import (
-	"context"
 	"errors"
 	"fmt"
 	"log/slog"
@@ -74,23 +73,23 @@ func (ss *session) appendBatches() {
 // store sends a batch until it is stored, refused, no longer waited for, or too late.
 func (ss *session) store(batch outgoing) {
 	var err error
-	for deadline := time.Now().Add(taskPatience); time.Now().Before(deadline); pause(ss.ctx, callPause) {
-		if ss.ctx.Err() != nil || ss.outstanding.Load() != batch.number {
-			return
-		}
-		ctx, cancel := context.WithTimeout(ss.ctx, journal.CallTimeout)
+	wanted := func() bool { return ss.ctx.Err() == nil && ss.outstanding.Load() == batch.number }
+	for deadline := time.Now().Add(taskPatience); wanted() && time.Now().Before(deadline); pause(ss.ctx, callPause) {
 		var seq uint64
-		seq, err = ss.journal.Append(ctx, batch.payload)
-		cancel()
-		if err == nil {
-			ss.follower.Want(seq)
+		if seq, err = ss.follower.Append(ss.ctx, batch.payload); err == nil {
 			ss.appendErr.Store(nil)
 			ss.post(func() { ss.watch.stored(batch.number, seq) })
 			return
 		}
-		if _, refused := errors.AsType[*journal.Refusal](err); refused {
+		if refusal, refused := errors.AsType[*journal.Refusal](err); refused {
+			if refusal.Full() {
+				signal(ss.storeFull)
+			}
 			break
 		}
+	}
+	if !wanted() {
+		return
 	}
 	err = fmt.Errorf("the journal cannot be written: %w", err)
 	ss.appendErr.Store(&err)

@@ -36,6 +36,9 @@ func (s *Service) join() error {
 		return err
 	}
 	s.member = member
+	if s.heartbeats, err = s.nc.QueueSubscribe(s.prefix.Heartbeat(">"), messages.QueueGroup, s.receiveHeartbeat); err != nil {
+		return err
+	}
 	for _, method := range messages.Methods() {
 		handler := micro.HandlerFunc(func(r micro.Request) { s.receiveRPC(method, r.Reply(), r.Data()) })
 		if err := member.AddEndpoint(string(method), handler, micro.WithEndpointSubject(s.prefix.RPC(method))); err != nil {
@@ -54,7 +57,8 @@ func (s *Service) leave(why error) {
 	defer s.membership.Unlock()
 	s.setTrouble(cmp.Or(why, errors.New("it is stopping")))
 	if s.member != nil {
-		_ = s.member.Stop() // it fails only with the connection, which ends the subscriptions too
+		// These fail only with the connection, which ends the subscriptions too.
+		_, _ = s.member.Stop(), s.heartbeats.Drain()
 		s.member = nil
 	}
 }

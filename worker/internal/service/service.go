@@ -47,13 +47,14 @@ type Service struct {
 	nc      *nats.Conn
 	journal *journal.Journal
 
-	// Tasks outlive a session, so those that come while the state is rebuilt are not lost.
+	// The queues outlive a session, since tasks still come for a moment after it has left the queue group.
 	tasks, events       chan *core.Task
 	queued, queuedBytes atomic.Int64
 	queueLength         int64
 
 	membership sync.Mutex
 	member     micro.Service // nil while outside the queue group
+	heartbeats *nats.Subscription
 
 	current     atomic.Pointer[session]
 	trouble     atomic.Pointer[error] // why it is not ready
@@ -109,12 +110,8 @@ func (s *Service) Run(ctx context.Context) error {
 		return err
 	}
 	defer s.disconnect()
-	heartbeats, err := s.nc.QueueSubscribe(s.prefix.Heartbeat(">"), messages.QueueGroup, s.receiveHeartbeat)
-	if err != nil {
-		return err
-	}
 	for ctx.Err() == nil {
-		err := s.runSession(ctx, heartbeats)
+		err := s.runSession(ctx)
 		s.leave(err)
 		switch {
 		case err == nil || ctx.Err() != nil:
@@ -125,7 +122,7 @@ func (s *Service) Run(ctx context.Context) error {
 			return errors.Join(nats.ErrConnectionClosed, s.nc.LastError())
 		}
 		s.report(err)
-		s.refuseQueued("the worker is rebuilding its state", s.tasks)
+		s.refuseQueued("the worker is rebuilding its state")
 		pause(ctx, retryPause)
 	}
 	return nil
@@ -147,11 +144,19 @@ func (s *Service) report(err error) {
 	}
 }
 
-func (s *Service) refuseQueued(cause string, queues ...chan *core.Task) {
-	for _, queue := range queues {
+func (s *Service) refuseQueued(cause string) {
+	for _, queue := range [...]chan *core.Task{s.tasks, s.events} {
 		for len(queue) > 0 {
 			(<-queue).Fail(messages.Errorf(messages.Unavailable, "%s; retry with the same request_id", cause))
 		}
+	}
+}
+
+// signal wakes whoever waits on a channel with room for one, unless that is done already.
+func signal(c chan<- struct{}) {
+	select {
+	case c <- struct{}{}:
+	default:
 	}
 }
 

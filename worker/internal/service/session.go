@@ -9,8 +9,6 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/nats-io/nats.go"
-
 	"github.com/novasched/novasched/state"
 	"github.com/novasched/novasched/worker/internal/core"
 	"github.com/novasched/novasched/worker/internal/journal"
@@ -36,6 +34,7 @@ type session struct {
 	// appendErr is why the last batch was not stored, if it was not.
 	appendErr   atomic.Pointer[error]
 	snapshotDue chan struct{}
+	storeFull   chan struct{}
 
 	// The loop's own.
 	mark     journal.Mark
@@ -52,7 +51,7 @@ type record struct {
 }
 
 // runSession returns nil once stop has ended and all is answered.
-func (s *Service) runSession(stop context.Context, heartbeats *nats.Subscription) error {
+func (s *Service) runSession(stop context.Context) error {
 	fleet, mark, head, err := s.restore(stop)
 	if err != nil {
 		return err
@@ -61,7 +60,8 @@ func (s *Service) runSession(stop context.Context, heartbeats *nats.Subscription
 	ss := &session{
 		Service: s, ctx: ctx, follower: s.journal.Follow(mark, head), created: head.Created,
 		records: make(chan record, 256), calls: make(chan func(), 16),
-		headAsked: make(chan struct{}, 1), batches: make(chan outgoing, 1), snapshotDue: make(chan struct{}, 1),
+		headAsked: make(chan struct{}, 1), batches: make(chan outgoing, 1),
+		snapshotDue: make(chan struct{}, 1), storeFull: make(chan struct{}, 1),
 		mark: mark, foldedAt: time.Now(), liveFrom: head.Last + 1,
 	}
 	defer ss.helpers.Wait()
@@ -78,24 +78,15 @@ func (s *Service) runSession(stop context.Context, heartbeats *nats.Subscription
 	ss.helpers.Go(ss.keepSnapshots)
 
 	if err = ss.loop(stop.Done(), false); err == nil {
-		err = ss.finish(heartbeats)
+		err = ss.finish()
 	}
 	ss.core.Abandon("the worker is stopping, or rebuilding its state")
 	return err
 }
 
 func (s *Service) restore(ctx context.Context) (fleet *state.HostStateMap, mark journal.Mark, head journal.Head, err error) {
-	// Most tries are short, as a call that is made during an election gets no answer.
-	const short = journal.CallTimeout
-	for _, patience := range []time.Duration{short, short, short, short, short, 4 * short} {
-		try, cancel := context.WithTimeout(ctx, patience)
-		if err = s.journal.Ensure(try, int(s.Settings.Int(options.Replicas))); err == nil {
-			head, err = s.journal.Head(try)
-		}
-		cancel()
-		if !errors.Is(err, context.DeadlineExceeded) {
-			break
-		}
+	if err = s.ensureJournal(ctx); err == nil {
+		head, err = s.journal.Head(ctx)
 	}
 	if err != nil {
 		return nil, mark, head, err
@@ -104,6 +95,10 @@ func (s *Service) restore(ctx context.Context) (fleet *state.HostStateMap, mark 
 		s.complain(slog.LevelError, fmt.Sprintf("cannot use the snapshot of entry %d; trying the one before", info.Mark.Seq), "cause", err)
 	})
 	return fleet, mark, head, err
+}
+
+func (s *Service) ensureJournal(ctx context.Context) error {
+	return s.journal.Ensure(ctx, int(s.Settings.Int(options.Replicas)))
 }
 
 // decode runs in the follower's goroutine, beside the fold.
@@ -183,8 +178,7 @@ func (ss *session) submit(t *core.Task) {
 }
 
 // finish answers what is in flight, including what the server had sent before it heard of our leaving.
-func (ss *session) finish(heartbeats *nats.Subscription) error {
-	_ = heartbeats.Drain() // it fails only with the connection
+func (ss *session) finish() error {
 	ss.leave(nil)
 	drained := make(chan struct{})
 	ss.helpers.Go(func() {

@@ -1,7 +1,6 @@
 package service
 
 import (
-	"context"
 	"log/slog"
 	"math/rand/v2"
 	"time"
@@ -11,9 +10,6 @@ import (
 	"github.com/novasched/novasched/worker/internal/journal"
 	"github.com/novasched/novasched/worker/internal/options"
 )
-
-// saveTimeout bounds listing, saving and pruning together.
-const saveTimeout = 2 * time.Minute
 
 // unsaved measures the journal since the last snapshot that this worker knows of.
 type unsaved struct {
@@ -44,28 +40,41 @@ func (u *unsaved) due(now time.Time) bool {
 	return u.ops >= u.mostOps || u.bytes >= u.mostBytes || u.ops > 0 && now.Sub(u.since) >= u.interval
 }
 
-func (u *unsaved) reset(mark journal.Mark) { u.mark, u.since, u.ops, u.bytes = mark, time.Now(), 0, 0 }
+// stranded says whether the journal, which begins at first, no longer goes on from that snapshot.
+func (u *unsaved) stranded(first uint64) bool { return u.mark.Seq+1 < first }
+
+func (u *unsaved) reset() { u.since, u.ops, u.bytes = time.Now(), 0, 0 }
 
 func (ss *session) keepSnapshots() {
 	for {
 		select {
 		case <-ss.ctx.Done():
 			return
-		case <-ss.snapshotDue:
-		}
-		if err := ss.saveSnapshot(); err != nil && ss.ctx.Err() == nil {
-			ss.complain(slog.LevelError, "saving a snapshot failed; the journal grows until that works", "cause", err)
+		case <-ss.storeFull:
+			ss.makeRoom()
 			pause(ss.ctx, time.Second)
+		case <-ss.snapshotDue:
+			if err := ss.saveSnapshot(); err != nil && ss.ctx.Err() == nil {
+				ss.complain(slog.LevelError, "saving a snapshot failed; the journal grows until that works", "cause", err)
+				pause(ss.ctx, time.Second)
+			}
 		}
 	}
 }
 
+// makeRoom gives up the replay window. A full store takes no snapshot, so nothing else would ever shrink the journal.
+func (ss *session) makeRoom() {
+	ss.complain(slog.LevelWarn, "JetStream's store is full: purging the journal up to the last two snapshots; raise the limit, or lower journal_max_mb")
+	if err := ss.journal.Prune(ss.ctx, journal.Retention{}); err != nil && ss.ctx.Err() == nil {
+		ss.complain(slog.LevelError, "purging the journal failed", "cause", err)
+	}
+}
+
 func (ss *session) saveSnapshot() error {
-	ctx, cancel := context.WithTimeout(ss.ctx, saveTimeout)
-	defer cancel()
-	listCtx, cancelList := context.WithTimeout(ctx, taskPatience)
-	defer cancelList()
-	stored, err := ss.journal.Snapshots(listCtx)
+	stored, err := ss.journal.Snapshots(ss.ctx)
+	if err == nil && len(stored) == 0 {
+		err = ss.ensureJournal(ss.ctx) // the bucket may have been deleted
+	}
 	if err != nil {
 		return err
 	}
@@ -75,28 +84,31 @@ func (ss *session) saveSnapshot() error {
 		return nil
 	}
 	began := time.Now()
-	if err := ss.journal.Save(ctx, snapshot, mark, ss.created); err != nil {
+	if err := ss.journal.Save(ss.ctx, snapshot, mark, ss.created); err != nil {
 		return err
 	}
+	ss.post(func() { ss.watch.unsaved.mark = mark })
 	ss.Metrics.Snapshots.Inc()
 	ss.Log.Info("saved a snapshot", "seq", mark.Seq, "took", time.Since(began).Round(time.Millisecond).String())
-	return ss.journal.Prune(ctx, journal.Retention{
+	return ss.journal.Prune(ss.ctx, journal.Retention{
 		Window: ss.Settings.Seconds(options.ReplayWindow), MaxBytes: uint64(ss.Settings.Int(options.JournalMaxMB)) << 20,
 	})
 }
 
 // captureUnlessSaved returns nil if no snapshot is due, or another worker has just saved one.
 func (ss *session) captureUnlessSaved(stored []journal.SnapshotInfo) (*state.Snapshot, journal.Mark) {
-	u := &ss.watch.unsaved
-	if !u.due(time.Now()) {
-		return nil, journal.Mark{}
-	}
-	last := u.mark
-	u.reset(ss.mark)
+	u, first := &ss.watch.unsaved, ss.follower.First()
+	due, saved := u.due(time.Now()), false
 	for _, info := range stored {
-		if info.Mark.Seq > last.Seq && info.Mark.Stamp > last.Stamp && info.Created.Equal(ss.created) {
-			return nil, journal.Mark{}
+		if info.Mark.Seq > u.mark.Seq && info.Mark.Stamp > u.mark.Stamp && info.Created.Equal(ss.created) {
+			u.mark, saved = info.Mark, true
 		}
 	}
-	return ss.core.Fleet().Snapshot(), ss.mark
+	if due || saved {
+		u.reset()
+	}
+	if due && !saved || u.stranded(first) && ss.mark.Seq+1 >= first {
+		return ss.core.Fleet().Snapshot(), ss.mark
+	}
+	return nil, journal.Mark{}
 }

@@ -91,11 +91,8 @@ func (ss *session) tick(now time.Time) {
 	if w.nodeExpiry > 0 && !now.Before(w.nextReaping) {
 		ss.reap(now)
 	}
-	if w.unsaved.due(now) {
-		select {
-		case ss.snapshotDue <- struct{}{}:
-		default:
-		}
+	if w.unsaved.due(now) || w.unsaved.stranded(ss.follower.First()) {
+		signal(ss.snapshotDue)
 	}
 }
 

@@ -3,12 +3,14 @@ package embedded
 
 import (
 	"cmp"
+	"context"
 	"fmt"
 	"log/slog"
 	"net"
 	"os"
 	"path/filepath"
 	"strconv"
+	"sync"
 
 	"github.com/gofrs/flock"
 	"github.com/nats-io/nats-server/v2/server"
@@ -25,6 +27,9 @@ type Server struct {
 	nats *server.Server
 	lock *flock.Flock
 	keys []workerKey
+
+	reviver     sync.WaitGroup
+	stopReviver context.CancelFunc
 }
 
 // Start returns once the server has recovered its store and accepts clients.
@@ -36,6 +41,8 @@ func Start(o Options) (*Server, error) {
 	if s.lock, err = lockFolder(opts.StoreDir); err != nil {
 		return nil, err
 	}
+	ctx, cancel := context.WithCancel(context.Background())
+	s.stopReviver = cancel
 	log := &logger{log: cmp.Or(o.Logger, slog.Default())}
 	s.nats.SetLoggerV2(log, opts.Debug, opts.Trace, false)
 	s.nats.Start()
@@ -50,6 +57,7 @@ func Start(o Options) (*Server, error) {
 	}
 	s.Client = s.clientOptions(opts)
 	s.URL = "nats://" + net.JoinHostPort(host, port)
+	s.reviver.Go(func() { s.revive(ctx, opts.StoreDir, log.log) })
 	return s, nil
 }
 
@@ -91,6 +99,8 @@ func lockFolder(folder string) (*flock.Flock, error) {
 
 // Stop closes the connections and the store. It may be called again.
 func (s *Server) Stop() {
+	s.stopReviver()
+	s.reviver.Wait()
 	s.nats.Shutdown()
 	s.nats.WaitForShutdown()
 	_ = s.lock.Unlock() // closing a file that was never written to loses nothing

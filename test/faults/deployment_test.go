@@ -51,7 +51,7 @@ func deploy(t *testing.T, servers, workers int, settings ...string) *deployment 
 	if d.js, err = jetstream.New(conn); err != nil {
 		t.Fatal(err)
 	}
-	d.announceFleet()
+	together(hosts, d.announce)
 	return d
 }
 
@@ -65,17 +65,19 @@ func (d *deployment) growTo(workers int) {
 	}
 }
 
-func (d *deployment) announceFleet() {
-	together(hosts, d.announce)
-}
-
-// announce sends a node's report and heartbeat. The report lists no instance, so every claim stays pending.
-func (d *deployment) announce(i int) {
+// report lists no instance, so every claim stays pending.
+func (d *deployment) report(i int) (host string) {
 	report := messages.NodeReport{
 		Host: fmt.Sprintf("rack%d.host%d", i%4, i), VCPUs: slotsPerHost, CPUAllocationRatio: 1, MemoryMB: 1 << 20, LocalGB: 1000,
 	}
 	d.must(func(ctx context.Context) error { return d.client.Report(ctx, report) })
-	d.must(func(ctx context.Context) error { return d.client.Heartbeat(ctx, report.Host) })
+	return report.Host
+}
+
+// announce sends a node's report and heartbeat.
+func (d *deployment) announce(i int) {
+	host := d.report(i)
+	d.must(func(ctx context.Context) error { return d.client.Heartbeat(ctx, host) })
 }
 
 // insist repeats a call until it has a final answer. Unlike the client's own

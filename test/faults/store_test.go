@@ -41,11 +41,12 @@ func TestADeletedStreamIsALoudErrorAndAFreshStart(t *testing.T) {
 		l.waitForLog(w, diverged)
 	}
 	for l.journal().State.LastSeq <= known {
-		l.announceFleet()
+		together(hosts, func(i int) { l.report(i) })
 	}
 	paused.Signal(syscall.SIGCONT)
 	l.waitForLog(paused, diverged)
 
+	together(hosts, l.announce)
 	l.ledger, l.held = newLedger(), [callers][]*placement{}
 	l.audit()
 	l.during(func() {})

@@ -2,6 +2,7 @@ package journal
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"time"
 
@@ -51,6 +52,9 @@ func (j *Journal) ask(ctx context.Context, subject string, question []byte) (*na
 // that every request waits for, and parse headers that we must not depend on.
 func (j *Journal) call(ctx context.Context, operation, stream string, request []byte, response any) error {
 	msg, err := j.ask(ctx, jetstream.DefaultAPIPrefix+operation+"."+stream, request)
+	if errors.Is(err, nats.ErrReconnectBufExceeded) {
+		return nats.ErrConnectionReconnecting
+	}
 	if err != nil {
 		return fmt.Errorf("JetStream does not answer: %w", err)
 	}

@@ -38,7 +38,7 @@ func (s setting) source() string {
 
 // Flags says where NATS is, and who we are to it.
 type Flags struct {
-	name                               string
+	command                            *cobra.Command
 	url, prefix, inbox                 setting
 	creds, nkey, token, user, password setting
 	ca, cert, key                      setting
@@ -46,7 +46,7 @@ type Flags struct {
 
 // Bind adds the flags to a command.
 func (f *Flags) Bind(command *cobra.Command) {
-	f.name = "novasched " + command.Name()
+	f.command = command
 	f.url.bind(command, "nats", "NATS_URL", "NATS server `URL`s, separated by commas (default "+nats.DefaultURL+")")
 	f.prefix.bind(command, "subject-prefix", "NOVASCHED_SUBJECT_PREFIX",
 		"the deployment's subject `prefix` (default "+string(messages.DefaultPrefix)+")")
@@ -83,7 +83,7 @@ func (f *Flags) Options() ([]nats.Option, error) {
 			return nil, cli.Usagef("%s: %w", s.source(), err)
 		}
 	}
-	options := []nats.Option{nats.Name(f.name), nats.MaxReconnects(-1), nats.PingInterval(5 * time.Second)}
+	options := []nats.Option{nats.Name(f.command.CommandPath()), nats.MaxReconnects(-1), nats.PingInterval(5 * time.Second)}
 	if inbox := f.inbox.value(); inbox != "" {
 		options = append(options, nats.CustomInboxPrefix(inbox))
 	}
@@ -106,24 +106,20 @@ func (f *Flags) Connect(extra ...nats.Option) (*nats.Conn, error) {
 	}
 	conn, err := nats.Connect(f.URL(), append(options, extra...)...)
 	if err != nil {
-		return nil, f.Explain(err)
+		return nil, fmt.Errorf("cannot connect to NATS at %s: %w", f.Servers(), Advise(err))
 	}
 	return conn, nil
 }
 
-// Explain adds to the error of a failed connection where it was to go, and what to try.
-func (f *Flags) Explain(err error) error {
-	return fmt.Errorf("cannot connect to NATS at %s: %w%s", f.Servers(), err, advice(err))
-}
-
-func advice(err error) string {
-	switch text := strings.ToLower(err.Error()); {
+// Advise adds what to try to the error of a failed connection. It leaves other errors, and nil, alone.
+func Advise(err error) error {
+	switch text := strings.ToLower(fmt.Sprint(err)); {
 	case errors.Is(err, nats.ErrNoServers):
-		return "; start one with 'novasched serve', or name yours with --nats"
+		return fmt.Errorf("%w; start one with 'novasched serve', or name yours with --nats", err)
 	case strings.Contains(text, nats.AUTHORIZATION_ERR):
-		return "; check --creds, --nkey, --token, or --user and --password"
+		return fmt.Errorf("%w; check --creds, --nkey, --token, or --user and --password", err)
 	case strings.Contains(text, "unknown authority"):
-		return "; name the authority with --tlsca"
+		return fmt.Errorf("%w; name the authority with --tlsca", err)
 	}
-	return ""
+	return err
 }

@@ -3,12 +3,12 @@ package serve
 import (
 	"context"
 	"errors"
-	"fmt"
 	"log/slog"
 	"strings"
 
 	"github.com/spf13/cobra"
 
+	"github.com/novasched/novasched/cmd/internal/cli"
 	"github.com/novasched/novasched/cmd/internal/connect"
 	"github.com/novasched/novasched/cmd/internal/settings"
 	"github.com/novasched/novasched/filters/plugin"
@@ -46,6 +46,7 @@ Any number of workers on one NATS server or cluster act as one scheduler.`,
 	command.Flags().StringVar(&f.http, "http", "", "serve /metrics, /healthz and /readyz on this `HOST:PORT`")
 	f.log.bind(command)
 	f.nats.Bind(command)
+	command.Flag("inbox-prefix").Hidden = true // a worker has inboxes of its own
 	command.Flag("nats").Usage = "join the NATS servers at these `URL`s, separated by commas, instead of embedding one [$NATS_URL]"
 	return command
 }
@@ -66,14 +67,14 @@ func (f *serveFlags) run(command *cobra.Command) error {
 		}
 		defer server.Stop()
 		o.URL, o.NATS = server.URL(), append(o.NATS, server.ClientOptions()...)
+	} else {
+		o.Logger.Info("joining NATS", "servers", f.nats.Servers())
 	}
 	w, err := worker.Start(o)
-	if err != nil && !embed {
-		return f.nats.Explain(err)
-	} else if err != nil {
-		return fmt.Errorf("the worker cannot start on its embedded server: %w", err)
+	if err != nil {
+		return cli.Usagef("%w", err)
 	}
-	return f.work(command.Context(), w, o.Logger)
+	return connect.Advise(f.work(command.Context(), w, o.Logger))
 }
 
 // workerOptions finds the mistakes in flags and settings, before anything listens.

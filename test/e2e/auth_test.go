@@ -83,10 +83,16 @@ func byCertificate(t *testing.T) access {
 	}
 }
 
+func byHandshakeFirst(t *testing.T) access {
+	a := byCertificate(t)
+	return access{strings.Replace(a.config, "}", ", handshake_first: true}", 1), append(a.right, "--tlsfirst"), append(a.wrong, "--tlsfirst")}
+}
+
 func TestOnlyTheRightCredentialsGetIn(t *testing.T) {
 	t.Parallel()
 	for name, guard := range map[string]func(*testing.T) access{
-		"a password": byPassword, "a token": byToken, "an NKey": byNKey, "a credentials file": byCredentialsFile, "a certificate": byCertificate,
+		"a password": byPassword, "a token": byToken, "an NKey": byNKey, "a credentials file": byCredentialsFile,
+		"a certificate": byCertificate, "a certificate before any greeting": byHandshakeFirst,
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()

@@ -53,8 +53,8 @@ func badCalls() []badCall {
 		{"a count that is NaN", schedule, vcpus(`"NaN"`), "flavor.vcpus"},
 		{"an oversized count", schedule, vcpus(`1099511627777`), "flavor.vcpus"},
 		{"a count that is a word", schedule, vcpus(`"four"`), "flavor.vcpus"},
-		{"a mistyped field", schedule, with(`"availabilty_zone": "a"`), "availability_zone"},
-		{"a mistyped hint", schedule, with(`"scheduler_hints": {"diferent_host": "x"}`), "different_host"},
+		{"a mistyped field", schedule, with(`"availability_zones": "a"`), `"availability_zone"`},
+		{"a mistyped hint", schedule, with(`"scheduler_hints": {"different_hosts": "x"}`), `"different_host"`},
 		{"a mistyped filter", schedule, with(`"filters": ["RamFiltre"]`), "RamFilter"},
 		{"a field whose name would break a header", schedule, with(`"a\r\nNats-Service-Error-Code: 200": 1`), "no known field"},
 		{"a hint whose filter is off", schedule, with(`"scheduler_hints": {"same_host": "x"}`), "SameHostFilter"},
@@ -68,11 +68,11 @@ func badCalls() []badCall {
 		{"a release with a mistyped limit", "release", `{"instance_uuids": ["vm1"], "requestid": "r"}`, "request_id"},
 		{"one bad aggregate of two", "update_aggregates", `{"aggregates": [{"name": "new"}, {"hosts": []}]}`, "name"},
 		{"an aggregate without a name", "delete_aggregate", `{}`, "name"},
-		{"a mistyped switch", "update_service", `{"host": "a", "disable": true}`, "disabled"},
-		{"a mistyped node", "delete_node", `{"host": "a", "nodes": "x"}`, "node"},
+		{"a mistyped switch", "update_service", `{"host": "a", "disable": true}`, `"disabled"`},
+		{"a mistyped node", "delete_node", `{"host": "a", "nodes": "x"}`, `"node"`},
 		{"a negative limit", "hosts", `{"limit": -1}`, "limit"},
 		{"a host that is a map", "claims", `{"host": {}}`, "host"},
-		{"a mistyped cursor", "aggregates", `{"afterr": "a"}`, "after"},
+		{"a mistyped cursor", "aggregates", `{"afterr": "a"}`, `"after"`},
 	}
 }
 

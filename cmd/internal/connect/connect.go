@@ -41,7 +41,7 @@ type Flags struct {
 	command                            *cobra.Command
 	url, prefix, inbox                 setting
 	creds, nkey, token, user, password setting
-	ca, cert, key                      setting
+	ca, cert, key, tlsFirst            setting
 }
 
 // Bind adds the flags to a command.
@@ -59,6 +59,8 @@ func (f *Flags) Bind(command *cobra.Command) {
 	f.ca.bind(command, "tlsca", "NATS_CA", "`file` of certificate authorities to trust")
 	f.cert.bind(command, "tlscert", "NATS_CERT", "client certificate `file`")
 	f.key.bind(command, "tlskey", "NATS_KEY", "the client certificate's key `file`")
+	f.tlsFirst.bind(command, "tlsfirst", "NATS_TLSFIRST", "begin TLS before the server's greeting, if `true`")
+	command.Flag("tlsfirst").NoOptDefVal = "true"
 }
 
 // Given says whether --nats or NATS_URL names a server.

@@ -1,9 +1,11 @@
 package connect
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"os"
+	"strconv"
 	"strings"
 
 	"github.com/nats-io/jwt/v2"
@@ -69,6 +71,11 @@ func (f *Flags) tlsOptions() ([]nats.Option, error) {
 		}
 	}
 	var options []nats.Option
+	if first, err := strconv.ParseBool(cmp.Or(f.tlsFirst.value(), "false")); err != nil {
+		return nil, fmt.Errorf("%s: must be true or false", f.tlsFirst.source())
+	} else if first {
+		options = append(options, nats.TLSHandshakeFirst())
+	}
 	if ca := f.ca.value(); ca != "" {
 		options = append(options, nats.RootCAs(ca))
 	}

@@ -38,7 +38,7 @@ func wantsEmbedded(command *cobra.Command, urlGiven bool) (bool, error) {
 	case urlGiven && serverFlag == "":
 		return false, nil
 	}
-	clientFlag := firstGiven("tlsca", "tlscert", "tlskey")
+	clientFlag := firstGiven("tlsca", "tlscert", "tlskey", "tlsfirst")
 	if clientFlag == "" && firstGiven("nats-config") == "" {
 		clientFlag = firstGiven("creds", "nkey")
 	}

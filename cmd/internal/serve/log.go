@@ -34,7 +34,7 @@ func (f *logFlags) logger(out io.Writer) (*slog.Logger, error) {
 }
 
 func textLogger(out io.Writer, level slog.Level, colour bool) *slog.Logger {
-	return slog.New(tint.NewHandler(out, &tint.Options{
+	return slog.New(tint.NewTextHandler(out, &tint.Options{
 		Level: level, NoColor: !colour, TimeFormat: "2006-01-02 15:04:05.000", ReplaceAttr: safeAttr,
 	}))
 }

@@ -1,6 +1,8 @@
 package embedded
 
 import (
+	"errors"
+
 	"github.com/nats-io/nats-server/v2/server"
 	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nkeys"
@@ -37,12 +39,15 @@ func admitWorker(o *server.Options) ([]workerKey, error) {
 	return keys, nil
 }
 
-func (s *Server) clientOptions(o *server.Options) (options []nats.Option) {
+func (s *Server) clientOptions(o *server.Options) (options []nats.Option, err error) {
 	var fitting []workerKey
 	for _, key := range s.keys {
 		if account, err := s.nats.LookupAccount(key.account); err == nil && account.JetStreamEnabled() {
 			fitting = append(fitting, key)
 		}
+	}
+	if len(fitting) == 0 && len(s.keys) > 0 {
+		return nil, errors.New("no account has JetStream: add 'jetstream: enabled' to the scheduler's")
 	}
 	if len(fitting) == 1 {
 		options = append(options, fitting[0].identify)
@@ -50,7 +55,7 @@ func (s *Server) clientOptions(o *server.Options) (options []nats.Option) {
 	if o.TLSConfig != nil {
 		options = append(options, s.inProcess)
 	}
-	return options
+	return options, nil
 }
 
 func (k workerKey) identify(client *nats.Options) error {
@@ -61,7 +66,7 @@ func (k workerKey) identify(client *nats.Options) error {
 // inProcess connects through a pipe, so that the worker needs no certificate and
 // no trusted name. Otherwise it uses TCP, whose buffers let both ends run at once.
 func (s *Server) inProcess(client *nats.Options) error {
-	client.InProcessServer = s.nats
+	client.InProcessServer, client.TLSHandshakeFirst = s.nats, false
 	client.Secure, client.TLSConfig, client.TLSCertCB, client.RootCAsCB = false, nil, nil, nil
 	return nil
 }

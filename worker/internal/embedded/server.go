@@ -47,15 +47,19 @@ func Start(o Options) (*Server, error) {
 	s.nats.SetLoggerV2(log, opts.Debug, opts.Trace, false)
 	s.nats.Start()
 	if failure := log.failure.Load(); failure != nil {
+		err = *failure
+	} else {
+		s.Client, err = s.clientOptions(opts)
+	}
+	if err != nil {
 		s.Stop()
-		return nil, fmt.Errorf("the embedded NATS server cannot start: %w", *failure)
+		return nil, fmt.Errorf("the embedded NATS server cannot start: %w", err)
 	}
 	host, port := opts.Host, strconv.Itoa(s.nats.Addr().(*net.TCPAddr).Port)
 	log.log.Info("embedded NATS server started", "listen", net.JoinHostPort(host, port), "data", opts.StoreDir)
 	if net.ParseIP(host).IsUnspecified() {
 		host = defaultHost
 	}
-	s.Client = s.clientOptions(opts)
 	s.URL = "nats://" + net.JoinHostPort(host, port)
 	s.reviver.Go(func() { s.revive(ctx, opts.StoreDir, log.log) })
 	return s, nil

@@ -83,6 +83,7 @@ func TestAFailedStartSaysWhy(t *testing.T) {
 		"the port is taken":          {Options{Listen: taken}, taken + ": bind: address already in use", false},
 		"the folder is in use":       {Options{DataDir: busy}, busy + " is in use by another process", false},
 		"the folder is a file":       {Options{DataDir: configFile(t, "")}, "is unusable", false},
+		"no account has JetStream":   {Options{ConfigFile: configFile(t, "accounts {A: {users: [{user: a, password: b}]}}")}, "jetstream: enabled", false},
 		"the address has no port":    {Options{Listen: "127.0.0.1"}, "must be HOST:PORT", true},
 		"the port is too high":       {Options{Listen: "127.0.0.1:65536"}, "must be HOST:PORT", true},
 		"the file is missing":        {Options{ConfigFile: filepath.Join(busy, "missing.conf")}, "no such file", true},

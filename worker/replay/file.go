@@ -85,12 +85,18 @@ func (f *file) scan() *scanner {
 	s := &scanner{file: f, raw: io.NewSectionReader(f, 0, f.size)}
 	s.lines = bufio.NewScanner(decompress(bufio.NewReaderSize(s.raw, 64<<10)))
 	s.lines.Buffer(make([]byte, 64<<10), maxLineBytes)
-	s.lines.Split(func(data []byte, atEOF bool) (int, []byte, error) {
-		advance, text, err := bufio.ScanLines(data, atEOF)
-		s.unended = advance > 0 && data[advance-1] != '\n'
-		return advance, text, err
-	})
+	s.lines.Split(s.cutLine)
 	return s
+}
+
+// cutLine ends a line at a lone carriage return too, or a comment would swallow the lines after it.
+func (s *scanner) cutLine(data []byte, atEOF bool) (int, []byte, error) {
+	advance, text, err := bufio.ScanLines(data, atEOF)
+	if at := bytes.IndexByte(text, '\r'); at >= 0 && at < len(text)-1 {
+		advance, text = at+1, text[:at]
+	}
+	s.unended = advance > 0 && advance == len(text)
+	return advance, text, err
 }
 
 // decompress undoes gzip, and the UTF-16 that PowerShell writes.

@@ -168,7 +168,11 @@ func (s *splitter) parseTime() error {
 	if s.timeText == string(s.text) && s.timeText != "" {
 		return nil
 	}
-	t, err := time.Parse(time.RFC3339, strings.Replace(strings.ToUpper(string(s.text)), " ", "T", 1))
+	text := strings.Replace(strings.ToUpper(string(s.text)), " ", "T", 1)
+	t, err := time.Parse(time.RFC3339, text)
+	if err != nil {
+		t, err = time.Parse("2006-01-02T15:04:05Z0700", text) // as strftime's %z writes it
+	}
 	// The fold counts nanoseconds in 64 bits, and adds lifetimes to them.
 	if err != nil || t.Year() < 1970 || t.Year() > 2150 {
 		return fmt.Errorf("time must be as in 2026-01-01T00:00:00Z, with a zone, in the years 1970 to 2150, not %.60q", s.text)

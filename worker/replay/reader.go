@@ -52,6 +52,9 @@ func newReader(f *file, warn func(int, string)) (*reader, *state.HostStateMap, e
 		fleet, err := r.readStart(first)
 		return r, fleet, err
 	}
+	if err != nil && !errors.Is(err, io.EOF) && !errors.Is(err, errCut) {
+		return r, nil, err
+	}
 	if r.time = first.time; r.time.IsZero() {
 		r.time = firstTime(f)
 	}

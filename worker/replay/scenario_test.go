@@ -156,6 +156,8 @@ func TestHowAFileIsSavedDoesNotChangeEvenItsRandomChoices(t *testing.T) {
 	for name, variant := range map[string]string{
 		"gzip": zipped(file), "UTF-16": utf16, "BOM and CRLF": "\ufeff" + strings.ReplaceAll(file, "\n", "\r\n"),
 		"comments and blank lines": strings.ReplaceAll(file, "\n", "\n\n  # a note\n\t"),
+		"lone CRs":                 "# a note\r" + strings.ReplaceAll(file, "\n", "\r"),
+		"a loose time":             `{"time": "2026-01-01 00:00:00+0100", ` + file[1:],
 		"other keys":               strings.ReplaceAll(file, `{"subject"`, `{"seq": [1], "subject"`),
 	} {
 		if p := playText(t, variant, options); p.err != nil || len(want) != 20 || !reflect.DeepEqual(p.replies(), want) {

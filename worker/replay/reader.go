@@ -79,7 +79,7 @@ func firstTime(f *file) time.Time {
 }
 
 func (r *reader) line() (line, error) {
-	text, err := r.scanner.next()
+	text, err := r.next()
 	if err != nil {
 		return line{}, err
 	}

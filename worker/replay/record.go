@@ -80,7 +80,17 @@ type recorder struct {
 
 var errCaughtUp = errors.New("caught up")
 
-func (r *recorder) run(ctx context.Context) error {
+// run begins again, later in the journal, if a worker purges its start before that was read.
+func (r *recorder) run(ctx context.Context) (err error) {
+	for range 3 {
+		if err = r.copy(ctx); r.started || !errors.Is(err, journal.ErrPurged) {
+			break
+		}
+	}
+	return err
+}
+
+func (r *recorder) copy(ctx context.Context) error {
 	mark, err := r.begin(ctx)
 	if err != nil {
 		return err
@@ -144,7 +154,7 @@ func (r *recorder) begin(ctx context.Context) (mark journal.Mark, err error) {
 			r.warn(fmt.Sprintf("the snapshot of record %d cannot be used: %v", info.Mark.Seq, err))
 		}
 	}
-	return mark, fmt.Errorf("the journal begins at record %d, and no snapshot that can be used reaches that far", r.head.First)
+	return mark, fmt.Errorf("%w: it begins at record %d, and no snapshot that can be used reaches that far", journal.ErrPurged, r.head.First)
 }
 
 func (r *recorder) load(ctx context.Context, info journal.SnapshotInfo) (*state.HostStateMap, error) {

@@ -36,7 +36,7 @@ func (p *Player) playTyped(s *step, typed *typedRequest) (*Answer, error) {
 	p.identify(&typed.request)
 	if typed.err != nil {
 		answer.Reply = invalid(typed.request.RequestID, typed.err)
-		return answer, nil
+		return answer, nil //nolint:nilerr // the error is the reply
 	}
 	decider, err := p.schedulers.now()
 	if err != nil {

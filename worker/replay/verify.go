@@ -111,10 +111,10 @@ func (a *attempt) foldDiffers(outcome state.Outcome) *Difference {
 	if d := a.differs("the verdict on its claim", string(a.outcome), string(outcome.Status)); d != nil || a.reply == nil {
 		return d
 	}
-	switch {
-	case outcome.Status == state.Conflict:
+	switch outcome.Status {
+	case state.Conflict:
 		return nil
-	case outcome.Status == state.Refused:
+	case state.Refused:
 		return a.differs("its reply", describeError(a.reply.Error), describeError(a.decision.Refusal))
 	default:
 		return a.differs("its reply", asJSON(a.reply), asJSON(messages.Reply{RequestID: a.request.RequestID, Selections: outcome.Selections}))

@@ -38,8 +38,18 @@ func (p *Player) wants(a *attempt) bool {
 	if a.reply == nil || a.outcome == state.Conflict {
 		return p.options.Verify
 	}
-	a.explain = p.options.Explain != nil && p.options.Explain(a.answer())
-	return a.explain || p.options.Verify || p.IsWhatIf()
+	if p.IsWhatIf() {
+		return true // Options.Explain is asked once the new reply is known
+	}
+	a.explain = p.picks(a, *a.reply)
+	return a.explain || p.options.Verify
+}
+
+// picks asks Options.Explain about the attempt with this reply.
+func (p *Player) picks(a *attempt, reply messages.Reply) bool {
+	answer := a.answer()
+	answer.Reply = reply
+	return p.options.Explain != nil && p.options.Explain(answer)
 }
 
 // decideAgain decides on the fleet as it is now.
@@ -58,6 +68,9 @@ func (p *Player) decideAgain(a *attempt) {
 		candidates = max(1, len(c.Placements[0].Candidates))
 	}
 	a.again, a.againReply = decider.Decide(scheduler.NewJob(&a.request), candidates)
+	if p.IsWhatIf() {
+		a.explain = p.picks(a, a.againReply)
+	}
 	if a.explain {
 		a.explanation = p.explain(decider, &a.request, a.again)
 	}
@@ -97,7 +110,7 @@ func (p *Player) playAttempt(s *step, a *attempt) (answer *Answer, err error) {
 func (p *Player) revise(a *attempt, answer *Answer) {
 	if cause := a.err; cause != nil {
 		a.err = nil
-		if p.decideAgain(a); a.err != nil && a.explain {
+		if p.decideAgain(a); a.err != nil && p.picks(a, *a.reply) {
 			a.explanation = &Explanation{Err: a.err}
 		} else if a.explanation != nil {
 			a.explanation.Caveat = fmt.Sprintf("This is the state just before the decision was stored, which may differ from what its worker saw: %v.", cause)

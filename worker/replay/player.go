@@ -29,7 +29,7 @@ type Options struct {
 	// Until, unless zero, ends the file at that time.
 	Until time.Time
 	// Explain picks the answers that get an Explanation. For a recording it is
-	// asked ahead of time, in no order, and sees the recorded reply.
+	// asked ahead of time, in no order, and maybe twice. In a what-if it sees the new reply.
 	Explain func(*Answer) bool
 	// Instance is the instance to explain, in a request that places it among others. The default is the first.
 	Instance string

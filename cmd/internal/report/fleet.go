@@ -1,0 +1,150 @@
+package report
+
+import (
+	"math"
+
+	"github.com/novasched/novasched/cmd/internal/request"
+	"github.com/novasched/novasched/messages"
+)
+
+// moment is a place in the file.
+type moment struct {
+	UnixMilli int64 `json:"time"`
+	// Requests and Refused count from the file's start.
+	Requests int `json:"requests"`
+	Refused  int `json:"refused"`
+}
+
+// point is the whole fleet at one moment.
+type point struct {
+	moment
+	// Percent is the use of vCPUs, RAM and disk, and the share of the nodes that hold an instance.
+	Percent   [4]float64 `json:"percent"`
+	Nodes     int        `json:"nodes"`
+	InUse     int        `json:"-"`
+	Instances int64      `json:"instances"`
+}
+
+// frame is each node at one moment.
+type frame struct {
+	moment
+	cells []cell
+}
+
+type cell struct {
+	node messages.NodeName
+	// values holds the node's status, the percentages of its vCPUs, RAM and disk, and its instances, low byte first.
+	values [cellBytes]byte
+}
+
+// These are shared with page.js. A status of 0 is a node that the fleet does not have at that moment.
+const (
+	cellBytes      = 6
+	statusUp       = 1
+	statusDown     = 2
+	statusDisabled = 3
+	noCapacity     = 255
+)
+
+type stock struct{ used, capacity float64 }
+
+func stocks(n *messages.HostRow) [3]stock {
+	return [3]stock{
+		{float64(n.VCPUsUsed), float64(n.VCPUs) * n.CPUAllocationRatio},
+		{float64(n.MemoryMBUsed), float64(n.MemoryMB) * n.RAMAllocationRatio},
+		{float64(n.LocalGBUsed), float64(n.LocalGB) * n.DiskAllocationRatio},
+	}
+}
+
+// percent has two decimals, and is finite whatever a node reports.
+func (s stock) percent() float64 {
+	if s.capacity <= 0 {
+		return 0
+	}
+	return math.Round(min(max(s.used/s.capacity, 0), 1e4)*1e4) / 100
+}
+
+func (r *Report) moment() moment {
+	return moment{r.player.Fleet().Time().UnixMilli(), r.decisions.Requests, r.decisions.Refused}
+}
+
+func (r *Report) point() point {
+	nodes := r.player.Hosts()
+	p := point{moment: r.moment(), Nodes: len(nodes)}
+	var totals [3]stock
+	for i := range nodes {
+		for resource, s := range stocks(&nodes[i]) {
+			totals[resource].used += s.used
+			totals[resource].capacity += s.capacity
+		}
+		if p.Instances += nodes[i].NumInstances; nodes[i].NumInstances > 0 {
+			p.InUse++
+		}
+	}
+	for resource, s := range totals {
+		p.Percent[resource] = s.percent()
+	}
+	p.Percent[3] = stock{float64(p.InUse), float64(p.Nodes)}.percent()
+	return p
+}
+
+func (r *Report) frame() frame {
+	nodes := r.player.Hosts()
+	f := frame{r.moment(), make([]cell, len(nodes))}
+	for i := range nodes {
+		f.cells[i] = newCell(&nodes[i])
+	}
+	return f
+}
+
+func newCell(n *messages.HostRow) cell {
+	c := cell{node: messages.NodeName{Host: n.Host, Node: n.Node}}
+	switch {
+	case n.Disabled:
+		c.values[0] = statusDisabled
+	case !n.Up || n.ForcedDown:
+		c.values[0] = statusDown
+	default:
+		c.values[0] = statusUp
+	}
+	for resource, s := range stocks(n) {
+		if c.values[1+resource] = noCapacity; s.capacity > 0 {
+			c.values[1+resource] = byte(min(math.Round(s.percent()), noCapacity-1))
+		}
+	}
+	instances := min(max(n.NumInstances, 0), math.MaxUint16)
+	c.values[4], c.values[5] = byte(instances), byte(instances>>8)
+	return c
+}
+
+// heatMap holds frames compactly: each has cellBytes for each of Names.
+type heatMap struct {
+	Names  []string      `json:"names"`
+	Frames []packedFrame `json:"frames"`
+}
+
+type packedFrame struct {
+	moment
+	Cells []byte `json:"cells"`
+}
+
+func newHeatMap(frames []frame) heatMap {
+	m := heatMap{Names: []string{}}
+	index := map[messages.NodeName]int{}
+	for _, f := range frames {
+		for _, c := range f.cells {
+			if _, known := index[c.node]; !known {
+				index[c.node] = len(m.Names)
+				m.Names = append(m.Names, plain(request.NodeName(c.node.Host, c.node.Node)))
+			}
+		}
+	}
+	for _, f := range frames {
+		packed := make([]byte, cellBytes*len(m.Names))
+		for _, c := range f.cells {
+			copy(packed[cellBytes*index[c.node]:], c.values[:])
+		}
+		m.Frames = append(m.Frames, packedFrame{f.moment, packed})
+	}
+	return m
+}

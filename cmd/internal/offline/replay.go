@@ -11,6 +11,7 @@ import (
 
 	"github.com/novasched/novasched/cmd/internal/cli"
 	"github.com/novasched/novasched/cmd/internal/connect"
+	"github.com/novasched/novasched/cmd/internal/report"
 	"github.com/novasched/novasched/cmd/internal/settings"
 	"github.com/novasched/novasched/worker/replay"
 )
@@ -21,6 +22,7 @@ type replayFlags struct {
 	verify   bool
 	until    string
 	limit    int
+	html     string
 
 	publish, force bool
 	speed          float64
@@ -42,6 +44,7 @@ decided anew on the state that really held, and the table lists what would have 
   novasched replay night.jsonl.gz --verify
   novasched replay night.jsonl.gz --set filter_scheduler.ram_weight_multiplier=-1
   novasched replay night.jsonl.gz --until 2026-01-01T03:00:00Z
+  novasched replay night.jsonl.gz --html report.html
   novasched replay night.jsonl.gz --publish --nats nats://test:4222 --speed 10`,
 		Args: cobra.ExactArgs(1),
 		RunE: func(command *cobra.Command, args []string) error { return f.run(command, args[0]) },
@@ -53,11 +56,13 @@ decided anew on the state that really held, and the table lists what would have 
 	flags.BoolVar(&f.verify, "verify", false, "decide each recorded request again, and fail at the first difference")
 	flags.StringVar(&f.until, "until", "", "show the fleet at a time (RFC 3339), or just after a request or an instance: `TIME|ID`")
 	flags.IntVar(&f.limit, "limit", 200, "the most `rows` in a table; 0 for all")
+	flags.StringVar(&f.html, "html", "", "also write a self-contained page of charts and explained decisions to this `file`")
 	flags.BoolVar(&f.publish, "publish", false, "send the file's reports, heartbeats, changes and requests to a test deployment")
 	flags.Float64Var(&f.speed, "speed", 1, "with --publish, how many `times` faster than the file's clock; 0 for no pauses")
 	flags.BoolVar(&f.force, "force", false, "with --publish, go on though the deployment already holds state")
 	f.nats.Bind(command)
 	command.MarkFlagsMutuallyExclusive("verify", "until", "publish")
+	command.MarkFlagsMutuallyExclusive("html", "publish")
 	return command
 }
 
@@ -70,6 +75,8 @@ func (f *replayFlags) check(command *cobra.Command) error {
 		return cli.Usagef("--speed must be 0 or more, not %v", f.speed)
 	case given("until") && f.until == "":
 		return cli.Usagef("--until needs a time or an id")
+	case given("html") && f.html == "":
+		return cli.Usagef("--html needs a file's name")
 	case !f.publish && (given("speed") || given("force") || given("nats")):
 		return cli.Usagef("--nats, --speed and --force need --publish")
 	case f.publish && !f.nats.Given():
@@ -91,14 +98,14 @@ func (f *replayFlags) run(command *cobra.Command, path string) error {
 	}
 	options.Verify = f.verify
 	options.Until, _ = time.Parse(time.RFC3339, f.until) // anything else is an id
-	player, err := replay.Open(path, options)
+	player, page, err := f.open(path, options)
 	if err != nil {
 		return err
 	}
 	defer func() { _ = player.Close() }()
 
 	out := bufio.NewWriterSize(command.OutOrStdout(), 64<<10)
-	r := &run{replayFlags: f, command: command, player: player, progress: progress, out: out}
+	r := &run{replayFlags: f, command: command, player: player, report: page, progress: progress, out: out}
 	switch {
 	case f.publish:
 		err = r.sendInputs()
@@ -113,7 +120,10 @@ func (f *replayFlags) run(command *cobra.Command, path string) error {
 	default:
 		err = r.showSummary()
 	}
-	return cmp.Or(err, out.Flush())
+	if err = cmp.Or(err, out.Flush()); err != nil || page == nil {
+		return err
+	}
+	return r.writePage(path)
 }
 
 // run is one replay of a file.
@@ -121,12 +131,13 @@ type run struct {
 	*replayFlags
 	command  *cobra.Command
 	player   *replay.Player
+	report   *report.Report // nil without --html
 	progress *progress
 	out      *bufio.Writer
 }
 
 func (r *run) play(visit func(*replay.Answer) error) error {
-	return r.progress.play(r.command.Context(), r.player, visit)
+	return r.progress.play(r.command.Context(), r.player, r.reporting(visit))
 }
 
 func (r *run) showReplies() error {

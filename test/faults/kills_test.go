@@ -27,6 +27,7 @@ func TestKillsLoseAndDoubleNoClaim(t *testing.T) {
 	for i := range max(*kills, 3) {
 		l.during(faults[i%len(faults)])
 	}
+	l.during(l.restartInTurn)
 	for _, w := range l.workers {
 		if strings.Contains(w.Log(), diverged) {
 			t.Errorf("%s raised a false alarm: the store survived", w)
@@ -45,6 +46,16 @@ func summary(times []time.Duration) string {
 	slices.Sort(times)
 	return fmt.Sprintf("%d kills; from the election to service, median %v, most %v",
 		len(times), times[len(times)/2].Round(time.Millisecond), slices.Max(times).Round(time.Millisecond))
+}
+
+// restartInTurn is a rolling upgrade.
+func (d *deployment) restartInTurn() {
+	for _, p := range slices.Concat(d.workers, d.servers) {
+		if code := p.Stop(); code != 0 {
+			d.t.Errorf("%s answered SIGTERM with exit code %d", p, code)
+		}
+		p.Restart()
+	}
 }
 
 func (d *deployment) killLeader() time.Duration {

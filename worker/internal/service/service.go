@@ -25,7 +25,9 @@ import (
 const (
 	// taskPatience is how long a task may wait before its caller gets Unavailable.
 	taskPatience = 5 * time.Second
-	retryPause   = 100 * time.Millisecond
+	// troubledPatience replaces it while the journal is known to be away, so that callers hear why before they time out.
+	troubledPatience = 2 * time.Second
+	retryPause       = 100 * time.Millisecond
 	// A trouble that lasts is logged this often.
 	complaintInterval = 10 * time.Second
 )

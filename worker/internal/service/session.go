@@ -146,7 +146,6 @@ func (ss *session) loop(stop <-chan struct{}, finishing bool) error {
 		case call := <-ss.calls:
 			call()
 		case now := <-ticker.C:
-			ss.core.Expire(now)
 			ss.tick(now)
 		case <-stop:
 			stop, stopped = nil, true

@@ -67,7 +67,11 @@ func (ss *session) watchMembership(finishing bool) error {
 }
 
 func (ss *session) tick(now time.Time) {
-	w := &ss.watch
+	w, troubled := &ss.watch, ss.journalTrouble() != nil
+	if troubled {
+		ss.core.Expire(now.Add(taskPatience - troubledPatience))
+	}
+	ss.core.Expire(now)
 	switch {
 	case w.member && ss.mark.Seq >= w.target:
 		w.target, w.targetAt = ss.follower.Wanted(), now
@@ -84,7 +88,7 @@ func (ss *session) tick(now time.Time) {
 		w.probedAt = now
 		ss.core.Announce()
 	}
-	if !w.member || ss.journalTrouble() != nil {
+	if !w.member || troubled {
 		w.giveNodesTime(now)
 		return
 	}

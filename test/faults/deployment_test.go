@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"iter"
 	"strings"
+	"sync"
 	"testing"
 	"time"
 
@@ -33,6 +34,10 @@ type deployment struct {
 	client           *client.Client
 	js               jetstream.JetStream
 	ledger           *ledger
+	// doubtful holds the requests that were refused on a retry. A refusal binds no
+	// other attempt, so an earlier one may yet be placed: a stray.
+	doubtful sync.Map
+	strays   int
 }
 
 // deploy keeps a replica on each server. Each setting is one for --set.
@@ -46,7 +51,7 @@ func deploy(t *testing.T, servers, workers int, settings ...string) *deployment 
 	d.settings = append(settings, fmt.Sprint("novasched.replicas=", servers), "novasched.claim_ttl=0", "DEFAULT.service_down_time=86400")
 	d.growTo(workers)
 	conn := harness.Connect(t, harness.URLs(d.servers))
-	d.client = client.New(conn, client.WithAttempts(1), client.WithTimeout(2*time.Second))
+	d.client = client.New(conn, client.WithAttempts(1))
 	var err error
 	if d.js, err = jetstream.New(conn); err != nil {
 		t.Fatal(err)
@@ -141,12 +146,34 @@ func collect[Row any](d *deployment, list func(context.Context, messages.Query) 
 func (d *deployment) audit() {
 	d.t.Helper()
 	waitReady(d.workers...)
-	for range 4 * len(d.workers) {
-		if err := d.ledger.compare(collect(d, d.client.Claims), collect(d, d.client.Hosts)); err != nil {
-			d.t.Fatal(err)
+	for agreed := 0; agreed < 4*len(d.workers) && !d.t.Failed(); {
+		nodes := collect(d, d.client.Hosts)
+		if claims := collect(d, d.client.Claims); !d.releaseStrays(claims) {
+			if err := d.ledger.compare(claims, nodes); err != nil {
+				d.t.Error(err)
+			}
+			agreed++
 		}
 	}
 	if d.t.Failed() {
 		d.t.FailNow()
 	}
+}
+
+func (d *deployment) releaseStrays(claims []messages.ClaimRow) (found bool) {
+	for _, row := range claims {
+		if _, doubtful := d.doubtful.Load(row.RequestID); doubtful {
+			found = true
+			d.strays++
+			d.sendRelease(row.RequestID, row.InstanceUUID)
+		}
+	}
+	return found
+}
+
+func (d *deployment) sendRelease(request string, instances ...string) {
+	d.must(func(ctx context.Context) error {
+		_, err := d.client.Release(ctx, messages.Release{InstanceUUIDs: instances, RequestID: request})
+		return err
+	})
 }

@@ -34,6 +34,7 @@ func TestKillsLoseAndDoubleNoClaim(t *testing.T) {
 		}
 	}
 	t.Logf("%d claims were acknowledged; none was lost, doubled or overbooked", l.ledger.total)
+	t.Logf("%d were made for an earlier attempt of a request whose retry was refused", l.strays)
 	t.Logf("a worker:    %d kills", workerKills)
 	t.Logf("the leader:  %s", summary(afterLeader))
 	t.Logf("everything:  %s", summary(afterEverything))

@@ -35,10 +35,15 @@ func together(n int, each func(i int)) {
 }
 
 func (d *deployment) schedule(request messages.Request) (reply messages.Reply, err error) {
+	attempts := 0
 	err = d.insist(func(ctx context.Context) error {
 		reply, err = d.client.Schedule(ctx, request)
+		attempts++
 		return err
 	})
+	if attempts > 1 && errors.Is(err, client.ErrNoValidHost) {
+		d.doubtful.Store(request.RequestID, true)
+	}
 	return reply, err
 }
 
@@ -70,10 +75,7 @@ func (d *deployment) release(p *placement) {
 		d.t.Errorf("%s got %v, and its repeat %v (%v)", p.request.RequestID, p.selections, reply.Selections, err)
 	}
 	d.ledger.remove(p.request.InstanceUUIDs...)
-	d.must(func(ctx context.Context) error {
-		_, err := d.client.Release(ctx, messages.Release{InstanceUUIDs: p.request.InstanceUUIDs, RequestID: p.request.RequestID})
-		return err
-	})
+	d.sendRelease(p.request.RequestID, p.request.InstanceUUIDs...)
 }
 
 const callers = 32

@@ -2,6 +2,7 @@ package main
 
 import (
 	"encoding/xml"
+	"io"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -17,22 +18,21 @@ import (
 func TestMain(m *testing.M) { harness.Main(m) }
 
 // These are left to `go run ./test/bench -quick`: each is slow at its smallest, or needs time to pass.
-var slow = []string{"cycle", "reports", "unique", "workers", "live"}
+var slow = []string{"cycle", "reports", "unique", "workers", "live", "pinned"}
 
 func TestMeasurementsGiveRowsWithFigures(t *testing.T) {
 	var out strings.Builder
 	b := newBench(quick, &out)
 	b.plotted, b.novaPlots, b.plotFile = []int{1000}, []int{1000}, filepath.Join(t.TempDir(), "cost.svg")
 	b.novaDecisions, b.cycles, b.loadTime, b.willSoak = 1, 1000, 500*time.Millisecond, true
-	noNova := exec.Command(python, "-c", "import nova").Run()
 	row := regexp.MustCompile(`^(\| \w+ \| [^|]+ \| \d[^|]+ \| at (least|most) \d[^|]+ \| (yes|\*\*no\*\*) \|\n)+$`)
 	for _, m := range measurements {
 		if slices.Contains(slow, m.name) {
 			continue
 		}
 		t.Run(m.name, func(t *testing.T) {
-			if noNova != nil && slices.Contains([]string{"replay", "pinned", "plot"}, m.name) {
-				t.Skip("python3-nova is not installed")
+			if m.name == "replay" || m.name == "plot" {
+				needNova(t)
 			}
 			out.Reset()
 			b.TB, b.name = t, m.name
@@ -42,6 +42,21 @@ func TestMeasurementsGiveRowsWithFigures(t *testing.T) {
 				t.Errorf("got %s", &out)
 			}
 		})
+	}
+}
+
+func needNova(t *testing.T) {
+	if exec.Command(python, "-c", "import nova").Run() != nil {
+		t.Skip("python3-nova is not installed")
+	}
+}
+
+func TestNovaChoosesOurHostsUnderEveryVariant(t *testing.T) {
+	needNova(t)
+	b := newBench(quick, io.Discard)
+	b.TB, b.novaDecisions = t, 10
+	if micros := b.nova("mixed-pinned-unique-packing", 60); micros <= 0 {
+		t.Errorf("a decision took %v µs", micros)
 	}
 }
 

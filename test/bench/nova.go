@@ -24,6 +24,8 @@ func (b *bench) nova(workload string, hosts int) float64 {
 		decisions := b.novaDecisions
 		if strings.HasPrefix(workload, "mixed") {
 			decisions *= 3 // its requests differ in cost
+		} else if strings.Contains(workload, "pinned") {
+			decisions = min(decisions, 3) // each takes ten times as long
 		}
 		file, config := b.scenario(workload, hosts, decisions)
 		answer, _ := b.execute(python, harness.WriteFile(b, "nova_peer.py", novaPeer), file, config)

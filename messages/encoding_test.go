@@ -128,6 +128,7 @@ var refused = map[string]string{
 	`{"flavor": {"vcpus": 1.5}}`: "flavor.vcpus: must be a whole number",
 	`{"flavor": {"ram": "NaN"}}`: "flavor.ram: must be a whole number",
 	`{"flavor": {"ram": true}}`:  "flavor.ram: must be a whole number",
+	`{"zone": "a"}`:              `did you mean "availability_zone"?`,
 	`{"flavor": []}`:             "flavor: must be a map, not a list",
 
 	`{"flavor": {"ram": 1099511627777}}`:                                   "flavor.ram: must be a whole number from 0 to 1099511627776",

@@ -58,8 +58,9 @@ func Nearest(name string, known []string) string {
 	for _, candidate := range known {
 		lower := strings.ToLower(candidate)
 		distance := 2 * levenshtein.ComputeDistance(name, lower)
-		if strings.Contains(lower, name) || strings.Contains(name, lower) {
-			distance /= 3 // "zone" means availability_zone, though it is fewer edits from other names
+		if len(name) >= 3 && strings.Contains(lower, name) {
+			// "zone" means availability_zone, though it is fewer edits from other names.
+			distance = min(distance, 3)
 		}
 		if best == "" || distance < least {
 			best, least = candidate, distance

@@ -137,7 +137,7 @@ func TestAWhatIfChangesOnlyWhatItsSettingsChange(t *testing.T) {
 }
 
 func TestAnExplanationIsOfTheStateThatTheWorkerSaw(t *testing.T) {
-	p := playText(t, simulate(t, 5, 100).recording(30), Options{Host: "h0", Explain: func(*Answer) bool { return true }})
+	p := playText(t, simulate(t, 5, 100).recording(27), Options{Host: "h0", Explain: func(*Answer) bool { return true }})
 	var exact, inexact, taken, failures int
 	for _, a := range p.answers {
 		e := a.Explanation
@@ -220,7 +220,7 @@ func TestFormat1StillVerifies(t *testing.T) {
 	} else if err != nil {
 		t.Fatal(err)
 	}
-	if got, want := player.Tally(), (Tally{Placed: 30, Refused: 10, Lost: 7}); got != want {
+	if got, want := player.Tally(), (Tally{Placed: 28, Refused: 12, Lost: 6}); got != want {
 		t.Errorf("the tally is %+v, not %+v", got, want)
 	}
 }

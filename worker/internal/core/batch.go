@@ -97,6 +97,9 @@ func (c *Core) Outstanding() uint64 { return c.sent.number }
 func (c *Core) Fold(r *state.Record) (outcomes []state.Outcome, expired int) {
 	outcomes, expired = c.fleet.Apply(r)
 	c.assumed = 0
+	if r.Worker != "" && r.Worker != c.ID {
+		c.accompanied = lastingClaims
+	}
 	if r.Worker != c.ID || r.Number != c.sent.number || len(outcomes) != len(c.sent.tasks) {
 		return outcomes, expired
 	}
@@ -120,7 +123,7 @@ func (c *Core) settle(t *Task, outcome state.Outcome) bool {
 			c.port.Lost()
 		}
 		if outcome.Status == state.Lost || outcome.Rank > 0 {
-			c.contended = contendedClaims
+			c.contended = lastingClaims
 		}
 		reply, final := scheduler.Settle(t.decided, outcome)
 		if final {

@@ -64,8 +64,8 @@ type Core struct {
 	inFlight []*state.Decision
 	assumed  int
 	serial   uint64
-	// contended counts down the claims that still get many candidates.
-	contended int
+	// These count down the claims that still get more candidates.
+	accompanied, contended int
 }
 
 type gate struct {

@@ -6,12 +6,25 @@ import (
 	"github.com/novasched/novasched/worker/internal/scheduler"
 )
 
-// A claim carries a few candidates, or many for a while after workers have met on the same nodes.
+// How many candidates a claim carries. While a worker is alone only a report
+// or a change can void one, so its alternates are enough.
 const (
-	fewCandidates   = 8
-	manyCandidates  = 32
-	contendedClaims = 256
+	loneCandidates = 3
+	fewCandidates  = 8  // while other workers write
+	manyCandidates = 32 // after a better candidate was taken
+	// lastingClaims is for how many claims those last.
+	lastingClaims = 256
 )
+
+func (c *Core) candidates(t *Task) int {
+	switch {
+	case c.contended > 0:
+		return manyCandidates << min(t.losses, 2)
+	case c.accompanied > 0:
+		return fewCandidates
+	}
+	return loneCandidates
+}
 
 // decide returns false if the request must wait for room in a batch.
 func (c *Core) decide(t *Task) (done bool) {
@@ -45,10 +58,6 @@ func (c *Core) decide(t *Task) (done bool) {
 // decideInView places on top of the claims in flight. Those may yet be lost, so
 // they never cause a refusal: a request that only they keep out must wait for them.
 func (c *Core) decideInView(t *Task) (decision *state.Decision, reply messages.Reply, wait bool) {
-	candidates := fewCandidates
-	if c.contended > 0 {
-		candidates = manyCandidates << min(t.losses, 2)
-	}
 	if t.Job.Request.DryRun {
 		c.Fleet()
 		decision, reply = c.scheduler.Decide(t.Job, 1)
@@ -57,7 +66,7 @@ func (c *Core) decideInView(t *Task) (decision *state.Decision, reply messages.R
 	for ; c.assumed < len(c.inFlight); c.assumed++ {
 		c.fleet.Assume(c.inFlight[c.assumed])
 	}
-	decision, reply = c.scheduler.Decide(t.Job, candidates)
+	decision, reply = c.scheduler.Decide(t.Job, c.candidates(t))
 	if decision == nil || len(c.inFlight) == 0 {
 		return decision, reply, false
 	}
@@ -81,7 +90,7 @@ func (c *Core) propose(t *Task, decision *state.Decision, reply messages.Reply) 
 		c.inFlight = append(c.inFlight, decision)
 		c.open.claims++
 		c.serial++
-		c.contended = max(0, c.contended-1)
+		c.contended, c.accompanied = max(0, c.contended-1), max(0, c.accompanied-1)
 	}
 	return true
 }

@@ -36,13 +36,13 @@ func (r *rig) apply(ops ...state.Op) []state.Outcome {
 	return outcomes
 }
 
-// claim decides with as many candidates as a worker does, and folds the decision.
+// claim decides with as many candidates as a lone worker does, and folds the decision.
 func (r *rig) claim(request *messages.Request) messages.Reply {
 	job := NewJob(request)
 	if reply, repeat := r.Repeat(job); repeat {
 		return reply
 	}
-	decision, reply := r.Decide(job, 8)
+	decision, reply := r.Decide(job, 3)
 	if decision != nil {
 		reply, _ = Settle(reply, r.apply(decision)[0])
 	}

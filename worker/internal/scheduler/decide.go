@@ -68,7 +68,7 @@ func (a *attempt) run(candidates int) (*state.Decision, error) {
 	if a.plan, err = a.prepare(a.job, a.draft); err != nil {
 		return nil, err
 	}
-	a.random.Seed(a.job.Seed, a.job.Digest)
+	a.random.Seed(a.job.Seed, a.job.Seed)
 	a.reply.RequestID = r.RequestID
 	a.chooseFinder()
 	decision := &state.Decision{RequestID: r.RequestID, Digest: a.job.Digest, Basis: a.fleet.Seq(), Seed: a.job.Seed}

@@ -2,7 +2,6 @@ package scheduler
 
 import (
 	"crypto/sha256"
-	"encoding/json"
 	"fmt"
 
 	"github.com/cespare/xxhash/v2"
@@ -30,11 +29,7 @@ func NewJob(r *messages.Request) *Job {
 	if len(r.InstanceUUIDs) == 0 {
 		j.request.InstanceUUIDs = deriveIDs(r.RequestID, max(1, r.NumInstances))
 	}
-	j.request.RequestID, j.request.NumInstances, j.request.Explain = "", 0, false
-	var digest xxhash.Digest
-	digest.Reset()
-	_ = json.NewEncoder(&digest).Encode(j.Request) // a Request holds nothing that JSON cannot
-	j.Digest, j.request.RequestID, j.request.Explain = digest.Sum64(), r.RequestID, r.Explain
+	j.Digest = digest(j.Request)
 	return j
 }
 

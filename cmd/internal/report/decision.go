@@ -30,9 +30,9 @@ type decision struct {
 	Nodes, Passed int
 	Weighers      []string
 	Ranking       []rank
-	// LargestShare is the length of a full bar in the ranking.
-	LargestShare float64
-	Misses       []miss
+	// FullBar is the best node's largest share. Another's penalty of a million would flatten every bar.
+	FullBar float64
+	Misses  []miss
 }
 
 type rank struct {
@@ -128,7 +128,10 @@ func (d *decision) setRanking(ranking []messages.RankedHost, chosen messages.Sel
 			d.Ranking = append(d.Ranking, rank{Rank: i + 1, Node: plain(request.NodeName(h.Host, h.Node)), Chosen: isChosen, Weight: h.Weight})
 			for name, share := range h.Weighers {
 				if share != 0 {
-					counted[name], d.LargestShare = true, max(d.LargestShare, math.Abs(share))
+					counted[name] = true
+				}
+				if i == 0 {
+					d.FullBar = max(d.FullBar, math.Abs(share))
 				}
 			}
 		}

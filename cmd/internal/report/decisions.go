@@ -34,6 +34,8 @@ type kind struct {
 	Change change
 }
 
+func (k kind) isOrdinary() bool { return k.Cause == "" && k.Change == "" }
+
 // A file may name any number of causes. Those after so many kinds count as one.
 const (
 	maxKinds    = 48
@@ -54,6 +56,8 @@ type decisions struct {
 	Wording
 	totals
 	groups []*group
+	// played is the share of the file that has been read.
+	played float64
 }
 
 type totals struct {
@@ -143,10 +147,20 @@ func (d *decisions) add(a *replay.Answer) {
 func (d *decisions) place(g *group, line int) **decision {
 	g.sample.offer(int64(line), func() *decision { return nil })
 	for d.kept() > maxDecisions {
-		largest := slices.MaxFunc(d.groups, func(a, b *group) int { return cmp.Compare(a.bulk(), b.bulk()) })
-		largest.sample.thin(len(largest.sample.items) - 1)
+		d.thin(line)
 	}
 	return g.sample.at(int64(line))
+}
+
+// thin halves the bulkiest sample. What it drops was explained in vain, so
+// ordinary placements go at once to the spacing that the whole file will need.
+// Refusals do not: they come in bursts, of which that would leave too little.
+func (d *decisions) thin(line int) {
+	g := slices.MaxFunc(d.groups, func(a, b *group) int { return cmp.Compare(a.bulk(), b.bulk()) })
+	g.sample.double()
+	for g.isOrdinary() && d.played > 0 && int64(float64(line)/d.played)>>g.sample.shift > maxDecisions/2 {
+		g.sample.double()
+	}
 }
 
 func (d *decisions) kept() (n int) {
@@ -158,7 +172,7 @@ func (d *decisions) kept() (n int) {
 
 // bulk says which sample is thinned first. An ordinary placement counts double.
 func (g *group) bulk() int {
-	if g.Cause == "" && g.Change == "" {
+	if g.isOrdinary() {
 		return 2 * len(g.sample.items)
 	}
 	return len(g.sample.items)

@@ -56,28 +56,38 @@ func stocks(n *messages.HostRow) [3]stock {
 	}
 }
 
-// percent has two decimals, and is finite whatever a node reports.
+// percent is finite whatever a node reports.
 func (s stock) percent() float64 {
 	if s.capacity <= 0 {
 		return 0
 	}
-	return math.Round(min(max(s.used/s.capacity, 0), 1e4)*1e4) / 100
+	return 100 * min(max(s.used/s.capacity, 0), 1e4)
 }
 
 func (r *Report) moment() moment {
 	return moment{r.player.Fleet().Time().UnixMilli(), r.decisions.Requests, r.decisions.Refused}
 }
 
+// nodes is Player.Hosts without the megabytes that each sample of a large fleet would leave behind.
+func (r *Report) nodes(yield func(messages.HostRow) bool) {
+	settings := r.player.Settings()
+	downTime, ratios := settings.DownTime(), settings.Ratios()
+	for _, h := range r.player.Fleet().Nodes() {
+		if !yield(h.Row(downTime, ratios)) {
+			return
+		}
+	}
+}
+
 func (r *Report) point() point {
-	nodes := r.player.Hosts()
-	p := point{moment: r.moment(), Nodes: len(nodes)}
+	p := point{moment: r.moment(), Nodes: r.player.Fleet().Len()}
 	var totals [3]stock
-	for i := range nodes {
-		for resource, s := range stocks(&nodes[i]) {
+	for n := range r.nodes {
+		for resource, s := range stocks(&n) {
 			totals[resource].used += s.used
 			totals[resource].capacity += s.capacity
 		}
-		if p.Instances += nodes[i].NumInstances; nodes[i].NumInstances > 0 {
+		if p.Instances += n.NumInstances; n.NumInstances > 0 {
 			p.InUse++
 		}
 	}
@@ -89,10 +99,9 @@ func (r *Report) point() point {
 }
 
 func (r *Report) frame() frame {
-	nodes := r.player.Hosts()
-	f := frame{r.moment(), make([]cell, len(nodes))}
-	for i := range nodes {
-		f.cells[i] = newCell(&nodes[i])
+	f := frame{r.moment(), make([]cell, 0, r.player.Fleet().Len())}
+	for n := range r.nodes {
+		f.cells = append(f.cells, newCell(&n))
 	}
 	return f
 }

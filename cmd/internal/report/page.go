@@ -121,7 +121,7 @@ func share(part, whole int) string {
 // bar is an SVG because the policy forbids style attributes. It is empty only for nothing.
 func bar(part, whole float64) template.HTML {
 	width, class := 0.0, "bar"
-	if part != 0 && whole > 0 {
+	if part != 0 {
 		width = min(max(100*math.Abs(part)/whole, 1), 100)
 	}
 	if part < 0 {

@@ -61,20 +61,20 @@ function ticks(axis, from, to, most) {
 function drawTimeline() {
   const svg = $("timeline"), axis = $("axis").value;
   const points = axis === "time" ? charts.byTime : charts.byRequest;
-  const left = 52, right = svg.clientWidth - 24, top = 12, bottom = 196, floor = 246, strip = 32;
+  const left = 56, right = svg.clientWidth - 32, top = 12, bottom = 196, floor = 246, strip = 32;
   const from = points[0][axis], to = points.at(-1)[axis];
   const x = at => to > from ? left + (right - left) * (at - from) / (to - from) : (left + right) / 2;
   const highest = Math.max(1, ...points.flatMap(p => p.percent));
   const step = roundStep(highest / 5), ceiling = Math.ceil(highest / step) * step;
   const y = percent => bottom - (bottom - top) * percent / ceiling;
-  const rule = (height, label) => {
+  const rule = (height, label, above = 0) => {
     add(svg, "path", {class: "grid", d: `M${left} ${height}H${right}`});
-    add(svg, "text", {x: left - 8, y: height + 4, "text-anchor": "end"}, label);
+    add(svg, "text", {x: left - 8, y: height + 4 - above, "text-anchor": "end"}, label);
   };
   svg.replaceChildren();
   for (let i = 0; i * step < ceiling + step / 2; i++) rule(y(i * step), `${number(i * step)}%`);
-  rule(floor, "refused");
-  for (const [at, label] of ticks(axis, from, to, Math.max(2, (right - left) / 100))) {
+  rule(floor, "refused", strip / 2);
+  for (const [at, label] of ticks(axis, from, to, Math.max(2, (right - left) / 110))) {
     add(svg, "text", {x: x(at), y: floor + 17, "text-anchor": "middle"}, label);
   }
 

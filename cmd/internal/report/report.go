@@ -52,6 +52,7 @@ func Open(path string, options replay.Options, wording Wording) (*replay.Player,
 		}
 	}
 	watched.Progress = func(share float64) {
+		r.decisions.played = share
 		if r.betweenAnswers(); options.Progress != nil {
 			options.Progress(share)
 		}

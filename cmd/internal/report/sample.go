@@ -40,12 +40,16 @@ func (s *sample[T]) at(position int64) *T {
 	return nil
 }
 
-// thin doubles the stretches until at most so many items are left. Both signs of position need two.
+// thin doubles the stretches until at most so many items are left. That must be two or more.
 func (s *sample[T]) thin(most int) {
 	for len(s.items) > most {
-		s.shift++
-		s.items = slices.CompactFunc(s.items, func(a, b item[T]) bool { return a.position>>s.shift == b.position>>s.shift })
+		s.double()
 	}
+}
+
+func (s *sample[T]) double() {
+	s.shift++
+	s.items = slices.CompactFunc(s.items, func(a, b item[T]) bool { return a.position>>s.shift == b.position>>s.shift })
 }
 
 func (s *sample[T]) values() []T {

@@ -20,7 +20,11 @@ func (f *replayFlags) open(path string, options replay.Options) (*replay.Player,
 	if err := checkPagePath(f.html, path); err != nil {
 		return nil, nil, err
 	}
-	return report.Open(path, options, report.Wording{Size: size, Verdict: verdict, RefusedBy: refusedBy, Notes: notesOn})
+	player, page, err := report.Open(path, options, report.Wording{Size: size, Verdict: verdict, RefusedBy: refusedBy, Notes: notesOn})
+	if err == nil {
+		page.Partial = f.until != ""
+	}
+	return player, page, err
 }
 
 // checkPagePath finds the common mistakes before a long replay, not after it.

@@ -55,6 +55,18 @@ func TestHTMLGoesWithEveryWayToPlay(t *testing.T) {
 	}
 }
 
+func TestTheStartOfALongFileIsNotSampledAsTheWholeWouldBe(t *testing.T) {
+	const request = `{"subject": "nova.scheduler.select_destinations", "data": {"flavor": {"vcpus": 1, "memory_mb": 1}}}` + "\n"
+	long := harness.WriteFile(t, "long.jsonl", `{"subject": "nova.compute.state.a", "data": {"host": "a", "vcpus": 1000, "memory_mb": 1000}}
+{"subject": "nova.compute.heartbeat.a"}
+`+strings.Repeat(request, 50_000))
+	path := filepath.Join(t.TempDir(), "report.html")
+	run(t, 0, nil, "replay", long, "--until", "replay-400", "--html", path)
+	if listed := strings.Count(readPage(t, path), "<details"); listed < 150 {
+		t.Errorf("only %d of 400 decisions are listed", listed)
+	}
+}
+
 func TestAFailedReportOverwritesNothing(t *testing.T) {
 	old, bad := harness.WriteFile(t, "old.html", "old"), harness.WriteFile(t, "bad.jsonl", "nonsense\n\n")
 	run(t, 1, says("line 1"), "replay", bad, "--html", old)

@@ -56,7 +56,7 @@ type decisions struct {
 	Wording
 	totals
 	groups []*group
-	// played is the share of the file that has been read.
+	// played is the share of the file that has been read, or 0 if that says nothing of what is to come.
 	played float64
 }
 

@@ -28,6 +28,9 @@ type Wording struct {
 
 // Report gathers a page while a file is played.
 type Report struct {
+	// Partial says that play may end well before the file does. Set it before the first answer.
+	Partial bool
+
 	player    *replay.Player
 	decisions decisions
 	// began is the first time at which the fleet was seen to have a node.
@@ -52,7 +55,9 @@ func Open(path string, options replay.Options, wording Wording) (*replay.Player,
 		}
 	}
 	watched.Progress = func(share float64) {
-		r.decisions.played = share
+		if !r.Partial {
+			r.decisions.played = share
+		}
 		if r.betweenAnswers(); options.Progress != nil {
 			options.Progress(share)
 		}

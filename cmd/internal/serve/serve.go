@@ -56,6 +56,7 @@ func (f *serveFlags) run(command *cobra.Command) error {
 	if err != nil {
 		return err
 	}
+	cli.PaceHeap(96 << 20)
 	embed, err := wantsEmbedded(command, f.nats.Given())
 	if err != nil {
 		return err

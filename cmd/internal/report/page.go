@@ -103,12 +103,11 @@ func functions() template.FuncMap {
 
 // share is 0% only for none, and 100% only for all.
 func share(part, whole int) string {
-	if part == 0 {
-		return "0%"
-	} else if part == whole {
-		return "100%"
-	}
 	switch percent := 100 * float64(part) / float64(whole); {
+	case part == 0:
+		return "0%"
+	case part == whole:
+		return "100%"
 	case percent < 0.1:
 		return "<0.1%"
 	case percent > 99.9:

@@ -7,14 +7,13 @@ import (
 	"compress/gzip"
 	"encoding/json"
 	"errors"
-	"fmt"
 	"io"
-	"math"
 	"os"
 	"path/filepath"
 	"strings"
 	"testing"
 
+	"github.com/novasched/novasched/test/harness"
 	"github.com/novasched/novasched/worker/config"
 	"github.com/novasched/novasched/worker/replay"
 )
@@ -55,7 +54,7 @@ func conform(t *testing.T, scenario, conf string) {
 		if err := errors.Join(err, json.Unmarshal(text, &got)); err != nil {
 			t.Fatal(err)
 		}
-		if err := agree(want, got, "reply"); err != nil {
+		if err := harness.Agree(want, got, "reply"); err != nil {
 			t.Fatalf("line %d: %v\n%s", answer.Line, err, text)
 		}
 	}
@@ -87,35 +86,4 @@ func expectations(t *testing.T, scenario string) (all []any) {
 		t.Fatal("the scenario expects nothing")
 	}
 	return all
-}
-
-// agree lets got have more keys than want, and weights that differ by rounding.
-func agree(want, got any, path string) error {
-	switch want := want.(type) {
-	case map[string]any:
-		if got, ok := got.(map[string]any); ok {
-			var errs []error
-			for key, value := range want {
-				errs = append(errs, agree(value, got[key], path+"."+key))
-			}
-			return errors.Join(errs...)
-		}
-	case []any:
-		if list, ok := got.([]any); (ok || got == nil) && len(list) == len(want) {
-			var errs []error
-			for i := range want {
-				errs = append(errs, agree(want[i], list[i], fmt.Sprintf("%s[%d]", path, i)))
-			}
-			return errors.Join(errs...)
-		}
-	case float64:
-		if got, ok := got.(float64); ok && math.Abs(want-got) <= 1e-6 {
-			return nil
-		}
-	default:
-		if want == got {
-			return nil
-		}
-	}
-	return fmt.Errorf("%s is %v, but Nova's is %v", path, got, want)
 }

@@ -109,6 +109,9 @@ func (f *Flags) base(command *cobra.Command) (request *messages.Request, err err
 		err = errors.New("--flavors needs --flavor NAME")
 	case f.flavors != "":
 		request.Flavor, err = export.Flavor(f.flavors, f.request.Flavor.Name)
+		if err == nil && request.Flavor.ExtraSpecs == nil {
+			command.PrintErrf("warning: %s does not say whether the flavor has extra specs; export it with --long, or microversion 2.61\n", cli.Safe(f.flavors))
+		}
 	case f.file == "" && (!given("vcpus") || !given("ram")):
 		err = errors.New("give the instance's size: --vcpus and --ram, or --flavor and --flavors, or --request")
 	}

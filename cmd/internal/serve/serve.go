@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"log/slog"
-	"strings"
 
 	"github.com/spf13/cobra"
 
@@ -101,14 +100,8 @@ func (f *serveFlags) loadSettings(command *cobra.Command, log *slog.Logger) (plu
 			return nil, err
 		}
 	}
-	var warnings strings.Builder
-	defer command.SetErr(command.ErrOrStderr())
-	command.SetErr(&warnings)
-	loaded, err := f.settings.Load(command)
-	for line := range strings.Lines(warnings.String()) {
-		log.Warn(strings.TrimSpace(line))
-	}
-	return loaded, err
+	f.settings.Logger = log
+	return f.settings.Load(command)
 }
 
 // work returns once the worker has failed, or has stopped because the context ended.

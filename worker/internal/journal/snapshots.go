@@ -44,12 +44,12 @@ func (j *Journal) nameSubject(name string) string {
 // Snapshots lists what the bucket holds, oldest first. Verify says whether
 // one belongs to the journal as it is now.
 func (j *Journal) Snapshots(ctx context.Context) ([]SnapshotInfo, error) {
-	ctx, cancel := context.WithTimeout(ctx, snapshotPatience)
-	defer cancel()
-	bucket, err := j.js.ObjectStore(ctx, j.name)
-	var objects []*jetstream.ObjectInfo
-	if err == nil {
-		objects, err = bucket.List(ctx)
+	// A listing that meets an election never ends, so the first tries are short.
+	objects, err := j.listObjects(ctx, time.Second)
+	for _, patience := range []time.Duration{time.Second, snapshotPatience} {
+		if errors.Is(err, context.DeadlineExceeded) {
+			objects, err = j.listObjects(ctx, patience)
+		}
 	}
 	if err != nil && !errors.Is(err, jetstream.ErrNoObjectsFound) && !errors.Is(err, jetstream.ErrBucketNotFound) {
 		return nil, fmt.Errorf("listing snapshots: %w", err)
@@ -68,6 +68,16 @@ func (j *Journal) Snapshots(ctx context.Context) ([]SnapshotInfo, error) {
 	}
 	slices.SortFunc(list, func(a, b SnapshotInfo) int { return cmp.Compare(a.Mark.Seq, b.Mark.Seq) })
 	return list, nil
+}
+
+func (j *Journal) listObjects(ctx context.Context, patience time.Duration) ([]*jetstream.ObjectInfo, error) {
+	ctx, cancel := context.WithTimeout(ctx, patience)
+	defer cancel()
+	bucket, err := j.js.ObjectStore(ctx, j.name)
+	if err != nil {
+		return nil, err
+	}
+	return bucket.List(ctx)
 }
 
 // Load reads a snapshot. The error wraps state.ErrNewerFormat if a later release wrote it.

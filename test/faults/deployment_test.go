@@ -42,6 +42,7 @@ type deployment struct {
 
 // deploy keeps a replica on each server. Each setting is one for --set.
 func deploy(t *testing.T, servers, workers int, settings ...string) *deployment {
+	t.Parallel()
 	d := &deployment{t: t, ledger: newLedger()}
 	if servers == 1 {
 		d.servers = append(d.servers, harness.NATS(t, ""))

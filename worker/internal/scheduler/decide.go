@@ -47,10 +47,11 @@ func (s *Scheduler) Decide(j *Job, candidates int) (*state.Decision, messages.Re
 }
 
 func (s *Scheduler) decide(j *Job, candidates int, observe func(*attempt)) (*state.Decision, messages.Reply, error) {
-	a := &attempt{Scheduler: s, job: j, handover: noHandover, observe: observe}
+	a := &s.attempt
+	*a = attempt{Scheduler: s, job: j, handover: noHandover, observe: observe, chosen: a.chosen[:0]}
 	decision, err := a.run(candidates)
 	if errors.Is(err, errRunAgain) {
-		a = &attempt{Scheduler: s, job: j, handover: len(a.chosen) - 1, observe: observe}
+		*a = attempt{Scheduler: s, job: j, handover: len(a.chosen) - 1, observe: observe}
 		decision, err = a.run(candidates)
 	}
 	return decision, a.reply, err

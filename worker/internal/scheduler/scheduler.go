@@ -22,7 +22,9 @@ type Scheduler struct {
 	enabled  *chain
 	weighers []*weigher
 	index    *index // nil: always scan
-	plan     plan   // reused by each request
+	// Each request reuses these.
+	plan    plan
+	attempt attempt
 
 	subsetSize    int
 	shuffle       bool

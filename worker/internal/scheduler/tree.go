@@ -90,60 +90,60 @@ func (t *tree) repair(ix *index) {
 	for leaf := 0; !recent && leaf < len(t.members); leaf++ {
 		t.markDirty(leaf)
 	}
-	// The list is reused for each level's parents, which are never more than their children.
-	for level, dirty := 0, t.dirty; len(dirty) > 0; level++ {
-		for _, at := range dirty {
-			t.marked.set(int(at), false)
-		}
-		t.dirty = dirty[:0]
-		for _, at := range dirty {
-			moved := level == 0 && t.fillLeaf(ix, int(at)) || level > 0 && t.fillBranch(level, int(at))
-			if moved && level < t.top() {
-				t.markDirty(int(at) / fanout)
-			}
-		}
-		dirty = t.dirty
+	for _, leaf := range t.dirty {
+		t.marked.set(int(leaf), false)
+		t.fillLeaf(ix, int(leaf))
 	}
+	t.dirty = t.dirty[:0]
 }
 
-// fillLeaf says whether the leaf's figures changed.
-func (t *tree) fillLeaf(ix *index, leaf int) (changed bool) {
+func (t *tree) fillLeaf(ix *index, leaf int) {
 	members := fitting(t.needs, leaf, t.class.members.leaf(leaf))
-	t.members[leaf] = members
-	figures := t.figures(0, leaf)
-	set := func(field int, value float64) {
-		if figures[field] != value {
-			figures[field], changed = value, true
-		}
+	if members == 0 && t.members[leaf] == 0 {
+		return
 	}
+	t.members[leaf] = members
 	for v, i := range ix.varying {
 		values := (*[leafSize]float64)(ix.columns[i].values[leaf*leafSize:])
-		most, least := nothing, -nothing
+		// Integers in the floats' order have a maximum that needs no branch.
+		most, least := ordered(nothing), ordered(-nothing)
 		for rest := members; rest != 0; rest &= rest - 1 {
-			value := values[bits.TrailingZeros16(rest)%leafSize]
+			value := ordered(values[bits.TrailingZeros16(rest)%leafSize])
 			most, least = max(most, value), min(least, value)
 		}
-		set(mostField(v), most)
-		set(leastField(v), -least)
+		t.set(leaf, mostField(v), unordered(most))
+		t.set(leaf, leastField(v), -unordered(least))
 	}
-	set(bestField, ix.bestInLeaf(leaf, members, t.scales))
-	return changed
+	t.set(leaf, bestField, ix.bestInLeaf(leaf, members, t.scales))
 }
 
-func (t *tree) fillBranch(level, at int) (changed bool) {
-	figures, children := t.figures(level, at), t.levels[level-1][at*fanout*t.stride:][:fanout*t.stride]
-	for field := range figures {
-		most := nothing
-		for i := field; i < len(children); i += t.stride {
-			if children[i] > most {
-				most = children[i]
-			}
+func ordered(f float64) int64 { return flipNegative(int64(math.Float64bits(f))) }
+
+func unordered(n int64) float64 { return math.Float64frombits(uint64(flipNegative(n))) }
+
+func flipNegative(n int64) int64 { return n ^ int64(uint64(n>>63)>>1) }
+
+// set changes one figure of a leaf, and of the branches above it as far as it matters to them.
+func (t *tree) set(leaf, field int, value float64) {
+	for level, at := 0, leaf; ; level, at = level+1, at/fanout {
+		figures := t.levels[level]
+		old := figures[at*t.stride+field]
+		if figures[at*t.stride+field] = value; old == value || level == t.top() {
+			return
 		}
-		if figures[field] != most {
-			figures[field], changed = most, true
+		parent := t.levels[level+1][at/fanout*t.stride+field]
+		if value >= parent {
+			continue
+		}
+		if old < parent {
+			return
+		}
+		// It was its parent's greatest, and has shrunk.
+		first := at / fanout * fanout
+		for sibling := first; sibling < first+fanout && value < parent; sibling++ {
+			value = max(value, figures[sibling*t.stride+field])
 		}
 	}
-	return changed
 }
 
 // rescale makes the best weights exact again.

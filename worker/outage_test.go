@@ -103,6 +103,7 @@ func TestNoReplyGoesToASubjectOfOursOrTheServers(t *testing.T) {
 		check(t, errors.Join(err, d.Conn.PublishRequest("nova.scheduler.claims", to, nil), d.Conn.PublishRequest("nova.compute.heartbeat.a", to, nil)))
 		spies = append(spies, spy)
 	}
+	check(t, d.Conn.Flush()) // or the server itself could answer that there are no responders
 	w.waitForLog("will not reply")
 	check(t, errors.Join(w.Stop(), d.Conn.Flush()))
 	for _, spy := range spies {

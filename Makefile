@@ -22,6 +22,9 @@ $(LINT):
 cluster: ## three NATS servers and three workers on loopback, until Ctrl-C
 	$(GO) run ./test/cluster
 
+faults: ## at least 50 kills of real processes under load
+	$(GO) test ./test/faults -run Kills -v -timeout 30m -kills 50
+
 bench: ## every figure of docs/performance.md; needs Debian's python3-nova
 	$(GO) run ./test/bench $(BENCHFLAGS)
 

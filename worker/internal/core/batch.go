@@ -79,6 +79,9 @@ func (c *Core) send() {
 	header := state.Batch{Worker: c.ID, Number: b.number, Config: c.config.ID, Opened: b.opened}
 	payload := header.Encode(b.ops)
 	c.sent, c.open = *b, batch{number: b.number + 1, ops: b.ops[:0]}
+	if len(c.arrived) > 0 {
+		c.gates, c.arrived = append(c.gates, gate{batch: c.sent.number, tasks: c.arrived}), nil
+	}
 	c.port.Append(c.sent.number, payload)
 }
 

@@ -50,8 +50,9 @@ type Core struct {
 
 	held []*Task // every task that may be unanswered, oldest first
 
-	// A task that reads waits for a reading of the head that began after it
-	// came, and then at a gate, until the fold has got that far.
+	// A task that reads waits at a gate until all that was stored before it came
+	// has been folded. That is so after a batch that was sent since; with no
+	// batch to send, a reading of the head says how far to go.
 	arrived, asking []*Task
 	readingHead     bool
 	gates           []gate
@@ -59,6 +60,7 @@ type Core struct {
 	events, ready []*Task
 
 	open, sent batch
+	lingering  bool
 	settled    uint64 // the number of the last batch that was folded or given up
 	// inFlight holds the claims of open and sent; the first assumed of them are drafted.
 	inFlight []*state.Decision
@@ -138,10 +140,6 @@ func (c *Core) HeadRead(seq uint64, age time.Duration) {
 
 // Step does some of the work that can be done now, and says whether there is more.
 func (c *Core) Step() (more bool) {
-	if !c.readingHead && len(c.arrived) > 0 {
-		c.asking, c.arrived, c.readingHead = c.arrived, nil, true
-		c.port.ReadHead()
-	}
 	c.gates = slices.DeleteFunc(c.gates, func(g gate) bool {
 		passed := g.seq <= c.fleet.Seq() && g.batch <= c.settled
 		if passed {
@@ -151,8 +149,17 @@ func (c *Core) Step() (more bool) {
 	})
 	// A step is short, so that records and events do not wait behind a long queue.
 	const mostEvents, mostTasks = 4096, 64
+	worked := len(c.ready) > 0
 	c.events, c.ready = c.work(c.events, mostEvents), c.work(c.ready, mostTasks)
+	// A batch then waits for one more step, so that the tasks which came meanwhile can wait for it.
+	if c.lingering = worked && !c.lingering && c.sent.number == 0; c.lingering {
+		return true
+	}
 	c.send()
+	if c.sent.number == 0 && !c.readingHead && len(c.arrived) > 0 {
+		c.asking, c.arrived, c.readingHead = c.arrived, nil, true
+		c.port.ReadHead()
+	}
 	for len(c.held) > 0 && c.held[0].answered {
 		c.held[0], c.held = nil, c.held[1:]
 	}

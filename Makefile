@@ -14,7 +14,7 @@ test: ## every test; real NATS servers on loopback
 
 lint: $(LINT) ## golangci-lint, on the example module too
 	$(LINT) run ./...
-	cd docs/examples/plugin && $(LINT) run --config $(CURDIR)/.golangci.yml ./...
+	$(LINT) run docs/examples/plugin/*.go
 
 $(LINT):
 	GOBIN=$(dir $@) $(GO) install github.com/golangci/golangci-lint/v2/cmd/golangci-lint@$(LINT_VERSION)

@@ -1,5 +1,4 @@
 #!/usr/bin/python3
-# mypy: allow-subclassing-any, disable-error-code="import-not-found,import-untyped"
 """Times Nova's scheduler on a scenario from `novasched bench scenario`.
 
 Usage: nova_peer.py SCENARIO NOVA_CONF, with Debian's python3-nova.
@@ -137,7 +136,7 @@ class Scheduler(manager.SchedulerManager):
         self.needs = Needs()
         self.host_manager = OfflineHostManager(self.needs)
         # Nova's sort is stable, so equal hosts stay in the order of their names.
-        self.hosts = {host.host: host for host in sorted(hosts, key=lambda host: host.host)}
+        self.hosts = {host.host: host for host in sorted(hosts, key=lambda host: str(host.host))}
         self.members: dict[str, dict[str, str]] = {}
 
     def decide(self, request: Message) -> tuple[str, float]:

@@ -1,6 +1,6 @@
 module example.com/mysched
 
-go 1.26.8
+go 1.26.0
 
 require github.com/novasched/novasched v0.0.0
 

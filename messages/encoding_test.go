@@ -133,7 +133,7 @@ var refused = map[string]string{
 
 	`{"flavor": {"ram": 1099511627777}}`:                                   "flavor.ram: must be a whole number from 0 to 1099511627776",
 	`{"flavor": {"ram": 1, "memory_mb": 2}}`:                               "must agree with",
-	`{"availabilty_zone": "a"}`:                                            `availabilty_zone: is no known field; did you mean "availability_zone"?`,
+	`{"availability_zome": "a"}`:                                           `availability_zome: is no known field; did you mean "availability_zone"?`,
 	`{"instance_group": {"policy": "affinity", "member": []}}`:             `did you mean "members"?`,
 	`{"instance_group": {"policy": "near"}}`:                               "instance_group.policy: must be affinity,",
 	`{"instance_uuids": ["a", "b", "a"]}`:                                  `"a" is there twice`,

@@ -179,7 +179,7 @@ func TestLengthsInAPayloadAllocateNothing(t *testing.T) {
 		runtime.ReadMemStats(&before)
 		wantInvalid(t, []byte(payload), new(Request), "payload")
 		wantInvalid(t, []byte(payload), new(Reply), "payload")
-		if runtime.ReadMemStats(&after); after.TotalAlloc-before.TotalAlloc > 4<<20 {
+		if runtime.ReadMemStats(&after); after.TotalAlloc-before.TotalAlloc > 256<<10 {
 			t.Errorf("%q took %d bytes", payload, after.TotalAlloc-before.TotalAlloc)
 		}
 	}

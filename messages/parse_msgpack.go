@@ -121,9 +121,15 @@ func (p msgpackParser) string() error {
 }
 
 func (p msgpackParser) timestamp() error {
+	const longest, other = 12, msgpackError("must hold no MessagePack extension but timestamps")
+	start := *p.input
+	if _, n, err := p.dec.DecodeExtHeader(); err != nil || n < 0 || n > longest {
+		return other
+	}
+	*p.input = start
 	t, err := p.dec.DecodeTime()
 	if err != nil {
-		return msgpackError("must hold no MessagePack extension but timestamps")
+		return other
 	}
 	p.arena = t.UTC().AppendFormat(p.arena, time.RFC3339Nano)
 	return nil

@@ -1,8 +1,8 @@
 GO ?= go
 # TESTFLAGS=-race needs a C compiler.
 TESTFLAGS ?=
-LINT_VERSION := v2.15.0
-LINT := $(CURDIR)/.cache/golangci-lint-$(LINT_VERSION)/golangci-lint
+LINT_VERSION := v2.12.2
+LINT ?= $(CURDIR)/.cache/golangci-lint-$(LINT_VERSION)/golangci-lint
 
 .PHONY: build test lint cluster faults bench dist clean
 

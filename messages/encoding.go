@@ -42,7 +42,7 @@ func trimJSON(payload []byte) []byte {
 
 // Marshal writes a message.
 func (e Encoding) Marshal(message any) ([]byte, error) {
-	buffer := bytes.NewBuffer(make([]byte, 0, 384))
+	buffer := bytes.NewBuffer(make([]byte, 0, 448))
 	if e == JSON {
 		enc := json.NewEncoder(buffer)
 		enc.SetEscapeHTML(false)
@@ -52,6 +52,10 @@ func (e Encoding) Marshal(message any) ([]byte, error) {
 	enc := msgpack.GetEncoder()
 	defer msgpack.PutEncoder(enc)
 	enc.Reset(buffer)
+	if reply, _ := message.(*Reply); reply.plain() {
+		reply.writePlain(enc)
+		return buffer.Bytes(), nil
+	}
 	enc.SetCustomStructTag("json")
 	enc.UseCompactInts(true)
 	err := enc.Encode(message)

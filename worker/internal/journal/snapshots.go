@@ -6,12 +6,10 @@ import (
 	"encoding/base64"
 	"errors"
 	"fmt"
-	"io"
 	"slices"
 	"strconv"
 	"time"
 
-	"github.com/klauspost/compress/s2"
 	"github.com/nats-io/nats.go/jetstream"
 
 	"github.com/novasched/novasched/state"
@@ -78,42 +76,6 @@ func (j *Journal) listObjects(ctx context.Context, patience time.Duration) ([]*j
 		return nil, err
 	}
 	return bucket.List(ctx)
-}
-
-// Load reads a snapshot. The error wraps state.ErrNewerFormat if a later release wrote it.
-func (j *Journal) Load(ctx context.Context, info SnapshotInfo) (*state.HostStateMap, error) {
-	bucket, err := j.js.ObjectStore(ctx, j.name)
-	if err != nil {
-		return nil, err
-	}
-	ctx, cancel := context.WithCancel(ctx)
-	defer cancel()
-	watchdog := time.AfterFunc(snapshotPatience, cancel)
-	defer watchdog.Stop()
-	object, err := bucket.Get(ctx, info.object.Name)
-	if err != nil {
-		return nil, err
-	}
-	defer object.Close() //nolint:errcheck // nothing was written
-	fleet, err := state.Restore(s2.NewReader(watched{object, watchdog}))
-	if err == nil && fleet.Seq() != info.Mark.Seq {
-		return nil, fmt.Errorf("%w snapshot: it is of entry %d", state.ErrDamaged, fleet.Seq())
-	}
-	return fleet, err
-}
-
-// watched puts a timer back whenever bytes come.
-type watched struct {
-	io.Reader
-	watchdog *time.Timer
-}
-
-func (w watched) Read(p []byte) (int, error) {
-	n, err := w.Reader.Read(p)
-	if n > 0 {
-		w.watchdog.Reset(snapshotPatience)
-	}
-	return n, err
 }
 
 // Restore returns the newest state from which the journal can go on, and its

@@ -82,8 +82,8 @@ func (m *HostStateMap) cancelClaim(inst *instance) {
 func (m *HostStateMap) release(op *messages.Release) []string {
 	released := []string{}
 	for _, id := range op.InstanceUUIDs {
-		inst := m.instances[id]
-		if inst != nil && inst.claim != nil && (op.RequestID == "" || op.RequestID == inst.request.id) {
+		inst := m.instances.get(id)
+		if inst != nil && inst.claim != nil && (op.RequestID == "" || op.RequestID == inst.request.key()) {
 			m.cancelClaim(inst)
 			released = append(released, id)
 		}
@@ -130,7 +130,7 @@ func (m *HostStateMap) Claims(host, after string, limit int) []messages.ClaimRow
 func (m *HostStateMap) claimRow(c *claim) messages.ClaimRow {
 	row := messages.ClaimRow{
 		InstanceUUID: c.instance.id, Host: c.node.Host(), Node: c.node.Node(),
-		RequestID: c.instance.request.id, Resources: map[string]int64{},
+		RequestID: c.instance.request.key(), Resources: map[string]int64{},
 	}
 	for _, amount := range c.demand {
 		row.Resources[amount.Class] = amount.N

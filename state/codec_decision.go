@@ -111,17 +111,6 @@ func (c *codec) refusal(e *messages.Error) {
 	})
 }
 
-func (c *codec) selection(s *messages.Selection) {
-	c.str(&s.InstanceUUID)
-	c.nodeName(&s.Host, &s.Node)
-	c.float(&s.Weight)
-	if list(c, &s.Alternates, (*codec).alternate); c.reading && s.Alternates == nil {
-		s.Alternates = []messages.NodeName{}
-	}
-	optional(c, &s.NUMA, (*codec).numaClaim)
-	list(c, &s.PCI, (*codec).devices)
-}
-
 func (c *codec) numaClaim(n *messages.NUMAClaim) {
 	list(c, &n.Cells, func(c *codec, cell *messages.CellClaim) {
 		c.ints(&cell.ID, &cell.VCPUs, &cell.MemoryMB, &cell.PageSizeKB)

@@ -5,7 +5,7 @@ type storedInstance struct {
 	id, group string
 	// sameRequest: its request, or its lack of one, is that of the instance before.
 	sameRequest bool
-	request     *request
+	receipt     receipt
 	claim       *claimEntry
 }
 
@@ -44,21 +44,19 @@ func (c *codec) nodeEntry(n *nodeEntry) {
 	c.ints(&n.reportedAt, &n.updatedAt)
 }
 
-func (c *codec) endedRequest(r *request) {
-	c.str(&r.id)
-	c.fixed(&r.digest)
-	c.int(&r.endedAt)
+func (c *codec) endedRequest(e *endedRequest) {
+	if c.reading {
+		e.request = new(request)
+	}
+	c.str((*string)(&e.receipt))
+	c.int(&e.at)
 }
 
 func (c *codec) storedInstance(s *storedInstance) {
 	c.str(&s.id)
 	c.str(&s.group)
 	c.bool(&s.sameRequest)
-	optional(c, &s.request, func(c *codec, r *request) {
-		c.str(&r.id)
-		c.fixed(&r.digest)
-		c.str(&r.answer)
-	})
+	c.str((*string)(&s.receipt))
 	optional(c, &s.claim, func(c *codec, k *claimEntry) {
 		c.nodeName(&k.host, &k.node)
 		list(c, &k.demand, (*codec).amount)

@@ -110,7 +110,7 @@ func (c *Claim) holds(h *HostState, instance string, census *Census) bool {
 			return false
 		}
 	}
-	if inst := h.fleet.instances[instance]; inst != nil && inst.claim != nil {
+	if inst := h.fleet.instances.get(instance); inst != nil && inst.claim != nil {
 		return false // the claim names an instance twice
 	}
 	return !c.EnforceGroup || census == nil || census.Allows(h, instance)

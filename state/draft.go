@@ -25,7 +25,7 @@ type Draft struct {
 func (m *HostStateMap) Draft(instances []string, group *messages.InstanceGroup) Draft {
 	d := Draft{fleet: m, base: len(m.undo)}
 	for _, id := range instances {
-		if inst := m.instances[id]; inst != nil && inst.claim != nil {
+		if inst := m.instances.get(id); inst != nil && inst.claim != nil {
 			m.undo = append(m.undo, undoStep{inst, inst.claim, inst.groupUUID()})
 			m.setClaim(inst, nil)
 		}
@@ -82,7 +82,7 @@ func (m *HostStateMap) rollBack(base int) {
 // Assume drafts a decision's claim as the fold would judge it now. A worker
 // decides on top of its claims in flight in this way.
 func (m *HostStateMap) Assume(d *Decision) {
-	if d.Claim != nil && m.requests[d.RequestID] == nil {
+	if d.Claim != nil && m.requests.get(d.RequestID) == nil {
 		m.place(d.Claim, d.Basis, nil)
 	}
 }

@@ -272,7 +272,7 @@ func TestDraftsLeaveNoTrace(t *testing.T) {
 		s.Assume(s.decision("r3", "vm2", "b"))
 		s.expectUsed("a", 0, 0)
 		s.expectUsed("b", 2048, 2)
-		if s.Snapshot().Hash() != before || len(s.instances) != 1 {
+		if s.Snapshot().Hash() != before || s.instances.count != 1 {
 			s.Fatal("the drafts changed the state")
 		}
 		s.expectUsed("a", 1024, 1)

@@ -65,10 +65,10 @@ func (m *HostStateMap) census(g *messages.InstanceGroup, placing []string) *Cens
 		}
 	}
 	for _, id := range placing {
-		count(m.instances[id], false)
+		count(m.instances.get(id), false)
 	}
 	for _, id := range g.Members {
-		count(m.instances[id], true)
+		count(m.instances.get(id), true)
 	}
 	if remembered := m.groups[g.UUID]; remembered != nil {
 		for inst := range remembered.members {

@@ -104,7 +104,7 @@ func (h *HostState) Ratios(defaults Ratios) Ratios {
 
 // HasInstance says whether the instance is running or pending on any node of this host.
 func (h *HostState) HasInstance(id string) bool {
-	inst := h.fleet.instances[id]
+	inst := h.fleet.instances.get(id)
 	return inst != nil && inst.presentOn(h.host)
 }
 

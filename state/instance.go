@@ -16,11 +16,13 @@ type instance struct {
 	listMark uint64
 }
 
+func (inst *instance) key() string { return inst.id }
+
 func (m *HostStateMap) instance(id string) *instance {
-	inst := m.instances[id]
+	inst := m.instances.get(id)
 	if inst == nil {
 		inst = &instance{id: id}
-		m.instances[id] = inst
+		m.instances.put(inst)
 	}
 	return inst
 }
@@ -29,7 +31,7 @@ func (m *HostStateMap) forgetIfGone(inst *instance) {
 	if inst.node == nil && inst.claim == nil {
 		m.supersede(inst)
 		m.setGroup(inst, "")
-		delete(m.instances, inst.id)
+		m.instances.delete(inst.id)
 	}
 }
 
@@ -68,7 +70,7 @@ func (inst *instance) hosts() iter.Seq[*host] {
 // HostsOf lists, by name, the hosts where an instance is running or pending.
 func (m *HostStateMap) HostsOf(id string) []string {
 	var names []string
-	if inst := m.instances[id]; inst != nil {
+	if inst := m.instances.get(id); inst != nil {
 		for h := range inst.hosts() {
 			names = append(names, h.name)
 		}
@@ -94,7 +96,7 @@ func (m *HostStateMap) relist(h *HostState, before, after []string) {
 		}
 	}
 	for _, id := range before {
-		if inst := m.instances[id]; inst != nil && inst.listMark != m.listMark {
+		if inst := m.instances.get(id); inst != nil && inst.listMark != m.listMark {
 			inst.unlist(h)
 			m.forgetIfGone(inst)
 		}

@@ -31,13 +31,13 @@ type HostStateMap struct {
 
 	sortedAggregates []*messages.Aggregate // nil after a change
 
-	instances map[string]*instance
+	instances set[*instance]
 	groups    map[string]*group
 	pending   claimHeap
 	serial    uint64 // of the last claim
 	listMark  uint64
-	requests  map[string]*request
-	ended     []*request // oldest first
+	requests  set[*request]
+	ended     []endedRequest // oldest first
 
 	undo     []undoStep
 	watchers []*Watcher
@@ -53,9 +53,7 @@ func New() *HostStateMap {
 		aggregates: map[string]*messages.Aggregate{},
 		configs:    map[uint64]*storedConfig{},
 		writers:    map[string]writer{},
-		instances:  map[string]*instance{},
 		groups:     map[string]*group{},
-		requests:   map[string]*request{},
 	}
 }
 

@@ -1,6 +1,7 @@
 package state
 
 import (
+	"strings"
 	"time"
 
 	"github.com/novasched/novasched/messages"
@@ -12,39 +13,44 @@ const (
 	maxEndedRequests = 200_000
 )
 
-// request is what a repeat needs. It never changes once it has ended.
+// request is one that was placed. It never changes once it has ended.
 type request struct {
-	id      string
-	digest  uint64
-	answer  string // the encoded selections; empty once any of them no longer stands
-	placed  int64  // how many instances still stand where it put them
-	endedAt int64
+	// receipt is only a head once any selection no longer stands.
+	receipt receipt
+	// instance is one of its own, while all of them stand.
+	instance *instance
+	placed   int64 // how many instances still stand where it put them
+}
+
+func (r *request) key() string { return r.receipt.id() }
+
+type endedRequest struct {
+	*request
+	at int64
 }
 
 // Repeat says what a request gets if its id was used before: Repeated, with
 // the same selections; Superseded; or Conflict.
 func (m *HostStateMap) Repeat(requestID string, digest uint64) (Outcome, bool) {
-	r := m.requests[requestID]
+	r := m.requests.get(requestID)
 	switch {
 	case r == nil:
 		return Outcome{}, false
-	case r.digest != digest:
+	case r.receipt.digest() != digest:
 		return Outcome{Status: Conflict}, true
-	case r.answer == "":
+	case r.instance == nil:
 		return Outcome{Status: Superseded}, true
 	}
-	outcome := Outcome{Status: Repeated}
-	c := codec{reading: true, buf: []byte(r.answer)}
-	list(&c, &outcome.Selections, (*codec).selection)
-	return outcome, true
+	selections := r.receipt.selections()
+	if len(selections) == 1 {
+		selections[0].InstanceUUID = r.instance.id
+	}
+	return Outcome{Status: Repeated, Selections: selections}, true
 }
 
 func (m *HostStateMap) remember(d *Decision, selections []messages.Selection) *request {
-	c := codec{buf: m.scratch[:0]}
-	list(&c, &selections, (*codec).selection)
-	m.scratch = c.buf
-	r := &request{id: d.RequestID, digest: d.Digest, answer: string(c.buf), placed: int64(len(selections))}
-	m.requests[r.id] = r
+	r := &request{m.newReceipt(d, selections), m.instances.get(selections[0].InstanceUUID), int64(len(selections))}
+	m.requests.put(r)
 	return r
 }
 
@@ -54,17 +60,19 @@ func (m *HostStateMap) supersede(inst *instance) {
 	if r == nil {
 		return
 	}
-	inst.request, r.answer = nil, ""
+	inst.request = nil
+	if r.instance != nil {
+		r.instance, r.receipt = nil, receipt(strings.Clone(string(r.receipt.head())))
+	}
 	if r.placed--; r.placed == 0 {
-		r.endedAt = m.clock
-		m.ended = append(m.ended, r)
+		m.ended = append(m.ended, endedRequest{r, m.clock})
 		m.forgetEndedRequests()
 	}
 }
 
 func (m *HostStateMap) forgetEndedRequests() {
-	for len(m.ended) > maxEndedRequests || len(m.ended) > 0 && m.clock-m.ended[0].endedAt > endedRequestLife {
-		delete(m.requests, m.ended[0].id)
-		m.ended[0], m.ended = nil, m.ended[1:]
+	for len(m.ended) > maxEndedRequests || len(m.ended) > 0 && m.clock-m.ended[0].at > endedRequestLife {
+		m.requests.delete(m.ended[0].key())
+		m.ended[0], m.ended = endedRequest{}, m.ended[1:]
 	}
 }

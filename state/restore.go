@@ -47,10 +47,13 @@ func (m *HostStateMap) restoreEntries(r *frameReader) {
 	var h snapshotHeader
 	readFrames(r, 1, (*codec).snapshotHeader, func(read *snapshotHeader) bool { h = *read; return true })
 	m.seq, m.serial, m.stamp, m.clock, m.sweptAt = h.seq, h.serial, h.stamp, h.clock, h.sweptAt
-	readFrames(r, h.configs, (*codec).storedConfig, func(c *storedConfig) bool { m.configs[c.ID] = c; return true })
+	const mostReserved = 1 << 21 // the counts have not met the checksum yet
+	m.instances.reserve(int(min(h.instances, mostReserved)))
+	m.requests.reserve(int(min(h.instances+h.ended, mostReserved)))
+	readFrames(r, h.configs, (*codec).storedConfig, func(c *storedConfig) bool { m.configs[c.ID] = new(*c); return true })
 	readFrames(r, h.writers, (*codec).writer, func(w *writer) bool { m.writers[w.worker] = *w; return true })
 	aggregates := map[string]*messages.Aggregate{}
-	readFrames(r, h.aggregates, (*codec).aggregate, func(a *messages.Aggregate) bool { aggregates[a.Name] = a; return true })
+	readFrames(r, h.aggregates, (*codec).aggregate, func(a *messages.Aggregate) bool { aggregates[a.Name] = new(*a); return true })
 	m.replaceAggregates(aggregates)
 	readFrames(r, h.hosts, (*codec).hostEntry, func(e *hostEntry) bool {
 		h := m.host(e.name)
@@ -65,25 +68,37 @@ func (m *HostStateMap) restoreEntries(r *frameReader) {
 		n.reportSeq, n.changedSeq, n.reportedAt, n.updatedAt = e.reportSeq, e.changedSeq, e.reportedAt, e.updatedAt
 		return true
 	})
-	readFrames(r, h.ended, (*codec).endedRequest, func(r *request) bool {
-		m.requests[r.id], m.ended = r, append(m.ended, r)
-		return true
+	readFrames(r, h.ended, (*codec).endedRequest, func(e *endedRequest) bool {
+		m.requests.put(e.request)
+		m.ended = append(m.ended, *e)
+		return e.receipt.sound()
 	})
 	var last *request
 	readFrames(r, h.instances, (*codec).storedInstance, func(s *storedInstance) bool {
+		inst := m.instance(s.id)
 		if !s.sameRequest {
-			last = s.request
+			last = m.restoreRequest(s.receipt, inst)
 		}
-		return m.restoreInstance(s, last)
+		return (s.receipt == "" || s.receipt.sound()) && m.restoreInstance(inst, s, last)
 	})
 }
 
-func (m *HostStateMap) restoreInstance(s *storedInstance, r *request) bool {
-	inst := m.instance(s.id)
+func (m *HostStateMap) restoreRequest(stored receipt, first *instance) *request {
+	if stored == "" {
+		return nil
+	}
+	r := &request{receipt: stored}
+	if len(stored.head()) < len(stored) {
+		r.instance = first
+	}
+	m.requests.put(r)
+	return r
+}
+
+func (m *HostStateMap) restoreInstance(inst *instance, s *storedInstance, r *request) bool {
 	m.setGroup(inst, s.group)
 	if inst.request = r; r != nil {
 		r.placed++
-		m.requests[r.id] = r
 	}
 	k := s.claim
 	if k == nil {
@@ -129,8 +144,9 @@ func (r *frameReader) uvarint() (n uint64) {
 	return n
 }
 
-// readFrames hands each entry to use, which says whether it makes sense.
+// readFrames hands each entry to use, which says whether it makes sense. The next entry overwrites it.
 func readFrames[T any](r *frameReader, count int64, decode func(*codec, *T), use func(*T) bool) {
+	var entry, zero T
 	for ; count > 0 && r.err == nil; count-- {
 		size := r.uvarint()
 		if size > maxFrameBytes {
@@ -140,9 +156,9 @@ func readFrames[T any](r *frameReader, count int64, decode func(*codec, *T), use
 		if r.err != nil {
 			return
 		}
-		entry := new(T)
-		if decode(&r.codec, entry); r.codec.broken || len(r.codec.buf) > 0 || !use(entry) {
-			r.err = fmt.Errorf("an entry (%T) makes no sense", *entry)
+		entry = zero
+		if decode(&r.codec, &entry); r.codec.broken || len(r.codec.buf) > 0 || !use(&entry) {
+			r.err = fmt.Errorf("an entry (%T) makes no sense", entry)
 		}
 	}
 }

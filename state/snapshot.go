@@ -2,6 +2,7 @@ package state
 
 import (
 	"bufio"
+	"cmp"
 	"encoding/binary"
 	"hash/crc32"
 	"io"
@@ -26,7 +27,7 @@ type Snapshot struct {
 	aggregates []*messages.Aggregate
 	hosts      []hostEntry
 	nodes      []nodeEntry
-	ended      []*request
+	ended      []endedRequest
 	instances  []instanceEntry
 }
 
@@ -53,10 +54,12 @@ type nodeEntry struct {
 
 // instanceEntry is an instance of which more is known than reports say.
 type instanceEntry struct {
-	id, group string
-	request   *request // read only for its id and digest
-	answer    string
-	claim     *claim // read only for what is fixed when it is made
+	// These three are read only for what is fixed when they are made.
+	instance *instance
+	group    *group
+	claim    *claim
+	receipt  receipt
+	digest   uint64 // the receipt's, for sorting
 }
 
 type claimEntry struct {
@@ -77,7 +80,7 @@ func (m *HostStateMap) Snapshot() *Snapshot {
 		hosts:      make([]hostEntry, 0, len(m.hosts)),
 		nodes:      make([]nodeEntry, 0, m.nodeCount),
 		ended:      slices.Clone(m.ended),
-		instances:  make([]instanceEntry, 0, len(m.requests)-len(m.ended)),
+		instances:  make([]instanceEntry, 0, m.instances.count),
 	}
 	for _, c := range m.configsByUse() {
 		s.configs = append(s.configs, *c)
@@ -88,11 +91,11 @@ func (m *HostStateMap) Snapshot() *Snapshot {
 			s.nodes = append(s.nodes, nodeEntry{n.report, n.reportSeq, n.changedSeq, n.reportedAt, n.updatedAt})
 		}
 	}
-	for _, inst := range m.instances {
+	for inst := range m.instances.all {
 		if inst.request != nil {
-			s.instances = append(s.instances, instanceEntry{inst.id, inst.groupUUID(), inst.request, inst.request.answer, inst.claim})
+			s.instances = append(s.instances, instanceEntry{inst, inst.group, inst.claim, inst.request.receipt, 0})
 		} else if inst.group != nil {
-			s.instances = append(s.instances, instanceEntry{id: inst.id, group: inst.group.uuid})
+			s.instances = append(s.instances, instanceEntry{instance: inst, group: inst.group})
 		}
 	}
 	s.header = snapshotHeader{
@@ -122,12 +125,16 @@ func (s *Snapshot) Encode(out io.Writer) error {
 	writeFrames(&w, s.aggregates, func(c *codec, a **messages.Aggregate) { c.aggregate(*a) })
 	writeFrames(&w, s.hosts, (*codec).hostEntry)
 	writeFrames(&w, s.nodes, (*codec).nodeEntry)
-	writeFrames(&w, s.ended, func(c *codec, r **request) { c.endedRequest(*r) })
-	var last *request
+	writeFrames(&w, s.ended, (*codec).endedRequest)
+	var last receipt
+	var stored storedInstance
 	writeFrames(&w, s.instances, func(c *codec, e *instanceEntry) {
-		stored := storedInstance{id: e.id, group: e.group, sameRequest: e.request == last}
-		if last = e.request; last != nil && !stored.sameRequest {
-			stored.request = &request{id: last.id, digest: last.digest, answer: e.answer}
+		stored = storedInstance{id: e.instance.id, sameRequest: e.receipt == last}
+		if last = e.receipt; !stored.sameRequest {
+			stored.receipt = last
+		}
+		if e.group != nil {
+			stored.group = e.group.uuid
 		}
 		if k := e.claim; k != nil {
 			stored.claim = &claimEntry{k.node.name.Host, k.node.name.Node, k.demand, k.allocation, k.inPlace, k.expiresAt, k.serial}
@@ -146,16 +153,16 @@ func (s *Snapshot) sort() {
 	slices.SortFunc(s.writers, func(a, b writer) int { return strings.Compare(a.worker, b.worker) })
 	slices.SortFunc(s.hosts, func(a, b hostEntry) int { return strings.Compare(a.name, b.name) })
 	slices.SortStableFunc(s.nodes, func(a, b nodeEntry) int { return strings.Compare(a.report.Host, b.report.Host) })
-	slices.SortFunc(s.instances, func(a, b instanceEntry) int {
-		switch {
-		case a.request == b.request:
-			return strings.Compare(a.id, b.id)
-		case a.request == nil:
-			return -1
-		case b.request == nil:
-			return 1
+	for i := range s.instances {
+		if e := &s.instances[i]; e.receipt != "" {
+			e.digest = e.receipt.digest()
 		}
-		return strings.Compare(a.request.id, b.request.id)
+	}
+	slices.SortFunc(s.instances, func(a, b instanceEntry) int {
+		if a.digest != b.digest {
+			return cmp.Compare(a.digest, b.digest)
+		}
+		return cmp.Or(cmp.Compare(a.receipt, b.receipt), cmp.Compare(a.instance.id, b.instance.id))
 	})
 }
 

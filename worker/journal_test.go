@@ -85,7 +85,7 @@ func TestALateStarterServesNothingUntilItHasCaughtUp(t *testing.T) {
 	network.armed.Store(true)
 	late := d.launch(network.options())
 	defer network.open()
-	<-network.reached
+	eventually(t, "the link holds a write", network.reached.Load)
 	for _, subject := range []string{"nova.scheduler.claims", "nova.compute.heartbeat.a"} {
 		if _, err := d.Conn.Request(subject, nil, natstest.Patience); !errors.Is(err, nats.ErrNoResponders) {
 			t.Errorf("%s has a responder: %v", subject, err)
@@ -162,8 +162,10 @@ func TestAWorkerGetsPastADamagedSnapshot(t *testing.T) {
 	check(t, err)
 	_, err = store.Put(t.Context(), newest.ObjectMeta, strings.NewReader("rubbish"))
 	check(t, err)
-	d.start().waitForLog("trying the one before")
+	next := d.start("novasched.snapshot_records=1")
+	next.waitForLog("trying the one before")
 	d.expectClaims(n)
+	next.waitForLog("saved a snapshot")
 }
 
 func TestARunningWorkerMendsWhatWasDeletedByHand(t *testing.T) {

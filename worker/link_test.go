@@ -17,13 +17,13 @@ type link struct {
 	// Once armed, from the first write that holds this text, all writes wait for open.
 	holdAt  []byte
 	armed   atomic.Bool
-	reached chan struct{}
+	reached atomic.Bool
 	opened  chan struct{}
 	open    func()
 }
 
 func newLink(holdAt string) *link {
-	l := &link{holdAt: []byte(holdAt), reached: make(chan struct{}), opened: make(chan struct{})}
+	l := &link{holdAt: []byte(holdAt), opened: make(chan struct{})}
 	l.open = sync.OnceFunc(func() { close(l.opened) })
 	return l
 }
@@ -43,7 +43,7 @@ type linkConn struct {
 
 func (c linkConn) Write(p []byte) (int, error) {
 	if bytes.Contains(p, c.holdAt) && c.armed.CompareAndSwap(true, false) {
-		close(c.reached)
+		c.reached.Store(true)
 		<-c.opened
 	}
 	if c.deaf.Load() {

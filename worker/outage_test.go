@@ -48,7 +48,7 @@ func TestSnapshotsGoOnAfterARestartInMidSave(t *testing.T) {
 	network.armed.Store(true)
 	w := d.launch(network.options(), "novasched.snapshot_records=1")
 	defer network.open()
-	<-network.reached
+	eventually(t, "the link holds a write", network.reached.Load)
 	d.Stop()
 	network.open()
 	d.Resume()

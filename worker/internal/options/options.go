@@ -61,9 +61,9 @@ var (
 	}
 	QueueLength      = count("queue_length", "4096", 1024, "The most RPCs that a worker holds. More get Unavailable.")
 	SnapshotInterval = count("snapshot_interval", "600", 1, "Seconds between snapshots, while the journal grows.")
-	SnapshotRecords  = count("snapshot_records", "250000", 1, "Take a snapshot sooner, after this many reports, heartbeats, decisions and changes.")
+	SnapshotRecords  = count("snapshot_records", "100000", 1, "Take a snapshot sooner, after this many reports, decisions and changes. A heartbeat counts a tenth.")
 	ReplayWindow     = count("replay_window", "86400", 0, "Seconds of journal to keep for replay, as far as journal_max_mb allows.")
-	JournalMaxMB     = count("journal_max_mb", "4096", 1, "Above this size the journal is purged into the replay window, but never past the last two snapshots.")
+	JournalMaxMB     = count("journal_max_mb", "1024", 1, "Above this size the journal is purged into the replay window, but never past the last two snapshots.")
 )
 
 func count(name, value string, least float64, help string) plugin.Option {

@@ -15,7 +15,7 @@ func (ss *session) fold(r record) {
 	outcomes, expired := ss.core.Fold(r.Record)
 	ss.outstanding.Store(ss.core.Outstanding())
 	ss.mark, ss.foldedAt = r.mark, time.Now()
-	ss.watch.unsaved.add(len(r.Ops), r.bytes)
+	ss.watch.unsaved.add(r.Ops, r.bytes)
 	if r.Seq < ss.liveFrom {
 		return
 	}

@@ -52,7 +52,8 @@ type record struct {
 
 // runSession returns nil once stop has ended and all is answered.
 func (s *Service) runSession(stop context.Context) error {
-	fleet, mark, head, err := s.restore(stop)
+	unusable := map[journal.Mark]bool{}
+	fleet, mark, head, err := s.restore(stop, unusable)
 	if err != nil {
 		return err
 	}
@@ -70,6 +71,7 @@ func (s *Service) runSession(stop context.Context) error {
 		return err
 	}
 	ss.watch = newWatch(s.Settings, mark)
+	ss.watch.unsaved.unusable = unusable
 	s.setTrouble(errors.New("it is catching up with the journal"))
 	s.current.Store(ss)
 	ss.helpers.Go(func() { cancel(ss.follower.Run(ctx, ss.decode)) })
@@ -84,7 +86,8 @@ func (s *Service) runSession(stop context.Context) error {
 	return err
 }
 
-func (s *Service) restore(ctx context.Context) (fleet *state.HostStateMap, mark journal.Mark, head journal.Head, err error) {
+// restore notes the snapshots that it had to skip in unusable.
+func (s *Service) restore(ctx context.Context, unusable map[journal.Mark]bool) (fleet *state.HostStateMap, mark journal.Mark, head journal.Head, err error) {
 	if err = s.ensureJournal(ctx); err == nil {
 		head, err = s.journal.Head(ctx)
 	}
@@ -92,6 +95,7 @@ func (s *Service) restore(ctx context.Context) (fleet *state.HostStateMap, mark 
 		return nil, mark, head, err
 	}
 	fleet, mark, err = s.journal.Restore(ctx, head, func(info journal.SnapshotInfo, err error) {
+		unusable[info.Mark] = true
 		s.complain(slog.LevelError, fmt.Sprintf("cannot use the snapshot of entry %d; trying the one before", info.Mark.Seq), "cause", err)
 	})
 	return fleet, mark, head, err

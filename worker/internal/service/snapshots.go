@@ -2,10 +2,12 @@ package service
 
 import (
 	"log/slog"
+	"math"
 	"math/rand/v2"
 	"time"
 
 	"github.com/novasched/novasched/filters/plugin"
+	"github.com/novasched/novasched/messages"
 	"github.com/novasched/novasched/state"
 	"github.com/novasched/novasched/worker/internal/journal"
 	"github.com/novasched/novasched/worker/internal/options"
@@ -15,9 +17,11 @@ import (
 type unsaved struct {
 	mark       journal.Mark
 	since      time.Time
-	ops, bytes int64
+	ops, bytes float64
+	// unusable snapshots do not count as saved.
+	unusable map[journal.Mark]bool
 
-	mostOps, mostBytes int64
+	mostOps, mostBytes float64
 	interval           time.Duration
 }
 
@@ -26,14 +30,21 @@ func newUnsaved(settings plugin.Settings, mark journal.Mark) unsaved {
 	stretch := 1 + rand.Float64()/4
 	return unsaved{
 		mark: mark, since: time.Now(),
-		mostOps:   int64(stretch * float64(settings.Int(options.SnapshotRecords))),
-		mostBytes: int64(stretch * float64(settings.Int(options.JournalMaxMB)<<20/8)),
+		mostOps:   math.Floor(stretch * float64(settings.Int(options.SnapshotRecords))),
+		mostBytes: stretch * float64(settings.Int(options.JournalMaxMB)<<20/8),
 		interval:  time.Duration(stretch * float64(settings.Seconds(options.SnapshotInterval))),
 	}
 }
 
-func (u *unsaved) add(ops, bytes int) {
-	u.ops, u.bytes = u.ops+int64(max(ops, 1)), u.bytes+int64(bytes)
+// add counts a heartbeat as a tenth of an operation, which is about what it costs a restart.
+func (u *unsaved) add(ops []state.Op, bytes int) {
+	count := float64(max(len(ops), 1))
+	for _, op := range ops {
+		if _, isHeartbeat := op.(*messages.Heartbeat); isHeartbeat {
+			count -= 0.9
+		}
+	}
+	u.ops, u.bytes = u.ops+count, u.bytes+float64(bytes)
 }
 
 func (u *unsaved) due(now time.Time) bool {
@@ -100,7 +111,7 @@ func (ss *session) captureUnlessSaved(stored []journal.SnapshotInfo) (*state.Sna
 	u, first := &ss.watch.unsaved, ss.follower.First()
 	due, saved := u.due(time.Now()), false
 	for _, info := range stored {
-		if info.Mark.Seq > u.mark.Seq && info.Mark.Stamp > u.mark.Stamp && info.Created.Equal(ss.created) {
+		if info.Mark.Seq > u.mark.Seq && info.Mark.Stamp > u.mark.Stamp && info.Created.Equal(ss.created) && !u.unusable[info.Mark] {
 			u.mark, saved = info.Mark, true
 		}
 	}

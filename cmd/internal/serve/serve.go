@@ -55,7 +55,8 @@ func (f *serveFlags) run(command *cobra.Command) error {
 	if err != nil {
 		return err
 	}
-	cli.PaceHeap(96 << 20)
+	ready := make(chan struct{})
+	go paceHeap(command.Context(), ready)
 	embed, err := wantsEmbedded(command, f.nats.Given())
 	if err != nil {
 		return err
@@ -74,6 +75,10 @@ func (f *serveFlags) run(command *cobra.Command) error {
 	if err != nil {
 		return cli.Usagef("%w", err)
 	}
+	go func() {
+		_ = w.WaitReady(command.Context()) // work reports a failure
+		close(ready)
+	}()
 	return connect.Advise(f.work(command.Context(), w, o.Logger))
 }
 

@@ -16,10 +16,11 @@ const memoryTargetMB = 1024
 type largeRun struct {
 	placements    phase
 	before, after samples
-	restart       time.Duration
+	// The times from a start to the first placement.
+	afterKill, afterStop time.Duration
 }
 
-// large places the instances and has reports confirm them, goes on deciding, and then kills the process.
+// large places the instances and has reports confirm them, goes on deciding, and then restarts the process twice.
 func (b *bench) large() largeRun {
 	return once(b, "large", func() (run largeRun) {
 		decisions := b.largeHosts
@@ -38,19 +39,25 @@ func (b *bench) large() largeRun {
 			b.Fatalf("there are %d hosts and %d claims that no report confirmed", hosts, pending)
 		}
 		worker.Kill()
-		began := time.Now()
-		worker.Start()
-		watch = watchMemory(worker.PID())
-		worker.WaitReady()
-		_, err := b.client(worker).Schedule(b.Context(), messages.Request{Flavor: messages.Flavor{VCPUs: 1, MemoryMB: 512}})
-		b.check(err)
-		run.restart, run.after = time.Since(began), watch()
+		run.afterKill, run.after = b.restart(worker)
 		if hostsNow, instancesNow := b.census(worker); hostsNow != hosts || instancesNow != instances {
 			b.Fatalf("%d hosts and %d instances became %d and %d in the restart", hosts, instances, hostsNow, instancesNow)
 		}
+		worker.Stop()
+		run.afterStop, _ = b.restart(worker)
 		worker.Kill()
 		return run
 	})
+}
+
+func (b *bench) restart(worker *harness.Process) (time.Duration, samples) {
+	began := time.Now()
+	worker.Start()
+	watch := watchMemory(worker.PID())
+	worker.WaitReady()
+	_, err := b.client(worker).Schedule(b.Context(), messages.Request{Flavor: messages.Flavor{VCPUs: 1, MemoryMB: 512}})
+	b.check(err)
+	return time.Since(began), watch()
 }
 
 func (b *bench) client(worker *harness.Process) *client.Client {
@@ -72,7 +79,8 @@ func (b *bench) memory() {
 		run.before.medianMB(run.placements.at(0), run.placements.at(1)), limit, text("median over %d decisions", run.placements.Succeeded))
 	b.row("its peak", max(run.before.peakMB(), run.after.peakMB()), limit,
 		text("%.0f MB under load, %.0f MB in the restart", run.before.peakMB(), run.after.peakMB()))
-	b.row("serving again after kill -9", run.restart.Seconds(), atMost(5, "%.2f s"), "from the start to the first placement")
+	b.row("serving again after kill -9", run.afterKill.Seconds(), atMost(5, "%.2f s"), "from the start to the first placement")
+	b.row("serving again after SIGTERM", run.afterStop.Seconds(), atMost(5, "%.2f s"), "the same")
 }
 
 // soak leaves out the first quarter, in which the memory of ended requests fills to its bound.

@@ -59,7 +59,7 @@ multipliers of -packing, see 'novasched bench scenario --write-config'.`,
 
 func (f *benchFlags) check() (workload.Workload, error) {
 	w, err := f.load()
-	err = cmp.Or(err, within("--in-flight", f.inFlight, 1, 100_000),
+	err = cmp.Or(err, within("--in-flight", f.inFlight, 1, maxPrepared/2),
 		within("--requests", f.requests, 1, maxRequests), within("--instances", f.instances, 0, maxRequests))
 	switch {
 	case err != nil:

@@ -100,7 +100,9 @@ func (l *load) populate(ctx context.Context, count int) error {
 			if l.fleet.progress.set(l.sent); l.sent == end {
 				return call{}, false
 			}
-			return l.nextRequest(), true
+			c := l.nextRequest()
+			c.insist = true
+			return c, true
 		}, func(c call, answer *nats.Msg) error {
 			l.pending = append(l.pending, c.n)
 			var reply messages.Reply

@@ -14,8 +14,12 @@ import (
 	"github.com/novasched/novasched/messages"
 )
 
-// patience is how long a reply may take before the run fails.
-const patience = time.Minute
+const (
+	// patience is how long a reply may take before the run fails.
+	patience = time.Minute
+	// absence is how long there may be no worker: one that has fallen behind leaves for a moment.
+	absence = 3 * time.Second
+)
 
 // call is one request.
 type call struct {
@@ -24,6 +28,14 @@ type call struct {
 	// n is for the sender to know its call by.
 	n    int
 	sent time.Time
+	// insist has the call repeated while it gets Unavailable.
+	insist bool
+}
+
+func noResponders(reply *nats.Msg) bool { return reply.Header.Get("Status") == "503" }
+
+func (c call) worthRepeating(reply *nats.Msg) bool {
+	return noResponders(reply) && time.Since(c.sent) < absence || c.insist && errorCode(reply) == "503" && time.Since(c.sent) < patience/2
 }
 
 // pipe keeps calls in flight from one goroutine, with one inbox for all replies.
@@ -35,7 +47,6 @@ type pipe struct {
 
 // run sends what next gives until it gives nothing, ctx ends or answered fails.
 // It then awaits the calls in flight, so that none lands after cleaning up.
-// next may reuse its payload.
 func (p pipe) run(ctx context.Context, next func() (call, bool), answered func(call, *nats.Msg) error) error {
 	inbox, replies := p.conn.NewInbox()+".", make(chan *nats.Msg, 2*p.width)
 	subscription, err := p.conn.ChanSubscribe(inbox+"*", replies)
@@ -67,8 +78,14 @@ func (p pipe) run(ctx context.Context, next func() (call, bool), answered func(c
 			if !awaited {
 				continue
 			}
+			if cmp.Or(err, ctx.Err()) == nil && c.worthRepeating(reply) {
+				time.Sleep(time.Millisecond)
+				if err = p.conn.PublishRequest(c.subject, reply.Subject, c.payload); err == nil {
+					continue
+				}
+			}
 			delete(flying, reply.Subject)
-			if reply.Header.Get("Status") == "503" {
+			if noResponders(reply) {
 				err = cmp.Or(err, fmt.Errorf("%w on %s", nats.ErrNoResponders, c.subject))
 			} else {
 				err = cmp.Or(err, answered(c, reply))
@@ -111,7 +128,7 @@ func (p pipe) each(ctx context.Context, count int, message func(n int) (subject 
 		if c.subject, data = message(sent); data != nil {
 			c.payload, unfit = messages.MessagePack.Marshal(data)
 		}
-		sent++
+		sent, c.insist = sent+1, true
 		return c, unfit == nil
 	}, func(c call, reply *nats.Msg) error {
 		if errorCode(reply) != "" || bytes.HasPrefix(reply.Data, []byte(`{"error"`)) { // the second is JetStream's form

@@ -44,7 +44,7 @@ func prepare(w workload.Workload, count int) (*requests, error) {
 	return r, nil
 }
 
-// payload is the nth request, and is good until the next call.
+// payload is the nth request, and is good until as many more as were prepared have been asked for.
 func (r *requests) payload(n int) []byte {
 	p := r.prepared[n%len(r.prepared)]
 	for i := 1; i <= serialDigits; i, n = i+1, n/10 {

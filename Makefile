@@ -2,7 +2,7 @@ GO ?= go
 # TESTFLAGS=-race needs a C compiler.
 TESTFLAGS ?=
 LINT_VERSION := v2.12.2
-LINT ?= $(CURDIR)/.cache/golangci-lint-$(LINT_VERSION)/golangci-lint
+GOLANGCI_LINT ?= $(CURDIR)/.cache/golangci-lint-$(LINT_VERSION)/golangci-lint
 
 .PHONY: build test lint cluster faults bench dist clean
 
@@ -12,11 +12,11 @@ build: ## bin/novasched
 test: ## every test; real NATS servers on loopback
 	$(GO) test -timeout 12m $(TESTFLAGS) ./...
 
-lint: $(LINT) ## golangci-lint, on the example module too
-	$(LINT) run ./...
-	$(LINT) run docs/examples/plugin/*.go
+lint: $(GOLANGCI_LINT) ## golangci-lint, on the example module too
+	$(GOLANGCI_LINT) run ./...
+	$(GOLANGCI_LINT) run docs/examples/plugin/*.go
 
-$(LINT):
+$(GOLANGCI_LINT):
 	GOBIN=$(dir $@) $(GO) install github.com/golangci/golangci-lint/v2/cmd/golangci-lint@$(LINT_VERSION)
 
 cluster: ## three NATS servers and three workers on loopback, until Ctrl-C

@@ -45,6 +45,9 @@ func run(ctx context.Context, args []string) int {
 		serve.Commands(), online.Commands(), offline.Commands(), settings.Commands(),
 		importer.Commands(), agent.Commands(), bench.Commands(),
 	)...)
+	if slices.Equal(args, []string{"--version"}) {
+		args = []string{"version"}
+	}
 	root.SetArgs(args)
 	started := false
 	noteStart(root, &started)

@@ -60,5 +60,6 @@ func TestServeSaysWhatIsTaken(t *testing.T) {
 func TestVersionNamesTheBuild(t *testing.T) {
 	t.Parallel()
 	expectExit(t, 0, "nats-server v2.", "version")
+	expectExit(t, 0, "nats-server v2.", "--version")
 	expectExit(t, 0, `"platform":"`+runtime.GOOS+"/"+runtime.GOARCH, "version", "--format", "json")
 }

@@ -2,6 +2,8 @@ package embedded
 
 import (
 	"errors"
+	"net"
+	"slices"
 
 	"github.com/nats-io/nats-server/v2/server"
 	"github.com/nats-io/nats.go"
@@ -16,33 +18,42 @@ type workerKey struct {
 
 // admitWorker adds a user to every account, because only a started server
 // tells which has JetStream. Under an operator, users must be signed by others.
-func admitWorker(o *server.Options) ([]workerKey, error) {
+// A revived server gets the same users.
+func (s *Server) admitWorker(o *server.Options) error {
 	if !hasCredentials(o) || trustsOperator(o) {
-		return nil, nil
+		return nil
 	}
-	var keys []workerKey
 	for _, account := range append([]*server.Account{nil}, o.Accounts...) {
-		key := workerKey{account: server.DEFAULT_GLOBAL_ACCOUNT}
+		name := server.DEFAULT_GLOBAL_ACCOUNT
 		if account != nil {
-			key.account = account.Name
+			name = account.Name
 		}
-		var err error
-		if key.pair, err = nkeys.CreateUser(); err != nil {
-			return nil, err
+		key, err := s.keyOf(name)
+		if err != nil {
+			return err
 		}
-		if key.public, err = key.pair.PublicKey(); err != nil {
-			return nil, err
-		}
-		keys = append(keys, key)
 		o.Nkeys = append(o.Nkeys, &server.NkeyUser{Nkey: key.public, Account: account})
 	}
-	return keys, nil
+	return nil
+}
+
+func (s *Server) keyOf(account string) (key workerKey, err error) {
+	if at := slices.IndexFunc(s.keys, func(k workerKey) bool { return k.account == account }); at >= 0 {
+		return s.keys[at], nil
+	}
+	key.account = account
+	if key.pair, err = nkeys.CreateUser(); err != nil {
+		return key, err
+	}
+	key.public, err = key.pair.PublicKey()
+	s.keys = append(s.keys, key)
+	return key, err
 }
 
 func (s *Server) clientOptions(o *server.Options) (options []nats.Option, err error) {
 	var fitting []workerKey
 	for _, key := range s.keys {
-		if account, err := s.nats.LookupAccount(key.account); err == nil && account.JetStreamEnabled() {
+		if account, err := s.nats.Load().LookupAccount(key.account); err == nil && account.JetStreamEnabled() {
 			fitting = append(fitting, key)
 		}
 	}
@@ -66,7 +77,12 @@ func (k workerKey) identify(client *nats.Options) error {
 // inProcess connects through a pipe, so that the worker needs no certificate and
 // no trusted name. Otherwise it uses TCP, whose buffers let both ends run at once.
 func (s *Server) inProcess(client *nats.Options) error {
-	client.InProcessServer, client.TLSHandshakeFirst = s.nats, false
+	client.InProcessServer, client.TLSHandshakeFirst = pipes{s}, false
 	client.Secure, client.TLSConfig, client.TLSCertCB, client.RootCAsCB = false, nil, nil, nil
 	return nil
 }
+
+// pipes connects to whichever server runs now.
+type pipes struct{ *Server }
+
+func (p pipes) InProcessConn() (net.Conn, error) { return p.nats.Load().InProcessConn() }

@@ -50,9 +50,10 @@ func TestStrangersAreKeptOut(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			c.options.ConfigFile, c.options.DataDir = configFile(t, c.config), t.TempDir()
-			s, _, err := prepare(c.options)
+			s := new(Server)
+			_, err := s.prepare(c.options, 0)
 			if err == nil {
-				s.nats.Shutdown()
+				s.nats.Load().Shutdown()
 			}
 			if c.refused == "" && err != nil || c.refused != "" && (err == nil || !strings.Contains(err.Error(), "refusing to accept "+c.refused)) {
 				t.Errorf("got %v, want a refusal of %q", err, c.refused)

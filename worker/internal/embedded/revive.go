@@ -10,14 +10,13 @@ import (
 	"time"
 )
 
-// revive reopens the store after a write has failed, once the disk takes writes
+// revive restarts the server after a write has failed, once the disk takes writes
 // again. Left alone, JetStream would refuse them until the process is restarted.
-func (s *Server) revive(ctx context.Context, folder string, log *slog.Logger) {
-	config := s.nats.JetStreamConfig()
-	if config == nil || s.nats.JetStreamIsClustered() {
+// Restarting JetStream alone would race with the calls of connected clients.
+func (s *Server) revive(ctx context.Context, o Options, port int, folder string, log *slog.Logger) {
+	if first := s.nats.Load(); first.JetStreamConfig() == nil || first.JetStreamIsClustered() {
 		return
 	}
-	config.StoreDir = folder
 	ticker := time.NewTicker(time.Second)
 	defer ticker.Stop()
 	for {
@@ -26,16 +25,26 @@ func (s *Server) revive(ctx context.Context, folder string, log *slog.Logger) {
 			return
 		case <-ticker.C:
 		}
-		broken := !s.nats.JetStreamEnabled() || strings.Contains(s.nats.Healthz(nil).Error, "write error")
+		now := s.nats.Load()
+		broken := !now.Running() || !now.JetStreamEnabled() || strings.Contains(now.Healthz(nil).Error, "write error")
 		if !broken || !hasRoom(folder) {
 			continue
 		}
-		log.Warn("the data folder takes writes again: reopening the store", "data", folder)
-		if err := errors.Join(s.nats.ShutdownJetStream(), s.nats.EnableJetStream(new(*config))); err != nil {
-			log.Error("the store cannot be reopened", "cause", err)
-			_ = s.nats.ShutdownJetStream() // so that the next round tries again
+		log.Warn("the data folder takes writes again: restarting the embedded server", "data", folder)
+		if err := s.restart(o, port, log); err != nil {
+			log.Error("the embedded server cannot start again", "cause", err)
+			s.shutDown() // so that the next round tries again
 		}
 	}
+}
+
+func (s *Server) restart(o Options, port int, log *slog.Logger) error {
+	s.shutDown()
+	opts, err := s.prepare(o, port)
+	if err != nil {
+		return err
+	}
+	return s.run(opts, log)
 }
 
 // hasRoom writes as much as the largest message.

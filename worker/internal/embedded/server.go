@@ -11,6 +11,7 @@ import (
 	"path/filepath"
 	"strconv"
 	"sync"
+	"sync/atomic"
 
 	"github.com/gofrs/flock"
 	"github.com/nats-io/nats-server/v2/server"
@@ -24,7 +25,8 @@ type Server struct {
 	// Client holds what a worker in this process needs beside URL.
 	Client []nats.Option
 
-	nats *server.Server
+	// nats is replaced when the server is revived.
+	nats atomic.Pointer[server.Server]
 	lock *flock.Flock
 	keys []workerKey
 
@@ -34,7 +36,8 @@ type Server struct {
 
 // Start returns once the server has recovered its store and accepts clients.
 func Start(o Options) (*Server, error) {
-	s, opts, err := prepare(o)
+	s := new(Server)
+	opts, err := s.prepare(o, 0)
 	if err != nil {
 		return nil, fmt.Errorf("%w: %w", ErrOptions, err)
 	}
@@ -43,45 +46,60 @@ func Start(o Options) (*Server, error) {
 	}
 	ctx, cancel := context.WithCancel(context.Background())
 	s.stopReviver = cancel
-	log := &logger{log: cmp.Or(o.Logger, slog.Default())}
-	s.nats.SetLoggerV2(log, opts.Debug, opts.Trace, false)
-	s.nats.Start()
-	if failure := log.failure.Load(); failure != nil {
-		err = *failure
-	} else {
+	log := cmp.Or(o.Logger, slog.Default())
+	if err = s.run(opts, log); err == nil {
 		s.Client, err = s.clientOptions(opts)
 	}
 	if err != nil {
 		s.Stop()
 		return nil, fmt.Errorf("the embedded NATS server cannot start: %w", err)
 	}
-	host, port := opts.Host, strconv.Itoa(s.nats.Addr().(*net.TCPAddr).Port)
-	log.log.Info("embedded NATS server started", "listen", net.JoinHostPort(host, port), "data", opts.StoreDir)
+	host, port := opts.Host, s.nats.Load().Addr().(*net.TCPAddr).Port
+	log.Info("embedded NATS server started", "listen", net.JoinHostPort(host, strconv.Itoa(port)), "data", opts.StoreDir)
 	if net.ParseIP(host).IsUnspecified() {
 		host = defaultHost
 	}
-	s.URL = "nats://" + net.JoinHostPort(host, port)
-	s.reviver.Go(func() { s.revive(ctx, opts.StoreDir, log.log) })
+	s.URL = "nats://" + net.JoinHostPort(host, strconv.Itoa(port))
+	s.reviver.Go(func() { s.revive(ctx, o, port, opts.StoreDir, log) })
 	return s, nil
 }
 
 // prepare makes a server that has not yet touched the network or its data folder.
-func prepare(o Options) (*Server, *server.Options, error) {
+// A port other than 0 replaces that of the options.
+func (s *Server) prepare(o Options, port int) (*server.Options, error) {
 	opts, err := o.merge()
 	if err != nil {
-		return nil, nil, err
+		return nil, err
 	}
-	s := new(Server)
-	if s.keys, err = admitWorker(opts); err != nil {
-		return nil, nil, err
+	opts.Port = cmp.Or(port, opts.Port)
+	if err := s.admitWorker(opts); err != nil {
+		return nil, err
 	}
-	if s.nats, err = server.NewServer(opts); err != nil {
-		return nil, nil, err
+	next, err := server.NewServer(opts)
+	if err != nil {
+		return nil, err
 	}
 	if err := checkExposure(opts); err != nil && !o.AllowUnauthenticated {
-		return nil, nil, err
+		return nil, err
 	}
-	return s, opts, nil
+	s.nats.Store(next)
+	return opts, nil
+}
+
+// run starts the server that was prepared.
+func (s *Server) run(opts *server.Options, log *slog.Logger) error {
+	lines, prepared := &logger{log: log}, s.nats.Load()
+	prepared.SetLoggerV2(lines, opts.Debug, opts.Trace, false)
+	prepared.Start()
+	if failure := lines.failure.Load(); failure != nil {
+		return *failure
+	}
+	return nil
+}
+
+func (s *Server) shutDown() {
+	s.nats.Load().Shutdown()
+	s.nats.Load().WaitForShutdown()
 }
 
 // lockFolder keeps a second server out of the store, which JetStream does not.
@@ -105,7 +123,6 @@ func lockFolder(folder string) (*flock.Flock, error) {
 func (s *Server) Stop() {
 	s.stopReviver()
 	s.reviver.Wait()
-	s.nats.Shutdown()
-	s.nats.WaitForShutdown()
+	s.shutDown()
 	_ = s.lock.Unlock() // closing a file that was never written to loses nothing
 }

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"errors"
 	"log/slog"
+	"net"
 	"path/filepath"
 	"strings"
 	"testing"
@@ -43,7 +44,7 @@ func connect(t testing.TB, s *Server, options ...nats.Option) *nats.Conn {
 
 func TestJetStreamSyncsAlwaysWhateverTheFileSays(t *testing.T) {
 	for _, config := range []string{"", "jetstream: disabled", "jetstream {sync_interval: 2m}"} {
-		got := start(t, Options{ConfigFile: configFile(t, config)}).nats.JetStreamConfig()
+		got := start(t, Options{ConfigFile: configFile(t, config)}).nats.Load().JetStreamConfig()
 		if got == nil || !got.SyncAlways {
 			t.Errorf("%q gives %+v", config, got)
 		}
@@ -127,5 +128,19 @@ func BenchmarkTransport(b *testing.B) {
 				}
 			})
 		})
+	}
+}
+
+func TestARestartedServerKeepsItsAddressAndItsWorker(t *testing.T) {
+	o := Options{Listen: "127.0.0.1:0", DataDir: t.TempDir(), Token: "secret"}
+	s := start(t, o)
+	s.stopReviver()
+	s.reviver.Wait()
+	if err := s.restart(o, s.nats.Load().Addr().(*net.TCPAddr).Port, slog.New(slog.DiscardHandler)); err != nil {
+		t.Fatal(err)
+	}
+	connect(t, s, s.Client...)
+	if _, err := nats.Connect(s.URL, nats.Timeout(time.Minute)); !errors.Is(err, nats.ErrAuthorization) {
+		t.Errorf("a stranger got %v", err)
 	}
 }

@@ -4,6 +4,7 @@ package harness
 
 import (
 	"fmt"
+	"io"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -12,8 +13,7 @@ import (
 	"sync"
 	"testing"
 
-	// So that go test does not reuse a result after the program's source has changed.
-	_ "github.com/novasched/novasched/cmd"
+	"github.com/novasched/novasched/cmd"
 )
 
 // programs is the folder of this run's builds.
@@ -21,6 +21,8 @@ var programs string
 
 // Main is the whole TestMain of a package that uses the harness.
 func Main(m *testing.M) {
+	// This links the whole program, so that go test reuses no result after its source has changed.
+	fmt.Fprintf(io.Discard, "%p", cmd.Main)
 	var err error
 	if programs, err = os.MkdirTemp("", "novasched-harness-"); err != nil {
 		fmt.Fprintln(os.Stderr, err)

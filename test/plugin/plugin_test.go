@@ -13,15 +13,16 @@ import (
 	"testing"
 	"time"
 
-	// So that go test does not reuse a result after the program's source has changed.
-	_ "github.com/novasched/novasched/cmd"
 	"github.com/novasched/novasched/messages"
+	"github.com/novasched/novasched/test/harness"
 )
 
 const (
 	root    = "../.."
 	example = root + "/docs/examples/plugin"
 )
+
+func TestMain(m *testing.M) { harness.Main(m) }
 
 func output(t *testing.T, dir, program string, args ...string) []byte {
 	t.Helper()

@@ -17,7 +17,7 @@ lint: $(GOLANGCI_LINT) ## golangci-lint, on the example module too
 	$(GOLANGCI_LINT) run docs/examples/plugin/*.go
 
 $(GOLANGCI_LINT):
-	GOBIN=$(dir $@) $(GO) install github.com/golangci/golangci-lint/v2/cmd/golangci-lint@$(LINT_VERSION)
+	GOFLAGS=-race=false GOBIN=$(dir $@) $(GO) install github.com/golangci/golangci-lint/v2/cmd/golangci-lint@$(LINT_VERSION)
 
 cluster: ## three NATS servers and three workers on loopback, until Ctrl-C
 	$(GO) run ./test/cluster

@@ -80,7 +80,7 @@ func (m *HostStateMap) Snapshot() *Snapshot {
 		hosts:      make([]hostEntry, 0, len(m.hosts)),
 		nodes:      make([]nodeEntry, 0, m.nodeCount),
 		ended:      slices.Clone(m.ended),
-		instances:  make([]instanceEntry, 0, m.instances.count),
+		instances:  make([]instanceEntry, 0, m.requests.count-len(m.ended)),
 	}
 	for _, c := range m.configsByUse() {
 		s.configs = append(s.configs, *c)

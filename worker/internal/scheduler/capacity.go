@@ -5,6 +5,7 @@ import (
 
 	"github.com/novasched/novasched/messages"
 	"github.com/novasched/novasched/state"
+	"github.com/novasched/novasched/worker/internal/scheduler/rules"
 )
 
 // Counting on a node stops at mostOnNode, or at mostTried where instances must be tried one by one.
@@ -36,9 +37,9 @@ func (s *Scheduler) Capacity(j *Job, visit func(Room)) error {
 		return err
 	}
 	// The first member of an affinity group binds the others to its host.
-	if p.spec.Group != nil && p.spec.Group.Policy() == messages.Affinity && len(p.spec.Group.Anchors()) == 0 && first.Error == nil {
-		for i := range p.steps {
-			if step := &p.steps[i]; step.EnforcesGroup {
+	if p.Spec.Group != nil && p.Spec.Group.Policy() == messages.Affinity && len(p.Spec.Group.Anchors()) == 0 && first.Error == nil {
+		for i := range p.Steps {
+			if step := &p.Steps[i]; step.EnforcesGroup {
 				step.Passes = func(h *state.HostState) bool { return h.Host() == first.Selections[0].Host }
 			}
 		}
@@ -48,10 +49,10 @@ func (s *Scheduler) Capacity(j *Job, visit func(Room)) error {
 		// The nodes of one host share its group members, so their drafts are kept together.
 		ofHost, undo := s.fleet.NodesOf(nodes[0].Host()), s.fleet.Draft(nil, nil)
 		for _, h := range ofHost {
-			visit(p.room(h, func() bool {
+			visit(room(p, h, func() bool {
 				tried++
-				_, fits := draft.Consume(p.spec.Instance, h, p.spec.Demand, p.spec.Guest)
-				p.spec.Instance = "\x00" + strconv.Itoa(tried)
+				_, fits := draft.Consume(p.Spec.Instance, h, p.Spec.Demand, p.Spec.Guest)
+				p.Spec.Instance = "\x00" + strconv.Itoa(tried)
 				return fits
 			}))
 		}
@@ -61,31 +62,31 @@ func (s *Scheduler) Capacity(j *Job, visit func(Room)) error {
 	return nil
 }
 
-func (p *plan) room(h *state.HostState, consume func() bool) Room {
-	for i := range p.narrowing {
-		if s := &p.narrowing[i]; !s.Passes(h) {
-			return Room{Filter: s.name, Excluded: true}
+func room(p *rules.Plan, h *state.HostState, consume func() bool) Room {
+	for i := range p.Narrowing {
+		if s := &p.Narrowing[i]; !s.Passes(h) {
+			return Room{Filter: s.Name, Excluded: true}
 		}
 	}
-	var varying []*step
+	var varying []*rules.Step
 	room := Room{Instances: mostOnNode}
-	for i := range p.steps {
-		s := &p.steps[i]
-		if s.static() && !s.Passes(h) {
-			return Room{Filter: s.name, Excluded: true}
-		} else if s.Passes != nil && !s.static() {
+	for i := range p.Steps {
+		s := &p.Steps[i]
+		if s.Static() && !s.Passes(h) {
+			return Room{Filter: s.Name, Excluded: true}
+		} else if s.Passes != nil && !s.Static() {
 			varying = append(varying, s)
 		}
 		for _, need := range s.Needs {
 			if n := timesMet(h, need); n < room.Instances {
-				room = Room{Instances: n, Filter: s.name, Class: need.Limit.Class}
+				room = Room{Instances: n, Filter: s.Name, Class: need.Limit.Class}
 			}
 		}
 	}
 	for n := int64(0); len(varying) > 0 && n < room.Instances; n++ {
 		for _, s := range varying {
 			if !s.Passes(h) {
-				return Room{Instances: n, Filter: s.name}
+				return Room{Instances: n, Filter: s.Name}
 			}
 		}
 		if n == mostTried || !consume() {

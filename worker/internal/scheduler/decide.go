@@ -8,6 +8,8 @@ import (
 	"github.com/novasched/novasched/filters"
 	"github.com/novasched/novasched/messages"
 	"github.com/novasched/novasched/state"
+	"github.com/novasched/novasched/worker/internal/scheduler/index"
+	"github.com/novasched/novasched/worker/internal/scheduler/rules"
 )
 
 const noHandover = -1
@@ -15,10 +17,13 @@ const noHandover = -1
 // attempt is one run through a request's instances.
 type attempt struct {
 	*Scheduler
-	job    *Job
-	plan   *plan
-	draft  state.Draft
+	job   *Job
+	plan  *rules.Plan
+	draft state.Draft
+	// finder is search until a scan takes over, and scan from then on. The other of the two is nil.
 	finder finder
+	search *index.Search
+	scan   *rules.Scan
 	random rand.PCG
 	// handover is the instance after whose filtering a scan takes over from the index.
 	handover int
@@ -57,7 +62,7 @@ func (s *Scheduler) decide(j *Job, candidates int, observe func(*attempt)) (*sta
 	return decision, a.reply, err
 }
 
-// errRunAgain: a later instance found no host. Its refusal counts from the
+// errRunAgain says that a later instance found no host. Its refusal counts from the
 // survivors of the instance before, which the index never listed.
 var errRunAgain = errors.New("run again")
 
@@ -65,30 +70,31 @@ func (a *attempt) run(candidates int) (*state.Decision, error) {
 	r := a.job.Request
 	a.draft = a.fleet.Draft(r.InstanceUUIDs, r.InstanceGroup)
 	defer a.draft.Discard()
-	var err error
-	if a.plan, err = a.prepare(a.job, a.draft); err != nil {
+	plan, err := a.prepare(a.job, a.draft)
+	if err != nil {
 		return nil, err
 	}
+	a.plan = plan
 	a.random.Seed(a.job.Seed, a.job.Seed)
 	a.reply.RequestID = r.RequestID
 	a.chooseFinder()
 	decision := &state.Decision{RequestID: r.RequestID, Digest: a.job.Digest, Basis: a.fleet.Seq(), Seed: a.job.Seed}
 
 	for i, id := range r.InstanceUUIDs {
-		a.plan.spec.Instance = id
-		found := a.finder.filter(i == 0)
+		a.plan.Spec.Instance = id
+		found := a.finder.Filter(i == 0)
 		if a.observe != nil && (i == 0 || !found) {
 			a.observe(a)
 		}
 		if !found {
-			if _, indexed := a.finder.(*search); indexed && i > 0 {
+			if a.search != nil && i > 0 {
 				return nil, errRunAgain
 			}
 			decision.Refusal = a.refuse()
 			return decision, nil
 		}
-		if q, indexed := a.finder.(*search); indexed && i == a.handover {
-			a.finder = &scan{plan: a.plan, alive: q.survivors()}
+		if a.search != nil && i == a.handover {
+			a.startScan(a.search.Survivors())
 		}
 		if i == 0 && r.Explain {
 			a.reply.Explanation = a.explain()
@@ -100,9 +106,9 @@ func (a *attempt) run(candidates int) (*state.Decision, error) {
 	if len(a.chosen) > 1 {
 		a.addSharedAlternates()
 	}
-	needs, enforceGroup := a.plan.conditions()
+	needs, enforceGroup := a.plan.Conditions()
 	decision.Claim = &state.Claim{
-		Placements: a.placements, Demand: a.plan.spec.Demand, Needs: needs, Guest: a.plan.spec.Guest,
+		Placements: a.placements, Demand: a.plan.Spec.Demand, Needs: needs, Guest: a.plan.Spec.Guest,
 		Group: r.InstanceGroup, EnforceGroup: enforceGroup, TTL: a.claimTTL, MaxAlternates: int64(a.maxAlternates),
 	}
 	return decision, nil
@@ -112,29 +118,36 @@ func (a *attempt) run(candidates int) (*state.Decision, error) {
 // it, or name so few hosts that a scan of those is quicker.
 func (a *attempt) chooseFinder() {
 	if a.index == nil {
-		a.finder = &scan{plan: a.plan, alive: a.plan.narrow(a.fleet.Nodes())}
+		a.startScan(a.plan.Narrow(a.fleet.Nodes()))
 		return
 	}
 	several := len(a.job.Request.InstanceUUIDs) > 1
-	for s := range a.plan.checks {
+	for s := range a.plan.Checks {
 		if s.Only != nil {
 			var nodes []*state.HostState
 			for _, host := range slices.Compact(slices.Sorted(slices.Values(s.Only))) {
 				nodes = append(nodes, a.fleet.NodesOf(host)...)
 			}
-			a.finder = &scan{plan: a.plan, alive: a.plan.narrow(nodes)}
+			a.startScan(a.plan.Narrow(nodes))
 			return
 		}
 		if several && s.Passes != nil && s.Reads == filters.ReadsAnything && (!s.EnforcesGroup || !a.groupIsLocal()) {
 			a.handover = 0
 		}
 	}
-	for i, score := range a.plan.scores {
+	for i, score := range a.plan.Scores {
 		if score.Raw != nil && score.Only == nil && a.weighers[i].Raw == nil {
 			a.handover = 0
 		}
 	}
-	a.finder = a.index.search(a.plan)
+	a.search = a.index.Search(a.plan)
+	a.finder = a.search
+}
+
+// startScan makes a scan of these nodes the finder.
+func (a *attempt) startScan(nodes []*state.HostState) {
+	a.scan = &rules.Scan{Plan: a.plan, Alive: nodes}
+	a.finder, a.search = a.scan, nil
 }
 
 // groupIsLocal says whether placing an instance can change the group's verdict on its own host only.
@@ -146,21 +159,21 @@ func (a *attempt) groupIsLocal() bool {
 
 // place chooses among the survivors.
 func (a *attempt) place(id string, candidates int) error {
-	spec, single := a.plan.spec, len(a.job.Request.InstanceUUIDs) == 1
+	spec, single := a.plan.Spec, len(a.job.Request.InstanceUUIDs) == 1
 	k := max(candidates, a.maxAlternates+1)
 	if !single {
 		k, candidates = 1, 1
 	}
-	a.finder.weigh()
+	a.finder.Weigh()
 	ranking := a.rank(a.finder, k, &a.random)
-	h := ranking[0].node
+	h := ranking[0].Node
 	a.chosen = append(a.chosen, h)
-	selection := messages.Selection{InstanceUUID: id, Host: h.Host(), Node: h.Node(), Weight: ranking[0].weight}
+	selection := messages.Selection{InstanceUUID: id, Host: h.Host(), Node: h.Node(), Weight: ranking[0].Weight}
 	if single {
 		selection.Alternates = a.alternatesFrom(ranking, len(ranking) < k)
 	}
 	if !single || spec.Guest != nil {
-		a.finder.consuming(h)
+		a.finder.Consuming(h)
 		allocation, fits := a.draft.Consume(id, h, spec.Demand, spec.Guest)
 		if !fits {
 			return errors.New("filters: a node passed that the guest's hardware does not fit; enable NUMATopologyFilter and PciPassthroughFilter")
@@ -169,7 +182,7 @@ func (a *attempt) place(id string, candidates int) error {
 	}
 	placement := state.Placement{Instance: id, Alternates: selection.Alternates, Candidates: make([]state.Candidate, min(candidates, len(ranking)))}
 	for i := range placement.Candidates {
-		placement.Candidates[i] = state.Candidate{Host: ranking[i].node.Host(), Node: ranking[i].node.Node(), Weight: ranking[i].weight}
+		placement.Candidates[i] = state.Candidate{Host: ranking[i].Node.Host(), Node: ranking[i].Node.Node(), Weight: ranking[i].Weight}
 	}
 	a.placements, a.reply.Selections = append(a.placements, placement), append(a.reply.Selections, selection)
 	return nil

@@ -7,25 +7,27 @@ import (
 
 	"github.com/novasched/novasched/messages"
 	"github.com/novasched/novasched/state"
+	"github.com/novasched/novasched/worker/internal/scheduler/rules"
 )
 
 const explainedNodes = 100
 
 // explain describes the first instance's choice, from a plain scan.
 func (a *attempt) explain() *messages.Explanation {
-	s := &scan{plan: a.plan, alive: a.plan.narrow(a.fleet.Nodes())}
-	s.filter(true)
-	if s.weigh(); len(s.alive) == 1 {
-		clear(s.scales)
+	s := &rules.Scan{Plan: a.plan, Alive: a.plan.Narrow(a.fleet.Nodes())}
+	s.Filter(true)
+	s.Weigh()
+	if len(s.Alive) == 1 {
+		clear(s.Scales)
 	}
-	explanation := &messages.Explanation{Filters: s.counts, Rejected: a.rejected()}
-	for _, r := range s.best(explainedNodes, nil) {
-		shares := make(map[string]float64, len(s.scales))
-		for i, scale := range s.scales {
-			shares[a.weighers[i].Name] += a.plan.share(i, scale, r.node)
+	explanation := &messages.Explanation{Filters: s.Counts(), Rejected: a.rejected()}
+	for _, r := range s.Best(explainedNodes, nil) {
+		shares := make(map[string]float64, len(s.Scales))
+		for i, scale := range s.Scales {
+			shares[a.weighers[i].Name] += a.plan.Share(i, scale, r.Node)
 		}
 		explanation.Ranking = append(explanation.Ranking, messages.RankedHost{
-			Host: r.node.Host(), Node: r.node.Node(), Weight: r.weight, Weighers: shares,
+			Host: r.Node.Host(), Node: r.Node.Node(), Weight: r.Weight, Weighers: shares,
 		})
 	}
 	return explanation
@@ -46,10 +48,10 @@ func (a *attempt) rejected() []messages.RejectedHost {
 		consumed[h.Host()] = true
 	}
 	var misses []miss
-	for _, h := range a.plan.narrow(a.fleet.Nodes()) {
-		for i := range a.plan.steps {
-			s := &a.plan.steps[i]
-			if s.once && !s.static() && consumed[h.Host()] || s.passes(h) {
+	for _, h := range a.plan.Narrow(a.fleet.Nodes()) {
+		for i := range a.plan.Steps {
+			s := &a.plan.Steps[i]
+			if s.Once && !s.Static() && consumed[h.Host()] || s.Accepts(h) {
 				continue
 			}
 			m := miss{node: h, step: i}
@@ -63,13 +65,13 @@ func (a *attempt) rejected() []messages.RejectedHost {
 	slices.SortStableFunc(misses, func(a, b miss) int { return cmp.Or(b.step-a.step, cmp.Compare(a.shortfall, b.shortfall)) })
 	rejected := make([]messages.RejectedHost, min(len(misses), explainedNodes))
 	for i := range rejected {
-		rejected[i] = a.plan.steps[misses[i].step].rejection(misses[i].node)
+		rejected[i] = rejection(&a.plan.Steps[misses[i].step], misses[i].node)
 	}
 	return rejected
 }
 
-func (s *step) rejection(h *state.HostState) messages.RejectedHost {
-	return messages.RejectedHost{Host: h.Host(), Node: h.Node(), Filter: s.name, Reason: s.reason(h)}
+func rejection(s *rules.Step, h *state.HostState) messages.RejectedHost {
+	return messages.RejectedHost{Host: h.Host(), Node: h.Node(), Filter: s.Name, Reason: s.Why(h)}
 }
 
 // Diagnose lists every rule of narrowing and every filter that a host's nodes
@@ -83,9 +85,9 @@ func (s *Scheduler) Diagnose(j *Job, host string) ([]messages.RejectedHost, erro
 	_, _, err := s.decide(j, 1, func(a *attempt) {
 		failures = failures[:0]
 		for _, h := range nodes {
-			for s := range a.plan.checks {
-				if !s.passes(h) {
-					failures = append(failures, s.rejection(h))
+			for s := range a.plan.Checks {
+				if !s.Accepts(h) {
+					failures = append(failures, rejection(s, h))
 				}
 			}
 		}

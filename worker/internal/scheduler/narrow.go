@@ -7,16 +7,17 @@ import (
 	"github.com/novasched/novasched/filters"
 	"github.com/novasched/novasched/messages"
 	"github.com/novasched/novasched/state"
+	"github.com/novasched/novasched/worker/internal/scheduler/rules"
 )
 
 // cellStep is the id of the only rule of narrowing that has a key.
 const cellStep = -1
 
 // appendNarrowing adds the rules that a request applies before any filter.
-func appendNarrowing(steps []step, r *messages.Request) []step {
-	add := func(name, reason string, passes func(*state.HostState) bool) *step {
+func appendNarrowing(steps []rules.Step, r *messages.Request) []rules.Step {
+	add := func(name, reason string, passes func(*state.HostState) bool) *rules.Step {
 		check := filters.Check{Passes: passes, Reads: filters.ReadsUsage, Reason: func(*state.HostState) string { return reason }}
-		steps = append(steps, step{Check: check, name: name, once: true})
+		steps = append(steps, rules.Step{Check: check, Name: name, Once: true})
 		return &steps[len(steps)-1]
 	}
 	if to := r.RequestedDestination; to != nil {
@@ -29,7 +30,7 @@ func appendNarrowing(steps []step, r *messages.Request) []step {
 		}
 		if to.Cell != "" && !to.AllowCrossCellMove {
 			s := add(name, fmt.Sprintf("is not in the cell %q", to.Cell), func(h *state.HostState) bool { return h.Report().Cell == to.Cell })
-			s.id, s.Reads, s.Key = cellStep, filters.ReadsIdentity, to.Cell
+			s.ID, s.Reads, s.Key = cellStep, filters.ReadsIdentity, to.Cell
 		}
 	}
 	if len(r.IgnoreHosts) > 0 {
@@ -53,19 +54,4 @@ func setOf(names []string, canonical func(string) string) map[string]bool {
 		set[canonical(name)] = true
 	}
 	return set
-}
-
-// narrow returns, in a new slice, the nodes that the request leaves to the filters.
-func (p *plan) narrow(nodes []*state.HostState) []*state.HostState {
-	kept := make([]*state.HostState, 0, len(nodes))
-nodes:
-	for _, h := range nodes {
-		for i := range p.narrowing {
-			if !p.narrowing[i].Passes(h) {
-				continue nodes
-			}
-		}
-		kept = append(kept, h)
-	}
-	return kept
 }

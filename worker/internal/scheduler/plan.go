@@ -1,50 +1,13 @@
 package scheduler
 
 import (
-	"github.com/novasched/novasched/filters"
-	"github.com/novasched/novasched/filters/plugin"
 	"github.com/novasched/novasched/state"
 	"github.com/novasched/novasched/weighers"
+	"github.com/novasched/novasched/worker/internal/scheduler/rules"
 )
 
-// plan is the plug-ins as prepared for one request.
-type plan struct {
-	spec      *plugin.RequestSpec
-	narrowing []step
-	steps     []step
-	weighers  []*weigher
-	scores    []weighers.Score // by weigher
-}
-
-// step is one filter's check, or one rule of narrowing.
-type step struct {
-	filters.Check
-	name string
-	id   int // tells one filter's keys from another's
-	once bool
-}
-
-func (s *step) passes(h *state.HostState) bool {
-	for _, need := range s.Needs {
-		if h.Room(need.Limit) < need.Amount {
-			return false
-		}
-	}
-	return s.Passes == nil || s.Passes(h)
-}
-
-func (s *step) reason(h *state.HostState) string {
-	if s.Reason == nil {
-		return "does not pass " + s.name
-	}
-	return s.Reason(h)
-}
-
-// static steps give the same verdict until a node's identity changes.
-func (s *step) static() bool { return s.Passes != nil && s.Reads >= filters.ReadsIdentity }
-
 // prepare returns a plan that holds until the next call.
-func (s *Scheduler) prepare(j *Job, draft state.Draft) (*plan, error) {
+func (s *Scheduler) prepare(j *Job, draft state.Draft) (*rules.Plan, error) {
 	r := j.Request
 	spec, err := s.specs.Build(r)
 	if err != nil {
@@ -52,7 +15,8 @@ func (s *Scheduler) prepare(j *Job, draft state.Draft) (*plan, error) {
 	}
 	ch := s.enabled
 	if r.Filters != nil {
-		if ch, err = s.catalog.chain(*r.Filters); err != nil {
+		ch, err = s.catalog.chain(*r.Filters)
+		if err != nil {
 			return nil, err
 		}
 	}
@@ -71,7 +35,7 @@ func (s *Scheduler) prepare(j *Job, draft state.Draft) (*plan, error) {
 	}
 
 	p := &s.plan
-	*p = plan{spec, appendNarrowing(p.narrowing[:0], r), p.steps[:0], s.weighers, p.scores[:0]}
+	*p = rules.Plan{Spec: spec, Narrowing: appendNarrowing(p.Narrowing[:0], r), Steps: p.Steps[:0], Weighers: s.weighers, Scores: p.Scores[:0]}
 	for _, f := range running {
 		if forced && !f.Forced {
 			continue
@@ -80,50 +44,14 @@ func (s *Scheduler) prepare(j *Job, draft state.Draft) (*plan, error) {
 		if err != nil {
 			return nil, err
 		}
-		p.steps = append(p.steps, step{check, f.Name, f.id, f.Once})
+		p.Steps = append(p.Steps, rules.Step{Check: check, Name: f.Name, ID: f.id, Once: f.Once})
 	}
 	for _, w := range s.weighers {
 		score := weighers.Score{Raw: w.Raw}
 		if w.Raw == nil && w.Prepare != nil {
 			score = w.Prepare(spec)
 		}
-		p.scores = append(p.scores, score)
+		p.Scores = append(p.Scores, score)
 	}
 	return p, nil
-}
-
-// checks yields the narrowing and then the filters.
-func (p *plan) checks(yield func(*step) bool) {
-	for _, list := range [2][]step{p.narrowing, p.steps} {
-		for i := range list {
-			if !yield(&list[i]) {
-				return
-			}
-		}
-	}
-}
-
-// conditions are what the fold must check again.
-func (p *plan) conditions() (needs []state.Need, enforceGroup bool) {
-	needs = make([]state.Need, 0, len(p.spec.Demand))
-	for i := range p.steps {
-		needs, enforceGroup = append(needs, p.steps[i].Needs...), enforceGroup || p.steps[i].EnforcesGroup
-	}
-	return needs, enforceGroup
-}
-
-// share is one weigher's part of a node's weight.
-func (p *plan) share(i int, s scale, h *state.HostState) float64 {
-	if s.span == 0 {
-		return 0
-	}
-	w := p.weighers[i]
-	return s.share(w.multiplier(h), w.value(p.scores[i].Raw(h)))
-}
-
-func (p *plan) weight(scales []scale, h *state.HostState) (weight float64) {
-	for i, s := range scales {
-		weight += p.share(i, s, h)
-	}
-	return weight
 }

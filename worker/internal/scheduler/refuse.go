@@ -12,9 +12,9 @@ import (
 func (a *attempt) refuse() *messages.Error {
 	var counts []messages.FilterCount
 	if len(a.chosen) == 0 && a.index != nil {
-		counts = a.index.count(a.plan)
+		counts = a.index.Count(a.plan)
 	} else {
-		counts = a.finder.(*scan).counts
+		counts = a.scan.Counts()
 	}
 	a.reply = messages.Reply{
 		RequestID: a.reply.RequestID,
@@ -38,8 +38,8 @@ func (a *attempt) refusalMessage(counts []messages.FilterCount) string {
 	}
 	if len(counts) == 0 {
 		var rules []string
-		for _, s := range a.plan.narrowing {
-			rules = append(rules, s.name)
+		for _, s := range a.plan.Narrowing {
+			rules = append(rules, s.Name)
 		}
 		return fmt.Sprintf("%s: %s left none of %s.", subject, strings.Join(slices.Compact(rules), " and "), nodes(a.fleet.Len()))
 	}

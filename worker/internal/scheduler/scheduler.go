@@ -10,6 +10,8 @@ import (
 	"github.com/novasched/novasched/filters/plugin"
 	"github.com/novasched/novasched/state"
 	"github.com/novasched/novasched/worker/internal/options"
+	"github.com/novasched/novasched/worker/internal/scheduler/index"
+	"github.com/novasched/novasched/worker/internal/scheduler/rules"
 	"github.com/novasched/novasched/worker/internal/spec"
 )
 
@@ -20,10 +22,10 @@ type Scheduler struct {
 	specs    *spec.Builder
 	catalog  *catalog
 	enabled  *chain
-	weighers []*weigher
-	index    *index // nil: always scan
+	weighers []*rules.Weigher
+	index    *index.Index // nil: always scan
 	// Each request reuses these.
-	plan    plan
+	plan    rules.Plan
 	attempt attempt
 
 	subsetSize    int
@@ -47,7 +49,7 @@ func New(settings plugin.Settings, fleet *state.HostStateMap) (*Scheduler, error
 	}
 	return &Scheduler{
 		fleet: fleet, specs: specs, catalog: catalog, enabled: enabled, weighers: scales,
-		index:         newIndex(fleet, scales, settings.DownTime()),
+		index:         index.New(fleet, scales, settings.DownTime()),
 		subsetSize:    int(min(max(1, settings.Int(options.HostSubsetSize)), most)),
 		shuffle:       settings.Bool(options.ShuffleBest),
 		maxAlternates: int(min(max(0, settings.Int(options.MaxAttempts)-1), most)),
@@ -58,7 +60,7 @@ func New(settings plugin.Settings, fleet *state.HostStateMap) (*Scheduler, error
 // Close stops following the map.
 func (s *Scheduler) Close() {
 	if s.index != nil {
-		s.index.watcher.Close()
+		s.index.Close()
 		s.index = nil
 	}
 }

@@ -1,10 +1,11 @@
-package scheduler
+package index
 
 import (
 	"encoding/binary"
 	"slices"
 
 	"github.com/novasched/novasched/filters"
+	"github.com/novasched/novasched/worker/internal/scheduler/rules"
 )
 
 // Requests choose the keys, so the caches are emptied when they grow past these.
@@ -30,11 +31,13 @@ type verdicts struct {
 	mark   int // in the log of moves
 }
 
+// selection is the class that a request last had, and the end of the log of moves at that time.
 type selection struct {
 	class *class
 	mark  int
 }
 
+// classCache remembers which nodes pass static steps. Anything in it can be dropped and found again.
 type classCache struct {
 	byStep     map[string]*verdicts
 	byRequest  map[string]selection
@@ -46,13 +49,13 @@ type classCache struct {
 	kindVerdicts []int8
 }
 
-func appendKey(key []byte, s *step) []byte {
-	key = binary.AppendVarint(key, int64(s.id))
+func appendKey(key []byte, s *rules.Step) []byte {
+	key = binary.AppendVarint(key, int64(s.ID))
 	key = binary.AppendUvarint(key, uint64(len(s.Key)))
 	return append(key, s.Key...)
 }
 
-func (ix *index) trimCaches() {
+func (ix *Index) trimCaches() {
 	c := &ix.classes
 	if c.byMembers == nil || len(c.byMembers) > maxClasses {
 		ix.dropTrees()
@@ -64,12 +67,12 @@ func (ix *index) trimCaches() {
 }
 
 // classOf finds the nodes that pass a plan's static steps.
-func (ix *index) classOf(p *plan) *class {
+func (ix *Index) classOf(p *rules.Plan) *class {
 	ix.trimCaches()
 	c := &ix.classes
 	c.key = c.key[:0]
-	for s := range p.checks {
-		if s.static() {
+	for s := range p.Checks {
+		if s.Static() {
 			c.key = appendKey(c.key, s)
 		}
 	}
@@ -81,20 +84,20 @@ func (ix *index) classOf(p *plan) *class {
 		c.keyedBytes += len(c.key) + 64
 	}
 	c.scratch = append(c.scratch[:0], ix.present...)
-	for s := range p.checks {
-		if s.static() {
+	for s := range p.Checks {
+		if s.Static() {
 			c.scratch.and(ix.verdicts(s))
 		}
 	}
 	found := ix.intern(c.scratch, last.class)
-	c.byRequest[string(c.key)] = selection{found, ix.moved.end()}
+	c.byRequest[string(c.key)] = selection{class: found, mark: ix.moved.end()}
 	return found
 }
 
 // intern finds the class with these members. With none, it changes the
 // request's former class, and so keeps its trees, unless another request has
 // just found that one right as it is.
-func (ix *index) intern(members bitmap, former *class) *class {
+func (ix *Index) intern(members bitmap, former *class) *class {
 	var hash uint64
 	for _, word := range members {
 		hash = (hash ^ word) * 0x9e3779b97f4a7c15
@@ -123,7 +126,7 @@ func (ix *index) intern(members bitmap, former *class) *class {
 }
 
 // verdicts returns the nodes that pass a static step. The caller must not change them.
-func (ix *index) verdicts(s *step) bitmap {
+func (ix *Index) verdicts(s *rules.Step) bitmap {
 	c := &ix.classes
 	if c.byStep == nil {
 		ix.trimCaches()
@@ -147,7 +150,8 @@ func (ix *index) verdicts(s *step) bitmap {
 	return v.passed
 }
 
-func (ix *index) judgeAll(s *step, passed bitmap) {
+// judgeAll runs a static step on every node, or on one node of each kind if that is all it reads.
+func (ix *Index) judgeAll(s *rules.Step, passed bitmap) {
 	const unknown, fails, passes = 0, 2, 3
 	byKind := append(ix.classes.kindVerdicts[:0], make([]int8, len(ix.kindIDs))...)
 	ix.classes.kindVerdicts = byKind
@@ -156,7 +160,8 @@ func (ix *index) judgeAll(s *step, passed bitmap) {
 		for pos := i << 6; pos < min(i<<6+64, len(ix.nodes)); pos++ {
 			verdict := byKind[ix.kinds[pos]]
 			if verdict == unknown && ix.nodes[pos] != nil {
-				if verdict = fails; s.Passes(ix.nodes[pos]) {
+				verdict = fails
+				if s.Passes(ix.nodes[pos]) {
 					verdict = passes
 				}
 				if s.Reads == filters.ReadsKind {

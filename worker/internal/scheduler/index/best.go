@@ -1,19 +1,22 @@
-package scheduler
+package index
 
 import (
 	"math/bits"
 	"slices"
 
 	"github.com/novasched/novasched/state"
+	"github.com/novasched/novasched/worker/internal/scheduler/rules"
 )
 
-// best is a branch-and-bound search: it opens branches in the order of their
+// Best ranks the first k of the survivors that keep accepts. A nil keep accepts all.
+//
+// It is a branch-and-bound search: it opens branches in the order of their
 // bounds, until no bound reaches the last of the best k.
-func (q *search) best(k int, keep func(*state.HostState) bool) []ranked {
-	top, t := newPodium(k), q.tree
+func (q *Search) Best(k int, keep func(*state.HostState) bool) []rules.Ranked {
+	top, t := rules.NewPodium(k), q.tree
 	for _, h := range q.special {
-		if r := (ranked{h, q.plan.weight(q.scales, h)}); (keep == nil || keep(h)) && top.admits(r) {
-			top.add(r)
+		if r := (rules.Ranked{Node: h, Weight: q.plan.Weight(q.scales, h)}); (keep == nil || keep(h)) && top.Admits(r) {
+			top.Add(r)
 		}
 	}
 	exact := slices.Equal(t.scales, q.scales)
@@ -27,11 +30,12 @@ func (q *search) best(k int, keep func(*state.HostState) bool) []ranked {
 	q.frontier = append(q.frontier[:0], branch{bound: -nothing, level: int32(t.top())})
 	for len(q.frontier) > 0 {
 		b := q.frontier.pop()
-		if top.full() && b.bound < top.list[k-1].weight {
+		if top.Full() && b.bound < top.Last().Weight {
 			break
 		}
 		switch {
-		case exact && top.full() && b.bound == top.list[k-1].weight && q.losesTies(b, top.list[k-1].node):
+		case exact && top.Full() && b.bound == top.Last().Weight && q.losesTies(b, top.Last().Node):
+			// At best its nodes tie with the last, and their names come later.
 		case b.level == 0:
 			visited++
 			q.offerLeaf(int(b.first), &top, keep)
@@ -48,21 +52,22 @@ func (q *search) best(k int, keep func(*state.HostState) bool) []ranked {
 			q.ix.noteSearch(q.class, q.needs, excess > len(t.members)/8)
 		}
 	}
-	return top.list
+	return top.List
 }
 
 // losesTies says whether every node under a branch has a later name than h.
-func (q *search) losesTies(b branch, h *state.HostState) bool {
+func (q *Search) losesTies(b branch, h *state.HostState) bool {
 	first := int(b.first) * leafSize
 	end := min(first+leafSize<<(3*b.level), len(q.ix.nodes))
 	return q.ix.position(h) < first && end <= q.ix.sorted
 }
 
-func (q *search) open(b branch, top *podium) {
+// open puts on the frontier those children of a branch that could hold a node for the podium.
+func (q *Search) open(b branch, top *rules.Podium) {
 	t, level := q.tree, int(b.level)-1
 	floor := nothing
-	if top.full() {
-		floor = top.list[top.k-1].weight
+	if top.Full() {
+		floor = top.Last().Weight
 	}
 	first := int(b.first) >> (3 * level)
 	for at := first; at < first+fanout; at++ {
@@ -71,17 +76,19 @@ func (q *search) open(b branch, top *podium) {
 			continue
 		}
 		if bound := q.bounder.bound(figures); bound >= floor {
-			q.frontier.push(branch{bound, int32(at << (3 * level)), int32(level)})
+			q.frontier.push(branch{bound: bound, first: int32(at << (3 * level)), level: int32(level)})
 		}
 	}
 }
 
-func (q *search) offerLeaf(leaf int, top *podium, keep func(*state.HostState) bool) {
+// offerLeaf offers a leaf's survivors to the podium.
+func (q *Search) offerLeaf(leaf int, top *rules.Podium, keep func(*state.HostState) bool) {
 	members := q.tree.members[leaf]
 	if len(q.special) > 0 {
 		members &^= q.isSpecial.leaf(leaf)
 	}
-	if members = fitting(q.unsettled, leaf, members); members == 0 {
+	members = fitting(q.unsettled, leaf, members)
+	if members == 0 {
 		return
 	}
 	var weights [leafSize]float64
@@ -96,11 +103,11 @@ func (q *search) offerLeaf(leaf int, top *podium, keep func(*state.HostState) bo
 		}
 		members &^= 1 << at
 		pos := leaf*leafSize + at
-		if top.full() && weights[at] < top.list[top.k-1].weight {
+		if top.Full() && weights[at] < top.Last().Weight {
 			return
 		}
-		if r := (ranked{q.ix.nodes[pos], weights[at]}); top.admits(r) && (keep == nil || keep(r.node)) && q.passesLazy(pos) {
-			top.add(r)
+		if r := (rules.Ranked{Node: q.ix.nodes[pos], Weight: weights[at]}); top.Admits(r) && (keep == nil || keep(r.Node)) && q.passesLazy(pos) {
+			top.Add(r)
 		}
 	}
 }

@@ -1,4 +1,4 @@
-package scheduler
+package index
 
 import (
 	"cmp"
@@ -23,7 +23,7 @@ type demand struct {
 }
 
 // treeFor returns the tree to search, up to date.
-func (ix *index) treeFor(c *class, needs []need) *tree {
+func (ix *Index) treeFor(c *class, needs []need) *tree {
 	slot, own := &c.tree, []need(nil)
 	if len(c.demands) > 0 {
 		if d := c.demands[string(ix.demandKey(needs))]; d != nil && d.costly >= costlySearches {
@@ -43,7 +43,7 @@ func (ix *index) treeFor(c *class, needs []need) *tree {
 	return *slot
 }
 
-func (ix *index) demandKey(needs []need) []byte {
+func (ix *Index) demandKey(needs []need) []byte {
 	key := ix.classes.key[:0]
 	for _, n := range needs {
 		key = binary.AppendVarint(append(key, byte(n.column)), n.amount)
@@ -53,7 +53,7 @@ func (ix *index) demandKey(needs []need) []byte {
 }
 
 // noteSearch records whether a search of a class's own tree was costly.
-func (ix *index) noteSearch(c *class, needs []need, costly bool) {
+func (ix *Index) noteSearch(c *class, needs []need, costly bool) {
 	if !costly && len(c.demands) == 0 || len(needs) == 0 {
 		return
 	}
@@ -80,7 +80,7 @@ func (ix *index) noteSearch(c *class, needs []need, costly bool) {
 }
 
 // plant adds a tree, in place of the one unused for longest if there are enough.
-func (ix *index) plant(t *tree) *tree {
+func (ix *Index) plant(t *tree) *tree {
 	if most := min(max(forestBytes/(10*len(t.levels[0])), 8), 1024); len(ix.trees) >= most {
 		oldest := slices.MinFunc(ix.trees, func(a, b *tree) int { return cmp.Compare(a.usedAt, b.usedAt) })
 		ix.trees = slices.DeleteFunc(ix.trees, func(t *tree) bool { return t == oldest })
@@ -90,7 +90,7 @@ func (ix *index) plant(t *tree) *tree {
 	return t
 }
 
-func (ix *index) dropTrees() {
+func (ix *Index) dropTrees() {
 	for _, t := range ix.trees {
 		*t = tree{dropped: true}
 	}

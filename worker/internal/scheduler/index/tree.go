@@ -1,9 +1,11 @@
-package scheduler
+package index
 
 import (
 	"math"
 	"math/bits"
 	"slices"
+
+	"github.com/novasched/novasched/worker/internal/scheduler/rules"
 )
 
 const fanout = 8
@@ -27,7 +29,7 @@ type tree struct {
 	// levels[0] holds the leaves' figures, and the last level the root's.
 	levels [][]float64
 	stride int
-	scales []scale // by weigher
+	scales []rules.Scale // by weigher
 	scaled bool
 
 	mark   int // in the log of changes
@@ -39,18 +41,19 @@ type tree struct {
 	dropped bool
 }
 
-func (ix *index) newTree(c *class, needs []need) *tree {
+func (ix *Index) newTree(c *class, needs []need) *tree {
 	leaves := ix.size / leafSize
 	t := &tree{
 		class: c, needs: slices.Clone(needs), members: make([]uint16, leaves), marked: make(bitmap, (leaves+63)/64),
-		stride: 1 + 2*len(ix.varying), scales: make([]scale, len(ix.weighers)), mark: -1,
+		stride: 1 + 2*len(ix.varying), scales: make([]rules.Scale, len(ix.weighers)), mark: -1,
 	}
 	for width := leaves; ; width = (width + fanout - 1) / fanout {
 		level := make([]float64, (width+fanout-1)/fanout*fanout*t.stride)
 		for i := range level {
 			level[i] = nothing
 		}
-		if t.levels = append(t.levels, level); width == 1 {
+		t.levels = append(t.levels, level)
+		if width == 1 {
 			return t
 		}
 	}
@@ -79,7 +82,7 @@ func (t *tree) membersChanging(members bitmap) {
 }
 
 // repair brings the tree up to date with the index.
-func (t *tree) repair(ix *index) {
+func (t *tree) repair(ix *Index) {
 	changed, recent := ix.changed.since(t.mark)
 	t.mark = ix.changed.end()
 	for _, pos := range changed {
@@ -97,7 +100,8 @@ func (t *tree) repair(ix *index) {
 	t.dirty = t.dirty[:0]
 }
 
-func (t *tree) fillLeaf(ix *index, leaf int) {
+// fillLeaf works out a leaf's members and figures from the columns.
+func (t *tree) fillLeaf(ix *Index, leaf int) {
 	members := fitting(t.needs, leaf, t.class.members.leaf(leaf))
 	if members == 0 && t.members[leaf] == 0 {
 		return
@@ -128,7 +132,8 @@ func (t *tree) set(leaf, field int, value float64) {
 	for level, at := 0, leaf; ; level, at = level+1, at/fanout {
 		figures := t.levels[level]
 		old := figures[at*t.stride+field]
-		if figures[at*t.stride+field] = value; old == value || level == t.top() {
+		figures[at*t.stride+field] = value
+		if old == value || level == t.top() {
 			return
 		}
 		parent := t.levels[level+1][at/fanout*t.stride+field]
@@ -147,7 +152,7 @@ func (t *tree) set(leaf, field int, value float64) {
 }
 
 // rescale makes the best weights exact again.
-func (t *tree) rescale(ix *index, scales []scale) {
+func (t *tree) rescale(ix *Index, scales []rules.Scale) {
 	copy(t.scales, scales)
 	t.drift, t.scaled = 0, true
 	for leaf, members := range t.members {
@@ -165,7 +170,7 @@ func (t *tree) rescale(ix *index, scales []scale) {
 	}
 }
 
-func (ix *index) bestInLeaf(leaf int, members uint16, scales []scale) float64 {
+func (ix *Index) bestInLeaf(leaf int, members uint16, scales []rules.Scale) float64 {
 	if members == 0 {
 		return nothing
 	}
@@ -179,9 +184,9 @@ func (ix *index) bestInLeaf(leaf int, members uint16, scales []scale) float64 {
 }
 
 // weighLeaf adds up the members' weights in the scan's order, so that they agree to the last bit.
-func (ix *index) weighLeaf(leaf int, members uint16, scales []scale, weights *[leafSize]float64) {
+func (ix *Index) weighLeaf(leaf int, members uint16, scales []rules.Scale, weights *[leafSize]float64) {
 	for i, s := range scales {
-		if s.span == 0 {
+		if s.Span == 0 {
 			continue
 		}
 		switch c := &ix.columns[i]; {
@@ -189,10 +194,10 @@ func (ix *index) weighLeaf(leaf int, members uint16, scales []scale, weights *[l
 			values, multiplier := (*[leafSize]float64)(c.values[leaf*leafSize:]), c.least
 			for rest := members; rest != 0; rest &= rest - 1 {
 				at := bits.TrailingZeros16(rest) % leafSize
-				weights[at] += s.share(multiplier, values[at])
+				weights[at] += s.Share(multiplier, values[at])
 			}
 		case c.multipliers == nil:
-			share := s.share(c.least, c.constant)
+			share := s.Share(c.least, c.constant)
 			for at := range weights {
 				weights[at] += share
 			}
@@ -202,7 +207,7 @@ func (ix *index) weighLeaf(leaf int, members uint16, scales []scale, weights *[l
 				if c.values != nil {
 					value = c.values[leaf*leafSize+at]
 				}
-				weights[at] += s.share(c.multipliers[leaf*leafSize+at], value)
+				weights[at] += s.Share(c.multipliers[leaf*leafSize+at], value)
 			}
 		}
 	}

@@ -1,8 +1,10 @@
-package scheduler
+package index
 
 import (
 	"math"
 	"slices"
+
+	"github.com/novasched/novasched/worker/internal/scheduler/rules"
 )
 
 // bounder gives the most that a node under a branch can weigh now.
@@ -23,20 +25,22 @@ type uniformDrift struct {
 	factor float64
 }
 
+// mixedDrift is that of a weigher whose multipliers lie from least to most.
 type mixedDrift struct {
 	varying                    int
 	slope, offset, least, most float64
 }
 
 // line is a scale as slope and offset.
-func (s scale) line() (slope, offset float64) {
-	if s.span == 0 {
+func line(s rules.Scale) (slope, offset float64) {
+	if s.Span == 0 {
 		return 0, 0
 	}
-	return 1 / s.span, -s.low / s.span
+	return 1 / s.Span, -s.Low / s.Span
 }
 
-func (b *bounder) set(q *search, exact bool) {
+// set prepares for one search. If it is exact, the tree remembers the present scales, and nothing drifts.
+func (b *bounder) set(q *Search, exact bool) {
 	b.constant, b.uniform, b.mixed = 0, b.uniform[:0], b.mixed[:0]
 	if exact {
 		return
@@ -45,11 +49,11 @@ func (b *bounder) set(q *search, exact bool) {
 	root := q.tree.figures(q.tree.top(), 0)
 	for i, now := range q.scales {
 		then, c := q.tree.scales[i], &q.ix.columns[i]
-		if now.span == 0 && then.span == 0 {
+		if now.Span == 0 && then.Span == 0 {
 			continue
 		}
-		slope, offset := now.line()
-		oldSlope, oldOffset := then.line()
+		slope, offset := line(now)
+		oldSlope, oldOffset := line(then)
 		v, size := slices.Index(q.ix.varying, i), math.Abs(c.constant)
 		if v >= 0 {
 			size = max(root[mostField(v)], root[leastField(v)])
@@ -62,13 +66,13 @@ func (b *bounder) set(q *search, exact bool) {
 			moved := slope*c.constant + offset
 			b.constant += max(c.least*moved, c.most*moved)
 		case c.multipliers != nil:
-			b.mixed = append(b.mixed, mixedDrift{v, slope, offset, c.least, c.most})
+			b.mixed = append(b.mixed, mixedDrift{varying: v, slope: slope, offset: offset, least: c.least, most: c.most})
 		case c.least*slope > 0:
 			b.constant += c.least * offset
-			b.uniform = append(b.uniform, uniformDrift{mostField(v), c.least * slope})
+			b.uniform = append(b.uniform, uniformDrift{field: mostField(v), factor: c.least * slope})
 		default:
 			b.constant += c.least * offset
-			b.uniform = append(b.uniform, uniformDrift{leastField(v), -c.least * slope})
+			b.uniform = append(b.uniform, uniformDrift{field: leastField(v), factor: -c.least * slope})
 		}
 	}
 }

@@ -1,4 +1,4 @@
-package scheduler
+package index
 
 import "math/bits"
 

@@ -1,28 +1,32 @@
-package scheduler
+package index
 
 import (
 	"math/bits"
 
 	"github.com/novasched/novasched/state"
+	"github.com/novasched/novasched/worker/internal/scheduler/rules"
 )
 
-// search is the finder that uses the index. The class's tree stands for the
+// Search filters and weighs for one request. The class's tree stands for the
 // static steps and columns for the needs. The other steps run only on nodes
 // that could change the result, and their verdicts are kept for the request.
-type search struct {
-	ix    *index
-	plan  *plan
+type Search struct {
+	ix    *Index
+	plan  *rules.Plan
 	class *class
 	tree  *tree
 	needs []need
 	// unsettled are the needs that the tree's members may still fail.
 	unsettled []need
 
-	lazy             []*step
+	// lazy are the steps that neither the class nor the columns stand for.
+	lazy []*rules.Step
+	// judged holds the nodes that the lazy steps have seen, and rejected those of them that failed.
 	judged, rejected bitmap
-	consumed         *state.HostState
+	// consumed is the node that took the last instance.
+	consumed *state.HostState
 
-	scales []scale
+	scales []rules.Scale
 	// special are the survivors to which a weigher that reads the request may give other than 0.
 	special   []*state.HostState
 	isSpecial bitmap
@@ -31,15 +35,17 @@ type search struct {
 	bounder  bounder
 }
 
-func (ix *index) search(p *plan) *search {
+// Search begins a request. The result holds until the next call.
+func (ix *Index) Search(p *rules.Plan) *Search {
 	ix.refresh()
 	ix.makeRoom()
 	q := &ix.query
 	q.ix, q.plan, q.class, q.consumed = ix, p, ix.classOf(p), nil
 	q.needs, q.lazy = q.needs[:0], q.lazy[:0]
-	for s := range p.checks {
-		var whole bool
-		if q.needs, whole = ix.appendNeeds(q.needs, s); !whole || s.Passes != nil && !s.static() {
+	for s := range p.Checks {
+		needs, whole := ix.appendNeeds(q.needs, s)
+		q.needs = needs
+		if !whole || s.Passes != nil && !s.Static() {
 			q.lazy = append(q.lazy, s)
 		}
 	}
@@ -49,11 +55,11 @@ func (ix *index) search(p *plan) *search {
 	return q
 }
 
-func (ix *index) emptied(b bitmap) bitmap { return append(b[:0], make(bitmap, len(ix.present))...) }
+func (ix *Index) emptied(b bitmap) bitmap { return append(b[:0], make(bitmap, len(ix.present))...) }
 
 // passesLazy judges a node as for the first instance. That is right for later
-// ones too, since consuming judges a host before it changes.
-func (q *search) passesLazy(pos int) bool {
+// ones too, since Consuming judges a host before it changes.
+func (q *Search) passesLazy(pos int) bool {
 	if len(q.lazy) == 0 {
 		return true
 	}
@@ -64,9 +70,9 @@ func (q *search) passesLazy(pos int) bool {
 	return !q.rejected.has(pos)
 }
 
-func (q *search) judge(pos int, first bool) {
+func (q *Search) judge(pos int, first bool) {
 	for _, s := range q.lazy {
-		if (first || !s.once) && !s.passes(q.ix.nodes[pos]) {
+		if (first || !s.Once) && !s.Accepts(q.ix.nodes[pos]) {
 			q.rejected.set(pos, true)
 			return
 		}
@@ -74,7 +80,7 @@ func (q *search) judge(pos int, first bool) {
 }
 
 // passes judges a member of the tree.
-func (q *search) passes(pos int) bool {
+func (q *Search) passes(pos int) bool {
 	for i := range q.unsettled {
 		if q.unsettled[i].room[pos] < q.unsettled[i].amount {
 			return false
@@ -83,14 +89,16 @@ func (q *search) passes(pos int) bool {
 	return q.passesLazy(pos)
 }
 
-func (q *search) consuming(h *state.HostState) {
+// Consuming must be called before a node takes an instance, so that its host is judged as it was.
+func (q *Search) Consuming(h *state.HostState) {
 	q.consumed = h
 	for _, sibling := range q.ix.fleet.NodesOf(h.Host()) {
 		q.passesLazy(q.ix.position(sibling))
 	}
 }
 
-func (q *search) filter(first bool) bool {
+// Filter says whether any node is left for the next instance.
+func (q *Search) Filter(first bool) bool {
 	if !first {
 		q.ix.refresh()
 		for _, h := range q.ix.fleet.NodesOf(q.consumed.Host()) {
@@ -105,7 +113,7 @@ func (q *search) filter(first bool) bool {
 }
 
 // anySurvivor looks under one branch for a survivor that is not in except.
-func (q *search) anySurvivor(level, at int, except bitmap) bool {
+func (q *Search) anySurvivor(level, at int, except bitmap) bool {
 	if q.tree.figures(level, at)[bestField] == nothing {
 		return false
 	}
@@ -129,11 +137,12 @@ func (q *search) anySurvivor(level, at int, except bitmap) bool {
 	return false
 }
 
-func (q *search) survives(pos int) bool {
+func (q *Search) survives(pos int) bool {
 	return q.tree.members[pos/leafSize]&(1<<(pos%leafSize)) != 0 && q.passes(pos)
 }
 
-func (q *search) survivors() (list []*state.HostState) {
+// Survivors lists, in a new slice, the nodes that passed the last filtering.
+func (q *Search) Survivors() (list []*state.HostState) {
 	for pos := range q.class.members.all {
 		if q.survives(pos) {
 			list = append(list, q.ix.nodes[pos])
@@ -142,11 +151,12 @@ func (q *search) survivors() (list []*state.HostState) {
 	return list
 }
 
-func (q *search) weigh() {
-	q.scales = append(q.scales[:0], make([]scale, len(q.ix.weighers))...)
+// Weigh sets the scales over the survivors.
+func (q *Search) Weigh() {
+	q.scales = append(q.scales[:0], make([]rules.Scale, len(q.ix.weighers))...)
 	for i, w := range q.ix.weighers {
 		if c := &q.ix.columns[i]; w.Raw != nil && c.values == nil && c.counts() {
-			q.scales[i] = w.scale(c.constant, c.constant)
+			q.scales[i] = w.ScaleOver(c.constant, c.constant)
 		}
 	}
 	t := q.tree
@@ -160,13 +170,13 @@ func (q *search) weigh() {
 				least = -q.extreme(t.top(), 0, leastField(v), values, -1, -most)
 			}
 		}
-		q.scales[i] = w.scale(least, most)
+		q.scales[i] = w.ScaleOver(least, most)
 	}
 	q.weighSpecial()
 }
 
 // extreme raises found to the greatest of sign * value among the survivors under one branch.
-func (q *search) extreme(level, at, field int, values []float64, sign, found float64) float64 {
+func (q *Search) extreme(level, at, field int, values []float64, sign, found float64) float64 {
 	t := q.tree
 	if level == 0 {
 		for members := t.members[at]; members != 0; members &= members - 1 {
@@ -197,10 +207,10 @@ func (q *search) extreme(level, at, field int, values []float64, sign, found flo
 }
 
 // weighSpecial sets the scales of the weighers that read the request.
-func (q *search) weighSpecial() {
+func (q *Search) weighSpecial() {
 	q.special = q.special[:0]
 	marking := false
-	for _, score := range q.plan.scores {
+	for _, score := range q.plan.Scores {
 		if score.Only == nil || score.Raw == nil {
 			continue
 		}
@@ -220,7 +230,7 @@ func (q *search) weighSpecial() {
 		return
 	}
 	others := q.anySurvivor(q.tree.top(), 0, q.isSpecial)
-	for i, score := range q.plan.scores {
+	for i, score := range q.plan.Scores {
 		if score.Only == nil || score.Raw == nil {
 			continue
 		}
@@ -229,9 +239,9 @@ func (q *search) weighSpecial() {
 			least, most = 0, 0
 		}
 		for _, h := range q.special {
-			value := w.value(score.Raw(h))
+			value := w.Value(score.Raw(h))
 			least, most = min(least, value), max(most, value)
 		}
-		q.scales[i] = w.scale(least, most)
+		q.scales[i] = w.ScaleOver(least, most)
 	}
 }

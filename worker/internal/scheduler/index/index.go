@@ -1,20 +1,29 @@
-package scheduler
+// Package index finds the best nodes for a request without looking at most of them. Its answers
+// are those of a rules.Scan, to the last bit. docs/architecture.md describes its parts.
+//
+// Three things hold whenever a search reads the index:
+//   - Every column has the present value of every node, since each search first drains the map's watcher.
+//   - A cached verdict or tree may be behind, but knows its place in a log of changes, and catches up before it is used.
+//   - No node comes or goes during a request, so positions stay as they are until the next one.
+package index
 
 import (
 	"math"
 	"time"
 
 	"github.com/novasched/novasched/state"
+	"github.com/novasched/novasched/worker/internal/scheduler/rules"
 )
 
-// index holds, by position, what deciding reads of each node. Positions follow
+// Index holds, by position, what deciding reads of each node. Positions follow
 // the nodes' names, but for those that came since the last build.
-type index struct {
+// Like the map that it follows, it is not safe for concurrent use.
+type Index struct {
 	fleet    *state.HostStateMap
 	watcher  *state.Watcher
-	weighers []*weigher
+	weighers []*rules.Weigher
 	downTime time.Duration
-	query    search // reused by each request
+	query    Search // reused by each request
 
 	layout
 }
@@ -56,11 +65,16 @@ type column struct {
 	least, most float64
 }
 
-func newIndex(fleet *state.HostStateMap, weighers []*weigher, downTime time.Duration) *index {
-	return &index{fleet: fleet, watcher: fleet.Watch(), weighers: weighers, downTime: downTime}
+// New returns an index that follows the map until it is closed. It is built when it is first used.
+func New(fleet *state.HostStateMap, weighers []*rules.Weigher, downTime time.Duration) *Index {
+	return &Index{fleet: fleet, watcher: fleet.Watch(), weighers: weighers, downTime: downTime}
 }
 
-func (ix *index) build() {
+// Close stops following the map.
+func (ix *Index) Close() { ix.watcher.Close() }
+
+// build gives every node a position in the order of their names, and leaves a few free for new nodes.
+func (ix *Index) build() {
 	nodes := ix.fleet.Nodes()
 	size := (len(nodes) + len(nodes)/32 + 32 + 127) &^ 127
 	ix.layout = layout{
@@ -77,9 +91,9 @@ func (ix *index) build() {
 		ix.firstSlot, ix.bySlot = first, make([]int32, last-first+1)
 	}
 	for _, w := range ix.weighers {
-		c := column{least: w.multiplier(nil), most: w.multiplier(nil)}
+		c := column{least: w.MultiplierOf(nil), most: w.MultiplierOf(nil)}
 		if w.Raw != nil && len(nodes) > 0 {
-			c.constant = w.value(w.Raw(nodes[0]))
+			c.constant = w.Value(w.Raw(nodes[0]))
 		}
 		ix.columns = append(ix.columns, c)
 	}
@@ -91,13 +105,13 @@ func (ix *index) build() {
 	}
 }
 
-// position must be given a node that the index holds.
-func (ix *index) position(h *state.HostState) int {
+// position returns the position of a node that the index holds.
+func (ix *Index) position(h *state.HostState) int {
 	pos, _ := ix.find(h)
 	return pos
 }
 
-func (ix *index) find(h *state.HostState) (int, bool) {
+func (ix *Index) find(h *state.HostState) (int, bool) {
 	if at := h.Slot() - ix.firstSlot; at >= 0 && at < len(ix.bySlot) {
 		pos := int(ix.bySlot[at])
 		return pos, ix.nodes[pos] == h
@@ -108,7 +122,7 @@ func (ix *index) find(h *state.HostState) (int, bool) {
 
 // refresh catches up with the map. It builds anew only between requests, since
 // no node comes or goes within one.
-func (ix *index) refresh() {
+func (ix *Index) refresh() {
 	outgrown := ix.size == 0
 	ix.watcher.Drain(func(h *state.HostState, change state.Change) {
 		outgrown = outgrown || !ix.follow(h, change)
@@ -129,8 +143,8 @@ func (ix *index) refresh() {
 	}
 }
 
-// follow returns false if there is no position left for a new node.
-func (ix *index) follow(h *state.HostState, change state.Change) bool {
+// follow takes in one change of a node. It returns false if there is no position left for a new node.
+func (ix *Index) follow(h *state.HostState, change state.Change) bool {
 	pos, found := ix.find(h)
 	switch {
 	case change&state.Removed != 0:
@@ -160,8 +174,8 @@ func (ix *index) follow(h *state.HostState, change state.Change) bool {
 	return true
 }
 
-// readLiveness says whether the node went up or down.
-func (ix *index) readLiveness(pos int, h *state.HostState) bool {
+// readLiveness notes until when a node counts as up, and says whether the node went up or down.
+func (ix *Index) readLiveness(pos int, h *state.HostState) bool {
 	wasUp := ix.upUntil[pos] != 0
 	ix.upUntil[pos] = 0
 	if !h.Up(ix.downTime) {
@@ -176,7 +190,8 @@ func (ix *index) readLiveness(pos int, h *state.HostState) bool {
 	return !wasUp
 }
 
-func (ix *index) readIdentity(pos int, h *state.HostState) {
+// readIdentity notes a node's liveness, kind and multipliers.
+func (ix *Index) readIdentity(pos int, h *state.HostState) {
 	ix.readLiveness(pos, h)
 	kind, known := ix.kindIDs[h.Kind()]
 	if !known {
@@ -185,7 +200,7 @@ func (ix *index) readIdentity(pos int, h *state.HostState) {
 	}
 	ix.kinds[pos] = kind
 	for i, w := range ix.weighers {
-		c, m := &ix.columns[i], w.multiplier(h)
+		c, m := &ix.columns[i], w.MultiplierOf(h)
 		if c.multipliers == nil && m != c.least {
 			c.multipliers = ix.filled(c.least)
 			ix.reshape()
@@ -196,13 +211,13 @@ func (ix *index) readIdentity(pos int, h *state.HostState) {
 	}
 }
 
-// readUsage says whether any column changed.
-func (ix *index) readUsage(pos int, h *state.HostState) (changed bool) {
+// readUsage brings the columns up to date for one node, and says whether any changed.
+func (ix *Index) readUsage(pos int, h *state.HostState) (changed bool) {
 	for i, w := range ix.weighers {
 		if w.Raw == nil {
 			continue
 		}
-		c, value := &ix.columns[i], w.value(w.Raw(h))
+		c, value := &ix.columns[i], w.Value(w.Raw(h))
 		if c.values == nil && value != c.constant {
 			c.values = ix.filled(c.constant)
 			ix.reshape()
@@ -219,7 +234,7 @@ func (ix *index) readUsage(pos int, h *state.HostState) (changed bool) {
 	return changed
 }
 
-func (ix *index) filled(value float64) []float64 {
+func (ix *Index) filled(value float64) []float64 {
 	values := make([]float64, ix.size)
 	for i := range values {
 		values[i] = value
@@ -231,7 +246,7 @@ func (ix *index) filled(value float64) []float64 {
 func (c *column) counts() bool { return c.least != 0 || c.multipliers != nil }
 
 // reshape discards the trees, whose layout follows the columns that vary.
-func (ix *index) reshape() {
+func (ix *Index) reshape() {
 	ix.varying = nil
 	for i := range ix.columns {
 		if c := &ix.columns[i]; c.values != nil && c.counts() {

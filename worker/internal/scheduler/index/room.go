@@ -1,6 +1,9 @@
-package scheduler
+package index
 
-import "github.com/novasched/novasched/state"
+import (
+	"github.com/novasched/novasched/state"
+	"github.com/novasched/novasched/worker/internal/scheduler/rules"
+)
 
 // Requests name resource classes, so the columns kept for them need a bound.
 const maxRoomColumns = 32
@@ -19,18 +22,18 @@ type need struct {
 }
 
 // appendNeeds adds a step's needs. It is not whole if the columns ran out.
-func (ix *index) appendNeeds(needs []need, s *step) (_ []need, whole bool) {
+func (ix *Index) appendNeeds(needs []need, s *rules.Step) (_ []need, whole bool) {
 	for _, n := range s.Needs {
 		at := ix.roomColumn(n.Limit)
 		if at < 0 {
 			return needs, false
 		}
-		needs = append(needs, need{ix.rooms[at].room, at, n.Amount})
+		needs = append(needs, need{room: ix.rooms[at].room, column: at, amount: n.Amount})
 	}
 	return needs, true
 }
 
-func (ix *index) roomColumn(limit state.Limit) int {
+func (ix *Index) roomColumn(limit state.Limit) int {
 	for at, c := range ix.rooms {
 		if c.limit == limit {
 			return at
@@ -39,7 +42,7 @@ func (ix *index) roomColumn(limit state.Limit) int {
 	if len(ix.rooms) == maxRoomColumns {
 		return -1
 	}
-	c := &roomColumn{limit, make([]int64, ix.size)}
+	c := &roomColumn{limit: limit, room: make([]int64, ix.size)}
 	for pos := range ix.present.all {
 		c.room[pos] = ix.nodes[pos].Room(limit)
 	}
@@ -48,7 +51,7 @@ func (ix *index) roomColumn(limit state.Limit) int {
 }
 
 // makeRoom starts afresh, between requests, once the columns have run out.
-func (ix *index) makeRoom() {
+func (ix *Index) makeRoom() {
 	if len(ix.rooms) == maxRoomColumns {
 		ix.rooms = nil
 		ix.dropTrees()

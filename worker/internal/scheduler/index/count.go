@@ -1,0 +1,41 @@
+package index
+
+import (
+	"github.com/novasched/novasched/messages"
+	"github.com/novasched/novasched/worker/internal/scheduler/rules"
+)
+
+// Count says how many nodes each filter leaves for a request's first instance.
+func (ix *Index) Count(p *rules.Plan) []messages.FilterCount {
+	ix.refresh()
+	alive := append(bitmap(nil), ix.present...)
+	for i := range p.Narrowing {
+		ix.apply(&p.Narrowing[i], alive)
+	}
+	var counts []messages.FilterCount
+	for i, left := 0, alive.count(); i < len(p.Steps) && left > 0; i++ {
+		ix.apply(&p.Steps[i], alive)
+		counts = append(counts, messages.FilterCount{Name: p.Steps[i].Name, Start: left, End: alive.count()})
+		left = counts[i].End
+	}
+	return counts
+}
+
+// apply removes from alive the nodes that a step does not accept.
+func (ix *Index) apply(s *rules.Step, alive bitmap) {
+	if s.Static() {
+		alive.and(ix.verdicts(s))
+	}
+	needs, whole := ix.appendNeeds(nil, s)
+	for i, word := range alive {
+		for quarter := 0; quarter < 4 && len(needs) > 0; quarter++ {
+			members := uint16(word >> (quarter * leafSize))
+			alive[i] &^= uint64(members&^fitting(needs, 4*i+quarter, members)) << (quarter * leafSize)
+		}
+	}
+	if !whole || s.Passes != nil && !s.Static() {
+		for pos := range alive.all {
+			alive.set(pos, s.Accepts(ix.nodes[pos]))
+		}
+	}
+}

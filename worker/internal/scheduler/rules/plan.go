@@ -1,0 +1,104 @@
+// Package rules says what filtering and weighing mean for one request. A Plan holds the prepared
+// plug-ins, and a Scan applies them node by node. The index must give the Scan's answers.
+package rules
+
+import (
+	"github.com/novasched/novasched/filters"
+	"github.com/novasched/novasched/filters/plugin"
+	"github.com/novasched/novasched/state"
+	"github.com/novasched/novasched/weighers"
+)
+
+// Plan is the plug-ins as prepared for one request.
+type Plan struct {
+	Spec *plugin.RequestSpec
+	// Narrowing holds the rules that the request itself sets, such as ignore_hosts. They run before the filters.
+	Narrowing []Step
+	// Steps holds the filters, in the order in which they run.
+	Steps    []Step
+	Weighers []*Weigher
+	Scores   []weighers.Score // by weigher
+}
+
+// Step is one filter's check, or one rule of narrowing.
+type Step struct {
+	filters.Check
+	Name string
+	// ID tells one filter's keys from another's in the index's caches.
+	ID int
+	// Once says that the step runs only for a request's first instance.
+	Once bool
+}
+
+// Accepts says whether a node has room for the needs and passes the check.
+func (s *Step) Accepts(h *state.HostState) bool {
+	for _, need := range s.Needs {
+		if h.Room(need.Limit) < need.Amount {
+			return false
+		}
+	}
+	return s.Passes == nil || s.Passes(h)
+}
+
+// Why puts into words why the step does not accept a node.
+func (s *Step) Why(h *state.HostState) string {
+	if s.Reason == nil {
+		return "does not pass " + s.Name
+	}
+	return s.Reason(h)
+}
+
+// Static says whether the step gives the same verdict until a node's identity changes.
+func (s *Step) Static() bool { return s.Passes != nil && s.Reads >= filters.ReadsIdentity }
+
+// Checks yields the narrowing and then the filters.
+func (p *Plan) Checks(yield func(*Step) bool) {
+	for _, list := range [2][]Step{p.Narrowing, p.Steps} {
+		for i := range list {
+			if !yield(&list[i]) {
+				return
+			}
+		}
+	}
+}
+
+// Conditions returns what the fold must check again.
+func (p *Plan) Conditions() (needs []state.Need, enforceGroup bool) {
+	needs = make([]state.Need, 0, len(p.Spec.Demand))
+	for i := range p.Steps {
+		needs, enforceGroup = append(needs, p.Steps[i].Needs...), enforceGroup || p.Steps[i].EnforcesGroup
+	}
+	return needs, enforceGroup
+}
+
+// Share is one weigher's part of a node's weight.
+func (p *Plan) Share(i int, s Scale, h *state.HostState) float64 {
+	if s.Span == 0 {
+		return 0
+	}
+	w := p.Weighers[i]
+	return s.Share(w.MultiplierOf(h), w.Value(p.Scores[i].Raw(h)))
+}
+
+// Weight adds up a node's shares. The order of the sum decides the last bit, so the index keeps it too.
+func (p *Plan) Weight(scales []Scale, h *state.HostState) (weight float64) {
+	for i, s := range scales {
+		weight += p.Share(i, s, h)
+	}
+	return weight
+}
+
+// Narrow returns, in a new slice, the nodes that the request leaves to the filters.
+func (p *Plan) Narrow(nodes []*state.HostState) []*state.HostState {
+	kept := make([]*state.HostState, 0, len(nodes))
+nodes:
+	for _, h := range nodes {
+		for i := range p.Narrowing {
+			if !p.Narrowing[i].Passes(h) {
+				continue nodes
+			}
+		}
+		kept = append(kept, h)
+	}
+	return kept
+}

@@ -16,7 +16,7 @@ import (
 	"github.com/novasched/novasched/cmd/internal/agent"
 	"github.com/novasched/novasched/cmd/internal/bench"
 	"github.com/novasched/novasched/cmd/internal/cli"
-	"github.com/novasched/novasched/cmd/internal/importer"
+	"github.com/novasched/novasched/cmd/internal/inventory"
 	"github.com/novasched/novasched/cmd/internal/offline"
 	"github.com/novasched/novasched/cmd/internal/online"
 	"github.com/novasched/novasched/cmd/internal/serve"
@@ -43,7 +43,7 @@ func run(ctx context.Context, args []string) int {
 	}
 	root.AddCommand(slices.Concat(
 		serve.Commands(), online.Commands(), offline.Commands(), settings.Commands(),
-		importer.Commands(), agent.Commands(), bench.Commands(),
+		inventory.Commands(), agent.Commands(), bench.Commands(),
 	)...)
 	if slices.Equal(args, []string{"--version"}) {
 		args = []string{"version"}

@@ -13,7 +13,7 @@ import (
 	"github.com/spf13/pflag"
 
 	"github.com/novasched/novasched/cmd/internal/cli"
-	"github.com/novasched/novasched/cmd/internal/export"
+	"github.com/novasched/novasched/cmd/internal/inventory"
 	"github.com/novasched/novasched/messages"
 )
 
@@ -108,7 +108,7 @@ func (f *Flags) base(command *cobra.Command) (request *messages.Request, err err
 	case f.flavors != "" && !given("flavor"):
 		err = errors.New("--flavors needs --flavor NAME")
 	case f.flavors != "":
-		request.Flavor, err = export.Flavor(f.flavors, f.request.Flavor.Name)
+		request.Flavor, err = inventory.Flavor(f.flavors, f.request.Flavor.Name)
 		if err == nil && request.Flavor.ExtraSpecs == nil {
 			command.PrintErrf("warning: %s does not say whether the flavor has extra specs; export it with --long, or microversion 2.61\n", cli.Safe(f.flavors))
 		}

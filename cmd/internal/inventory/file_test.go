@@ -1,4 +1,4 @@
-package export
+package inventory
 
 import (
 	"reflect"
@@ -7,6 +7,7 @@ import (
 
 	"golang.org/x/text/encoding/unicode"
 
+	"github.com/novasched/novasched/cmd/internal/inventory/nova"
 	"github.com/novasched/novasched/messages"
 )
 
@@ -37,7 +38,7 @@ func TestEverySpellingOfAHostReadsTheSame(t *testing.T) {
 	want := []messages.NodeReport{{Host: "a", Node: "a", VCPUs: 8, MemoryMB: 16384, RAMAllocationRatio: 1.5, Cell: "Köln"}}
 	for name, text := range spellings {
 		t.Run(name, func(t *testing.T) {
-			if got := mustRead(t, Options{}, "hosts.csv", text).Reports; !reflect.DeepEqual(got, want) {
+			if got := mustRead(t, nova.Options{}, "hosts.csv", text).Reports; !reflect.DeepEqual(got, want) {
 				t.Errorf("got %+v", got)
 			}
 		})
@@ -87,33 +88,10 @@ var badFiles = map[string]struct{ text, want string }{
 func TestABadFileIsRefusedWithItsCause(t *testing.T) {
 	for name, c := range badFiles {
 		t.Run(name, func(t *testing.T) {
-			if _, err := read(t, Options{}, "export", c.text); err == nil || !strings.Contains(err.Error(), c.want) {
+			if _, err := read(t, nova.Options{}, "export", c.text); err == nil || !strings.Contains(err.Error(), c.want) {
 				t.Errorf("got %v, want %q", err, c.want)
 			}
 		})
-	}
-}
-
-func TestNumbers(t *testing.T) {
-	for _, c := range []struct {
-		text, mark string
-		want       float64
-	}{
-		{"1,024", ".", 1024}, {"1,024", ",", 1.024}, {"2.000", ",", 2000}, {"1.024", "", 1024}, {"0,125", "", 0.125},
-		{"1.048.576", "", 1048576}, {"1,048,576.5", "", 1048576.5}, {"1\u00a0024,5", "", 1024.5}, {"1'024", "", 1024},
-		{"10,48,576", "", 1048576}, {"2.62144E+05", "", 262144}, {"−3", "", -3},
-	} {
-		if got, err := parseNumber(c.text, c.mark, true); got != c.want || err != nil {
-			t.Errorf("%q with the mark %q: got %v, %v; want %v", c.text, c.mark, got, err, c.want)
-		}
-	}
-}
-
-func TestPythonLiterals(t *testing.T) {
-	got, err := parseLiteral(`{u'a': "it's True", 'b': 'say "None"\n\xe9\'', 'c': [True, None, 1.5]}`)
-	want := map[string]any{"a": "it's True", "b": "say \"None\"\né'", "c": []any{true, nil, 1.5}}
-	if err != nil || !reflect.DeepEqual(got, want) {
-		t.Errorf("got %#v, %v", got, err)
 	}
 }
 
@@ -126,17 +104,17 @@ func FuzzRead(f *testing.F) {
 	}
 	f.Add(hypervisors + services + aggregates + providers + inventories + usages)
 	f.Fuzz(func(t *testing.T, text string) {
-		sheets, err := parse("export", []byte(text), nil)
-		in := newReading(Options{})
-		if err != nil || in.addFile("a.example", "export", sheets) != nil {
+		in := nova.NewInventory(nova.Options{})
+		if in.Add(nova.Source{Name: "export", Provider: "a.example"}, strings.NewReader(text)) != nil {
 			return
 		}
-		fleet, err := in.join()
+		fleet, err := in.Fleet()
 		if err != nil {
 			return
 		}
 		for _, report := range fleet.Reports {
-			if err := check(report); err != nil {
+			payload, _ := messages.JSON.Marshal(report)
+			if _, err := messages.UnmarshalReport(report.Host, payload); err != nil {
 				t.Errorf("a worker would drop %+v: %v", report, err)
 			}
 		}

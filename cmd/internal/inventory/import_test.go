@@ -1,4 +1,4 @@
-package importer_test
+package inventory_test
 
 import (
 	"context"
@@ -8,7 +8,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/novasched/novasched/cmd/internal/importer"
+	"github.com/novasched/novasched/cmd/internal/inventory"
 	"github.com/novasched/novasched/test/harness"
 )
 
@@ -76,7 +76,7 @@ func TestStayGoesOnSendingHeartbeats(t *testing.T) {
 	if err != nil || conn.Flush() != nil {
 		t.Fatal(err)
 	}
-	command := importer.Commands()[0]
+	command := inventory.Commands()[0]
 	command.SetArgs([]string{harness.WriteFile(t, "hosts.csv", hosts), "--nats", server.URL, "--stay"})
 	command.SetErr(io.Discard)
 	ctx, stop := context.WithCancel(t.Context())

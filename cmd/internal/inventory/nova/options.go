@@ -1,4 +1,4 @@
-package export
+package nova
 
 import (
 	"fmt"
@@ -7,12 +7,13 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/novasched/novasched/cmd/internal/inventory/sheet"
 	"github.com/novasched/novasched/messages"
 )
 
 // Options say how to read hosts.
 type Options struct {
-	// SkipIncomplete leaves out a host whose CPUs or memory no file gives, where Read would fail.
+	// SkipIncomplete leaves out a host whose CPUs or memory no file gives, where Fleet would fail.
 	SkipIncomplete bool
 
 	columns []column
@@ -63,13 +64,13 @@ func (o *Options) Assume(spec string) error {
 	if name == "host" || name == "node" {
 		return fmt.Errorf("%s cannot be assumed", name)
 	}
-	r := newRow("the value")
-	r.add(name, value)
+	r := sheet.NewRow("the value")
+	r.Add(name, value)
 	if o.assumed == nil {
 		o.assumed = facts{}
 	}
 	o.assumed.fill(readFacts(r))
-	return r.err
+	return r.Err
 }
 
 func cutField(spec, form string) (name, rest string, err error) {
@@ -84,7 +85,7 @@ func cutField(spec, form string) (name, rest string, err error) {
 		return "", "", fmt.Errorf("must be %s", form)
 	case slices.Contains(names, strings.ToLower(name)):
 		return strings.ToLower(name), rest, nil
-	case memberPattern.MatchString(name):
+	case sheet.MemberPattern.MatchString(name):
 		return name, rest, nil
 	case slices.Contains(names, strings.ToLower(rest)):
 		return "", "", fmt.Errorf("must be %s; did you mean %s=%s?", form, rest, name)
@@ -101,21 +102,21 @@ func (o *Options) headers() (headers []string) {
 
 // remap gives the mapped cells their fields' names, in place of any that had
 // those names. It marks in found the columns that the row has.
-func (o *Options) remap(r *row, found []bool) {
-	var mapped, replaced []*cell
+func (o *Options) remap(r *sheet.Row, found []bool) {
+	var mapped, replaced []*sheet.Cell
 	for i, c := range o.columns {
-		at := slices.IndexFunc(r.cells, func(from *cell) bool { return sameHeader(from.header, c.header) })
+		at := slices.IndexFunc(r.Cells, func(from *sheet.Cell) bool { return sheet.SameHeader(from.Header, c.header) })
 		if at < 0 {
 			continue
 		}
 		found[i] = true
-		to := *r.cells[at]
-		to.field, to.factor, to.wanted = c.field, c.factor, c.field == ignored
-		to.key, _ = keyOf(c.field)
-		mapped, replaced = append(mapped, &to), append(replaced, r.cells[at])
+		to := *r.Cells[at]
+		to.Field, to.Factor, to.Wanted = c.field, c.factor, c.field == ignored
+		to.Key, _ = sheet.KeyOf(c.field)
+		mapped, replaced = append(mapped, &to), append(replaced, r.Cells[at])
 	}
-	r.cells = slices.DeleteFunc(r.cells, func(old *cell) bool {
-		return slices.Contains(replaced, old) || slices.ContainsFunc(mapped, func(to *cell) bool { return to.key == old.key })
+	r.Cells = slices.DeleteFunc(r.Cells, func(old *sheet.Cell) bool {
+		return slices.Contains(replaced, old) || slices.ContainsFunc(mapped, func(to *sheet.Cell) bool { return to.Key == old.Key })
 	})
-	r.cells = append(r.cells, mapped...)
+	r.Cells = append(r.Cells, mapped...)
 }

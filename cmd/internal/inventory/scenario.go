@@ -1,4 +1,4 @@
-package importer
+package inventory
 
 import (
 	"bufio"
@@ -10,12 +10,12 @@ import (
 	"time"
 
 	"github.com/novasched/novasched/cmd/internal/cli"
-	"github.com/novasched/novasched/cmd/internal/export"
+	"github.com/novasched/novasched/cmd/internal/inventory/nova"
 	"github.com/novasched/novasched/messages"
 )
 
-// writeScenario gives every line the same time, so that a request added without one finds the hosts up.
-func writeScenario(out io.Writer, fleet *export.Fleet, prefix messages.Prefix) (err error) {
+// WriteScenario gives every line the same time, so that a request added without one finds the hosts up.
+func WriteScenario(out io.Writer, fleet *nova.Fleet, prefix messages.Prefix) (err error) {
 	buffer := bufio.NewWriter(out)
 	now := time.Now().UTC().Truncate(time.Second)
 	write := func(subject string, data any) {
@@ -45,14 +45,15 @@ func writeScenario(out io.Writer, fleet *export.Fleet, prefix messages.Prefix) (
 	return buffer.Flush()
 }
 
-func saveScenario(path string, fleet *export.Fleet, prefix messages.Prefix) error {
+// SaveScenario writes a scenario to a file, gzipped if the name ends in .gz.
+func SaveScenario(path string, fleet *nova.Fleet, prefix messages.Prefix) error {
 	file, err := os.Create(path)
 	if err != nil {
 		return err
 	}
 	if !strings.HasSuffix(path, ".gz") {
-		return errors.Join(writeScenario(file, fleet, prefix), file.Close())
+		return errors.Join(WriteScenario(file, fleet, prefix), file.Close())
 	}
 	zipped := gzip.NewWriter(file)
-	return errors.Join(writeScenario(zipped, fleet, prefix), zipped.Close(), file.Close())
+	return errors.Join(WriteScenario(zipped, fleet, prefix), zipped.Close(), file.Close())
 }

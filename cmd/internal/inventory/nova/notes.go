@@ -1,4 +1,4 @@
-package export
+package nova
 
 import (
 	"fmt"

@@ -1,4 +1,4 @@
-package importer
+package inventory
 
 import (
 	"cmp"
@@ -10,7 +10,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/novasched/novasched/cmd/internal/cli"
-	"github.com/novasched/novasched/cmd/internal/export"
+	"github.com/novasched/novasched/cmd/internal/inventory/nova"
 	"github.com/novasched/novasched/messages/client"
 )
 
@@ -21,14 +21,14 @@ const (
 	reportInterval = time.Hour
 )
 
-func (c *importCommand) send(command *cobra.Command, fleet *export.Fleet) error {
+func (c *importCommand) send(command *cobra.Command, fleet *nova.Fleet) error {
 	conn, err := c.nats.Connect()
 	if err != nil {
 		return err
 	}
 	defer conn.Close()
 	ctx, scheduler := command.Context(), client.New(conn, client.WithPrefix(c.nats.Prefix()))
-	if err := publish(ctx, scheduler, fleet); err != nil {
+	if err := Publish(ctx, scheduler, fleet); err != nil {
 		return fmt.Errorf("the fleet is not all published, and it is safe to import it again: %w", err)
 	}
 	if !c.stay {
@@ -53,8 +53,8 @@ func (c *importCommand) send(command *cobra.Command, fleet *export.Fleet) error 
 	}
 }
 
-// publish sends what confines a host before what lets it take instances.
-func publish(ctx context.Context, scheduler *client.Client, fleet *export.Fleet) error {
+// Publish sends what confines a host before what lets it take instances.
+func Publish(ctx context.Context, scheduler *client.Client, fleet *nova.Fleet) error {
 	for _, aggregate := range fleet.Aggregates {
 		if err := scheduler.UpdateAggregates(ctx, aggregate); err != nil {
 			return fmt.Errorf("aggregate %q: %w", aggregate.Name, err)

@@ -1,44 +1,41 @@
-package export
+package nova
 
 import (
 	"cmp"
 	"math"
-	"regexp"
 	"strings"
 
 	"github.com/go-json-experiment/json"
 
+	"github.com/novasched/novasched/cmd/internal/inventory/sheet"
 	"github.com/novasched/novasched/messages"
 )
 
 // facts holds what is known of a node, by field. What no file gave is absent, never zero.
 type facts map[string]any
 
-// memberPattern matches the fields that set one member of a report's maps.
-var memberPattern = regexp.MustCompile(`^(resources|resources_used|stats|metrics):(.+)$`)
-
-func readFacts(r *row) facts {
+func readFacts(r *sheet.Row) facts {
 	known := facts{}
 	for _, f := range hostFields {
 		if value := f.read(r, f.keys); value != nil {
 			known[f.name] = value
 		}
 	}
-	for _, c := range r.cells {
-		name := cmp.Or(c.field, c.header)
-		match := memberPattern.FindStringSubmatch(name)
-		if match == nil || r.find(c.key) == nil {
+	for _, c := range r.Cells {
+		name := cmp.Or(c.Field, c.Header)
+		match := sheet.MemberPattern.FindStringSubmatch(name)
+		if match == nil || r.Find(c.Key) == nil {
 			continue
 		}
 		switch match[1] {
 		case "resources":
-			known["resources:"+strings.ToUpper(match[2])] = *r.count(things, math.Floor, c.key)
+			known["resources:"+strings.ToUpper(match[2])] = *r.Count(sheet.Things, math.Floor, c.Key)
 		case "resources_used":
-			known["resources_used:"+strings.ToUpper(match[2])] = *r.count(things, math.Ceil, c.key)
+			known["resources_used:"+strings.ToUpper(match[2])] = *r.Count(sheet.Things, math.Ceil, c.Key)
 		case "stats":
-			known[name] = r.text(c.key)
+			known[name] = r.Text(c.Key)
 		case "metrics":
-			known[name] = *r.number(c.key)
+			known[name] = *r.Number(c.Key)
 		}
 	}
 	known.unify()
@@ -117,4 +114,11 @@ func child(parent map[string]any, key string) map[string]any {
 		parent[key] = map[string]any{}
 	}
 	return as[map[string]any](parent[key])
+}
+
+func orZero[T any](value *T) (zero T) {
+	if value == nil {
+		return zero
+	}
+	return *value
 }

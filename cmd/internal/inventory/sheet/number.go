@@ -1,4 +1,4 @@
-package export
+package sheet
 
 import (
 	"cmp"
@@ -11,13 +11,14 @@ import (
 	"github.com/novasched/novasched/messages"
 )
 
-// measure is the unit of a field, in bytes. A field that counts things has none.
-type measure float64
+// Measure is the unit of a field, in bytes. A field that counts things has none.
+type Measure float64
 
+// The measures of Nova's fields.
 const (
-	things    measure = 0
-	megabytes measure = 1 << 20
-	gigabytes measure = 1 << 30
+	Things    Measure = 0
+	Megabytes Measure = 1 << 20
+	Gigabytes Measure = 1 << 30
 )
 
 // units are sizes in bytes, and thousandths of a CPU. As in Nova, a GB is 1,024 MB.
@@ -45,11 +46,11 @@ var (
 
 // decimalMarkOf learns a table's decimal mark from the numbers that leave no doubt.
 // It is empty if they disagree, or if there are none and the separator gives no hint.
-func decimalMarkOf(rows []*row, comma rune) string {
+func decimalMarkOf(rows []*Row, comma rune, isHeader func(string) bool) string {
 	points, commas := false, false
 	for _, r := range rows {
-		for _, c := range r.cells {
-			if text := scalar(c.value); strings.ContainsAny(text, ".,") && isKnownHeader(c.header) {
+		for _, c := range r.Cells {
+			if text := Scalar(c.Value); strings.ContainsAny(text, ".,") && isHeader(c.Header) {
 				points, commas = points || showsPoint.MatchString(text), commas || showsComma.MatchString(text)
 			}
 		}
@@ -89,42 +90,43 @@ func parseNumber(text, decimalMark string, whole bool) (float64, error) {
 }
 
 // quantity converts a cell from the unit that it or its header names.
-func (r *row) quantity(c *cell, m measure, whole bool) (value float64, converted bool) {
-	text, unit := strings.TrimSpace(scalar(c.value)), c.unit
+func (r *Row) quantity(c *Cell, m Measure, whole bool) (value float64, converted bool) {
+	text, unit := strings.TrimSpace(Scalar(c.Value)), c.unit
 	if match := unitSuffix.FindStringSubmatch(text); match != nil && units[strings.ToLower(match[2])] != 0 {
 		text, unit = match[1], strings.ToLower(match[2])
 	}
-	factor := cmp.Or(c.factor, 1)
-	if size := units[unit]; c.factor == 0 && size != 0 {
-		if (size == milli) != (m == things) {
-			r.fail(c, "is in %s, which does not measure this field", unit)
+	factor := cmp.Or(c.Factor, 1)
+	if size := units[unit]; c.Factor == 0 && size != 0 {
+		if (size == milli) != (m == Things) {
+			r.Fail(c, "is in %s, which does not measure this field", unit)
 		}
 		factor = size / cmp.Or(float64(m), 1)
-	} else if c.factor == 0 && !impliesUnit.MatchString(c.key) {
-		c.guessedUnit = m
+	} else if c.Factor == 0 && !impliesUnit.MatchString(c.Key) {
+		c.GuessedUnit = m
 	}
-	value, isNumber := c.value.(float64)
+	value, isNumber := c.Value.(float64)
 	if !isNumber {
 		var err error
 		if value, err = parseNumber(text, r.decimalMark, whole && factor <= 1); err != nil {
-			r.fail(c, "%v, not %s", err, describe(c.value))
+			r.Fail(c, "%v, not %s", err, Describe(c.Value))
 		}
 	}
 	return value * factor, factor != 1
 }
 
-func (r *row) number(keys ...string) *float64 {
-	c := r.find(keys...)
+// Number reads a number that may have a fraction.
+func (r *Row) Number(keys ...string) *float64 {
+	c := r.Find(keys...)
 	if c == nil {
 		return nil
 	}
-	value, _ := r.quantity(c, things, false)
+	value, _ := r.quantity(c, Things, false)
 	return &value
 }
 
-// signed reads a whole number. What a change of unit leaves over is rounded by round.
-func (r *row) signed(m measure, round func(float64) float64, keys ...string) *int64 {
-	c := r.find(keys...)
+// Signed reads a whole number. What a change of unit leaves over is rounded by round.
+func (r *Row) Signed(m Measure, round func(float64) float64, keys ...string) *int64 {
+	c := r.Find(keys...)
 	if c == nil {
 		return nil
 	}
@@ -133,22 +135,16 @@ func (r *row) signed(m measure, round func(float64) float64, keys ...string) *in
 		value = round(math.Round(value*1e6) / 1e6)
 	}
 	if value != math.Trunc(value) || math.Abs(value) > messages.MaxCount {
-		r.fail(c, "must be a whole number up to %d, not %s", int64(messages.MaxCount), describe(c.value))
+		r.Fail(c, "must be a whole number up to %d, not %s", int64(messages.MaxCount), Describe(c.Value))
 	}
 	return new(int64(value))
 }
 
-func (r *row) count(m measure, round func(float64) float64, keys ...string) *int64 {
-	n := r.signed(m, round, keys...)
+// Count is Signed for what cannot be negative.
+func (r *Row) Count(m Measure, round func(float64) float64, keys ...string) *int64 {
+	n := r.Signed(m, round, keys...)
 	if n != nil && *n < 0 {
-		r.fail(r.find(keys...), "must not be negative, as %d is", *n)
+		r.Fail(r.Find(keys...), "must not be negative, as %d is", *n)
 	}
 	return n
-}
-
-func orZero[T any](value *T) (zero T) {
-	if value == nil {
-		return zero
-	}
-	return *value
 }

@@ -1,16 +1,16 @@
-package importer
+package inventory
 
 import (
 	"fmt"
 	"io"
 
 	"github.com/novasched/novasched/cmd/internal/cli"
-	"github.com/novasched/novasched/cmd/internal/export"
+	"github.com/novasched/novasched/cmd/internal/inventory/nova"
 	"github.com/novasched/novasched/cmd/internal/table"
 )
 
-// summarize gives totals, in which a wrong unit stands out, and then what the files lack.
-func summarize(out io.Writer, fleet *export.Fleet) error {
+// Summarize gives totals, in which a wrong unit stands out, and then what the files lack.
+func Summarize(out io.Writer, fleet *nova.Fleet) error {
 	var vcpus, memoryMB, disabled int64
 	for _, report := range fleet.Reports {
 		vcpus, memoryMB = vcpus+report.VCPUs, memoryMB+report.MemoryMB

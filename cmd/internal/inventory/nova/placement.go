@@ -1,4 +1,4 @@
-package export
+package nova
 
 import (
 	"cmp"
@@ -16,7 +16,7 @@ var standardClasses = map[string]struct{ total, ratio string }{
 }
 
 // addProviderNodes folds each tree of providers into its root, and makes a node of each root that is a host.
-func (in *reading) addProviderNodes() {
+func (in *Inventory) addProviderNodes() {
 	byID, isNode := map[string]*provider{}, map[string]bool{}
 	for _, p := range in.providers {
 		byID[p.id] = p
@@ -78,7 +78,7 @@ func (p *provider) absorb(child *provider) {
 }
 
 // applyPlacement overrules Nova's figures, as Placement does when Nova schedules.
-func (in *reading) applyPlacement() {
+func (in *Inventory) applyPlacement() {
 	byName := map[string]*provider{}
 	for _, p := range in.providers {
 		byName[p.name] = p
@@ -110,7 +110,7 @@ func (in *reading) applyPlacement() {
 	}
 }
 
-func (in *reading) applyInventory(n *node, p *provider, class string) {
+func (in *Inventory) applyInventory(n *node, p *provider, class string) {
 	stock := p.inventories[class]
 	used, usageKnown := p.usages[class]
 	stock.Used = used + stock.Reserved

@@ -1,4 +1,4 @@
-package export
+package sheet
 
 import (
 	"encoding/csv"
@@ -27,17 +27,17 @@ var (
 )
 
 // parseTable reads CSV, and the table that the openstack client prints by default.
-func parseTable(name, text string, extraHeaders []string) ([]sheet, error) {
-	at, found := findHeader(text, extraHeaders)
+func parseTable(name, text string, format Format) ([]*Row, error) {
+	at, found := findHeader(text, format)
 	if !found {
 		first, _, _ := strings.Cut(strings.TrimSpace(text), "\n")
 		return nil, fmt.Errorf("neither JSON nor CSV with a header that is known (it begins %s); "+
-			"a CSV needs the columns host, vcpus and memory_mb, or --column FIELD=HEADER", describe(first))
+			"a CSV needs the columns host, vcpus and memory_mb, or --column FIELD=HEADER", Describe(first))
 	}
 	// Blank lines in place of the title keep the line numbers right.
 	reader := newCSV(strings.Repeat("\n", strings.Count(text[:at.offset], "\n"))+text[at.offset:], at.comma)
 	var headers []string
-	var rows []*row
+	var rows []*Row
 	for {
 		cells, err := reader.Read()
 		if errors.Is(err, io.EOF) {
@@ -60,14 +60,11 @@ func parseTable(name, text string, extraHeaders []string) ([]sheet, error) {
 			rows = append(rows, tableRow(fmt.Sprintf("%s: line %d", name, line), headers, cells))
 		}
 	}
-	if len(rows) == 0 {
-		return nil, nil
-	}
-	mark := decimalMarkOf(rows, at.comma)
+	mark := decimalMarkOf(rows, at.comma, format.IsHeader)
 	for _, r := range rows {
 		r.decimalMark = mark
 	}
-	return []sheet{{kind: kindOf(rows[0]), rows: rows}}, nil
+	return rows, nil
 }
 
 func newCSV(text string, comma rune) *csv.Reader {
@@ -79,7 +76,7 @@ func newCSV(text string, comma rune) *csv.Reader {
 }
 
 // findHeader picks the separator and the row that give the most known column names.
-func findHeader(text string, extraHeaders []string) (best layout, found bool) {
+func findHeader(text string, format Format) (best layout, found bool) {
 	most := 0
 	for _, comma := range ",;\t|" {
 		reader := newCSV(text, comma)
@@ -92,7 +89,7 @@ func findHeader(text string, extraHeaders []string) (best layout, found bool) {
 			}
 			known := 0
 			for _, header := range trimCells(cells) {
-				if isKnownHeader(header) || slices.ContainsFunc(extraHeaders, func(h string) bool { return sameHeader(h, header) }) {
+				if format.IsHeader(header) || slices.ContainsFunc(format.ExtraHeaders, func(h string) bool { return SameHeader(h, header) }) {
 					known++
 				}
 			}
@@ -121,13 +118,13 @@ func isFiller(cells, headers []string) bool {
 	return at < 0 || strings.HasPrefix(cells[0], "#") || totalPattern.MatchString(cells[at]) || slices.Equal(cells, headers)
 }
 
-func tableRow(place string, headers, cells []string) *row {
-	r := newRow(place)
+func tableRow(place string, headers, cells []string) *Row {
+	r := NewRow(place)
 	for i, header := range headers {
 		if header != "" && i < len(cells) {
-			r.add(header, cells[i])
+			r.Add(header, cells[i])
 		} else if header != "" {
-			r.add(header, nil)
+			r.Add(header, nil)
 		}
 	}
 	return r

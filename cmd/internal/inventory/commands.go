@@ -1,6 +1,7 @@
-// Package importer holds the import command, which turns exports into a
-// scenario or publishes them.
-package importer
+// Package inventory holds the import command, which reads exports from files and
+// writes them as a scenario or publishes them. Below it, package sheet reads the
+// file formats, and package nova maps the rows to the scheduler's messages.
+package inventory
 
 import (
 	"fmt"
@@ -10,13 +11,13 @@ import (
 
 	"github.com/novasched/novasched/cmd/internal/cli"
 	"github.com/novasched/novasched/cmd/internal/connect"
-	"github.com/novasched/novasched/cmd/internal/export"
+	"github.com/novasched/novasched/cmd/internal/inventory/nova"
 	"github.com/novasched/novasched/messages"
 )
 
 type importCommand struct {
 	nats             connect.Flags
-	options          export.Options
+	options          nova.Options
 	columns, assumed []string
 	out              string
 	publish, stay    bool
@@ -59,22 +60,22 @@ func (c *importCommand) run(command *cobra.Command, args []string) error {
 	if err := c.checkFlags(args); err != nil {
 		return err
 	}
-	fleet, err := export.Read(args, c.options)
+	fleet, err := Read(args, c.options)
 	if err != nil {
 		return err
 	}
-	if err := summarize(command.ErrOrStderr(), fleet); err != nil {
+	if err := Summarize(command.ErrOrStderr(), fleet); err != nil {
 		return err
 	}
 	// NATS_URL alone does not publish: having it set must not change a live fleet.
 	publish := c.publish || c.stay || command.Flags().Changed("nats")
 	switch {
 	case c.out != "" && c.out != "-":
-		if err = saveScenario(c.out, fleet, c.nats.Prefix()); err == nil {
+		if err = SaveScenario(c.out, fleet, c.nats.Prefix()); err == nil {
 			fmt.Fprintf(command.ErrOrStderr(), "\nWrote %s.\n", cli.Safe(c.out))
 		}
 	case c.out == "-" || !publish:
-		err = writeScenario(command.OutOrStdout(), fleet, c.nats.Prefix())
+		err = WriteScenario(command.OutOrStdout(), fleet, c.nats.Prefix())
 	}
 	if err != nil || !publish {
 		return err

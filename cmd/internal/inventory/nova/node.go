@@ -1,4 +1,4 @@
-package export
+package nova
 
 import (
 	"cmp"
@@ -9,6 +9,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/novasched/novasched/cmd/internal/inventory/sheet"
 	"github.com/novasched/novasched/messages"
 )
 
@@ -24,27 +25,27 @@ type node struct {
 
 func (n *node) name() string { return cmp.Or(n.text("node"), n.text("host")) }
 
-func (in *reading) addNode(path string, r *row) {
-	headers := r.cells
+func (in *Inventory) addNode(path string, r *sheet.Row) {
+	headers := r.Cells
 	if len(in.options.columns) > 0 {
 		headers = slices.Clone(headers)
 		in.options.remap(r, in.foundColumns)
 	}
-	if c := r.find("service"); c != nil {
-		service := as[map[string]any](c.value)
-		r.add("service.host", service["host"])
-		r.add("disabled_reason", service["disabled_reason"])
+	if c := r.Find("service"); c != nil {
+		service := as[map[string]any](c.Value)
+		r.Add("service.host", service["host"])
+		r.Add("disabled_reason", service["disabled_reason"])
 	}
-	n := &node{facts: readFacts(r), path: path, place: r.place, fromNova: r.hasAll("hypervisorhostname", "id")}
+	n := &node{facts: readFacts(r), path: path, place: r.Place, fromNova: r.HasAll("hypervisorhostname", "id")}
 	switch {
-	case r.err != nil:
-	case !r.has(nameKeys...):
-		r.err = fmt.Errorf("%s: this is no export that import knows, and no column names a host (they are: %s); "+
-			"if one does, say which with --column host=HEADER", path, headersOf(headers))
+	case r.Err != nil:
+	case !r.Has(nameKeys...):
+		r.Err = fmt.Errorf("%s: this is no export that import knows, and no column names a host (they are: %s); "+
+			"if one does, say which with --column host=HEADER", path, sheet.HeadersOf(headers))
 	case n.name() == "":
-		r.err = fmt.Errorf("%s: the host has no name", r.place)
+		r.Err = fmt.Errorf("%s: the host has no name", r.Place)
 	case n.fromNova:
-		n.id = r.text("id")
+		n.id = r.Text("id")
 	default:
 		in.noteColumns(path, r)
 	}
@@ -52,20 +53,20 @@ func (in *reading) addNode(path string, r *row) {
 }
 
 // noteColumns tells of the columns that were not read, or read in a unit that nothing names.
-func (in *reading) noteColumns(path string, r *row) {
-	for _, c := range r.cells {
+func (in *Inventory) noteColumns(path string, r *sheet.Row) {
+	for _, c := range r.Cells {
 		switch {
-		case !c.wanted:
-			in.notes.add("columns of "+path+" that were not read (--column FIELD=HEADER reads one)", c.header)
-		case c.guessedUnit != things:
-			unit := map[measure]string{megabytes: "MB", gigabytes: "GB"}[c.guessedUnit]
-			in.notes.add("columns of "+path+" that name no unit, read as "+unit+" (--column 'FIELD=HEADER*1024' converts)", c.header)
+		case !c.Wanted:
+			in.notes.add("columns of "+path+" that were not read (--column FIELD=HEADER reads one)", c.Header)
+		case c.GuessedUnit != sheet.Things:
+			unit := map[sheet.Measure]string{sheet.Megabytes: "MB", sheet.Gigabytes: "GB"}[c.GuessedUnit]
+			in.notes.add("columns of "+path+" that name no unit, read as "+unit+" (--column 'FIELD=HEADER*1024' converts)", c.Header)
 		}
 	}
 }
 
 // completeNames gives a host to each row that names only a node, and the reverse.
-func (in *reading) completeNames() {
+func (in *Inventory) completeNames() {
 	hostsOf, nodesOf := map[string][]string{}, map[string][]string{}
 	for _, n := range in.nodes {
 		if host, name := n.text("host"), n.text("node"); host != "" && name != "" {
@@ -97,7 +98,7 @@ func (in *reading) completeNames() {
 }
 
 // serviceHosts indexes by firstLabel the hosts that services and aggregates name.
-func (in *reading) serviceHosts() map[string][]string {
+func (in *Inventory) serviceHosts() map[string][]string {
 	hosts := sortedKeys(in.services)
 	for _, aggregate := range in.aggregates {
 		hosts = append(hosts, aggregate.Hosts...)
@@ -123,7 +124,7 @@ func only(names []string) string {
 }
 
 // mergeNodes lets a later file add to an earlier one, and overrule it.
-func (in *reading) mergeNodes() error {
+func (in *Inventory) mergeNodes() error {
 	order := func(a, b *node) int {
 		return cmp.Or(cmp.Compare(a.text("host"), b.text("host")), cmp.Compare(a.name(), b.name()))
 	}
@@ -152,7 +153,7 @@ func (in *reading) mergeNodes() error {
 }
 
 // completeNodes adds what the user assumes, and sees that every node has a capacity.
-func (in *reading) completeNodes() error {
+func (in *Inventory) completeNodes() error {
 	var incomplete notes
 	in.nodes = slices.DeleteFunc(in.nodes, func(n *node) bool {
 		n.fill(in.options.assumed)
@@ -185,7 +186,7 @@ func (in *reading) completeNodes() error {
 }
 
 // inferSupportedInstances keeps ImagePropertiesFilter from refusing every image that names an architecture.
-func (in *reading) inferSupportedInstances(n *node) {
+func (in *Inventory) inferSupportedInstances(n *node) {
 	arch := as[string](as[map[string]any](n.facts["cpu_info"])["arch"])
 	hypervisor := strings.ToLower(n.text("hypervisor_type"))
 	if n.has("supported_instances") || arch == "" || (hypervisor != "qemu" && hypervisor != "kvm") {
@@ -196,7 +197,7 @@ func (in *reading) inferSupportedInstances(n *node) {
 }
 
 // checkReport tells of figures that are valid, but that would puzzle whoever sees a refusal.
-func (in *reading) checkReport(r *messages.NodeReport) {
+func (in *Inventory) checkReport(r *messages.NodeReport) {
 	if _, pinned := r.Resources["PCPU"]; r.VCPUs == 0 && pinned {
 		in.notes.add("only dedicated CPUs (PCPU), so no room for shared vCPUs", r.Node)
 	} else if r.VCPUs == 0 {

@@ -1,20 +1,21 @@
-package export
+package nova
 
 import (
 	"fmt"
 
+	"github.com/novasched/novasched/cmd/internal/inventory/sheet"
 	"github.com/novasched/novasched/messages"
 )
 
 // serviceFields are the facts of a host, which its nodes share.
 var serviceFields = []string{"state", "disabled", "disabled_reason", "forced_down", "availability_zone"}
 
-func (in *reading) addService(r *row) {
-	if r.name("binary") != "nova-compute" {
+func (in *Inventory) addService(r *sheet.Row) {
+	if r.Name("binary") != "nova-compute" {
 		return
 	}
-	host, service := r.name("host"), readFacts(r)
-	if r.text("status") == "UNKNOWN" {
+	host, service := r.Name("host"), readFacts(r)
+	if r.Text("status") == "UNKNOWN" {
 		service["state"] = false
 		in.notes.add("status UNKNOWN, as when a cell does not answer, so taken as down", host)
 	}
@@ -22,7 +23,7 @@ func (in *reading) addService(r *row) {
 }
 
 // joinServices prefers the list of services to what a hypervisor says of its own.
-func (in *reading) joinServices(fleet *Fleet) error {
+func (in *Inventory) joinServices(fleet *Fleet) error {
 	hasNode := map[string]bool{}
 	for _, n := range in.nodes {
 		host := n.text("host")

@@ -1,9 +1,10 @@
-package export
+package nova
 
 import (
 	"fmt"
 	"slices"
 
+	"github.com/novasched/novasched/cmd/internal/inventory/sheet"
 	"github.com/novasched/novasched/messages"
 )
 
@@ -13,21 +14,21 @@ const (
 	defaultZone = "nova"
 )
 
-func (in *reading) addAggregate(r *row) {
-	if !r.has("hosts") {
-		r.err = fmt.Errorf("%s: the aggregate does not list its hosts; export with: openstack aggregate list --long -f json", r.place)
+func (in *Inventory) addAggregate(r *sheet.Row) {
+	if !r.Has("hosts") {
+		r.Err = fmt.Errorf("%s: the aggregate does not list its hosts; export with: openstack aggregate list --long -f json", r.Place)
 		return
 	}
-	aggregate := &messages.Aggregate{Name: r.name("name"), Hosts: r.list("hosts"), Metadata: r.properties("metadata", "properties")}
+	aggregate := &messages.Aggregate{Name: r.Name("name"), Hosts: r.List("hosts"), Metadata: r.Properties("metadata", "properties")}
 	// The client moves the zone out of the properties.
-	if zone := r.text("availabilityzone"); zone != "" {
+	if zone := r.Text("availabilityzone"); zone != "" {
 		aggregate.Metadata[zoneKey] = zone
 	}
 	in.aggregates[aggregate.Name] = aggregate
 }
 
 // joinAggregates follows joinServices, which settles each host's zone.
-func (in *reading) joinAggregates(fleet *Fleet) error {
+func (in *Inventory) joinAggregates(fleet *Fleet) error {
 	hasNode := map[string]bool{}
 	for _, n := range in.nodes {
 		hasNode[n.text("host")] = true
@@ -56,7 +57,7 @@ func (in *reading) joinAggregates(fleet *Fleet) error {
 }
 
 // addZones makes an aggregate for each zone that hosts are in by their own word alone.
-func (in *reading) addZones() {
+func (in *Inventory) addZones() {
 	zoned := map[string]bool{}
 	for _, aggregate := range in.aggregates {
 		for _, host := range aggregate.Hosts {
@@ -70,7 +71,7 @@ func (in *reading) addZones() {
 	}
 }
 
-func (in *reading) enrol(name, host string) *messages.Aggregate {
+func (in *Inventory) enrol(name, host string) *messages.Aggregate {
 	if in.aggregates[name] == nil {
 		in.aggregates[name] = &messages.Aggregate{Name: name, Metadata: map[string]string{}}
 	}

@@ -1,4 +1,4 @@
-package export
+package nova
 
 import (
 	"cmp"
@@ -7,6 +7,7 @@ import (
 	"path/filepath"
 	"regexp"
 
+	"github.com/novasched/novasched/cmd/internal/inventory/sheet"
 	"github.com/novasched/novasched/messages"
 )
 
@@ -24,17 +25,17 @@ type provider struct {
 
 // answer describes one provider, and does not say which.
 type answer struct {
-	sheet
+	listing
 	owner, path string
 }
 
-func (in *reading) addProvider(r *row) {
+func (in *Inventory) addProvider(r *sheet.Row) {
 	in.providers = append(in.providers, &provider{
-		name: r.name("name"), id: r.name("uuid"), rootID: r.text("rootprovideruuid"), generation: r.text("generation"),
+		name: r.Name("name"), id: r.Name("uuid"), rootID: r.Text("rootprovideruuid"), generation: r.Text("generation"),
 	})
 }
 
-func (in *reading) readAnswers() error {
+func (in *Inventory) readAnswers() error {
 	if len(in.answers) == 0 {
 		return nil
 	}
@@ -51,8 +52,8 @@ func (in *reading) readAnswers() error {
 		}
 		read[slot], p.path = a.path, a.path
 		for _, r := range a.rows {
-			if in.readAnswerRow(p, a.kind, r); r.err != nil {
-				return r.err
+			if in.readAnswerRow(p, a.kind, r); r.Err != nil {
+				return r.Err
 			}
 		}
 	}
@@ -60,7 +61,7 @@ func (in *reading) readAnswers() error {
 }
 
 // indexProviders indexes by name and by id. A hypervisor is a provider too.
-func (in *reading) indexProviders() map[string]*provider {
+func (in *Inventory) indexProviders() map[string]*provider {
 	known := map[string]*provider{}
 	for _, p := range in.providers {
 		known[p.name], known[p.id] = p, p
@@ -78,7 +79,7 @@ func (in *reading) indexProviders() map[string]*provider {
 	return known
 }
 
-func (in *reading) ownerOf(a answer, known map[string]*provider) (*provider, error) {
+func (in *Inventory) ownerOf(a answer, known map[string]*provider) (*provider, error) {
 	if a.owner != "" && known[a.owner] == nil {
 		known[a.owner] = &provider{name: a.owner}
 		in.providers = append(in.providers, known[a.owner])
@@ -116,37 +117,37 @@ func namedIn(text string, known map[string]*provider) (found *provider) {
 	return found
 }
 
-func (in *reading) readAnswerRow(p *provider, k kind, r *row) {
+func (in *Inventory) readAnswerRow(p *provider, k kind, r *sheet.Row) {
 	switch k {
 	case kindTraits:
-		p.traits = append(p.traits, r.name("name"))
+		p.traits = append(p.traits, r.Name("name"))
 		return
 	case kindAllocations:
-		p.instances = append(p.instances, r.text("id"))
+		p.instances = append(p.instances, r.Text("id"))
 		return
 	}
 	if p.usages == nil {
 		p.inventories, p.usages = map[string]messages.Inventory{}, map[string]int64{}
 	}
-	class := r.text("resourceclass")
-	if !classPattern.MatchString(class) && r.err == nil {
-		r.err = fmt.Errorf("%s: resource_class must be a name such as VCPU, not %s", r.place, describe(class))
+	class := r.Text("resourceclass")
+	if !classPattern.MatchString(class) && r.Err == nil {
+		r.Err = fmt.Errorf("%s: resource_class must be a name such as VCPU, not %s", r.Place, sheet.Describe(class))
 	}
-	if used := r.count(things, math.Ceil, "used", "usage"); used != nil {
+	if used := r.Count(sheet.Things, math.Ceil, "used", "usage"); used != nil {
 		p.usages[class] = *used
 	}
 	if k == kindUsages {
 		return
 	}
-	total := r.count(things, math.Floor, "total")
-	if total == nil && r.err == nil {
-		r.err = fmt.Errorf("%s: the inventory of %s has no total", r.place, class)
+	total := r.Count(sheet.Things, math.Floor, "total")
+	if total == nil && r.Err == nil {
+		r.Err = fmt.Errorf("%s: the inventory of %s has no total", r.Place, class)
 	}
 	p.inventories[class] = messages.Inventory{
-		Total: orZero(total), Reserved: orZero(r.count(things, math.Ceil, "reserved")), AllocationRatio: orZero(r.number("allocationratio")),
+		Total: orZero(total), Reserved: orZero(r.Count(sheet.Things, math.Ceil, "reserved")), AllocationRatio: orZero(r.Number("allocationratio")),
 	}
-	largest, step := r.count(things, math.Floor, "maxunit"), r.count(things, math.Floor, "stepsize")
-	if (largest != nil && *largest < orZero(total)) || orZero(step) > 1 || orZero(r.count(things, math.Floor, "minunit")) > 1 {
+	largest, step := r.Count(sheet.Things, math.Floor, "maxunit"), r.Count(sheet.Things, math.Floor, "stepsize")
+	if (largest != nil && *largest < orZero(total)) || orZero(step) > 1 || orZero(r.Count(sheet.Things, math.Floor, "minunit")) > 1 {
 		in.notes.add("min_unit, max_unit and step_size are not enforced", class+" of "+p.name)
 	}
 }

@@ -1,14 +1,11 @@
-package export
+package nova
 
 import (
-	"errors"
 	"fmt"
 	"io"
 	"slices"
-	"strings"
 
-	"github.com/go-json-experiment/json"
-	"github.com/go-json-experiment/json/jsontext"
+	"github.com/novasched/novasched/cmd/internal/inventory/sheet"
 )
 
 // envelopes are the members in which the APIs return their rows.
@@ -20,35 +17,34 @@ var envelopes = map[string]kind{
 	"traits": kindTraits, "allocations": kindAllocations, "allocation_requests": kindCandidates,
 }
 
-// parseJSON takes any number of documents, as a shell loop writes them.
-func parseJSON(name, text string) (sheets []sheet, err error) {
-	decoder := jsontext.NewDecoder(strings.NewReader(text))
-	reader := jsonReader{name: name}
-	for {
-		var document any
-		err := json.UnmarshalDecode(decoder, &document)
-		var syntax *jsontext.SyntacticError
-		switch {
-		case errors.Is(err, io.ErrUnexpectedEOF):
-			return nil, errors.New("the JSON is cut off; export it again")
-		case errors.Is(err, io.EOF):
-			return reader.sheets, nil
-		case errors.As(err, &syntax):
-			line := 1 + strings.Count(text[:min(int(syntax.ByteOffset), len(text))], "\n")
-			return nil, fmt.Errorf("line %d: invalid JSON: %w", line, syntax.Err)
-		case err == nil:
-			err = reader.document(document)
-		}
-		if err != nil {
-			return nil, err
-		}
+// listing is a run of rows of one kind.
+type listing struct {
+	kind kind
+	rows []*sheet.Row
+	// paged says that the API had more rows than it gave in this answer.
+	paged bool
+	// generation is that of the resource provider which a Placement answer describes.
+	generation string
+}
+
+// readListings reads an export. The extra headers help to find a table's header row.
+func readListings(name string, export io.Reader, extraHeaders []string) ([]listing, error) {
+	data, err := io.ReadAll(export)
+	if err != nil {
+		return nil, err
 	}
+	reader := jsonReader{name: name}
+	rows, err := sheet.Parse(name, data, sheet.Format{IsHeader: isKnownHeader, ExtraHeaders: extraHeaders, Document: reader.document})
+	if len(rows) > 0 {
+		return []listing{{kind: kindOf(rows[0]), rows: rows}}, err
+	}
+	return reader.listings, err
 }
 
 type jsonReader struct {
-	name    string
-	entries int
-	sheets  []sheet
+	name     string
+	entries  int
+	listings []listing
 }
 
 func (j *jsonReader) document(document any) error {
@@ -62,12 +58,12 @@ func (j *jsonReader) document(document any) error {
 	}
 	object, ok := document.(map[string]any)
 	if !ok {
-		return fmt.Errorf("entry %d must be a JSON map, not %s", j.entries+1, describe(document))
+		return fmt.Errorf("entry %d must be a JSON map, not %s", j.entries+1, sheet.Describe(document))
 	}
 	if message := apiError(object); message != "" {
 		return fmt.Errorf("this is an error from the API, not an export: %s", message)
 	}
-	before := len(j.sheets)
+	before := len(j.listings)
 	if !namesItself(object) {
 		for _, key := range sortedKeys(object) {
 			if err := j.envelope(object, key); err != nil {
@@ -75,12 +71,12 @@ func (j *jsonReader) document(document any) error {
 			}
 		}
 	}
-	if len(j.sheets) == before {
+	if len(j.listings) == before {
 		r := j.row(object)
-		if k := kindOf(r); before == 0 || j.sheets[before-1].kind != k {
-			j.sheets = append(j.sheets, sheet{kind: k})
+		if k := kindOf(r); before == 0 || j.listings[before-1].kind != k {
+			j.listings = append(j.listings, listing{kind: k})
 		}
-		last := &j.sheets[len(j.sheets)-1]
+		last := &j.listings[len(j.listings)-1]
 		last.rows = append(last.rows, r)
 	}
 	return nil
@@ -89,7 +85,7 @@ func (j *jsonReader) document(document any) error {
 // namesItself tells a row from an envelope: a hypervisor has "servers" and "aggregates" too.
 func namesItself(object map[string]any) bool {
 	for header := range object {
-		if key, _ := keyOf(header); key == "name" || slices.Contains(nameKeys, key) {
+		if key, _ := sheet.KeyOf(header); key == "name" || slices.Contains(nameKeys, key) {
 			return true
 		}
 	}
@@ -101,7 +97,7 @@ func (j *jsonReader) envelope(object map[string]any, key string) error {
 	if !known {
 		return nil
 	}
-	s := sheet{kind: k, paged: hasNextPage(object[key+"_links"]), generation: scalar(object["resource_provider_generation"])}
+	s := listing{kind: k, paged: hasNextPage(object[key+"_links"]), generation: sheet.Scalar(object["resource_provider_generation"])}
 	for _, member := range members(k, object[key]) {
 		switch member := member.(type) {
 		case map[string]any:
@@ -112,10 +108,10 @@ func (j *jsonReader) envelope(object map[string]any, key string) error {
 			}
 			s.rows = append(s.rows, j.row(map[string]any{"name": member}))
 		default:
-			return fmt.Errorf("%s must hold JSON maps, not %s", key, describe(member))
+			return fmt.Errorf("%s must hold JSON maps, not %s", key, sheet.Describe(member))
 		}
 	}
-	j.sheets = append(j.sheets, s)
+	j.listings = append(j.listings, s)
 	return nil
 }
 
@@ -143,11 +139,11 @@ func members(k kind, value any) (list []any) {
 	return list
 }
 
-func (j *jsonReader) row(object map[string]any) *row {
+func (j *jsonReader) row(object map[string]any) *sheet.Row {
 	j.entries++
-	r := newRow(fmt.Sprintf("%s: entry %d", j.name, j.entries))
+	r := sheet.NewRow(fmt.Sprintf("%s: entry %d", j.name, j.entries))
 	for _, header := range sortedKeys(object) {
-		r.add(header, object[header])
+		r.Add(header, object[header])
 	}
 	return r
 }
@@ -170,7 +166,7 @@ func apiError(object map[string]any) string {
 			value = list[0]
 		}
 		if body, _ := value.(map[string]any); body["code"] != nil || body["title"] != nil {
-			return scalar(body["message"]) + scalar(body["detail"])
+			return sheet.Scalar(body["message"]) + sheet.Scalar(body["detail"])
 		}
 	}
 	return ""

@@ -1,11 +1,13 @@
-package export
+package nova
 
 import (
 	"regexp"
 	"slices"
+
+	"github.com/novasched/novasched/cmd/internal/inventory/sheet"
 )
 
-// kind says what a sheet's rows describe.
+// kind says what a listing's rows describe.
 type kind string
 
 const (
@@ -49,18 +51,18 @@ var (
 )
 
 // kindOf takes a row that is nothing else for a host.
-func kindOf(r *row) kind {
+func kindOf(r *sheet.Row) kind {
 	for _, signature := range signatures {
-		if r.hasAll(signature.keys...) {
+		if r.HasAll(signature.keys...) {
 			return signature.kind
 		}
 	}
 	switch {
-	case len(r.cells) == 1 && traitPattern.MatchString(r.text("name")):
+	case len(r.Cells) == 1 && traitPattern.MatchString(r.Text("name")):
 		return kindTraits
-	case len(r.cells) == 1 && r.hasAll("uuid"):
+	case len(r.Cells) == 1 && r.HasAll("uuid"):
 		return kindMemberships
-	case len(r.cells) <= 4 && r.hasAll("id", "name", "availabilityzone"):
+	case len(r.Cells) <= 4 && r.HasAll("id", "name", "availabilityzone"):
 		return kindAggregates
 	}
 	return kindHosts
@@ -68,12 +70,12 @@ func kindOf(r *row) kind {
 
 // isKnownHeader says whether some kind of row has a column of this name.
 func isKnownHeader(header string) bool {
-	key, _ := keyOf(header)
+	key, _ := sheet.KeyOf(header)
 	for _, signature := range signatures {
 		if slices.Contains(signature.keys, key) {
 			return true
 		}
 	}
 	return slices.ContainsFunc(hostFields, func(f field) bool { return slices.Contains(f.keys, key) }) ||
-		memberPattern.MatchString(header)
+		sheet.MemberPattern.MatchString(header)
 }

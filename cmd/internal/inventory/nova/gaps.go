@@ -1,4 +1,4 @@
-package export
+package nova
 
 import (
 	"slices"
@@ -44,7 +44,7 @@ var expected = []struct {
 	{"failed builds", []string{"failed_builds"}, "BuildFailureWeigher sees none"},
 }
 
-func (in *reading) gaps() (gaps []Gap) {
+func (in *Inventory) gaps() (gaps []Gap) {
 	for _, e := range expected {
 		gap := Gap{Missing: e.missing, Effect: e.effect}
 		for _, n := range in.nodes {
@@ -59,7 +59,7 @@ func (in *reading) gaps() (gaps []Gap) {
 	return gaps
 }
 
-func (in *reading) knows(n *node, name string) bool {
+func (in *Inventory) knows(n *node, name string) bool {
 	switch {
 	case n.has(name) || in.services[n.text("host")].has(name):
 		return true

@@ -1,12 +1,16 @@
-package export
+package nova
 
-import "cmp"
+import (
+	"cmp"
+
+	"github.com/novasched/novasched/cmd/internal/inventory/sheet"
+)
 
 // server is an instance and where it runs.
 type server struct{ id, host, node string }
 
-func (in *reading) addServer(path string, r *row) {
-	s := server{r.name("id"), r.text("osextsrvattrhost", "host"), r.text("osextsrvattrhypervisorhostname")}
+func (in *Inventory) addServer(path string, r *sheet.Row) {
+	s := server{r.Name("id"), r.Text("osextsrvattrhost", "host"), r.Text("osextsrvattrhypervisorhostname")}
 	if s.host == "" && s.node == "" {
 		in.notes.add("servers on no host were left out (only an administrator's `openstack server list --all-projects --long` shows hosts)", path)
 		return
@@ -15,7 +19,7 @@ func (in *reading) addServer(path string, r *row) {
 }
 
 // applyServers tries a server's host as a node too: the client's column holds either, by its version.
-func (in *reading) applyServers() {
+func (in *Inventory) applyServers() {
 	byHost, byNode := map[string][]*node{}, map[string][]*node{}
 	for _, n := range in.nodes {
 		byHost[n.text("host")], byNode[n.name()] = append(byHost[n.text("host")], n), append(byNode[n.name()], n)

@@ -1,13 +1,17 @@
-package export
+// Package nova maps what Nova and Placement say of a cloud, and what a table says
+// of hosts, to the scheduler's messages. It opens no file and no connection: the
+// import command feeds it files, and the OpenStack sync feeds it HTTP responses.
+package nova
 
 import (
 	"errors"
 	"fmt"
+	"io"
 	"maps"
-	"os"
 	"slices"
 	"strings"
 
+	"github.com/novasched/novasched/cmd/internal/inventory/sheet"
 	"github.com/novasched/novasched/messages"
 )
 
@@ -25,8 +29,9 @@ type Fleet struct {
 	Gaps  []Gap
 }
 
-// reading gathers the files' rows, which can be joined only when all are in.
-type reading struct {
+// Inventory gathers the rows of exports, which can be joined only when all are in.
+// It is not safe for concurrent use.
+type Inventory struct {
 	options      Options
 	foundColumns []bool
 	notes        notes
@@ -39,36 +44,29 @@ type reading struct {
 	answers    []answer
 }
 
-// Read joins exports, given in any order. An argument NAME=FILE says which
-// resource provider a Placement answer describes.
-func Read(args []string, options Options) (*Fleet, error) {
-	in := newReading(options)
-	for _, arg := range args {
-		owner, path := cutOwner(arg)
-		sheets, err := readFile(path, options.headers())
-		if err == nil {
-			err = in.addFile(owner, path, sheets)
-		}
-		if err != nil {
-			return nil, err
-		}
-	}
-	return in.join()
-}
-
-func newReading(options Options) *reading {
-	return &reading{
+// NewInventory returns an inventory that holds nothing yet.
+func NewInventory(options Options) *Inventory {
+	return &Inventory{
 		options: options, foundColumns: make([]bool, len(options.columns)),
 		services: map[string]facts{}, aggregates: map[string]*messages.Aggregate{},
 	}
 }
 
-func cutOwner(arg string) (owner, path string) {
-	if _, err := os.Stat(arg); err != nil && strings.Contains(arg, "=") {
-		owner, path, _ = strings.Cut(arg, "=")
-		return owner, path
+// Source says where an export comes from.
+type Source struct {
+	// Name is a path or a request, as messages show it.
+	Name string
+	// Provider is the name or UUID of the resource provider that a Placement answer describes, if it is known.
+	Provider string
+}
+
+// Add reads an export, such as a file or the body of an API's answer. Exports may come in any order.
+func (in *Inventory) Add(source Source, export io.Reader) error {
+	listings, err := readListings(source.Name, export, in.options.headers())
+	if err != nil {
+		return err
 	}
-	return "", arg
+	return in.addFile(source.Provider, source.Name, listings)
 }
 
 // unusable says why some exports add nothing to a fleet.
@@ -79,12 +77,12 @@ var unusable = map[kind]string{
 	kindMemberships: "Placement's aggregates have no names or metadata (export Nova's)",
 }
 
-func (in *reading) addFile(owner, path string, sheets []sheet) error {
-	if len(sheets) == 0 {
+func (in *Inventory) addFile(owner, path string, listings []listing) error {
+	if len(listings) == 0 {
 		in.notes.add("no rows", path)
 	}
-	for i, s := range sheets {
-		if s.paged && (i+1 == len(sheets) || sheets[i+1].kind != s.kind) {
+	for i, s := range listings {
+		if s.paged && (i+1 == len(listings) || listings[i+1].kind != s.kind) {
 			in.notes.add("one page of several (unless you gave the others too, follow its next link)", path)
 		}
 		switch s.kind {
@@ -94,8 +92,8 @@ func (in *reading) addFile(owner, path string, sheets []sheet) error {
 			in.answers = append(in.answers, answer{s, owner, path})
 		default:
 			for _, r := range s.rows {
-				if in.addRow(s.kind, path, r); r.err != nil {
-					return r.err
+				if in.addRow(s.kind, path, r); r.Err != nil {
+					return r.Err
 				}
 			}
 		}
@@ -103,7 +101,7 @@ func (in *reading) addFile(owner, path string, sheets []sheet) error {
 	return nil
 }
 
-func (in *reading) addRow(k kind, path string, r *row) {
+func (in *Inventory) addRow(k kind, path string, r *sheet.Row) {
 	switch k {
 	case kindServices:
 		in.addService(r)
@@ -118,7 +116,8 @@ func (in *reading) addRow(k kind, path string, r *row) {
 	}
 }
 
-func (in *reading) join() (*Fleet, error) {
+// Fleet joins all that was added. Call it once, after the last Add.
+func (in *Inventory) Fleet() (*Fleet, error) {
 	if at := slices.Index(in.foundColumns, false); at >= 0 {
 		return nil, fmt.Errorf("no file of hosts has the column %q that --column names", in.options.columns[at].header)
 	}

@@ -1,0 +1,257 @@
+package sheet
+
+import (
+	"fmt"
+	"reflect"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+	"unicode"
+)
+
+// Row is one entry of an export. Its readers take keys (see KeyOf) in order of
+// preference, return a zero for what is absent, and keep their first error in Err.
+type Row struct {
+	// Place names the file and the line or entry, for messages.
+	Place string
+	Cells []*Cell
+	Err   error
+	// decimalMark is the file's, or empty if it is not known.
+	decimalMark string
+}
+
+// Cell holds a string from a table, or any JSON value.
+type Cell struct {
+	Header, Key string
+	Value       any
+	// Field and Factor are set by --column. A factor overrides any unit.
+	Field  string
+	Factor float64
+
+	// Readers note that they asked for the cell, and the unit they took for want of one.
+	Wanted      bool
+	GuessedUnit Measure
+
+	// unit is the one that the header names, if any.
+	unit string
+}
+
+// MemberPattern matches the headers that name one member of a map. They keep their spelling as a key.
+var MemberPattern = regexp.MustCompile(`^(resources|resources_used|stats|metrics):(.+)$`)
+
+// NewRow returns a row without cells.
+func NewRow(place string) *Row { return &Row{Place: place, decimalMark: "."} }
+
+// Add appends a cell.
+func (r *Row) Add(header string, value any) {
+	key, unit := KeyOf(header)
+	r.Cells = append(r.Cells, &Cell{Header: header, Key: key, unit: unit, Value: value})
+}
+
+// KeyOf makes "Memory MB Used", "memory_mb_used" and "Memory used (GiB)" one key.
+func KeyOf(header string) (key, unit string) {
+	if MemberPattern.MatchString(header) {
+		return header, ""
+	}
+	words := wordsOf(header)
+	for _, word := range words {
+		if _, isUnit := units[word]; isUnit {
+			unit = word
+		} else if word != "total" || len(words) == 1 {
+			key += word
+		}
+	}
+	return key, unit
+}
+
+func wordsOf(header string) []string {
+	return strings.FieldsFunc(strings.ToLower(header), func(r rune) bool { return !unicode.IsLetter(r) && !unicode.IsDigit(r) })
+}
+
+// SameHeader ignores letter case and punctuation.
+func SameHeader(a, b string) bool { return slices.Equal(wordsOf(a), wordsOf(b)) }
+
+// Fail keeps an error about a cell, unless the row has one already.
+func (r *Row) Fail(c *Cell, format string, args ...any) {
+	if r.Err == nil {
+		r.Err = fmt.Errorf("%s: %s %s", r.Place, c.Header, fmt.Sprintf(format, args...))
+	}
+}
+
+// HeadersOf lists the headers for a message.
+func HeadersOf(cells []*Cell) string {
+	var headers []string
+	for _, c := range cells {
+		headers = append(headers, c.Header)
+	}
+	return strings.Join(headers, ", ")
+}
+
+// Has says whether there is a column for one of the keys, be its cell blank or not.
+func (r *Row) Has(keys ...string) bool {
+	return slices.ContainsFunc(r.Cells, func(c *Cell) bool { return slices.Contains(keys, c.Key) })
+}
+
+// HasAll says whether there is a column for each of the keys.
+func (r *Row) HasAll(keys ...string) bool {
+	return !slices.ContainsFunc(keys, func(key string) bool { return !r.Has(key) })
+}
+
+// Find returns the cell that holds a value, or nil.
+func (r *Row) Find(keys ...string) (found *Cell) {
+	for _, key := range keys {
+		for _, c := range r.Cells {
+			if c.Key != key || (found != nil && found.Key != key) {
+				continue
+			}
+			c.Wanted = true
+			switch {
+			case isBlank(c.Value):
+			case found == nil:
+				found = c
+			case found.unit != c.unit || !reflect.DeepEqual(found.Value, c.Value):
+				r.Fail(found, "and %s are two columns for one thing; remove one, or choose with --column", c.Header)
+			}
+		}
+	}
+	return found
+}
+
+var blanks = []string{"", "-", "–", "—", "?", "n/a", "#n/a", "none", "null", "nan", `\n`}
+
+func isBlank(value any) bool {
+	text, isText := value.(string)
+	return value == nil || isText && slices.Contains(blanks, strings.ToLower(strings.TrimSpace(text)))
+}
+
+// Scalar is empty for a list, a map or null.
+func Scalar(value any) string {
+	switch value := value.(type) {
+	case string:
+		return value
+	case float64:
+		return strconv.FormatFloat(value, 'f', -1, 64)
+	case bool:
+		return strconv.FormatBool(value)
+	}
+	return ""
+}
+
+// Describe shows a value in a message.
+func Describe(value any) string {
+	switch value.(type) {
+	case nil:
+		return "null"
+	case []any:
+		return "a list"
+	case map[string]any:
+		return "a map"
+	}
+	return fmt.Sprintf("%.60q", Scalar(value))
+}
+
+// Text reads a scalar, without the space around it.
+func (r *Row) Text(keys ...string) string {
+	c := r.Find(keys...)
+	if c == nil {
+		return ""
+	}
+	text := strings.TrimSpace(Scalar(c.Value))
+	if text == "" {
+		r.Fail(c, "must be text, not %s", Describe(c.Value))
+	}
+	return text
+}
+
+// Name is text that must be there.
+func (r *Row) Name(key string) string {
+	text := r.Text(key)
+	if text == "" && r.Err == nil {
+		r.Err = fmt.Errorf("%s: the %s is missing", r.Place, key)
+	}
+	return text
+}
+
+// Flag reads a boolean, which the column may also spell as the words yes and no.
+func (r *Row) Flag(yes, no string, keys ...string) *bool {
+	switch word := strings.ToLower(r.Text(keys...)); word {
+	case "", "unknown":
+	case yes, "true", "yes", "y", "t", "on", "1":
+		return new(true)
+	case no, "false", "no", "n", "f", "off", "0":
+		return new(false)
+	default:
+		r.Fail(r.Find(keys...), "must be %s or %s, not %s", yes, no, Describe(word))
+	}
+	return nil
+}
+
+// Structure reads a list or a map, which a table writes as a Python or JSON literal.
+// Other text is returned as it is.
+func (r *Row) Structure(c *Cell) any {
+	text, _ := c.Value.(string)
+	if text = strings.TrimSpace(text); text == "" || !strings.ContainsAny(text[:1], "[{") {
+		return c.Value
+	}
+	value, err := parseLiteral(text)
+	if err != nil {
+		r.Fail(c, "must be a Python or JSON literal, not %s", Describe(text))
+	}
+	return value
+}
+
+// List also reads "a, b". Of a map in the list, it takes the uuid.
+func (r *Row) List(keys ...string) (list []string) {
+	c := r.Find(keys...)
+	if c == nil {
+		return nil
+	}
+	switch value := r.Structure(c).(type) {
+	case []any:
+		for _, member := range value {
+			if object, ok := member.(map[string]any); ok {
+				member = object["uuid"]
+			}
+			if Scalar(member) == "" {
+				r.Fail(c, "must hold names, not %s", Describe(member))
+			}
+			list = append(list, strings.TrimSpace(Scalar(member)))
+		}
+	case map[string]any:
+		r.Fail(c, "must be a list, not a map")
+	default:
+		for name := range strings.FieldsFuncSeq(Scalar(value), func(r rune) bool { return strings.ContainsRune(",;\n", r) }) {
+			if name = strings.TrimSpace(name); name != "" {
+				list = append(list, name)
+			}
+		}
+	}
+	return list
+}
+
+// Properties also reads the client's "a='1', b='2'". The result is never nil.
+func (r *Row) Properties(keys ...string) map[string]string {
+	result := map[string]string{}
+	c := r.Find(keys...)
+	if c == nil {
+		return result
+	}
+	value := r.Structure(c)
+	if text, ok := value.(string); ok {
+		value = parsePairs(text)
+	}
+	object, _ := value.(map[string]any)
+	if object == nil {
+		r.Fail(c, "must be a map, not %s", Describe(c.Value))
+	}
+	for key, member := range object {
+		if member != nil {
+			result[key] = Scalar(member)
+		}
+		if member != nil && member != "" && result[key] == "" {
+			r.Fail(c, "must hold text under %q, not %s", key, Describe(member))
+		}
+	}
+	return result
+}

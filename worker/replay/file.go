@@ -25,6 +25,14 @@ type file struct {
 	modified time.Time
 }
 
+// Close does nothing for the empty file of a Player that began with a fleet.
+func (f *file) Close() error {
+	if f.File == nil {
+		return nil
+	}
+	return f.File.Close()
+}
+
 // openFile opens a path, or standard input for "-". A pipe is copied to a temporary file.
 func openFile(path string) (*file, error) {
 	if path == "-" {

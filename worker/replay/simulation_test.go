@@ -183,7 +183,7 @@ func (s *simulation) recording(skip int) string {
 	for i, e := range s.entries {
 		if i < skip {
 			r.fleet.Apply(s.decode(e))
-		} else if err := r.add(e); err != nil {
+		} else if err := r.add(journal.Record{Record: s.decode(e), Entry: e}); err != nil {
 			s.t.Fatal(err)
 		}
 	}

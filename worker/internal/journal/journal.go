@@ -116,7 +116,12 @@ type Head struct {
 	Bytes   uint64
 	Created time.Time
 	Leader  string
+
+	readAt time.Time
 }
+
+// Clock estimates what the leader's clock shows now, whatever this machine's does.
+func (h Head) Clock() time.Time { return h.Now.Add(time.Since(h.readAt)) }
 
 // Head asks the stream's leader.
 func (j *Journal) Head(ctx context.Context) (Head, error) {
@@ -137,7 +142,7 @@ func (j *Journal) Head(ctx context.Context) (Head, error) {
 		return Head{}, err
 	}
 	s := info.State
-	head := Head{First: s.First, Last: s.Last, LastTime: s.LastTime, Now: info.Now, Bytes: s.Bytes, Created: info.Created}
+	head := Head{First: s.First, Last: s.Last, LastTime: s.LastTime, Now: info.Now, Bytes: s.Bytes, Created: info.Created, readAt: time.Now()}
 	if info.Cluster != nil {
 		// A replica answers for a group without a leader, and may be behind.
 		if head.Leader = info.Cluster.Leader; head.Leader == "" {

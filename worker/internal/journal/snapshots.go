@@ -11,8 +11,6 @@ import (
 	"time"
 
 	"github.com/nats-io/nats.go/jetstream"
-
-	"github.com/novasched/novasched/state"
 )
 
 // A snapshot whose bytes stop coming for this long has lost some.
@@ -76,31 +74,6 @@ func (j *Journal) listObjects(ctx context.Context, patience time.Duration) ([]*j
 		return nil, err
 	}
 	return bucket.List(ctx)
-}
-
-// Restore returns the newest state from which the journal can go on, and its
-// mark. It tells skipped of each snapshot that it could not use.
-func (j *Journal) Restore(ctx context.Context, head Head, skipped func(SnapshotInfo, error)) (*state.HostStateMap, Mark, error) {
-	snapshots, err := j.Snapshots(ctx)
-	if err != nil {
-		return nil, Mark{}, err
-	}
-	for _, info := range slices.Backward(snapshots) {
-		var fleet *state.HostStateMap
-		if head, err = j.verifyNow(ctx, info); err == nil {
-			fleet, err = j.Load(ctx, info)
-		} else if !errors.Is(err, ErrDiverged) && !errors.Is(err, ErrPurged) {
-			return nil, Mark{}, err
-		}
-		if err == nil || errors.Is(err, state.ErrNewerFormat) {
-			return fleet, info.Mark, err
-		}
-		skipped(info, err)
-	}
-	if head.First > 1 {
-		return nil, Mark{}, fmt.Errorf("%w: it begins at %d, and no snapshot that can be used reaches that far", ErrPurged, head.First)
-	}
-	return state.New(), Mark{}, nil
 }
 
 // verifyNow reads the head anew, since another worker may have saved the snapshot just now.

@@ -36,8 +36,11 @@ func (f *fixture) snapshotAt(seqs ...uint64) (fleet *state.HostStateMap) {
 }
 
 func (f *fixture) restore() (fleet *state.HostStateMap, mark Mark, skipped []uint64, err error) {
-	fleet, mark, err = f.Restore(f.t.Context(), f.head(), func(info SnapshotInfo, _ error) { skipped = append(skipped, info.Mark.Seq) })
-	return fleet, mark, skipped, err
+	feed, err := f.Restore(f.t.Context(), func(info SnapshotInfo, _ error) { skipped = append(skipped, info.Mark.Seq) })
+	if err != nil {
+		return nil, Mark{}, skipped, err
+	}
+	return feed.Fleet, feed.Mark, skipped, nil
 }
 
 // rewrite replaces the newest snapshot's bytes, and keeps its description.

@@ -8,14 +8,15 @@ import (
 
 	"github.com/novasched/novasched/filters/plugin"
 	"github.com/novasched/novasched/state"
+	"github.com/novasched/novasched/worker/internal/journal"
 )
 
 // fold applies a record, and tells operators what they should know of it.
-func (ss *session) fold(r record) {
+func (ss *session) fold(r journal.Record) {
 	outcomes, expired := ss.core.Fold(r.Record)
 	ss.outstanding.Store(ss.core.Outstanding())
-	ss.mark, ss.foldedAt = r.mark, time.Now()
-	ss.watch.unsaved.add(r.Ops, r.bytes)
+	ss.mark, ss.foldedAt = r.Mark, time.Now()
+	ss.watch.unsaved.add(r.Ops, len(r.Entry.Payload))
 	if r.Seq < ss.liveFrom {
 		return
 	}

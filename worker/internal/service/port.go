@@ -46,8 +46,8 @@ func (ss *session) readHeads() {
 			return
 		case <-ss.headAsked:
 		}
-		head, err := ss.follower.Head(ss.ctx)
-		for ; err != nil && ss.ctx.Err() == nil; head, err = ss.follower.Head(ss.ctx) {
+		head, err := ss.feed.Head(ss.ctx)
+		for ; err != nil && ss.ctx.Err() == nil; head, err = ss.feed.Head(ss.ctx) {
 			ss.complain(slog.LevelWarn, "the journal cannot be read", "cause", err)
 			pause(ss.ctx, callPause)
 		}
@@ -76,7 +76,7 @@ func (ss *session) store(batch outgoing) {
 	wanted := func() bool { return ss.ctx.Err() == nil && ss.outstanding.Load() == batch.number }
 	for deadline := time.Now().Add(taskPatience); wanted() && time.Now().Before(deadline); pause(ss.ctx, callPause) {
 		var seq uint64
-		if seq, err = ss.follower.Append(ss.ctx, batch.payload); err == nil {
+		if seq, err = ss.feed.Append(ss.ctx, batch.payload); err == nil {
 			ss.appendErr.Store(nil)
 			ss.post(func() { ss.watch.stored(batch.number, seq) })
 			return
@@ -102,5 +102,5 @@ func (ss *session) journalTrouble() error {
 	if err := ss.appendErr.Load(); err != nil {
 		return *err
 	}
-	return ss.follower.Trouble()
+	return ss.feed.Trouble()
 }

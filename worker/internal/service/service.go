@@ -42,18 +42,23 @@ type Options struct {
 	Metrics  *metrics.Metrics
 }
 
-// Service is a worker's life: one connection, and one session after another.
+// Service is a worker's life. It keeps one connection to NATS, and runs one
+// session after another on it: a new one begins whenever the state must be rebuilt.
 type Service struct {
 	Options
 	prefix  messages.Prefix
 	nc      *nats.Conn
 	journal *journal.Journal
 
-	// The queues outlive a session, since tasks still come for a moment after it has left the queue group.
-	tasks, events       chan *core.Task
+	// tasks (RPCs) and events (heartbeats) go from the subscriptions to the loop. They
+	// outlive a session, since more still come for a moment after it has left the queue group.
+	tasks, events chan *core.Task
+	// queued counts the RPCs that are not yet answered, and queuedBytes their
+	// payloads. No more than queueLength are admitted, so a send to tasks never blocks.
 	queued, queuedBytes atomic.Int64
 	queueLength         int64
 
+	// membership guards member and heartbeats.
 	membership sync.Mutex
 	member     micro.Service // nil while outside the queue group
 	heartbeats *nats.Subscription
@@ -193,7 +198,7 @@ func (s *Service) Measure() metrics.Gauges {
 				g.HostsDown++
 			}
 		}
-		g.PendingClaims, g.Seq, g.Lag = fleet.PendingClaims(), fleet.Seq(), current.follower.Wanted()-fleet.Seq()
+		g.PendingClaims, g.Seq, g.Lag = fleet.PendingClaims(), fleet.Seq(), current.feed.Wanted()-fleet.Seq()
 	})
 	if !measured {
 		return own

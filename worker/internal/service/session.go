@@ -9,72 +9,78 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/novasched/novasched/state"
 	"github.com/novasched/novasched/worker/internal/core"
 	"github.com/novasched/novasched/worker/internal/journal"
 	"github.com/novasched/novasched/worker/internal/options"
 )
 
-// session is one state, from its restoring until the journal no longer continues it.
-// One goroutine, the loop, owns the core; the others talk to it through channels.
+// A session is the life of one state: from its restoring until the worker
+// stops, or the journal no longer continues it.
+//
+// One goroutine, the loop, owns the core and with it the fleet. The other
+// goroutines never touch either: they send the loop records and tasks, or post
+// it a function to call. The loop in turn never waits for the network.
 type session struct {
 	*Service
-	ctx      context.Context
-	helpers  sync.WaitGroup
-	core     *core.Core
-	follower *journal.Follower
-	created  time.Time // the stream's
+	ctx     context.Context
+	helpers sync.WaitGroup
+	core    *core.Core
+	feed    *journal.Feed
 
-	records   chan record
-	calls     chan func()
-	headAsked chan struct{}
-	batches   chan outgoing
-	// outstanding is the number of the batch that the core waits for.
-	outstanding atomic.Uint64
-	// appendErr is why the last batch was not stored, if it was not.
-	appendErr   atomic.Pointer[error]
+	// These carry work to the loop.
+	records chan journal.Record
+	calls   chan func()
+	// These carry work from the loop. Each has room for one item, and the loop
+	// never has more than one under way, so it never blocks on them.
+	headAsked   chan struct{}
+	batches     chan outgoing
 	snapshotDue chan struct{}
-	storeFull   chan struct{}
+	// storeFull tells the goroutine that keeps the snapshots that a batch found no room.
+	storeFull chan struct{}
 
-	// The loop's own.
+	// outstanding is the number of the batch that the core waits for, or 0. The
+	// goroutine that sends a batch reads it to learn when it may stop trying.
+	outstanding atomic.Uint64
+	// appendErr is why the last batch was not stored, or nil if it was.
+	appendErr atomic.Pointer[error]
+
+	// Only the loop reads or writes the fields below.
+
+	// mark identifies the last record that was folded, and foldedAt is when that happened.
 	mark     journal.Mark
 	foldedAt time.Time
-	liveFrom uint64 // what came before was news before this session began
+	// liveFrom is the first record that was stored after this session began.
+	// Earlier ones are folded without being logged or counted, since a worker did that when they were new.
+	liveFrom uint64
 	watch    watch
-}
-
-// record is an entry that is ready to be folded.
-type record struct {
-	*state.Record
-	mark  journal.Mark
-	bytes int
 }
 
 // runSession returns nil once stop has ended and all is answered.
 func (s *Service) runSession(stop context.Context) error {
 	unusable := map[journal.Mark]bool{}
-	fleet, mark, head, err := s.restore(stop, unusable)
+	feed, err := s.restore(stop, unusable)
 	if err != nil {
 		return err
 	}
 	ctx, cancel := context.WithCancelCause(context.Background())
 	ss := &session{
-		Service: s, ctx: ctx, follower: s.journal.Follow(mark, head), created: head.Created,
-		records: make(chan record, 256), calls: make(chan func(), 16),
+		Service: s, ctx: ctx, feed: feed,
+		records: make(chan journal.Record, 256), calls: make(chan func(), 16),
 		headAsked: make(chan struct{}, 1), batches: make(chan outgoing, 1),
 		snapshotDue: make(chan struct{}, 1), storeFull: make(chan struct{}, 1),
-		mark: mark, foldedAt: time.Now(), liveFrom: head.Last + 1,
+		mark: feed.Mark, foldedAt: time.Now(), liveFrom: feed.Start.Last + 1,
 	}
 	defer ss.helpers.Wait()
 	defer cancel(nil)
-	if ss.core, err = core.New(core.Options{ID: newWorkerID(), Settings: s.Settings, MaxPayload: int(s.nc.MaxPayload())}, fleet, ss); err != nil {
+	ss.core, err = core.New(core.Options{ID: newWorkerID(), Settings: s.Settings, MaxPayload: int(s.nc.MaxPayload())}, feed.Fleet, ss)
+	if err != nil {
 		return err
 	}
-	ss.watch = newWatch(s.Settings, mark)
+	ss.watch = newWatch(s.Settings, feed.Mark)
 	ss.watch.unsaved.unusable = unusable
 	s.setTrouble(errors.New("it is catching up with the journal"))
 	s.current.Store(ss)
-	ss.helpers.Go(func() { cancel(ss.follower.Run(ctx, ss.decode)) })
+	ss.helpers.Go(func() { cancel(feed.Run(ctx, ss.receiveRecord)) })
 	ss.helpers.Go(ss.readHeads)
 	ss.helpers.Go(ss.appendBatches)
 	ss.helpers.Go(ss.keepSnapshots)
@@ -87,51 +93,45 @@ func (s *Service) runSession(stop context.Context) error {
 }
 
 // restore notes the snapshots that it had to skip in unusable.
-func (s *Service) restore(ctx context.Context, unusable map[journal.Mark]bool) (fleet *state.HostStateMap, mark journal.Mark, head journal.Head, err error) {
-	if err = s.ensureJournal(ctx); err == nil {
-		head, err = s.journal.Head(ctx)
+func (s *Service) restore(ctx context.Context, unusable map[journal.Mark]bool) (*journal.Feed, error) {
+	if err := s.ensureJournal(ctx); err != nil {
+		return nil, err
 	}
-	if err != nil {
-		return nil, mark, head, err
-	}
-	fleet, mark, err = s.journal.Restore(ctx, head, func(info journal.SnapshotInfo, err error) {
+	return s.journal.Restore(ctx, func(info journal.SnapshotInfo, err error) {
 		unusable[info.Mark] = true
 		s.complain(slog.LevelError, fmt.Sprintf("cannot use the snapshot of entry %d; trying the one before", info.Mark.Seq), "cause", err)
 	})
-	return fleet, mark, head, err
 }
 
 func (s *Service) ensureJournal(ctx context.Context) error {
 	return s.journal.Ensure(ctx, int(s.Settings.Int(options.Replicas)))
 }
 
-// decode runs in the follower's goroutine, beside the fold.
-func (ss *session) decode(e journal.Entry) error {
-	r, err := e.Record()
-	if errors.Is(err, state.ErrNewerFormat) {
-		return fmt.Errorf("entry %d: %w", e.Seq, err)
-	}
-	if err != nil {
-		ss.complain(slog.LevelError, "skipped an entry of the journal that no worker wrote", "seq", e.Seq, "cause", err)
+// receiveRecord runs in the feed's goroutine, which decodes the next records while the loop folds.
+func (ss *session) receiveRecord(r journal.Record) error {
+	if r.Damage != nil {
+		ss.complain(slog.LevelError, "skipped an entry of the journal that no worker wrote", "seq", r.Seq, "cause", r.Damage)
 	}
 	select {
-	case ss.records <- record{r, e.Mark(), len(e.Payload)}:
+	case ss.records <- r:
 		return nil
 	case <-ss.ctx.Done():
 		return ss.ctx.Err()
 	}
 }
 
-// loop runs until stop is closed or the session fails. When finishing, it also
-// ends as soon as stop has been closed and nothing is left to answer.
+// loop runs until stop is closed or the session fails. When finishing, it goes
+// on after stop is closed until nothing is left to answer.
 func (ss *session) loop(stop <-chan struct{}, finishing bool) error {
 	ticker := time.NewTicker(watchInterval)
 	defer ticker.Stop()
 	busy := make(chan struct{})
 	close(busy)
 	for stopped := false; ; {
+		// While the core has more to do, the select below must not wait.
 		var more <-chan struct{}
-		if ss.takeWaiting(); ss.core.Step() {
+		ss.takeWaiting()
+		if ss.core.Step() {
 			more = busy
 		}
 		if err := ss.watchMembership(finishing); err != nil {
@@ -186,7 +186,7 @@ func (ss *session) finish() error {
 	drained := make(chan struct{})
 	ss.helpers.Go(func() {
 		defer close(drained)
-		// What remains is the journal's own: its tail, and the inbox for replies.
+		// Two subscriptions stay to the end: the journal's tail, and the inbox for replies.
 		const own = 2
 		for deadline := time.Now().Add(time.Second); ss.nc.NumSubscriptions() > own && time.Now().Before(deadline); {
 			pause(ss.ctx, time.Millisecond)

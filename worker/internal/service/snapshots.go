@@ -95,7 +95,7 @@ func (ss *session) saveSnapshot() error {
 		return nil
 	}
 	began := time.Now()
-	if err := ss.journal.Save(ss.ctx, snapshot, mark, ss.created); err != nil {
+	if err := ss.journal.Save(ss.ctx, snapshot, mark, ss.feed.Start.Created); err != nil {
 		return err
 	}
 	ss.post(func() { ss.watch.unsaved.mark = mark })
@@ -108,10 +108,10 @@ func (ss *session) saveSnapshot() error {
 
 // captureUnlessSaved returns nil if no snapshot is due, or another worker has just saved one.
 func (ss *session) captureUnlessSaved(stored []journal.SnapshotInfo) (*state.Snapshot, journal.Mark) {
-	u, first := &ss.watch.unsaved, ss.follower.First()
+	u, first := &ss.watch.unsaved, ss.feed.First()
 	due, saved := u.due(time.Now()), false
 	for _, info := range stored {
-		if info.Mark.Seq > u.mark.Seq && info.Mark.Stamp > u.mark.Stamp && info.Created.Equal(ss.created) && !u.unusable[info.Mark] {
+		if info.Mark.Seq > u.mark.Seq && info.Mark.Stamp > u.mark.Stamp && info.Created.Equal(ss.feed.Start.Created) && !u.unusable[info.Mark] {
 			u.mark, saved = info.Mark, true
 		}
 	}

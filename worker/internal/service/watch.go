@@ -22,8 +22,10 @@ const (
 
 // watch is what the loop keeps for its duties that depend on time.
 type watch struct {
+	// member says whether the worker is in the queue group.
 	member bool
-	// target is an entry that was known to exist at targetAt.
+	// target is an entry that was known to exist at targetAt. A member must fold
+	// it within lagPatience, and a worker that has left must fold it before it joins again.
 	target   uint64
 	targetAt time.Time
 
@@ -34,6 +36,7 @@ type watch struct {
 	// storedBatch was acknowledged as the entry storedSeq.
 	storedBatch, storedSeq uint64
 
+	// warnedOf holds the workers whose other configuration has been logged.
 	warnedOf map[string]bool
 	unsaved  unsaved
 }
@@ -74,13 +77,14 @@ func (ss *session) tick(now time.Time) {
 	ss.core.Expire(now)
 	switch {
 	case w.member && ss.mark.Seq >= w.target:
-		w.target, w.targetAt = ss.follower.Wanted(), now
-	case w.member && now.Sub(w.targetAt) > lagPatience && ss.follower.Trouble() == nil:
-		ss.Log.Warn("leaving the queue group to catch up with the journal", "lag", ss.follower.Wanted()-ss.mark.Seq)
+		w.target, w.targetAt = ss.feed.Wanted(), now
+	case w.member && now.Sub(w.targetAt) > lagPatience && ss.feed.Trouble() == nil:
+		ss.Log.Warn("leaving the queue group to catch up with the journal", "lag", ss.feed.Wanted()-ss.mark.Seq)
 		ss.leave(errors.New("it is catching up with the journal"))
-		w.member, w.target = false, ss.follower.Wanted()
+		w.member, w.target = false, ss.feed.Wanted()
 	}
-	// The fold has passed the place of the outstanding batch, and something else was there.
+	// If the fold has passed the place where the outstanding batch was stored, and
+	// the core still waits for it, then the journal has something else there.
 	if w.storedBatch == ss.core.Outstanding() && w.storedBatch != 0 && ss.mark.Seq >= w.storedSeq {
 		ss.core.AppendFailed(w.storedBatch, "the journal lost a record")
 	}
@@ -95,7 +99,7 @@ func (ss *session) tick(now time.Time) {
 	if w.nodeExpiry > 0 && !now.Before(w.nextReaping) {
 		ss.reap(now)
 	}
-	if w.unsaved.due(now) || w.unsaved.stranded(ss.follower.First()) {
+	if w.unsaved.due(now) || w.unsaved.stranded(ss.feed.First()) {
 		signal(ss.snapshotDue)
 	}
 }

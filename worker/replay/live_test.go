@@ -1,0 +1,80 @@
+package replay
+
+import (
+	"errors"
+	"sync/atomic"
+	"testing"
+
+	"github.com/nats-io/nats.go/jetstream"
+
+	"github.com/novasched/novasched/messages"
+	"github.com/novasched/novasched/state"
+	"github.com/novasched/novasched/worker/internal/journal"
+)
+
+var oneMore = messages.Request{Flavor: messages.Flavor{VCPUs: 1, MemoryMB: 512}}
+
+func TestALoadedFleetIsTheLiveOneAndItsForksAreApart(t *testing.T) {
+	d := deploy(t, 1, nil)
+	d.race(4)
+	p, err := Journal{Conn: d.conn, Prefix: messages.DefaultPrefix}.Load(t.Context(), Options{})
+	must(t, err)
+	must(t, p.Finish(t.Context()))
+	fork, err := p.Fork()
+	must(t, err)
+	reply, err := fork.Schedule(oneMore)
+	must(t, err)
+	if p.Fleet().Len() != 20 || p.Fleet().PendingClaims() != 6 || fork.Fleet().PendingClaims() != 7 {
+		t.Errorf("%d nodes, %d claims, and %d in the fork, which replied %v", p.Fleet().Len(), p.Fleet().PendingClaims(), fork.Fleet().PendingClaims(), reply)
+	}
+	for key, want := range packing {
+		if got := fork.Settings()[key]; len(got) == 0 {
+			t.Errorf("the fork has no %s; the workers have %v", key, want)
+		}
+	}
+}
+
+func TestAWatchedFleetFollowsAndOutlastsItsJournal(t *testing.T) {
+	d := deploy(t, 1, nil)
+	var loads, placed atomic.Int64
+	live, err := Journal{Conn: d.conn, Prefix: messages.DefaultPrefix}.Watch(t.Context(), Options{}, Observer{
+		Loaded: func(*Player) { loads.Add(1) },
+		Folded: func(_ *state.Record, outcomes []state.Outcome) {
+			for _, outcome := range outcomes {
+				if outcome.Status == state.Placed {
+					placed.Add(1)
+				}
+			}
+		},
+	})
+	must(t, err)
+	defer live.Close()
+	d.race(4)
+	d.waitUntil("the placements are seen", func() bool { return placed.Load() == 4 })
+	fork, err := live.Fork()
+	must(t, err)
+	_, err = fork.Schedule(oneMore)
+	must(t, err)
+	live.View(func(p *Player) {
+		if p.Fleet().PendingClaims() != 6 || fork.Fleet().PendingClaims() != 7 {
+			t.Errorf("%d claims are pending, and %d in the fork", p.Fleet().PendingClaims(), fork.Fleet().PendingClaims())
+		}
+	})
+
+	js, err := jetstream.New(d.conn)
+	must(t, err)
+	must(t, js.DeleteStream(t.Context(), "novasched-nova"))
+	d.waitUntil("the new journal is loaded", func() bool { return loads.Load() == 2 && live.Err() == nil })
+	live.View(func(p *Player) {
+		if p.Fleet().Len() != 0 {
+			t.Errorf("%d nodes are left of the old journal", p.Fleet().Len())
+		}
+	})
+}
+
+func TestWatchingFailsAtOnceWithoutAJournal(t *testing.T) {
+	_, err := Journal{Conn: deploy(t, 0, nil).conn, Prefix: messages.DefaultPrefix}.Watch(t.Context(), Options{}, Observer{})
+	if !errors.Is(err, journal.ErrNotFound) {
+		t.Errorf("the error is %v", err)
+	}
+}

@@ -4,11 +4,35 @@ package messages
 type Release struct {
 	InstanceUUIDs []string `json:"instance_uuids"`
 	RequestID     string   `json:"request_id,omitempty"`
+	// Resized says that the instances now run in their new size, so a claim on
+	// the node where one runs already ends as done, and not as given up.
+	Resized bool `json:"resized,omitempty"`
 }
 
 // ReleaseReply lists the instances that had a pending claim.
 type ReleaseReply struct {
 	Released []string `json:"released"`
+}
+
+// ChangeReply answers a change that has no result of its own.
+type ChangeReply struct {
+	Warnings []string `json:"warnings,omitempty"`
+}
+
+// JournalQuery asks for the JournalStatus.
+type JournalQuery struct{}
+
+// UpgradeJournal moves a deployment to the newest stored format. A worker that
+// cannot read that format stops, so send it through novasched journal upgrade, which looks for those first.
+type UpgradeJournal struct{}
+
+// JournalStatus answers a JournalQuery and an UpgradeJournal.
+type JournalStatus struct {
+	// Format is the deployment's stored format, and NewestFormat the newest that the answering worker knows.
+	Format       int `json:"format"`
+	NewestFormat int `json:"newest_format"`
+	// Seq is the last entry that the worker has folded.
+	Seq uint64 `json:"seq"`
 }
 
 // Aggregate is a named set of hosts with metadata.

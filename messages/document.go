@@ -38,6 +38,8 @@ type document struct {
 	arena  []byte
 	text   string
 	err    *Error
+	// format1 makes a report's reader ignore the fields that stored format 1 does not know.
+	format1 bool
 
 	jsonInput   bytes.Buffer
 	jsonDecoder jsontext.Decoder
@@ -49,7 +51,7 @@ var errTooDeep = fmt.Errorf("must be nested at most %d deep", maxDepth)
 
 func parse(payload []byte) *document {
 	d := documents.Get().(*document)
-	d.tokens, d.arena, d.err = d.tokens[:0], d.arena[:0], nil
+	d.tokens, d.arena, d.err, d.format1 = d.tokens[:0], d.arena[:0], nil, false
 	var err error
 	switch text := trimJSON(payload); {
 	case len(text) == 0:

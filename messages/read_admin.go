@@ -8,6 +8,8 @@ func (r *Release) read(v value) {
 			given, r.InstanceUUIDs = true, f.ids()
 		case "request_id":
 			r.RequestID = f.name()
+		case "resized":
+			r.Resized = f.boolean()
 		default:
 			f.unknown(key, r)
 		}
@@ -110,5 +112,15 @@ func (q *AggregatesQuery) read(v value) {
 		default:
 			f.unknown(key, q)
 		}
+	}
+}
+
+func (*JournalQuery) read(v value) { readEmpty(v) }
+
+func (*UpgradeJournal) read(v value) { readEmpty(v) }
+
+func readEmpty(v value) {
+	for _, f := range v.fields() {
+		f.fail("is no known field; this payload takes none")
 	}
 }

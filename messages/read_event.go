@@ -12,8 +12,26 @@ import (
 // UnmarshalReport reads the report that came on the subject of host.
 func UnmarshalReport(host string, payload []byte) (*NodeReport, error) {
 	report := new(NodeReport)
-	if err := Unmarshal(payload, report); err != nil {
-		return nil, err
+	return checkReport(host, report, Unmarshal(payload, report))
+}
+
+// UnmarshalFormat1Report is UnmarshalReport for a journal in stored format 1,
+// which ignores the fields that came later. It serves only the engine.
+func UnmarshalFormat1Report(host string, payload []byte) (*NodeReport, error) {
+	report := new(NodeReport)
+	return checkReport(host, report, Unmarshal(payload, (*format1Report)(report)))
+}
+
+type format1Report NodeReport
+
+func (r *format1Report) read(v value) {
+	v.doc.format1 = true
+	(*NodeReport)(r).read(v)
+}
+
+func checkReport(host string, report *NodeReport, readErr error) (*NodeReport, error) {
+	if readErr != nil {
+		return nil, readErr
 	}
 	if err := checkSender(host, report.Host); err != nil {
 		return nil, err
@@ -66,6 +84,7 @@ func (r *NodeReport) read(v value) {
 	v.require("vcpus", r.VCPUs >= 0)
 	v.require("memory_mb", r.MemoryMB >= 0)
 	r.Node = cmp.Or(r.Node, r.Host)
+	r.listSizedInstances()
 }
 
 func (r *NodeReport) countField(key string) *int64 {
@@ -104,6 +123,10 @@ func (r *NodeReport) readUsage(key string, f value) bool {
 		r.DiskAvailableLeast = new(f.whole(-MaxCount, MaxCount))
 	case "instances":
 		r.Instances = f.ids()
+	case "instance_sizes":
+		if !f.doc.format1 {
+			r.InstanceSizes = listOf(f, readInstanceSize)
+		}
 	case "num_instances":
 		r.NumInstances = new(f.count())
 	case "resources":

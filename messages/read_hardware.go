@@ -140,6 +140,10 @@ func readPCIPool(v value) PCIPool {
 			}
 		case "count":
 			pool.Count = f.count()
+		case "physical_network":
+			if !v.doc.format1 {
+				pool.PhysicalNetwork = f.name()
+			}
 		}
 	}
 	v.require("vendor_id", pool.VendorID != "")

@@ -25,6 +25,8 @@ func (r *Request) read(v value) {
 			r.ProjectID = f.name()
 		case "is_bfv":
 			r.IsBFV = f.boolean()
+		case "resize":
+			r.Resize = f.boolean()
 		case "dry_run":
 			r.DryRun = f.boolean()
 		case "explain":
@@ -39,6 +41,8 @@ func (r *Request) read(v value) {
 		v.fail("instance_uuids must hold at least one id, or be left out")
 	case ids > 0 && r.NumInstances > 0 && ids != r.NumInstances:
 		v.fail("num_instances is %d, so instance_uuids must hold as many ids, not %d", r.NumInstances, ids)
+	case r.Resize && ids != 1:
+		v.fail("resize is for one instance, so instance_uuids must hold one id, not %d", ids)
 	}
 }
 
@@ -50,6 +54,10 @@ func (r *Request) readConstraint(key string, f value) {
 		r.SchedulerHints = mapOf(f, readHint)
 	case "instance_group":
 		r.InstanceGroup = readGroup(f)
+	case "pci_requests":
+		r.PCIRequests = listOf(f, readPCIRequest)
+	case "requested_resources":
+		r.RequestedResources = listOf(f, readRequestGroup)
 	case "ignore_hosts":
 		r.IgnoreHosts = f.ids()
 	case "force_hosts":
@@ -177,19 +185,36 @@ func readGroup(v value) *InstanceGroup {
 		case "members":
 			group.Members = f.ids()
 		case "rules":
-			group.Rules = new(GroupRules)
-			for rule, f := range f.fields() {
-				if rule != "max_server_per_host" {
-					f.unknown(rule, group.Rules)
-				}
-				group.Rules.MaxServerPerHost = f.whole(1, MaxCount)
-			}
+			group.Rules = readRules(f)
 		default:
 			f.unknown(key, group)
 		}
 	}
 	v.require("policy", group.Policy != "")
+	if group.Rules != nil && group.Rules.SpreadBy != "" && (group.Policy == Affinity || group.Policy == SoftAffinity) {
+		v.fail("rules.spread_by needs the policy anti-affinity or soft-anti-affinity, not %s", group.Policy)
+	}
 	return group
+}
+
+func readRules(v value) *GroupRules {
+	rules := new(GroupRules)
+	for key, f := range v.fields() {
+		switch key {
+		case "max_server_per_host":
+			rules.MaxServerPerHost = f.whole(1, MaxCount)
+		case "spread_by":
+			rules.SpreadBy = f.name()
+		case "max_server_per_domain":
+			rules.MaxServerPerDomain = f.whole(1, MaxCount)
+		default:
+			f.unknown(key, rules)
+		}
+	}
+	if rules.MaxServerPerDomain > 0 && rules.SpreadBy == "" {
+		v.fail("max_server_per_domain needs spread_by, the aggregate key whose values are the domains")
+	}
+	return rules
 }
 
 func readDestination(v value) *Destination {

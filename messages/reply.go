@@ -6,6 +6,8 @@ type Reply struct {
 	Selections  []Selection  `json:"selections,omitempty"`
 	Error       *Error       `json:"error,omitempty"`
 	Explanation *Explanation `json:"explanation,omitempty"`
+	// Warnings tell of what is legal but probably not meant.
+	Warnings []string `json:"warnings,omitempty"`
 }
 
 // Selection is the node that one instance got.
@@ -50,6 +52,8 @@ type PCIClaim struct {
 	DevType   string `json:"dev_type,omitempty"`
 	NUMANode  *int64 `json:"numa_node,omitempty"`
 	Count     int64  `json:"count"`
+	// PhysicalNetwork is the pool's, if it names one.
+	PhysicalNetwork string `json:"physical_network,omitempty"`
 }
 
 // Explanation is about a request's first instance or, in a refusal, the one

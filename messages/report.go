@@ -30,6 +30,8 @@ type NodeReport struct {
 
 	// Instances are the ids of the instances whose usage this report includes.
 	Instances []string `json:"instances,omitempty"`
+	// InstanceSizes describes some or all of them. Decoding adds its ids to Instances.
+	InstanceSizes []InstanceSize `json:"instance_sizes,omitempty"`
 	// NumInstances defaults to the length of Instances.
 	NumInstances *int64 `json:"num_instances,omitempty"`
 	NumIOOps     int64  `json:"num_io_ops,omitempty"`
@@ -104,6 +106,8 @@ type PCIPool struct {
 	DevType  string `json:"dev_type,omitempty"`
 	NUMANode *int64 `json:"numa_node,omitempty"`
 	Count    int64  `json:"count"`
+	// PhysicalNetwork is the network that the devices are cabled to, for SR-IOV ports.
+	PhysicalNetwork string `json:"physical_network,omitempty"`
 }
 
 // Heartbeat says that a host's service is alive.

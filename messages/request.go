@@ -14,6 +14,13 @@ type Request struct {
 	AvailabilityZone string `json:"availability_zone,omitempty"`
 	// IsBFV says that the instance boots from a volume, so its root disk is not claimed.
 	IsBFV bool `json:"is_bfv,omitempty"`
+	// Resize says that the one instance runs already and changes its flavor, so its own node needs room only for the growth.
+	Resize bool `json:"resize,omitempty"`
+
+	// PCIRequests, unless empty, replace the flavor's pci_passthrough:alias.
+	PCIRequests []PCIRequest `json:"pci_requests,omitempty"`
+	// RequestedResources add to the resources and the traits that the flavor asks for.
+	RequestedResources []RequestGroup `json:"requested_resources,omitempty"`
 
 	// SchedulerHints holds each hint as a list. A query is one JSON text.
 	SchedulerHints map[string][]string `json:"scheduler_hints,omitempty"`
@@ -49,6 +56,33 @@ type Image struct {
 	Properties map[string]string `json:"properties,omitempty"`
 }
 
+// PCIRequest asks for Count devices that each match one of Spec.
+type PCIRequest struct {
+	Count int64     `json:"count"`
+	Spec  []PCISpec `json:"spec"`
+	// AliasName and RequestID only name the request in messages.
+	AliasName string `json:"alias_name,omitempty"`
+	RequestID string `json:"request_id,omitempty"`
+	// NUMAPolicy is required, legacy (the default), socket or preferred.
+	NUMAPolicy string `json:"numa_policy,omitempty"`
+}
+
+// PCISpec matches pools of devices. An empty field matches any value.
+type PCISpec struct {
+	VendorID        string `json:"vendor_id,omitempty"`
+	ProductID       string `json:"product_id,omitempty"`
+	DevType         string `json:"dev_type,omitempty"`
+	PhysicalNetwork string `json:"physical_network,omitempty"`
+}
+
+// RequestGroup is what a port or an accelerator needs of the node.
+type RequestGroup struct {
+	RequesterID     string           `json:"requester_id,omitempty"`
+	Resources       map[string]int64 `json:"resources,omitempty"`
+	RequiredTraits  []string         `json:"required_traits,omitempty"`
+	ForbiddenTraits []string         `json:"forbidden_traits,omitempty"`
+}
+
 // Policy says how a server group's members relate.
 type Policy string
 
@@ -69,10 +103,14 @@ type InstanceGroup struct {
 	Rules   *GroupRules `json:"rules,omitempty"`
 }
 
-// GroupRules refines the anti-affinity policy.
+// GroupRules refines the anti-affinity policies.
 type GroupRules struct {
 	// MaxServerPerHost is 1 when it is not set.
 	MaxServerPerHost int64 `json:"max_server_per_host,omitempty"`
+	// SpreadBy is an aggregate key, such as rack. Each of its values is a failure domain.
+	SpreadBy string `json:"spread_by,omitempty"`
+	// MaxServerPerDomain is 1 when it is not set.
+	MaxServerPerDomain int64 `json:"max_server_per_domain,omitempty"`
 }
 
 // Destination narrows a request to a host, a node or a cell.

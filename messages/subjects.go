@@ -15,30 +15,6 @@ const DefaultPrefix Prefix = "nova"
 // QueueGroup is the NATS queue group in which workers serve.
 const QueueGroup = "novasched"
 
-// Method names an RPC. It is the last token of the RPC's subject.
-type Method string
-
-// The RPCs.
-const (
-	MethodSelectDestinations Method = "select_destinations"
-	MethodRelease            Method = "release"
-	MethodUpdateAggregates   Method = "update_aggregates"
-	MethodDeleteAggregate    Method = "delete_aggregate"
-	MethodUpdateService      Method = "update_service"
-	MethodDeleteNode         Method = "delete_node"
-	MethodHosts              Method = "hosts"
-	MethodClaims             Method = "claims"
-	MethodAggregates         Method = "aggregates"
-)
-
-// Methods lists every RPC.
-func Methods() []Method {
-	return []Method{
-		MethodSelectDestinations, MethodRelease, MethodUpdateAggregates, MethodDeleteAggregate,
-		MethodUpdateService, MethodDeleteNode, MethodHosts, MethodClaims, MethodAggregates,
-	}
-}
-
 // Prefix begins every subject of one deployment.
 type Prefix string
 

@@ -6,9 +6,9 @@ import (
 	"github.com/vmihailenco/msgpack/v5"
 )
 
-// plain says whether a reply is a placement with neither hardware nor explanation.
+// plain says whether a reply is a placement with no hardware, explanation or warning.
 func (r *Reply) plain() bool {
-	return r != nil && r.RequestID != "" && len(r.Selections) > 0 && r.Error == nil && r.Explanation == nil &&
+	return r != nil && r.RequestID != "" && len(r.Selections) > 0 && r.Error == nil && r.Explanation == nil && len(r.Warnings) == 0 &&
 		!slices.ContainsFunc(r.Selections, func(s Selection) bool { return s.Alternates == nil || s.NUMA != nil || len(s.PCI) > 0 })
 }
 

@@ -26,7 +26,7 @@ func TestAReplyIsWrittenAsReflectionWould(t *testing.T) {
 			t.Errorf("%+v became %q (%v), want %q (%v)", reply, got, err, want, wantErr)
 		}
 	}
-	if fields := reflect.TypeFor[Reply]().NumField() + reflect.TypeFor[Selection]().NumField() + reflect.TypeFor[NodeName]().NumField(); fields != 13 {
+	if fields := reflect.TypeFor[Reply]().NumField() + reflect.TypeFor[Selection]().NumField() + reflect.TypeFor[NodeName]().NumField(); fields != 14 {
 		t.Errorf("a reply has %d fields now; teach plain and writePlain the new one", fields)
 	}
 }

@@ -143,7 +143,7 @@ func (m *HostStateMap) applyOp(op Op) Outcome {
 // ReportOp reads the report that came on a host's subject. It returns a
 // *messages.NodeReport, or a *DroppedEvent that says what is wrong with it.
 func ReportOp(host string, payload []byte) Op {
-	report, err := messages.UnmarshalReport(host, payload)
+	report, err := messages.UnmarshalFormat1Report(host, payload)
 	if err != nil {
 		return Dropped(host, err)
 	}

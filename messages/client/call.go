@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/nats-io/nats.go"
+	"github.com/nats-io/nuid"
 
 	"github.com/novasched/novasched/messages"
 )
@@ -32,24 +33,33 @@ func (c *Client) call(ctx context.Context, method messages.Method, request, repl
 	if err != nil {
 		return coded(messages.InvalidRequest, "%w", err)
 	}
+	var header nats.Header
+	if messages.MethodOfChange(request) != "" {
+		// Every try carries this id, so one that arrives late cannot undo a newer change.
+		header = nats.Header{messages.ChangeIDHeader: {nuid.Next()}}
+	}
 	return c.retry(ctx, again, func() error {
-		answer, err := c.exchange(ctx, c.prefix.RPC(method), payload)
+		answer, err := c.exchange(ctx, c.prefix.RPC(method), header, payload)
 		if err != nil {
 			return err
 		}
-		return readReply(answer, reply)
+		return c.readReply(answer, reply)
 	})
 }
 
 // readReply leaves reply alone when the answer is Unavailable, so that nothing
 // of one attempt shows in the reply of the next.
-func readReply(answer *nats.Msg, reply any) error {
+func (c *Client) readReply(answer *nats.Msg, reply any) error {
 	var outcome struct {
-		Error *messages.Error `json:"error"`
+		Error    *messages.Error `json:"error"`
+		Warnings []string        `json:"warnings"`
 	}
 	err := messages.Unmarshal(answer.Data, &outcome)
 	if err == nil && reply != nil && (outcome.Error == nil || outcome.Error.Code != messages.Unavailable) {
 		err = messages.Unmarshal(answer.Data, reply)
+	}
+	for _, warning := range outcome.Warnings {
+		c.warn(warning)
 	}
 	switch {
 	case err != nil:
@@ -78,7 +88,7 @@ func (c *Client) retry(ctx context.Context, again func(error) bool, attempt func
 }
 
 // exchange makes one attempt.
-func (c *Client) exchange(ctx context.Context, subject string, payload []byte) (*nats.Msg, error) {
+func (c *Client) exchange(ctx context.Context, subject string, header nats.Header, payload []byte) (*nats.Msg, error) {
 	// NATS would hold the message back and send it on reconnecting, perhaps long after the caller gave up.
 	if status := c.conn.Status(); status == nats.RECONNECTING || status == nats.CONNECTING {
 		return nil, coded(messages.Unavailable, "%w", nats.ErrDisconnected)
@@ -86,7 +96,7 @@ func (c *Client) exchange(ctx context.Context, subject string, payload []byte) (
 	attempt, cancel := context.WithTimeout(ctx, c.timeout)
 	defer cancel()
 	earlier := c.conn.LastError()
-	answer, err := c.conn.RequestWithContext(attempt, subject, payload)
+	answer, err := c.conn.RequestMsgWithContext(attempt, &nats.Msg{Subject: subject, Header: header, Data: payload})
 	switch {
 	case err == nil:
 		return answer, nil

@@ -25,7 +25,7 @@ func (c *Client) Report(ctx context.Context, report messages.NodeReport) error {
 		return codedError{details: details}
 	}
 	return c.retry(ctx, always, func() error {
-		answer, err := c.exchange(ctx, c.prefix.Report(report.Host), payload)
+		answer, err := c.exchange(ctx, c.prefix.Report(report.Host), nil, payload)
 		if err != nil {
 			return err
 		}
@@ -60,10 +60,10 @@ func (c *Client) Heartbeat(ctx context.Context, host string) error {
 		return coded(messages.InvalidRequest, "host: %w", err)
 	}
 	return c.retry(ctx, always, func() error {
-		answer, err := c.exchange(ctx, c.prefix.Heartbeat(host), nil)
+		answer, err := c.exchange(ctx, c.prefix.Heartbeat(host), nil, nil)
 		if err != nil {
 			return err
 		}
-		return readReply(answer, nil)
+		return c.readReply(answer, nil)
 	})
 }

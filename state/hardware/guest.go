@@ -54,9 +54,10 @@ type DeviceRequest struct {
 
 // DeviceSpec matches pools. An empty field matches any value.
 type DeviceSpec struct {
-	VendorID  string `json:"vendor_id,omitempty"`
-	ProductID string `json:"product_id,omitempty"`
-	DevType   string `json:"dev_type,omitempty"`
+	VendorID        string `json:"vendor_id,omitempty"`
+	ProductID       string `json:"product_id,omitempty"`
+	DevType         string `json:"dev_type,omitempty"`
+	PhysicalNetwork string `json:"physical_network,omitempty"`
 }
 
 const (

@@ -75,9 +75,10 @@ type deviceData struct {
 }
 
 type specData struct {
-	VendorID  string `json:"vendor_id,omitempty"`
-	ProductID string `json:"product_id,omitempty"`
-	DevType   string `json:"dev_type,omitempty"`
+	VendorID        string `json:"vendor_id,omitempty"`
+	ProductID       string `json:"product_id,omitempty"`
+	DevType         string `json:"dev_type,omitempty"`
+	PhysicalNetwork string `json:"physical_network,omitempty"`
 }
 
 func each[From, To any](list []From, convert func(From) To) (converted []To) {

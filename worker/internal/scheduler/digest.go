@@ -28,7 +28,7 @@ func digest(r *messages.Request) uint64 {
 	if g := r.InstanceGroup; g != nil {
 		c = c.text(21, g.UUID).text(22, string(g.Policy)).texts(23, g.Members...)
 		if g.Rules != nil {
-			c = c.number(24, g.Rules.MaxServerPerHost)
+			c = c.number(24, g.Rules.MaxServerPerHost).text(32, g.Rules.SpreadBy).number(33, g.Rules.MaxServerPerDomain)
 		}
 	}
 	if to := r.RequestedDestination; to != nil {
@@ -42,7 +42,24 @@ func digest(r *messages.Request) uint64 {
 	if r.Filters != nil {
 		c = c.flag(30, true).texts(31, *r.Filters...)
 	}
-	return xxhash.Sum64(c)
+	return xxhash.Sum64(c.flag(34, r.Resize).resolvedRequests(r))
+}
+
+// resolvedRequests adds what the caller has worked out for the instance's devices and ports.
+func (c content) resolvedRequests(r *messages.Request) content {
+	for _, p := range r.PCIRequests {
+		c = c.texts(35, p.AliasName, p.RequestID, p.NUMAPolicy).number(36, p.Count)
+		for _, spec := range p.Spec {
+			c = c.texts(37, spec.VendorID, spec.ProductID, spec.DevType, spec.PhysicalNetwork)
+		}
+	}
+	for _, g := range r.RequestedResources {
+		c = c.texts(38, g.RequesterID).texts(39, g.RequiredTraits...).texts(40, g.ForbiddenTraits...)
+		for _, class := range sortedKeys(nil, g.Resources) {
+			c = c.texts(41, class).number(42, g.Resources[class])
+		}
+	}
+	return c
 }
 
 func (c content) number(tag byte, n int64) content {

@@ -89,50 +89,32 @@ func (s *Service) receiveRPC(method messages.Method, replyTo string, payload []b
 
 // decode fills in a task, or returns the reply to a payload that is not valid.
 func decode(method messages.Method, t *core.Task) *messages.Reply {
-	var message any
-	var request messages.Request
-	switch method {
-	case messages.MethodSelectDestinations:
-		message = &request
-	case messages.MethodHosts:
-		query := new(messages.Query)
-		message, t.List = query, (*core.HostsQuery)(query)
-	case messages.MethodClaims:
-		query := new(messages.Query)
-		message, t.List = query, (*core.ClaimsQuery)(query)
-	case messages.MethodAggregates:
-		t.List = new(messages.AggregatesQuery)
-		message = t.List
-	default:
-		t.Op = newChange(method)
-		message = t.Op
-	}
+	message, change := method.NewPayload()
+	request, isRequest := message.(*messages.Request)
 	if err := messages.Unmarshal(t.Payload, message); err != nil {
-		invalid, _ := errors.AsType[*messages.Error](err)
-		return &messages.Reply{RequestID: request.RequestID, Error: invalid}
+		invalid := new(messages.Reply)
+		invalid.Error, _ = errors.AsType[*messages.Error](err)
+		if isRequest {
+			invalid.RequestID = request.RequestID
+		}
+		return invalid
 	}
-	if method == messages.MethodSelectDestinations {
+	switch {
+	case isRequest:
 		if request.RequestID == "" {
 			request.RequestID = "req-" + nuid.Next()
 		}
-		t.Job = scheduler.NewJob(&request)
+		t.Job = scheduler.NewJob(request)
+	case change:
+		t.Op = message
+	case method == messages.MethodHosts:
+		t.List = (*core.HostsQuery)(message.(*messages.Query))
+	case method == messages.MethodClaims:
+		t.List = (*core.ClaimsQuery)(message.(*messages.Query))
+	default:
+		t.List = message
 	}
 	return nil
-}
-
-func newChange(method messages.Method) state.Op {
-	switch method {
-	case messages.MethodRelease:
-		return new(messages.Release)
-	case messages.MethodUpdateAggregates:
-		return new(messages.UpdateAggregates)
-	case messages.MethodDeleteAggregate:
-		return new(messages.DeleteAggregate)
-	case messages.MethodUpdateService:
-		return new(messages.UpdateService)
-	default:
-		return new(messages.DeleteNode)
-	}
 }
 
 func (s *Service) receiveHeartbeat(msg *nats.Msg) {

@@ -1,0 +1,80 @@
+package messages
+
+import "reflect"
+
+// Method names an RPC. It is the last token of the RPC's subject.
+type Method string
+
+// The RPCs.
+const (
+	MethodSelectDestinations Method = "select_destinations"
+	MethodRelease            Method = "release"
+	MethodUpdateAggregates   Method = "update_aggregates"
+	MethodDeleteAggregate    Method = "delete_aggregate"
+	MethodUpdateService      Method = "update_service"
+	MethodDeleteNode         Method = "delete_node"
+	MethodHosts              Method = "hosts"
+	MethodClaims             Method = "claims"
+	MethodAggregates         Method = "aggregates"
+	MethodDescribeInstances  Method = "describe_instances"
+	MethodInstances          Method = "instances"
+	MethodJournalStatus      Method = "journal_status"
+	MethodUpgradeJournal     Method = "upgrade_journal"
+)
+
+// ChangeIDHeader is the NATS header that holds a change's id. Of the tries that
+// carry one id and the same content, only the first to reach the journal takes effect.
+const ChangeIDHeader = "Novasched-Change-Id"
+
+// methodRow says what an RPC's payload is, and whether the journal stores that payload as a change.
+type methodRow struct {
+	method  Method
+	payload reflect.Type
+	change  bool
+}
+
+var methodTable = []methodRow{
+	{method: MethodSelectDestinations, payload: reflect.TypeFor[*Request]()},
+	{method: MethodRelease, payload: reflect.TypeFor[*Release](), change: true},
+	{method: MethodUpdateAggregates, payload: reflect.TypeFor[*UpdateAggregates](), change: true},
+	{method: MethodDeleteAggregate, payload: reflect.TypeFor[*DeleteAggregate](), change: true},
+	{method: MethodUpdateService, payload: reflect.TypeFor[*UpdateService](), change: true},
+	{method: MethodDeleteNode, payload: reflect.TypeFor[*DeleteNode](), change: true},
+	{method: MethodHosts, payload: reflect.TypeFor[*Query]()},
+	{method: MethodClaims, payload: reflect.TypeFor[*Query]()},
+	{method: MethodAggregates, payload: reflect.TypeFor[*AggregatesQuery]()},
+	{method: MethodDescribeInstances, payload: reflect.TypeFor[*DescribeInstances](), change: true},
+	{method: MethodInstances, payload: reflect.TypeFor[*InstancesQuery]()},
+	{method: MethodJournalStatus, payload: reflect.TypeFor[*JournalQuery]()},
+	{method: MethodUpgradeJournal, payload: reflect.TypeFor[*UpgradeJournal](), change: true},
+}
+
+// Methods lists every RPC.
+func Methods() []Method {
+	methods := make([]Method, len(methodTable))
+	for i, row := range methodTable {
+		methods[i] = row.method
+	}
+	return methods
+}
+
+// NewPayload returns a pointer to the zero message that the method takes, and
+// says whether that is a change. An unknown method gives nil. It serves only the engine.
+func (m Method) NewPayload() (message any, change bool) {
+	for _, row := range methodTable {
+		if row.method == m {
+			return reflect.New(row.payload.Elem()).Interface(), row.change
+		}
+	}
+	return nil, false
+}
+
+// MethodOfChange returns the method that takes this change, or "" if the message is none. It serves only the engine.
+func MethodOfChange(message any) Method {
+	for _, row := range methodTable {
+		if row.change && row.payload == reflect.TypeOf(message) {
+			return row.method
+		}
+	}
+	return ""
+}

@@ -6,6 +6,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"os"
 	"os/signal"
 	"slices"
@@ -15,10 +16,13 @@ import (
 
 	"github.com/novasched/novasched/cmd/internal/agent"
 	"github.com/novasched/novasched/cmd/internal/bench"
+	"github.com/novasched/novasched/cmd/internal/capacity"
+	"github.com/novasched/novasched/cmd/internal/claims"
 	"github.com/novasched/novasched/cmd/internal/cli"
+	"github.com/novasched/novasched/cmd/internal/demo"
+	"github.com/novasched/novasched/cmd/internal/hosts"
 	"github.com/novasched/novasched/cmd/internal/inventory"
-	"github.com/novasched/novasched/cmd/internal/offline"
-	"github.com/novasched/novasched/cmd/internal/online"
+	"github.com/novasched/novasched/cmd/internal/recording"
 	"github.com/novasched/novasched/cmd/internal/serve"
 	"github.com/novasched/novasched/cmd/internal/settings"
 )
@@ -28,10 +32,10 @@ import (
 func Main() {
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	context.AfterFunc(ctx, stop) // a second signal ends the process at once
-	os.Exit(run(ctx, os.Args[1:]))
+	os.Exit(run(ctx, os.Args[1:], os.Stdout, os.Stderr))
 }
 
-func run(ctx context.Context, args []string) int {
+func run(ctx context.Context, args []string, stdout, stderr io.Writer) int {
 	root := &cobra.Command{
 		Use:   "novasched",
 		Short: "Nova's filter scheduler as a NATS worker",
@@ -42,13 +46,23 @@ func run(ctx context.Context, args []string) int {
 		SilenceUsage:  true,
 	}
 	root.AddCommand(slices.Concat(
-		serve.Commands(), online.Commands(), offline.Commands(), settings.Commands(),
-		inventory.Commands(), agent.Commands(), bench.Commands(),
+		serve.Commands(),
+		agent.Commands(),
+		bench.Commands(),
+		capacity.Commands(),
+		claims.Commands(),
+		demo.Commands(),
+		hosts.Commands(),
+		inventory.Commands(),
+		recording.Commands(),
+		settings.Commands(),
 	)...)
 	if slices.Equal(args, []string{"--version"}) {
 		args = []string{"version"}
 	}
 	root.SetArgs(args)
+	root.SetOut(stdout)
+	root.SetErr(stderr)
 	started := false
 	noteStart(root, &started)
 

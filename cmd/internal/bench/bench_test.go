@@ -15,7 +15,7 @@ import (
 	"github.com/nats-io/nats.go"
 
 	"github.com/novasched/novasched/cmd/internal/cli"
-	"github.com/novasched/novasched/cmd/internal/offline"
+	"github.com/novasched/novasched/cmd/internal/recording"
 	"github.com/novasched/novasched/messages"
 	"github.com/novasched/novasched/messages/client"
 	"github.com/novasched/novasched/worker"
@@ -33,7 +33,7 @@ func execute(ctx context.Context, line string) (string, error) {
 	var out strings.Builder
 	command := Commands()[0]
 	command.SilenceErrors, command.SilenceUsage = true, true
-	command.AddCommand(offline.Commands()...)
+	command.AddCommand(recording.Commands()...)
 	command.SetArgs(strings.Fields(line))
 	command.SetOut(&out)
 	err := command.ExecuteContext(ctx)

@@ -3,7 +3,7 @@ package report
 import (
 	"math"
 
-	"github.com/novasched/novasched/cmd/internal/request"
+	"github.com/novasched/novasched/cmd/internal/render"
 	"github.com/novasched/novasched/messages"
 )
 
@@ -144,7 +144,7 @@ func newHeatMap(frames []frame) heatMap {
 		for _, c := range f.cells {
 			if _, known := index[c.node]; !known {
 				index[c.node] = len(m.Names)
-				m.Names = append(m.Names, plain(request.NodeName(c.node.Host, c.node.Node)))
+				m.Names = append(m.Names, plain(render.NodeName(c.node.Host, c.node.Node)))
 			}
 		}
 	}

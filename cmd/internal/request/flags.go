@@ -1,4 +1,4 @@
-// Package request turns flags into a request, and replies into tables.
+// Package request turns flags into a request.
 package request
 
 import (

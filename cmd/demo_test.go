@@ -1,0 +1,60 @@
+package cmd_test
+
+import (
+	"os"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/novasched/novasched/cmd/internal/demo/simulated"
+	"github.com/novasched/novasched/test/harness"
+)
+
+func TestTheDemoPlaysItsScenesAndLeavesNothing(t *testing.T) {
+	temp := t.TempDir()
+	t.Setenv("TMPDIR", temp)
+	t.Setenv("NOVASCHED_SUBJECT_PREFIX", "elsewhere")
+	expect(t, "demo", 0, "web node-", "db-3 node-", "NoValidHost", "Nearest miss", "36 nodes (35 up", "(4 pending)", "!level=")
+	if left, err := os.ReadDir(temp); err != nil || len(left) > 0 {
+		t.Errorf("left behind: %v, %v", left, err)
+	}
+}
+
+func TestTheDemoStaysForTheCommandsItSuggests(t *testing.T) {
+	address := harness.FreeAddress(t)
+	demo := start(t, "demo --stay --listen "+address)
+	demo.await(t, "hosts --watch")
+	_, advice, _ := strings.Cut(demo.String(), "export NATS_URL=nats://"+address)
+	suggestions := strings.Split(strings.Replace(advice, "--watch", "", 1), "novasched ")[1:]
+	if len(suggestions) < 3 {
+		t.Errorf("want an address and commands to try in\n%s", demo)
+	}
+	for _, line := range suggestions {
+		expect(t, line+" --nats "+address, 0, "!warning")
+	}
+	expect(t, "demo --listen "+address, 1, address)
+	if code := demo.interrupt(); code != 0 {
+		t.Errorf("exit %d\n%s", code, demo)
+	}
+}
+
+func TestSimulatedNodesConfirmClaimsAndMoveInstances(t *testing.T) {
+	d := deploy(t)
+	fleet, err := simulated.Start(t.Context(), d.Client)
+	check(t, err)
+	now := time.Now()
+	boot := func() {
+		check(t, fleet.Step(t.Context(), now))
+		d.expect("claims", 0, "x node-")
+		now = now.Add(simulated.BootTime)
+		check(t, fleet.Step(t.Context(), now))
+		d.expect("claims", 0, "No claim")
+	}
+	d.expect("hosts node-01", 0, " 32/64×4", "4 instances")
+	d.expect(small+"--id x --force-host node-01", 0)
+	boot()
+	d.expect("hosts node-01", 0, " 34/64×4", "5 instances (0 pending)")
+	d.expect(small+"--id x --force-host node-02", 0)
+	boot()
+	d.expect("hosts node-01", 0, " 32/64×4", "4 instances")
+}

@@ -1,0 +1,4 @@
+package cmd
+
+// Run lets the tests, which are outside this package because the harness imports it, run a command line.
+var Run = run

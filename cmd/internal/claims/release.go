@@ -1,0 +1,81 @@
+package claims
+
+import (
+	"context"
+	"fmt"
+	"slices"
+
+	"github.com/spf13/cobra"
+
+	"github.com/novasched/novasched/cmd/internal/cli"
+	"github.com/novasched/novasched/cmd/internal/remote"
+	"github.com/novasched/novasched/cmd/internal/table"
+	"github.com/novasched/novasched/messages"
+	"github.com/novasched/novasched/messages/client"
+)
+
+func releaseCommand() *cobra.Command {
+	var r remote.Flags
+	var requestID string
+	command := &cobra.Command{
+		Use:   "release [INSTANCE...]",
+		Short: "End pending claims",
+		Long: `End the pending claims of instances, as after a failed build.
+
+An instance that its node has reported has no pending claim: its usage ends when
+the node's report drops it.`,
+		Example: `  novasched release vm1 vm2
+  novasched release --request-id deploy-42`,
+	}
+	command.Flags().StringVar(&requestID, "request-id", "", "end only the claims of the request with this `id`; all of them, if no instance is named")
+	r.Bind(command)
+	command.RunE = func(command *cobra.Command, ids []string) error {
+		if len(ids) == 0 && requestID == "" {
+			return cli.Usagef("name the instances, or give --request-id; 'novasched claims' lists both")
+		}
+		return r.Call(command, func(ctx context.Context, c *client.Client) (err error) {
+			if len(ids) == 0 {
+				if ids, err = claimedBy(ctx, c, requestID); err != nil {
+					return err
+				}
+			}
+			released, err := c.Release(ctx, messages.Release{InstanceUUIDs: ids, RequestID: requestID})
+			switch {
+			case err != nil:
+				return err
+			case r.JSON:
+				return cli.WriteJSON(command.OutOrStdout(), messages.ReleaseReply{Released: append([]string{}, released...)})
+			case len(ids) == 0:
+				_, err = fmt.Fprintf(command.OutOrStdout(), "Request %s has no pending claim.\n", cli.Safe(requestID))
+				return err
+			}
+			return releaseTable(ids, released).Write(command.OutOrStdout())
+		})
+	}
+	return command
+}
+
+func claimedBy(ctx context.Context, c *client.Client, requestID string) ([]string, error) {
+	ids := []string{}
+	for claim, err := range c.Claims(ctx, messages.Query{}) {
+		if err != nil {
+			return nil, err
+		}
+		if claim.RequestID == requestID {
+			ids = append(ids, claim.InstanceUUID)
+		}
+	}
+	return ids, nil
+}
+
+func releaseTable(asked, released []string) *table.Table {
+	t := table.New("INSTANCE", "CLAIM")
+	for _, id := range asked {
+		if slices.Contains(released, id) {
+			t.Add(id, "released")
+		} else {
+			t.Add(id, "none pending")
+		}
+	}
+	return t
+}

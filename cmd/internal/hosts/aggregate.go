@@ -1,0 +1,119 @@
+package hosts
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/novasched/novasched/cmd/internal/cli"
+	"github.com/novasched/novasched/cmd/internal/remote"
+	"github.com/novasched/novasched/cmd/internal/render"
+	"github.com/novasched/novasched/cmd/internal/request"
+	"github.com/novasched/novasched/cmd/internal/table"
+	"github.com/novasched/novasched/messages"
+	"github.com/novasched/novasched/messages/client"
+)
+
+func aggregateCommand() *cobra.Command {
+	return cli.Group("aggregate", "Set, delete and list host aggregates",
+		aggregateSetCommand(), aggregateDeleteCommand(), aggregateListCommand())
+}
+
+func aggregateSetCommand() *cobra.Command {
+	var r remote.Flags
+	var hosts []string
+	var metadata request.Pairs
+	var zone string
+	command := &cobra.Command{
+		Use:   "set NAME",
+		Short: "Create an aggregate, or replace it whole",
+		Long:  "Create an aggregate, or replace it whole: hosts and metadata that are not given are dropped.",
+		Example: `  novasched aggregate set rack-1 --host compute-1,compute-2 --zone east
+  novasched aggregate set ssd --host compute-2 --metadata ssd=true --metadata cpu_allocation_ratio=2`,
+		Args: cli.Takes(1, 1),
+	}
+	command.Flags().StringSliceVar(&hosts, "host", nil, "its `hosts`, separated by commas; repeatable")
+	command.Flags().Var(&metadata, "metadata", "one entry of its metadata; repeatable")
+	command.Flags().StringVar(&zone, "zone", "", "its availability `zone`")
+	r.Bind(command)
+	command.RunE = func(command *cobra.Command, args []string) error {
+		slices.Sort(hosts)
+		aggregate := messages.Aggregate{Name: args[0], Hosts: slices.Compact(hosts), Metadata: metadata.Map()}
+		if zone != "" {
+			aggregate.Metadata["availability_zone"] = zone
+		}
+		return r.Call(command, func(ctx context.Context, c *client.Client) error {
+			if err := c.UpdateAggregates(ctx, aggregate); err != nil {
+				return err
+			}
+			return r.Changed(command, "Aggregate %s has %s.", aggregate.Name, render.Count(len(aggregate.Hosts), "host"))
+		})
+	}
+	return command
+}
+
+func aggregateDeleteCommand() *cobra.Command {
+	var r remote.Flags
+	command := &cobra.Command{
+		Use:     "delete NAME",
+		Short:   "Delete an aggregate",
+		Example: "  novasched aggregate delete rack-1",
+		Args:    cli.Takes(1, 1),
+	}
+	r.Bind(command)
+	command.RunE = func(command *cobra.Command, args []string) error {
+		return r.Call(command, func(ctx context.Context, c *client.Client) error {
+			var names []string
+			for aggregate, err := range c.Aggregates(ctx, messages.AggregatesQuery{}) {
+				if err != nil {
+					return err
+				}
+				names = append(names, aggregate.Name)
+			}
+			if !slices.Contains(names, args[0]) {
+				return cli.Unknown("aggregate", args[0], names)
+			}
+			if err := c.DeleteAggregate(ctx, args[0]); err != nil {
+				return err
+			}
+			return r.Changed(command, "Aggregate %s is deleted.", args[0])
+		})
+	}
+	return command
+}
+
+func aggregateListCommand() *cobra.Command {
+	var r remote.Flags
+	command := &cobra.Command{
+		Use:   "list",
+		Short: "List the aggregates",
+		Example: `  novasched aggregate list
+  novasched aggregate list --format json`,
+		Args: cobra.NoArgs,
+	}
+	r.Bind(command)
+	command.RunE = func(command *cobra.Command, _ []string) error {
+		return r.Call(command, func(ctx context.Context, c *client.Client) error {
+			out := command.OutOrStdout()
+			aggregates, err := remote.Collect(c.Aggregates(ctx, messages.AggregatesQuery{}))
+			switch {
+			case err != nil:
+			case r.JSON:
+				err = cli.WriteJSON(out, messages.AggregatesReply{Aggregates: aggregates})
+			case len(aggregates) == 0:
+				_, err = fmt.Fprintln(out, "There is no aggregate.")
+			default:
+				t := table.New("AGGREGATE", "METADATA", "HOSTS")
+				for _, aggregate := range aggregates {
+					t.Add(aggregate.Name, render.Pairs(aggregate.Metadata), strings.Join(aggregate.Hosts, ","))
+				}
+				err = t.Write(out)
+			}
+			return err
+		})
+	}
+	return command
+}

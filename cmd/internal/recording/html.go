@@ -1,0 +1,81 @@
+package recording
+
+import (
+	"bytes"
+	"fmt"
+	"os"
+	"path/filepath"
+
+	"github.com/novasched/novasched/cmd/internal/cli"
+	"github.com/novasched/novasched/cmd/internal/render"
+	"github.com/novasched/novasched/cmd/internal/report"
+	"github.com/novasched/novasched/worker/replay"
+)
+
+// open returns a report too, if --html asks for one.
+func (f *replayFlags) open(path string, options replay.Options) (*replay.Player, *report.Report, error) {
+	if f.html == "" {
+		player, err := replay.Open(path, options)
+		return player, nil, err
+	}
+	if err := checkPagePath(f.html, path); err != nil {
+		return nil, nil, err
+	}
+	player, page, err := report.Open(path, options, report.Wording{Size: render.Size, Verdict: render.Verdict, RefusedBy: render.RefusedBy, Notes: notesOn})
+	if err == nil {
+		page.Partial = f.until != ""
+	}
+	return player, page, err
+}
+
+// checkPagePath finds the common mistakes before a long replay, not after it.
+func checkPagePath(page, played string) error {
+	if page == "-" {
+		return cli.Usagef("--html needs a file's name; standard output holds the summary")
+	}
+	if folder, err := os.Stat(filepath.Dir(page)); err != nil || !folder.IsDir() {
+		return fmt.Errorf("--html %s: there is no folder %s", page, filepath.Dir(page))
+	}
+	if existing, err := os.Stat(page); err == nil {
+		if existing.IsDir() {
+			return fmt.Errorf("--html %s is a folder, not a file", page)
+		}
+		if input, err := os.Stat(played); err == nil && os.SameFile(existing, input) {
+			return cli.Usagef("--html %s would overwrite the file that is played", page)
+		}
+	}
+	return nil
+}
+
+func notesOn(a *replay.Answer) []string {
+	e := explained{Selections: a.Reply.Selections, Explanation: a.Explanation, DecidedBy: decidingWeigher(a.Explanation.Ranking)}
+	return e.notes()
+}
+
+// reporting makes visit hand each answer to the report too.
+func (r *run) reporting(visit func(*replay.Answer) error) func(*replay.Answer) error {
+	if r.report == nil {
+		return visit
+	}
+	return func(a *replay.Answer) error {
+		r.report.Add(a)
+		return visit(a)
+	}
+}
+
+// writePage is called only after a replay that succeeded, so a failed one leaves an older page alone.
+func (r *run) writePage(played string) error {
+	name := filepath.Base(played)
+	if played == "-" {
+		name = "standard input"
+	}
+	var page bytes.Buffer
+	if err := r.report.Write(&page, name); err != nil {
+		return err
+	}
+	if err := os.WriteFile(r.html, page.Bytes(), 0o666); err != nil {
+		return err
+	}
+	fmt.Fprintf(r.command.ErrOrStderr(), "Wrote %s.\n", cli.Safe(r.html))
+	return nil
+}

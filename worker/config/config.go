@@ -1,7 +1,7 @@
 // Package config reads the scheduler's settings from nova.conf, TOML and YAML
 // files, the environment and the command line.
 //
-// A nova.conf is full of passwords, so nothing that this package returns holds
+// A nova.conf is full of passwords, so nothing that Load returns holds
 // the value of an option that the scheduler does not read.
 package config
 
@@ -88,6 +88,11 @@ func Load(from Sources) (Config, error) {
 	slices.SortStableFunc(l.Problems, func(a, b Problem) int {
 		return cmp.Or(cmp.Compare(order(a), order(b)), cmp.Compare(a.Line, b.Line))
 	})
+	return l.Config, l.mistakes()
+}
+
+// mistakes has a line for each problem that is not a warning. It is nil if there is none.
+func (l *loader) mistakes() error {
 	var mistakes []string
 	for _, p := range l.Problems {
 		if !p.Warning {
@@ -95,7 +100,7 @@ func Load(from Sources) (Config, error) {
 		}
 	}
 	if len(mistakes) > 0 {
-		return l.Config, errors.New(strings.Join(mistakes, "\n"))
+		return errors.New(strings.Join(mistakes, "\n"))
 	}
-	return l.Config, nil
+	return nil
 }

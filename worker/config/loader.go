@@ -53,6 +53,8 @@ type layer map[string][]assignment
 type loader struct {
 	Config
 	skipUnknown bool
+	// verbatim keeps what looks like a comment after a value, as oslo.config does.
+	verbatim bool
 	// merged holds, by Option.Key, the assignments in force.
 	merged *koanf.Koanf
 	// values holds what evaluate made of them, and evaluating the keys that it is at.

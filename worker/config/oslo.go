@@ -16,6 +16,7 @@ const maxSyntaxErrors = 20
 // once, and never quotes one: it may hold a password.
 type osloParser struct {
 	source   string
+	verbatim bool
 	sections map[string][]assignment
 	section  string
 	// open says that an indented line would continue the section's last assignment.
@@ -24,7 +25,7 @@ type osloParser struct {
 }
 
 func (l *loader) readOslo(path string, data []byte) []assignment {
-	parser := &osloParser{source: path, sections: map[string][]assignment{}}
+	parser := &osloParser{source: path, verbatim: l.verbatim, sections: map[string][]assignment{}}
 	sections, _ := parse(data, parser) // this parser keeps its errors
 	for i, mistake := range parser.mistakes {
 		if i == maxSyntaxErrors {
@@ -70,7 +71,7 @@ func (p *osloParser) read(at place, raw string) string {
 		return "an indented line continues a value, and there is none to continue; remove the indentation"
 	case indented:
 		last := p.last()
-		last.Value = append(last.Value.([]text), text{at, dropComment(line)})
+		last.Value = append(last.Value.([]text), text{at, p.value(line)})
 	case line[0] == '[':
 		return p.readHeader(dropComment(line))
 	default:
@@ -81,17 +82,31 @@ func (p *osloParser) read(at place, raw string) string {
 		case p.section == "":
 			return "an option must follow a [section] line, such as [DEFAULT]"
 		}
-		a := assignment{At: at, Section: p.section, Name: name, Value: []text{{at, dropComment(value)}}}
+		a := assignment{At: at, Section: p.section, Name: name, Value: []text{{at, p.value(value)}}}
 		p.sections[p.section], p.open = append(p.sections[p.section], a), true
 	}
 	return ""
 }
 
+// value returns what counts of the text after an option's name.
+func (p *osloParser) value(text string) string {
+	if p.verbatim {
+		return text
+	}
+	return dropComment(text)
+}
+
+// sectionName spells a section as oslo.config does: in lower case, but for DEFAULT.
+func sectionName(name string) string {
+	if name == defaultSection {
+		return name
+	}
+	return strings.ToLower(name)
+}
+
 func (p *osloParser) readHeader(line string) string {
 	name, closed := strings.CutSuffix(line[1:], "]")
-	if name = strings.TrimSpace(name); name != defaultSection {
-		name = strings.ToLower(name)
-	}
+	name = sectionName(strings.TrimSpace(name))
 	p.section, p.open = name, false
 	if !closed || name == "" {
 		p.section = cmp.Or(name, defaultSection) // so that its options give no more errors

@@ -1,0 +1,53 @@
+package config_test
+
+import (
+	"encoding/json"
+	"fmt"
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"github.com/novasched/novasched/worker/config"
+)
+
+func TestReadNovaGivesSecretsThatLoadNeverHolds(t *testing.T) {
+	dir := t.TempDir()
+	files := []string{filepath.Join(dir, "nova.conf"), filepath.Join(dir, "site.yaml")}
+	for i, text := range []string{`[DEFAULT]
+my_ip = 10.0.0.5
+transport_url = rabbit://nova:old@mq/
+transport_url = rabbit://nova:s3cret@$my_ip:5672/
+loop = $loop$loop
+[Placement]
+password = s3cret #2$$
+username = "nova"
+auth_url = http://${DEFAULT.my_ip}/$unset
+region_name = one
+`, "placement: {region_name: two$my_ip, insecure: true}\n"} {
+		if err := os.WriteFile(files[i], []byte(text), 0o600); err != nil {
+			t.Fatal(err)
+		}
+	}
+	nova, err := config.ReadNova(files)
+	if err != nil {
+		t.Fatal(err)
+	}
+	for key, want := range map[string]string{
+		"DEFAULT.transport_url": "rabbit://nova:s3cret@10.0.0.5:5672/", "placement.password": "s3cret #2$", "placement.username": "nova",
+		"placement.auth_url": "http://10.0.0.5/$unset", "placement.region_name": "two$my_ip", "placement.insecure": "true", "database.connection": "",
+	} {
+		section, name, _ := strings.Cut(key, ".")
+		if got, set := nova.Get(section, name); got != want || set != (want != "") {
+			t.Errorf("%s is %q (set: %t), want %q", key, got, set, want)
+		}
+	}
+	if got, _ := nova.Get("DEFAULT", "loop"); len(got) > 1000 {
+		t.Errorf("a cycle grew to %d bytes", len(got))
+	}
+	loaded, err := config.Load(config.Sources{Files: files})
+	encoded, _ := json.Marshal([]any{nova, loaded.Settings, loaded.Problems})
+	if shown := fmt.Sprintf("%s %v %#v %+v", encoded, nova, nova, loaded); err != nil || strings.Contains(shown, "s3cret") {
+		t.Errorf("got %v, and a secret may show in %s", err, shown)
+	}
+}

@@ -51,5 +51,9 @@ func (s *Server) URL() string { return s.embedded.URL }
 // an operator, the client needs credentials of its own as well.
 func (s *Server) ClientOptions() []nats.Option { return slices.Clone(s.embedded.Client) }
 
+// Reload reads ConfigFile again and applies its users, permissions and
+// certificates. After an error the server goes on as it was.
+func (s *Server) Reload() error { return s.embedded.Reload() }
+
 // Stop ends the server and frees its data folder. Stop its workers first.
 func (s *Server) Stop() { s.embedded.Stop() }

@@ -11,8 +11,10 @@ import (
 	"net/http"
 
 	"github.com/nats-io/nats.go"
+	"github.com/prometheus/client_golang/prometheus"
 
 	"github.com/novasched/novasched/filters/plugin"
+	"github.com/novasched/novasched/messages"
 	"github.com/novasched/novasched/state"
 	"github.com/novasched/novasched/worker/internal/metrics"
 	"github.com/novasched/novasched/worker/internal/scheduler"
@@ -82,6 +84,12 @@ func (w *Worker) Stop() error {
 	<-w.done
 	return w.err
 }
+
+// Prefix is the subject prefix of the worker's settings.
+func (w *Worker) Prefix() messages.Prefix { return w.service.Prefix() }
+
+// Registerer takes further metrics, which Handler then serves under the very names that they have.
+func (w *Worker) Registerer() prometheus.Registerer { return w.metrics.Registerer() }
 
 // Handler serves /metrics, /healthz (the worker runs) and /readyz (it is
 // caught up, in the queue group, and can reach the journal).

@@ -21,13 +21,18 @@ func checkHTTPAddress(address string) error {
 }
 
 // serveHTTP serves in the background until the returned server is closed.
-func serveHTTP(address string, handler http.Handler, log *slog.Logger) (*http.Server, error) {
+func (r *Running) serveHTTP(address string) (*http.Server, error) {
 	listener, err := net.Listen("tcp", address)
 	if err != nil {
 		return nil, fmt.Errorf("--http: %w", err)
 	}
+	log, monitoring := r.Log, r.Worker.Handler()
+	r.Mux, r.Address = http.NewServeMux(), listener.Addr()
+	for _, path := range []string{"/metrics", "/healthz", "/readyz"} {
+		r.Mux.Handle("GET "+path, monitoring)
+	}
 	server := &http.Server{
-		Handler:     handler,
+		Handler:     r.Mux,
 		ReadTimeout: 10 * time.Second, WriteTimeout: time.Minute, IdleTimeout: 5 * time.Minute,
 		ErrorLog: slog.NewLogLogger(log.Handler(), slog.LevelWarn),
 	}

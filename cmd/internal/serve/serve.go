@@ -1,9 +1,8 @@
 package serve
 
 import (
-	"context"
-	"errors"
 	"log/slog"
+	"os/signal"
 
 	"github.com/spf13/cobra"
 
@@ -14,7 +13,8 @@ import (
 	"github.com/novasched/novasched/worker"
 )
 
-type serveFlags struct {
+// Flags are those of serve. Another command that runs a worker binds them too.
+type Flags struct {
 	settings settings.Flags
 	nats     connect.Flags
 	embedded embeddedFlags
@@ -23,7 +23,7 @@ type serveFlags struct {
 }
 
 func serveCommand() *cobra.Command {
-	var f serveFlags
+	var f Flags
 	command := &cobra.Command{
 		Use:   "serve",
 		Short: "Run a scheduler worker",
@@ -31,14 +31,21 @@ func serveCommand() *cobra.Command {
 
 The worker brings its own NATS server, unless --nats or NATS_URL names yours.
 That server requires of its clients any --token, or --user and --password.
+SIGHUP makes it read the users and certificates of --nats-config again.
 Any number of workers on one NATS server or cluster act as one scheduler.`,
 		Example: `  novasched serve
   novasched serve --config /etc/nova/nova.conf --data /var/lib/novasched --http 127.0.0.1:9464
   novasched serve --listen 0.0.0.0:4222 --nats-config /etc/novasched/nats.conf
   novasched serve --nats tls://n1:4222,tls://n2:4222,tls://n3:4222 --creds worker.creds`,
 		Args: cobra.NoArgs,
-		RunE: func(command *cobra.Command, _ []string) error { return f.run(command) },
+		RunE: func(command *cobra.Command, _ []string) error { return f.Run(command) },
 	}
+	f.Bind(command)
+	return command
+}
+
+// Bind adds the flags to a command.
+func (f *Flags) Bind(command *cobra.Command) {
 	command.Flags().SortFlags = false
 	f.settings.Bind(command)
 	f.embedded.bind(command)
@@ -47,10 +54,11 @@ Any number of workers on one NATS server or cluster act as one scheduler.`,
 	f.nats.Bind(command)
 	command.Flag("inbox-prefix").Hidden = true // a worker has inboxes of its own
 	command.Flag("nats").Usage = "join the NATS servers at these `URL`s, separated by commas, instead of embedding one [$NATS_URL]"
-	return command
 }
 
-func (f *serveFlags) run(command *cobra.Command) error {
+// Run serves until the command's context ends, or until the worker or a
+// companion fails. It stops the companions first, then the worker, and then the embedded server.
+func (f *Flags) Run(command *cobra.Command, companions ...Companion) error {
 	o, err := f.workerOptions(command)
 	if err != nil {
 		return err
@@ -61,29 +69,30 @@ func (f *serveFlags) run(command *cobra.Command) error {
 	if err != nil {
 		return err
 	}
+	r := &Running{Log: o.Logger, Settings: o.Settings, hangups: catchHangups()}
+	defer signal.Stop(r.hangups)
 	if embed {
-		server, err := f.embedded.start(o)
-		if err != nil {
+		if r.server, err = f.embedded.start(o); err != nil {
 			return err
 		}
-		defer server.Stop()
-		o.URL, o.NATS = server.URL(), append(o.NATS, server.ClientOptions()...)
+		defer r.server.Stop()
+		o.URL, o.NATS = r.server.URL(), append(o.NATS, r.server.ClientOptions()...)
 	} else {
 		o.Logger.Info("joining NATS", "servers", f.nats.Servers())
 	}
-	w, err := worker.Start(o)
-	if err != nil {
+	r.url, r.nats = o.URL, o.NATS
+	if r.Worker, err = worker.Start(o); err != nil {
 		return cli.Usagef("%w", err)
 	}
 	go func() {
-		_ = w.WaitReady(command.Context()) // work reports a failure
+		_ = r.Worker.WaitReady(command.Context()) // work reports a failure
 		close(ready)
 	}()
-	return connect.Advise(f.work(command.Context(), w, o.Logger))
+	return connect.Advise(r.work(command.Context(), f.http, companions))
 }
 
 // workerOptions finds the mistakes in flags and settings, before anything listens.
-func (f *serveFlags) workerOptions(command *cobra.Command) (o worker.Options, err error) {
+func (f *Flags) workerOptions(command *cobra.Command) (o worker.Options, err error) {
 	o.URL, o.Version = f.nats.URL(), thisBuild().Version
 	if o.Logger, err = f.log.logger(command.ErrOrStderr()); err != nil {
 		return o, err
@@ -99,7 +108,7 @@ func (f *serveFlags) workerOptions(command *cobra.Command) (o worker.Options, er
 }
 
 // loadSettings logs the warnings, so that a JSON log holds nothing but JSON.
-func (f *serveFlags) loadSettings(command *cobra.Command, log *slog.Logger) (plugin.Settings, error) {
+func (f *Flags) loadSettings(command *cobra.Command, log *slog.Logger) (plugin.Settings, error) {
 	if command.Flag("subject-prefix").Changed {
 		if err := command.Flags().Set("set", "novasched.subject_prefix="+string(f.nats.Prefix())); err != nil {
 			return nil, err
@@ -107,21 +116,4 @@ func (f *serveFlags) loadSettings(command *cobra.Command, log *slog.Logger) (plu
 	}
 	f.settings.Logger = log
 	return f.settings.Load(command)
-}
-
-// work returns once the worker has failed, or has stopped because the context ended.
-func (f *serveFlags) work(ctx context.Context, w *worker.Worker, log *slog.Logger) error {
-	if f.http != "" {
-		server, err := serveHTTP(f.http, w.Handler(), log)
-		if err != nil {
-			return errors.Join(err, w.Stop())
-		}
-		defer func() { _ = server.Close() }()
-	}
-	select {
-	case <-ctx.Done():
-		log.Info("stopping: answering what is in flight")
-	case <-w.Done():
-	}
-	return w.Stop()
 }

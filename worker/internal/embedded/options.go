@@ -54,7 +54,13 @@ func (o Options) merge() (*server.Options, error) {
 	}
 	// By default JetStream syncs every two minutes, and a power cut would lose acknowledged claims.
 	opts.JetStream, opts.SyncAlways = true, true
-	opts.NoSigs, opts.DisableJetStreamBanner = true, true
+	// Without NoLog, a reload could replace our logger with the server's own.
+	opts.NoSigs, opts.NoLog, opts.DisableJetStreamBanner = true, true, true
+	// JetStream's own limit is a share of the space that is free at its start, and
+	// would outlast a disk that was full just then.
+	if opts.JetStreamMaxStore <= 0 {
+		opts.JetStreamMaxStore = diskSize(opts.StoreDir) / 4 * 3
+	}
 	return opts, nil
 }
 

@@ -51,7 +51,8 @@ func TestStrangersAreKeptOut(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			c.options.ConfigFile, c.options.DataDir = configFile(t, c.config), t.TempDir()
 			s := new(Server)
-			_, err := s.prepare(c.options, 0)
+			s.options = c.options
+			_, err := s.prepare()
 			if err == nil {
 				s.nats.Load().Shutdown()
 			}

@@ -13,7 +13,7 @@ import (
 // revive restarts the server after a write has failed, once the disk takes writes
 // again. Left alone, JetStream would refuse them until the process is restarted.
 // Restarting JetStream alone would race with the calls of connected clients.
-func (s *Server) revive(ctx context.Context, o Options, port int, folder string, log *slog.Logger) {
+func (s *Server) revive(ctx context.Context, folder string, log *slog.Logger) {
 	if first := s.nats.Load(); first.JetStreamConfig() == nil || first.JetStreamIsClustered() {
 		return
 	}
@@ -31,16 +31,18 @@ func (s *Server) revive(ctx context.Context, o Options, port int, folder string,
 			continue
 		}
 		log.Warn("the data folder takes writes again: restarting the embedded server", "data", folder)
-		if err := s.restart(o, port, log); err != nil {
+		if err := s.restart(log); err != nil {
 			log.Error("the embedded server cannot start again", "cause", err)
 			s.shutDown() // so that the next round tries again
 		}
 	}
 }
 
-func (s *Server) restart(o Options, port int, log *slog.Logger) error {
+func (s *Server) restart(log *slog.Logger) error {
+	s.changing.Lock()
+	defer s.changing.Unlock()
 	s.shutDown()
-	opts, err := s.prepare(o, port)
+	opts, err := s.prepare()
 	if err != nil {
 		return err
 	}

@@ -30,14 +30,22 @@ type Server struct {
 	lock *flock.Flock
 	keys []workerKey
 
+	// options are those of Start. port and guarded, which says whether clients
+	// need credentials, are what came of them.
+	options Options
+	port    int
+	guarded bool
+	// changing keeps a reload and a revival apart.
+	changing sync.Mutex
+
 	reviver     sync.WaitGroup
 	stopReviver context.CancelFunc
 }
 
 // Start returns once the server has recovered its store and accepts clients.
 func Start(o Options) (*Server, error) {
-	s := new(Server)
-	opts, err := s.prepare(o, 0)
+	s := &Server{options: o}
+	opts, err := s.prepare()
 	if err != nil {
 		return nil, fmt.Errorf("%w: %w", ErrOptions, err)
 	}
@@ -60,30 +68,44 @@ func Start(o Options) (*Server, error) {
 		host = defaultHost
 	}
 	s.URL = "nats://" + net.JoinHostPort(host, strconv.Itoa(port))
-	s.reviver.Go(func() { s.revive(ctx, o, port, opts.StoreDir, log) })
+	s.port, s.guarded = port, hasCredentials(opts)
+	s.reviver.Go(func() { s.revive(ctx, opts.StoreDir, log) })
 	return s, nil
 }
 
-// prepare makes a server that has not yet touched the network or its data folder.
-// A port other than 0 replaces that of the options.
-func (s *Server) prepare(o Options, port int) (*server.Options, error) {
-	opts, err := o.merge()
+// readOptions reads the configuration file anew, and keeps the port and the worker's users.
+func (s *Server) readOptions() (*server.Options, error) {
+	opts, err := s.options.merge()
 	if err != nil {
 		return nil, err
 	}
-	opts.Port = cmp.Or(port, opts.Port)
-	if err := s.admitWorker(opts); err != nil {
-		return nil, err
+	opts.Port = cmp.Or(s.port, opts.Port)
+	return opts, s.admitWorker(opts)
+}
+
+// build makes a server that has not yet touched the network or its data folder.
+func (s *Server) build() (*server.Server, *server.Options, error) {
+	opts, err := s.readOptions()
+	if err != nil {
+		return nil, nil, err
 	}
 	next, err := server.NewServer(opts)
 	if err != nil {
-		return nil, err
+		return nil, nil, err
 	}
-	if err := checkExposure(opts); err != nil && !o.AllowUnauthenticated {
-		return nil, err
+	if err := checkExposure(opts); err != nil && !s.options.AllowUnauthenticated {
+		return nil, nil, err
 	}
-	s.nats.Store(next)
-	return opts, nil
+	return next, opts, nil
+}
+
+// prepare builds the server that run is to start.
+func (s *Server) prepare() (*server.Options, error) {
+	next, opts, err := s.build()
+	if err == nil {
+		s.nats.Store(next)
+	}
+	return opts, err
 }
 
 // run starts the server that was prepared.

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"errors"
 	"log/slog"
-	"net"
 	"path/filepath"
 	"strings"
 	"testing"
@@ -136,7 +135,7 @@ func TestARestartedServerKeepsItsAddressAndItsWorker(t *testing.T) {
 	s := start(t, o)
 	s.stopReviver()
 	s.reviver.Wait()
-	if err := s.restart(o, s.nats.Load().Addr().(*net.TCPAddr).Port, slog.New(slog.DiscardHandler)); err != nil {
+	if err := s.restart(slog.New(slog.DiscardHandler)); err != nil {
 		t.Fatal(err)
 	}
 	connect(t, s, s.Client...)

@@ -10,6 +10,7 @@ import (
 	"github.com/prometheus/client_golang/prometheus/promauto"
 	"github.com/prometheus/client_golang/prometheus/promhttp"
 
+	"github.com/novasched/novasched/filters"
 	"github.com/novasched/novasched/messages"
 )
 
@@ -21,6 +22,7 @@ type Metrics struct {
 	registry  *prometheus.Registry
 	decisions *prometheus.CounterVec
 	placed    prometheus.Counter
+	dryRuns   prometheus.Counter
 	latency   map[messages.Method]prometheus.Observer
 
 	hosts                              *prometheus.GaugeVec
@@ -69,7 +71,14 @@ func New() *Metrics {
 		lag:      gauge("journal_lag", "Entries that this worker knows of and has not folded."),
 		inflight: gauge("queued_requests", "RPCs that this worker holds."),
 	}
-	m.placed = m.decisions.WithLabelValues("placed", "")
+	// A series that first appears with the value 1 shows no increase, so an alert would miss that event.
+	m.placed, m.dryRuns = m.decisions.WithLabelValues("placed", ""), m.decisions.WithLabelValues("dry_run", "")
+	for _, outcome := range outcomes {
+		m.decisions.WithLabelValues(outcome, "")
+	}
+	for _, filter := range filters.All() {
+		m.decisions.WithLabelValues(outcomes[messages.NoValidHost], filter.Name)
+	}
 	latency := f.NewHistogramVec(prometheus.HistogramOpts{
 		Name: "request_duration_seconds", Help: "From an RPC's arrival to its reply.", Buckets: prometheus.ExponentialBuckets(0.00025, 2, 16),
 	}, []string{"method"})
@@ -78,6 +87,9 @@ func New() *Metrics {
 	}
 	return m
 }
+
+// Registerer takes further metrics.
+func (m *Metrics) Registerer() prometheus.Registerer { return m.registry }
 
 var outcomes = map[messages.Code]string{
 	messages.NoValidHost: "refused", messages.InvalidRequest: "invalid", messages.Superseded: "superseded", messages.Unavailable: "unavailable",
@@ -89,7 +101,7 @@ func (m *Metrics) Answered(method messages.Method, dryRun bool, err *messages.Er
 	switch {
 	case method != messages.MethodSelectDestinations:
 	case dryRun && (err == nil || err.Code == messages.NoValidHost):
-		m.decisions.WithLabelValues("dry_run", "").Inc()
+		m.dryRuns.Inc()
 	case err == nil:
 		m.placed.Inc()
 	case len(err.Filters) > 0:

@@ -83,6 +83,9 @@ func New(o Options) *Service {
 	return s
 }
 
+// Prefix begins the subjects that the service uses.
+func (s *Service) Prefix() messages.Prefix { return s.prefix }
+
 // Started is closed when the service first joins the queue group.
 func (s *Service) Started() <-chan struct{} { return s.started }
 

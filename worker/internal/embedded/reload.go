@@ -1,0 +1,39 @@
+package embedded
+
+import (
+	"errors"
+	"strings"
+)
+
+// Reload applies the configuration file as it is now. The server drops the
+// clients that may no longer connect, and keeps all others.
+func (s *Server) Reload() error {
+	if s.options.ConfigFile == "" {
+		return errors.New("it has no configuration file")
+	}
+	s.changing.Lock()
+	defer s.changing.Unlock()
+	// The file must pass every check of a start, which takes a server that is then thrown away.
+	_, checked, err := s.build()
+	if err != nil {
+		return err
+	}
+	if hasCredentials(checked) != s.guarded {
+		// The worker in this process chose its way in at the start.
+		return errors.New("turning authentication on or off takes a restart")
+	}
+	opts, err := s.readOptions()
+	if err != nil {
+		return err
+	}
+	running := s.nats.Load()
+	if config := running.JetStreamConfig(); config != nil {
+		opts.JetStreamMaxStore = max(opts.JetStreamMaxStore, config.MaxStore) // the server cannot lower it while it runs
+	}
+	if err := running.ReloadOptions(opts); err != nil {
+		// The server goes on to quote both values, which may hold passwords.
+		cause, _, _ := strings.Cut(err.Error(), ": old=")
+		return errors.New(cause)
+	}
+	return nil
+}

@@ -46,6 +46,9 @@ type Check struct {
 	Key string
 	// Only, unless nil, promises that no other host passes.
 	Only []string
+	// Cost is how many steps of the request's plugin.Budget one call of Passes takes. Set it if the
+	// work grows with the request; a few comparisons need none.
+	Cost int64
 
 	// Needs are limits that a node must have room under, besides Passes. The
 	// claim carries them, so they also hold against simultaneous requests.

@@ -42,4 +42,9 @@ type Score struct {
 	Raw func(*state.HostState) float64
 	// Only, if set, promises that Raw is 0 on all hosts but those that it lists when called.
 	Only func() []string
+	// Key, unless empty, promises that Raw reads of a node only what Scale.Raw may, and that it gives
+	// the same values for all requests with this key. The scheduler then keeps them until the node changes.
+	Key string
+	// Cost is how many steps of the request's plugin.Budget one call of Raw takes, if that is more than a few.
+	Cost int64
 }

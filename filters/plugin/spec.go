@@ -29,6 +29,8 @@ type RequestSpec struct {
 	Group *state.Census
 	// Instance is the id of the instance that is being placed. It changes between a check's calls.
 	Instance string
+	// Budget takes the steps of a plug-in whose work depends on the node. Any other declares a Cost.
+	Budget *Budget
 }
 
 // Fleet is the part of the host_state_map that plug-ins may ask as a whole.

@@ -62,7 +62,7 @@ func summary(a Allocation) string {
 		}
 	}
 	for _, p := range a.PCI {
-		parts = append(parts, fmt.Sprintf("%d of %s in %d", p.Count, p.ProductID, newPoolKey("", "", "", p.NUMANode).numaNode))
+		parts = append(parts, fmt.Sprintf("%d of %s in %d", p.Count, p.ProductID, newPoolKey("", "", "", "", p.NUMANode).numaNode))
 	}
 	return strings.Join(parts, ", ")
 }
@@ -193,15 +193,17 @@ func TestTheLargestNodeSeatsTheLargestGuest(t *testing.T) {
 }
 
 // setCover has 32 kinds of device, three in each of 128 cells, and asks for all kinds near 11 cells.
-func setCover() (*Node, *Guest) {
-	d, report, g := seeded(1), reportOf(), pinned(slices.Repeat([]int64{1}, 11)...)
-	for id := range int64(MaxCells) {
+func setCover() (*Node, *Guest) { return seeded(1).cover(MaxCells, 11, MaxAliases) }
+
+func (d dice) cover(hostCells int64, guestCells, kinds int) (*Node, *Guest) {
+	report, g := reportOf(), pinned(slices.Repeat([]int64{1}, guestCells)...)
+	for id := range hostCells {
 		report.NUMATopology.Cells = append(report.NUMATopology.Cells, hostCell(id, 1))
-		for _, kind := range d.Perm(MaxAliases)[:3] {
+		for _, kind := range d.Perm(kinds)[:3] {
 			report.PCIDevicePools = append(report.PCIDevicePools, devices(fmt.Sprint(kind), id, 1))
 		}
 	}
-	for kind := range MaxAliases {
+	for kind := range kinds {
 		g.Devices = append(g.Devices, request(fmt.Sprint(kind), "required", 1))
 	}
 	return NewNode(report, nil), g

@@ -27,12 +27,15 @@ type pool struct {
 
 // poolKey is in lower case. Its numaNode is -1 for devices in no cell.
 type poolKey struct {
-	vendorID, productID, devType string
-	numaNode                     int64
+	vendorID, productID, devType, physicalNetwork string
+	numaNode                                      int64
 }
 
-func newPoolKey(vendorID, productID, devType string, numaNode *int64) poolKey {
-	key := poolKey{strings.ToLower(vendorID), strings.ToLower(productID), strings.ToLower(cmp.Or(devType, typePCI)), -1}
+func newPoolKey(vendorID, productID, devType, physicalNetwork string, numaNode *int64) poolKey {
+	key := poolKey{
+		vendorID: strings.ToLower(vendorID), productID: strings.ToLower(productID), devType: strings.ToLower(cmp.Or(devType, typePCI)),
+		physicalNetwork: strings.ToLower(physicalNetwork), numaNode: -1,
+	}
 	if numaNode != nil {
 		key.numaNode = *numaNode
 	}
@@ -118,7 +121,7 @@ func (n *Node) addPools(reported []messages.PCIPool, taken []Allocation) {
 	index := map[poolKey]int{}
 	for i := range reported {
 		p := &reported[i]
-		key := newPoolKey(p.VendorID, p.ProductID, p.DevType, p.NUMANode)
+		key := newPoolKey(p.VendorID, p.ProductID, p.DevType, p.PhysicalNetwork, p.NUMANode)
 		if _, found := index[key]; !found {
 			index[key] = len(n.pools)
 			n.pools = append(n.pools, pool{poolKey: key, reported: p, cell: n.cellIndex(key.numaNode)})
@@ -127,7 +130,7 @@ func (n *Node) addPools(reported []messages.PCIPool, taken []Allocation) {
 	}
 	for _, a := range taken {
 		for _, claim := range a.PCI {
-			if i, found := index[newPoolKey(claim.VendorID, claim.ProductID, claim.DevType, claim.NUMANode)]; found {
+			if i, found := index[newPoolKey(claim.VendorID, claim.ProductID, claim.DevType, claim.PhysicalNetwork, claim.NUMANode)]; found {
 				n.pools[i].free = max(0, n.pools[i].free-claim.Count)
 			}
 		}

@@ -165,6 +165,6 @@ func TestSixteenCellsStayWithinTheStepBound(t *testing.T) {
 		if s.seatAll() && !s.choose() && s.gaveUp() {
 			t.Errorf("seed %d: gave up", seed)
 		}
-		s.close()
+		s.close(nil)
 	}
 }

@@ -10,6 +10,9 @@ import (
 // the bound the guest is refused, by every worker alike.
 const maxSteps = 1 << 24
 
+// refitSteps is the bound of Refit. Like maxSteps, it decides how stored claims fold, and must not change.
+const refitSteps = 1 << 16
+
 // search is the working memory for fitting one guest to one node.
 type search struct {
 	demand
@@ -22,6 +25,7 @@ type search struct {
 	supply supply
 	// deadEnds holds the sets of host cells, for the first guest cells, that lead to no fit.
 	deadEnds map[cellSet]bool
+	maxSteps int
 }
 
 var (
@@ -35,10 +39,40 @@ func newSearch(n *Node, g *Guest) *search {
 	}
 	s := searches.Get().(*search)
 	s.node, s.demand = n, n.demandOf(g)
+	s.maxSteps, s.supply.steps = maxSteps, 0
 	return s
 }
 
-func (s *search) close() { searches.Put(s) }
+// close ends the search, and tells the meter, if there is one, what it took.
+func (s *search) close(meter Meter) {
+	if meter != nil {
+		specs := 0
+		for i := range s.Devices {
+			specs += len(s.Devices[i].Specs)
+		}
+		// Holding a guest cell against a host cell, or a spec against a pool, takes about four of the meter's steps.
+		pairs := len(s.Cells)*len(s.node.cells) + specs*len(s.node.pools)
+		meter.Spend(int64(4*pairs + s.supply.steps/2))
+	}
+	searches.Put(s)
+}
+
+// seatAt gives the guest cells the host cells with these ids, and says whether they and the devices fit there.
+func (s *search) seatAt(ids []int64) bool {
+	if len(ids) == 0 || len(ids) != len(s.Cells) {
+		return false
+	}
+	s.seats.occupied = cellSet{}
+	for guest, id := range ids {
+		host := s.node.cellIndex(id)
+		if host < 0 || s.seats.occupied.has(host) || s.node.cells[host].lacks(&s.demand, guest).of != nothing {
+			return false
+		}
+		s.seats.put(guest, host)
+	}
+	s.supply.reset(s.node, s.Guest)
+	return s.supply.assign(s.seats.occupied)
+}
 
 // seatAll gives each guest cell some host cell, with no thought of devices.
 func (s *search) seatAll() bool {
@@ -105,7 +139,7 @@ func (s *search) fix(guest int, seats matching, fixed cellSet, supplied bool) bo
 	return false
 }
 
-func (s *search) gaveUp() bool { return s.supply.steps > maxSteps }
+func (s *search) gaveUp() bool { return s.supply.steps > s.maxSteps }
 
 // hopeful is false only if the guest cells from this one on cannot bring the missing devices near.
 func (s *search) hopeful(guest int, fixed cellSet) bool {

@@ -9,12 +9,15 @@ import (
 const maxCellsTold = 8
 
 // Why says in figures why the guest does not fit, or returns "" if it does.
-func (n *Node) Why(g *Guest) string {
+func (n *Node) Why(g *Guest) string { return n.WhyMetered(g, nil) }
+
+// WhyMetered is Why, and tells the meter what it took.
+func (n *Node) WhyMetered(g *Guest, meter Meter) string {
 	if !g.sound() {
 		return "the guest's hardware is out of range"
 	}
 	s := newSearch(n, g)
-	defer s.close()
+	defer s.close(meter)
 	switch has, needs := len(s.node.cells), len(g.Cells); {
 	case has == 0 && needs > 0:
 		return "reports no NUMA topology; needs " + plural(int64(needs), "cell")

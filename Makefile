@@ -4,7 +4,7 @@ TESTFLAGS ?=
 LINT_VERSION := v2.12.2
 GOLANGCI_LINT ?= $(CURDIR)/.cache/golangci-lint-$(LINT_VERSION)/golangci-lint
 
-.PHONY: build test lint cluster faults bench dist clean
+.PHONY: build test lint apidiff cluster faults bench dist clean
 
 build: ## bin/novasched
 	$(GO) build -o bin/novasched ./cmd/novasched
@@ -18,6 +18,9 @@ lint: $(GOLANGCI_LINT) ## golangci-lint, on the example module too
 
 $(GOLANGCI_LINT):
 	GOFLAGS=-race=false GOBIN=$(dir $@) $(GO) install github.com/golangci/golangci-lint/v2/cmd/golangci-lint@$(LINT_VERSION)
+
+apidiff: ## fail if a program written against the release would no longer compile
+	test/release/apidiff.sh
 
 cluster: ## three NATS servers and three workers on loopback, until Ctrl-C
 	$(GO) run ./test/cluster

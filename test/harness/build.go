@@ -10,6 +10,7 @@ import (
 	"path/filepath"
 	"runtime/debug"
 	"slices"
+	"strings"
 	"sync"
 	"testing"
 
@@ -33,32 +34,75 @@ func Main(m *testing.M) {
 	os.Exit(code)
 }
 
+// Version is one version of novasched's source, and the program that is built from it.
+type Version struct {
+	// Name is "current" or "release".
+	Name string
+	// Source returns the module's folder. It must not be written to.
+	Source func(testing.TB) string
+	// Binary returns the program's path. It is built once a run.
+	Binary func(testing.TB) string
+}
+
 var (
-	novasched  = builder("novasched", "github.com/novasched/novasched/cmd/novasched")
-	natsServer = builder("nats-server", "github.com/nats-io/nats-server/v2")
+	// Current is the working tree.
+	Current = newVersion("current", root)
+	// Released is ReleaseCommit, from the repository's history.
+	Released = newVersion("release", releaseSource)
+
+	natsServer = builder("nats-server", "github.com/nats-io/nats-server/v2", root)
 )
 
-// Binary returns the path of novasched, which is built once a run.
+func newVersion(name string, source func(testing.TB) string) *Version {
+	return &Version{Name: name, Source: source, Binary: builder(filepath.Join(name, "novasched"), "./cmd/novasched", source)}
+}
+
+// Binary returns the path of the working tree's novasched.
 func Binary(t testing.TB) string {
 	t.Helper()
-	return novasched(t)
+	return Current.Binary(t)
+}
+
+func root(t testing.TB) string {
+	t.Helper()
+	goMod, err := exec.Command("go", "env", "GOMOD").Output()
+	if err != nil {
+		t.Fatalf("go env GOMOD: %v", err)
+	}
+	return filepath.Dir(strings.TrimSpace(string(goMod)))
 }
 
 // builder builds with the race detector when the tests have it.
-func builder(name, pkg string) func(testing.TB) string {
-	build := sync.OnceValues(func() ([]byte, error) {
-		info, ok := debug.ReadBuildInfo()
-		race := ok && slices.Contains(info.Settings, debug.BuildSetting{Key: "-race", Value: "true"})
-		return exec.Command("go", "build", fmt.Sprint("-race=", race), "-buildvcs=false", "-o", filepath.Join(programs, name), pkg).CombinedOutput()
-	})
+func builder(name, pkg string, source func(testing.TB) string) func(testing.TB) string {
+	var building sync.Mutex
+	built := false
 	return func(t testing.TB) string {
 		t.Helper()
 		if programs == "" {
 			t.Fatal("TestMain must call harness.Main")
 		}
-		if output, err := build(); err != nil {
-			t.Fatalf("building %s: %v\n%s", name, err, output)
+		building.Lock()
+		defer building.Unlock()
+		path := filepath.Join(programs, name)
+		if !built {
+			info, ok := debug.ReadBuildInfo()
+			race := ok && slices.Contains(info.Settings, debug.BuildSetting{Key: "-race", Value: "true"})
+			output, err := exec.Command("go", "build", "-C", source(t), fmt.Sprint("-race=", race), "-buildvcs=false", "-o", path, pkg).CombinedOutput()
+			if err != nil {
+				t.Fatalf("building %s: %v\n%s", name, err, output)
+			}
+			built = true
 		}
-		return filepath.Join(programs, name)
+		return path
+	}
+}
+
+// Need skips a test that lacks something which Go does not bring. With CI=true it fails the test.
+func Need(t testing.TB, have bool, what string) {
+	t.Helper()
+	if !have && os.Getenv("CI") == "true" {
+		t.Fatalf("this needs %s", what)
+	} else if !have {
+		t.Skipf("this needs %s", what)
 	}
 }

@@ -74,6 +74,9 @@ func (p *Process) Start() {
 	p.command, p.exited = command, exited
 }
 
+// Use makes the next start run another version, as an upgrade does.
+func (p *Process) Use(v *Version) { p.program = v.Binary(p.t) }
+
 // WaitReady waits until the process serves, and fails the test if it ends first.
 func (p *Process) WaitReady() {
 	p.t.Helper()
@@ -152,7 +155,13 @@ type Result struct {
 // Run runs novasched to its end. As in a shell, leading NAME=value arguments are environment variables.
 func Run(t testing.TB, args ...string) Result {
 	t.Helper()
-	program := Binary(t)
+	return Current.Run(t, args...)
+}
+
+// Run is the function Run for this version.
+func (v *Version) Run(t testing.TB, args ...string) Result {
+	t.Helper()
+	program := v.Binary(t)
 	ctx, cancel := context.WithTimeout(t.Context(), Patience)
 	defer cancel()
 	variables := 0

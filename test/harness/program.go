@@ -51,6 +51,9 @@ func (p *program) Fatalf(format string, args ...any) {
 	runtime.Goexit()
 }
 
+// Skipf fails, because a program has no way to say that it left something out.
+func (p *program) Skipf(format string, args ...any) { p.Fatalf(format, args...) }
+
 func (p *program) TempDir() string {
 	dir, err := os.MkdirTemp("", "novasched-harness-")
 	if err != nil {

@@ -11,8 +11,14 @@ import (
 // Serve starts `novasched serve` with its embedded server, and waits until it is ready.
 func Serve(t testing.TB, args ...string) *Process {
 	t.Helper()
+	return Current.Serve(t, args...)
+}
+
+// Serve is the function Serve for this version.
+func (v *Version) Serve(t testing.TB, args ...string) *Process {
+	t.Helper()
 	address, data := FreeAddress(t), t.TempDir()
-	p := launchWorker(t, "nats://"+address, append([]string{"--listen", address, "--data", data}, args...))
+	p := v.launchWorker(t, "nats://"+address, append([]string{"--listen", address, "--data", data}, args...))
 	p.Data = data
 	p.WaitReady()
 	return p
@@ -21,15 +27,21 @@ func Serve(t testing.TB, args ...string) *Process {
 // Join starts `novasched serve --nats url`, and waits until it is ready.
 func Join(t testing.TB, url string, args ...string) *Process {
 	t.Helper()
-	p := launchWorker(t, url, append([]string{"--nats", url}, args...))
+	return Current.Join(t, url, args...)
+}
+
+// Join is the function Join for this version.
+func (v *Version) Join(t testing.TB, url string, args ...string) *Process {
+	t.Helper()
+	p := v.launchWorker(t, url, append([]string{"--nats", url}, args...))
 	p.WaitReady()
 	return p
 }
 
-func launchWorker(t testing.TB, url string, args []string) *Process {
+func (v *Version) launchWorker(t testing.TB, url string, args []string) *Process {
 	t.Helper()
 	http := FreeAddress(t)
-	p := &Process{URL: url, HTTP: "http://" + http, program: Binary(t), readyPath: "/readyz"}
+	p := &Process{URL: url, HTTP: "http://" + http, program: v.Binary(t), readyPath: "/readyz"}
 	p.Args = append([]string{"serve", "--http", http}, args...)
 	return p.launch(t)
 }

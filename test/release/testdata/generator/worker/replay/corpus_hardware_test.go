@@ -1,0 +1,93 @@
+package replay
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"testing"
+
+	"github.com/novasched/novasched/messages"
+	"github.com/novasched/novasched/state"
+	"github.com/novasched/novasched/state/hardware"
+)
+
+// puzzle is a guest whose devices only a few sets of the node's cells have near.
+type puzzle struct {
+	report *messages.NodeReport
+	guest  *hardware.Guest
+	steps  int
+}
+
+// hardwareBounds has claims that the search fits with almost its last step,
+// claims that it gives up just before they would fit, and many easy ones.
+func hardwareBounds(t *testing.T) *simulation {
+	s := newCorpus(t, 3)
+	var under, over []puzzle
+	for range 260 {
+		p := s.puzzle(19+s.random.IntN(5), 6, 3, true)
+		steps, fits := hardware.NewNode(p.report, nil).StepsToFit(p.guest)
+		if p.steps = steps; fits && steps > hardware.MaxSteps {
+			over = append(over, p)
+		} else if fits {
+			under = append(under, p)
+		}
+	}
+	bySteps := func(a, b puzzle) int { return cmp.Compare(a.steps, b.steps) }
+	slices.SortFunc(under, bySteps)
+	slices.SortFunc(over, bySteps)
+	for _, p := range slices.Concat(under[len(under)/2:][:1], under[len(under)-2:], over[:2]) {
+		t.Logf("a guest that needs %.4f of the steps", float64(p.steps)/hardware.MaxSteps)
+		s.claimOn(p, 1)
+	}
+	for range 200 {
+		s.claimOn(s.puzzle(2+s.random.IntN(8), 1+s.random.IntN(2), 1+s.random.IntN(3), false), 3)
+	}
+	for _, size := range [][2]int{{128, 32}, {129, 1}, {1, 33}} {
+		p := s.puzzle(128, 1, 1, true)
+		p.guest.Cells, p.guest.Devices = slices.Repeat(p.guest.Cells, size[0]), slices.Repeat(p.guest.Devices, size[1])
+		s.claimOn(p, 1)
+	}
+	return s
+}
+
+// puzzle hides a solution in a node. Unless it is strict, it mixes policies, counts and sockets.
+func (s *simulation) puzzle(hostCells, guestCells, kindsPerCell int, strict bool) puzzle {
+	r := &messages.NodeReport{Host: "p", Node: "p", VCPUs: 1000, MemoryMB: 1 << 20, NUMATopology: new(messages.NUMATopology)}
+	g := &hardware.Guest{DefaultCPURatio: 1, DefaultRAMRatio: 1, Pack: !strict && s.random.IntN(2) == 0}
+	g.Cells = slices.Repeat([]hardware.GuestCell{{SharedCPUs: 1, MemoryMB: 512}}, guestCells)
+	kinds := guestCells * kindsPerCell
+	for cell, role := range s.random.Perm(hostCells) {
+		id := int64(cell)
+		r.NUMATopology.Cells = append(r.NUMATopology.Cells, messages.NUMACell{ID: id, Socket: new(id / 2), CPUSet: []int64{2 * id, 2*id + 1}, MemoryMB: 4096})
+		for i, kind := range s.random.Perm(kinds)[:kindsPerCell] {
+			if role < guestCells {
+				kind = role*kindsPerCell + i
+			}
+			pool := messages.PCIPool{VendorID: "1", ProductID: fmt.Sprint(kind), NUMANode: &id, Count: 1}
+			if !strict {
+				pool.NUMANode, pool.Count, pool.DevType = pick(s, &id, &id, &id, nil), 1+s.random.Int64N(2), pick(s, "", "", "", "type-VF", "type-PF", "vdpa")
+			}
+			r.PCIDevicePools = append(r.PCIDevicePools, pool)
+		}
+	}
+	for kind := range kinds {
+		device := hardware.DeviceRequest{Alias: fmt.Sprint("a", kind), Count: 1, Policy: "required", Specs: []hardware.DeviceSpec{{ProductID: fmt.Sprint(kind)}}}
+		if !strict {
+			device.Policy, device.Count = pick(s, "required", "legacy", "socket", "preferred"), pick[int64](s, 1, 1, 1, 2)
+			device.Specs = append(device.Specs, hardware.DeviceSpec{ProductID: fmt.Sprint(s.random.IntN(kinds)), DevType: pick(s, "", "type-PF", "vdpa")})
+		}
+		g.Devices = append(g.Devices, device)
+	}
+	return puzzle{report: r, guest: g}
+}
+
+func (s *simulation) claimOn(p puzzle, claims int) {
+	s.batch(&messages.DeleteNode{Host: "p"})
+	s.store("p", s.marshal(p.report))
+	for range claims {
+		id := fmt.Sprint("vm", len(s.entries))
+		s.batch(&state.Decision{RequestID: id, Basis: uint64(len(s.entries)), Claim: &state.Claim{
+			Guest: p.guest, Placements: []state.Placement{{Instance: id, Candidates: []state.Candidate{{Host: "p", Node: "p"}}}},
+		}})
+	}
+}

@@ -73,6 +73,8 @@ type Query struct {
 	After string `json:"after,omitempty"`
 	// Limit is 1,000 when it is not set. A page may be shorter, to fit a message.
 	Limit int64 `json:"limit,omitempty"`
+	// Detail asks for each HostRow's Detail.
+	Detail bool `json:"detail,omitempty"`
 }
 
 // AggregatesQuery asks for one page of aggregates. Its fields are as in Query.
@@ -110,6 +112,24 @@ type HostRow struct {
 	RAMAllocationRatio  float64 `json:"ram_allocation_ratio"`
 	DiskAllocationRatio float64 `json:"disk_allocation_ratio"`
 	LastReportError     string  `json:"last_report_error,omitempty"`
+	// Detail is nil unless the query asked for it.
+	Detail *HostDetail `json:"detail,omitempty"`
+}
+
+// HostDetail is a node as the answering worker's filters see it.
+type HostDetail struct {
+	Zones []string `json:"zones"`
+	// Resources holds each class that the node has.
+	Resources map[string]ResourceUsage `json:"resources"`
+}
+
+// ResourceUsage is a node's use of one resource class. No figure includes what the node reserves for itself.
+type ResourceUsage struct {
+	Used int64 `json:"used"`
+	// Capacity is Total times AllocationRatio, which is an aggregate's where a filter lets that override the node's.
+	Capacity        int64   `json:"capacity"`
+	Total           int64   `json:"total"`
+	AllocationRatio float64 `json:"allocation_ratio"`
 }
 
 // UnreportedHost is a host without a node, and why its last event was dropped.

@@ -96,6 +96,8 @@ func (q *Query) read(v value) {
 			q.After = f.string()
 		case "limit":
 			q.Limit = f.count()
+		case "detail":
+			q.Detail = f.boolean()
 		default:
 			f.unknown(key, q)
 		}

@@ -13,7 +13,7 @@ import (
 func (c *Client) Hosts(ctx context.Context, query messages.Query) iter.Seq2[messages.HostRow, error] {
 	return rows(query.After, func(after string) ([]messages.HostRow, string, error) {
 		var page messages.HostsReply
-		err := c.call(ctx, messages.MethodHosts, &messages.Query{Host: query.Host, After: after, Limit: query.Limit}, &page, always)
+		err := c.call(ctx, messages.MethodHosts, &messages.Query{Host: query.Host, After: after, Limit: query.Limit, Detail: query.Detail}, &page, always)
 		return page.Hosts, page.Next, err
 	})
 }

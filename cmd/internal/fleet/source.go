@@ -3,6 +3,7 @@
 package fleet
 
 import (
+	"cmp"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -21,6 +22,8 @@ type Source struct {
 	Settings settings.Flags
 	// NATS reaches the live deployment. A command that binds such flags of its own sets it before Bind.
 	NATS *connect.Flags
+
+	whatIf whatIf
 }
 
 // Bind adds the flags to a command.
@@ -49,9 +52,19 @@ func (s *Source) Load(command *cobra.Command) (*replay.Player, error) {
 	if err != nil {
 		return nil, err
 	}
-	if err := s.check(command); err != nil {
+	if err := cmp.Or(s.check(command), s.whatIf.check()); err != nil {
 		return nil, err
 	}
+	player, err := s.load(command, options)
+	if err != nil {
+		return nil, err
+	}
+	bar.Clear()
+	warnOfOverruledRatios(command, options, []*replay.Player{player})
+	return player, s.whatIf.apply(command, []*replay.Player{player})
+}
+
+func (s *Source) load(command *cobra.Command, options replay.Options) (*replay.Player, error) {
 	if s.Path != "" {
 		player, err := replay.Open(s.Path, options)
 		if err != nil {

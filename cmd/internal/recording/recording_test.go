@@ -47,7 +47,7 @@ func TestOnAScenario(t *testing.T) {
 		code       int
 		want       []string
 	}{
-		{"the summary counts answers and usage", "replay " + incident, 0, says("req-5 r1.4xlarge refused by RamFilter", "4 placed (4 instances), 1 refused", "in use: 6 of 6", "RAM GB 604 768")},
+		{"the summary counts answers and usage", "replay " + incident, 0, says("req-5 r1.4xlarge refused by RamFilter", "4 placed (4 instances), 1 refused", "in use: 6 of 6", "RAM GB 588 640", "Left out as down or disabled: 1 node")},
 		{"a long table is shortened", "replay --limit 2 " + incident, 0, says("... and 3 more")},
 		{"an id stays text", "replay " + several, 0, says(`\x1b[2J`)},
 		{"replies before a bad line are printed", "replay --format json " + bad, 1, says(`"code":"InvalidRequest"`, "bad.jsonl, line 2")},

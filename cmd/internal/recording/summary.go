@@ -8,9 +8,11 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/novasched/novasched/cmd/internal/fleet"
 	"github.com/novasched/novasched/cmd/internal/render"
 	"github.com/novasched/novasched/cmd/internal/table"
 	"github.com/novasched/novasched/messages"
+	"github.com/novasched/novasched/state"
 	"github.com/novasched/novasched/worker/replay"
 )
 
@@ -70,34 +72,45 @@ func (r *run) showSummary() error {
 		}
 		fmt.Fprintf(r.out, "\n%s", t)
 	}
-	writeUtilisation(r.out, r.player.Hosts())
+	writeUtilisation(r.out, fleet.DirectoryOf(r.player).Nodes)
 	return nil
 }
 
+// writeUtilisation leaves out the nodes that are down or disabled, whose room is of no use to anybody.
 func writeUtilisation(out io.Writer, nodes []messages.HostRow) {
-	inUse := map[string]bool{}
-	var used, capacity [3]float64
+	hosts, inUse := map[string]bool{}, map[string]bool{}
+	used, capacity, idle := map[string]float64{}, map[string]float64{}, 0
 	for _, n := range nodes {
-		inUse[n.Host] = inUse[n.Host] || n.NumInstances > 0
-		for i, stock := range [3][3]float64{
-			{float64(n.VCPUsUsed), float64(n.VCPUs), n.CPUAllocationRatio},
-			{float64(n.MemoryMBUsed) / 1024, float64(n.MemoryMB) / 1024, n.RAMAllocationRatio},
-			{float64(n.LocalGBUsed), float64(n.LocalGB), n.DiskAllocationRatio},
-		} {
-			used[i] += stock[0]
-			capacity[i] += stock[1] * stock[2]
+		if hosts[n.Host] = true; n.NumInstances > 0 {
+			inUse[n.Host] = true
+		}
+		if render.StatusOf(&n) != render.Up {
+			idle++
+			continue
+		}
+		for class, u := range render.Resources(&n) {
+			used[class] += float64(u.Used)
+			capacity[class] += float64(u.Capacity)
 		}
 	}
-	hosts := len(inUse)
-	maps.DeleteFunc(inUse, func(_ string, used bool) bool { return !used })
-	fmt.Fprintf(out, "\nAt the end, hosts in use: %d of %d.\n", len(inUse), hosts)
+	fmt.Fprintf(out, "\nAt the end, hosts in use: %d of %d.\n", len(inUse), len(hosts))
 	t := table.New("RESOURCE", "USED", "CAPACITY", "UTILISATION")
-	for i, name := range []string{"vCPUs", "RAM GB", "disk GB"} {
-		if capacity[i] > 0 {
-			t.Add(name, int64(used[i]), int64(capacity[i]), fmt.Sprintf("%s %5.1f%%", table.Bar(used[i], capacity[i], 20), 100*used[i]/capacity[i]))
+	add := func(class, name string, unit float64) {
+		if u, c := used[class], capacity[class]; c > 0 {
+			t.Add(name, int64(u/unit), int64(c/unit), fmt.Sprintf("%s %5.1f%%", table.Bar(u, c, 20), 100*u/c))
 		}
+		delete(capacity, class)
 	}
-	if hosts > 0 {
+	add(state.VCPU, "vCPUs", 1)
+	add(state.MemoryMB, "RAM GB", 1024)
+	add(state.DiskGB, "disk GB", 1)
+	for _, class := range slices.Sorted(maps.Keys(capacity)) {
+		add(class, class, 1)
+	}
+	if idle < len(nodes) {
 		fmt.Fprintf(out, "\n%s", t)
+	}
+	if idle > 0 {
+		fmt.Fprintf(out, "\nLeft out as down or disabled: %s.\n", render.Count(idle, "node"))
 	}
 }

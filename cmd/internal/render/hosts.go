@@ -4,12 +4,15 @@ import (
 	"cmp"
 	"fmt"
 	"io"
+	"maps"
 	"math"
+	"slices"
 	"strconv"
 	"strings"
 
 	"github.com/novasched/novasched/cmd/internal/table"
 	"github.com/novasched/novasched/messages"
+	"github.com/novasched/novasched/state"
 )
 
 const barWidth = 6
@@ -42,13 +45,18 @@ func WriteHosts(out io.Writer, fleet messages.HostsReply, limit int) error {
 }
 
 func hostTable(rows []messages.HostRow) *table.Table {
-	t := table.New("HOST", "STATE", "VCPUS", "RAM GB", "DISK GB", "VMS", "PENDING", "REASON")
+	t := table.New("HOST", "STATE", "VCPUS", "PCPUS", "RAM GB", "DISK GB", "OTHER", "VMS", "PENDING", "REASON")
 	for _, row := range rows {
+		resources := Resources(&row)
+		var others []string
+		for _, class := range slices.Sorted(maps.Keys(resources)) {
+			if !slices.Contains([]string{state.VCPU, state.PCPU, state.MemoryMB, state.DiskGB}, class) {
+				others = append(others, class+" "+figures(resources[class], 1))
+			}
+		}
 		t.Add(NodeName(row.Host, row.Node), serviceState(row),
-			usage(float64(row.VCPUsUsed), float64(row.VCPUs), row.CPUAllocationRatio),
-			usage(float64(row.MemoryMBUsed)/1024, float64(row.MemoryMB)/1024, row.RAMAllocationRatio),
-			usage(float64(row.LocalGBUsed), float64(row.LocalGB), row.DiskAllocationRatio),
-			row.NumInstances, row.PendingClaims, row.DisabledReason)
+			usage(resources[state.VCPU], 1), usage(resources[state.PCPU], 1), usage(resources[state.MemoryMB], 1024), usage(resources[state.DiskGB], 1),
+			strings.Join(others, ", "), row.NumInstances, row.PendingClaims, row.DisabledReason)
 	}
 	return t
 }
@@ -66,12 +74,19 @@ func serviceState(row messages.HostRow) string {
 	return cmp.Or(strings.Join(states, ", "), "up")
 }
 
-// usage reads "24/32×4": 24 used, of 32 with an allocation ratio of 4.
-func usage(used, total, ratio float64) string {
-	ratio = cmp.Or(ratio, 1)
-	text := table.Bar(used, total*ratio, barWidth) + " " + amount(used) + "/" + amount(total)
-	if ratio != 1 {
-		text += "×" + strconv.FormatFloat(ratio, 'f', -1, 64)
+// usage is a bar and its figures, or nothing for a class that the node lacks.
+func usage(u messages.ResourceUsage, unit float64) string {
+	if u.Total <= 0 {
+		return ""
+	}
+	return table.Bar(float64(u.Used), float64(u.Capacity), barWidth) + " " + figures(u, unit)
+}
+
+// figures reads "24/32×4": 24 used, of 32 with an allocation ratio of 4.
+func figures(u messages.ResourceUsage, unit float64) string {
+	text := amount(float64(u.Used)/unit) + "/" + amount(float64(u.Total)/unit)
+	if u.AllocationRatio != 1 {
+		text += "×" + strconv.FormatFloat(u.AllocationRatio, 'f', -1, 64)
 	}
 	return text
 }
@@ -85,17 +100,13 @@ func amount(n float64) string {
 }
 
 func totals(rows []messages.HostRow) string {
-	var up, disabled, instances, pending int64
+	var instances, pending int64
+	nodes := map[Status]int{}
 	for _, row := range rows {
-		if row.Up {
-			up++
-		}
-		if row.Disabled {
-			disabled++
-		}
+		nodes[StatusOf(&row)]++
 		instances += row.NumInstances
 		pending += row.PendingClaims
 	}
-	return fmt.Sprintf("%s (%d up, %d disabled), %s (%d pending)",
-		Count(len(rows), "node"), up, disabled, Count(instances, "instance"), pending)
+	return fmt.Sprintf("%s (%d up%s, %d disabled), %s (%d pending)",
+		Count(len(rows), "node"), nodes[Up], Also(nodes[Down], "down"), nodes[Disabled], Count(instances, "instance"), pending)
 }

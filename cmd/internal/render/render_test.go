@@ -75,16 +75,20 @@ d         RamFilter  full
 func TestHostsShowUsageAgainstTheRatioAndDroppedEvents(t *testing.T) {
 	fleet := messages.HostsReply{
 		Hosts: []messages.HostRow{
-			{Host: "a", Up: true, VCPUs: 8, VCPUsUsed: 16, CPUAllocationRatio: 4, MemoryMB: 4096, MemoryMBUsed: 512, NumInstances: 2, PendingClaims: 1},
-			{Host: "b", Disabled: true, DisabledReason: "repair", LocalGB: 10, LocalGBUsed: 10, LastReportError: "vcpus: is required"},
+			{Host: "a", Up: true, VCPUs: 8, VCPUsUsed: 16, CPUAllocationRatio: 4, MemoryMB: 4096, MemoryMBUsed: 512, RAMAllocationRatio: 1, NumInstances: 2, PendingClaims: 1},
+			{Host: "b", Disabled: true, DisabledReason: "repair", VCPUsUsed: 32, LastReportError: "vcpus: is required", Detail: &messages.HostDetail{
+				Resources: map[string]messages.ResourceUsage{
+					"PCPU": {Used: 32, Capacity: 32, Total: 32, AllocationRatio: 1}, "VGPU": {Used: 1, Capacity: 4, Total: 4, AllocationRatio: 1},
+				},
+			}},
 			{Host: "c", Up: true, NumInstances: 5},
 		},
 		Unreported: []messages.UnreportedHost{{Host: "d", LastReportError: "not a map"}},
 	}
 	expect(t, func(out io.Writer) error { return WriteHosts(out, fleet, 2) }, `
-HOST  STATE           VCPUS          RAM GB        DISK GB       VMS  PENDING  REASON
-a     up              ███░░░ 16/8×4  █░░░░░ 0.5/4  ░░░░░░ 0/0      2        1
-b     down, disabled  ░░░░░░ 0/0     ░░░░░░ 0/0    ██████ 10/10    0        0  repair
+HOST  STATE           VCPUS          PCPUS         RAM GB        OTHER     VMS  PENDING  REASON
+a     up              ███░░░ 16/8×4                █░░░░░ 0.5/4              2        1
+b     down, disabled                 ██████ 32/32                VGPU 1/4    0        0  repair
 ... and 1 more
 
 3 nodes (2 up, 1 disabled), 7 instances (1 pending)

@@ -5,6 +5,7 @@ import (
 
 	"github.com/novasched/novasched/cmd/internal/render"
 	"github.com/novasched/novasched/messages"
+	"github.com/novasched/novasched/state"
 )
 
 // moment is a place in the file.
@@ -48,12 +49,10 @@ const (
 
 type stock struct{ used, capacity float64 }
 
-func stocks(n *messages.HostRow) [3]stock {
-	return [3]stock{
-		{float64(n.VCPUsUsed), float64(n.VCPUs) * n.CPUAllocationRatio},
-		{float64(n.MemoryMBUsed), float64(n.MemoryMB) * n.RAMAllocationRatio},
-		{float64(n.LocalGBUsed), float64(n.LocalGB) * n.DiskAllocationRatio},
-	}
+// nodeView is what the page shows of a node.
+type nodeView struct {
+	messages.HostRow
+	stocks [3]stock
 }
 
 // percent is finite whatever a node reports.
@@ -69,11 +68,17 @@ func (r *Report) moment() moment {
 }
 
 // nodes is Player.Hosts without the megabytes that each sample of a large fleet would leave behind.
-func (r *Report) nodes(yield func(messages.HostRow) bool) {
-	settings := r.player.Settings()
+func (r *Report) nodes(yield func(nodeView) bool) {
+	settings, meter := r.player.Settings(), r.player.Meter()
 	downTime, ratios := settings.DownTime(), settings.Ratios()
 	for _, h := range r.player.Fleet().Nodes() {
-		if !yield(h.Row(downTime, ratios)) {
+		n := nodeView{HostRow: h.Row(downTime, ratios)}
+		for resource, class := range [...]string{state.VCPU, state.MemoryMB, state.DiskGB} {
+			if u := meter.Usage(h, class); u.Capacity > 0 {
+				n.stocks[resource] = stock{float64(u.Used), float64(u.Capacity)}
+			}
+		}
+		if !yield(n) {
 			return
 		}
 	}
@@ -83,12 +88,15 @@ func (r *Report) point() point {
 	p := point{moment: r.moment(), Nodes: r.player.Fleet().Len()}
 	var totals [3]stock
 	for n := range r.nodes {
-		for resource, s := range stocks(&n) {
-			totals[resource].used += s.used
-			totals[resource].capacity += s.capacity
-		}
 		if p.Instances += n.NumInstances; n.NumInstances > 0 {
 			p.InUse++
+		}
+		if render.StatusOf(&n.HostRow) != render.Up {
+			continue // its room is of no use to anybody
+		}
+		for resource, s := range n.stocks {
+			totals[resource].used += s.used
+			totals[resource].capacity += s.capacity
 		}
 	}
 	for resource, s := range totals {
@@ -106,17 +114,10 @@ func (r *Report) frame() frame {
 	return f
 }
 
-func newCell(n *messages.HostRow) cell {
+func newCell(n *nodeView) cell {
 	c := cell{node: messages.NodeName{Host: n.Host, Node: n.Node}}
-	switch {
-	case n.Disabled:
-		c.values[0] = statusDisabled
-	case !n.Up || n.ForcedDown:
-		c.values[0] = statusDown
-	default:
-		c.values[0] = statusUp
-	}
-	for resource, s := range stocks(n) {
+	c.values[0] = [...]byte{render.Up: statusUp, render.Down: statusDown, render.Disabled: statusDisabled}[render.StatusOf(&n.HostRow)]
+	for resource, s := range n.stocks {
 		if c.values[1+resource] = noCapacity; s.capacity > 0 {
 			c.values[1+resource] = byte(min(math.Round(s.percent()), noCapacity-1))
 		}

@@ -15,6 +15,7 @@ import (
 	"golang.org/x/text/message"
 
 	"github.com/novasched/novasched/cmd/internal/cli"
+	"github.com/novasched/novasched/worker/replay"
 )
 
 var (
@@ -30,6 +31,7 @@ var (
 type page struct {
 	Name                  string
 	IsRecording, IsWhatIf bool
+	ChangedSettings       []replay.ChangedSetting
 	First, Last           time.Time
 	Totals                totals
 	End                   point
@@ -66,7 +68,7 @@ func (r *Report) Write(out io.Writer, name string) error {
 		return err
 	}
 	return parsed.Execute(out, page{
-		Name: plain(name), IsRecording: r.player.IsRecording(), IsWhatIf: r.player.IsWhatIf(),
+		Name: plain(name), IsRecording: r.player.IsRecording(), IsWhatIf: r.player.IsWhatIf(), ChangedSettings: r.player.ChangedSettings(),
 		First: time.UnixMilli(c.ByTime[0].UnixMilli), Last: time.UnixMilli(end.UnixMilli),
 		Totals: r.decisions.totals, End: end, Causes: r.decisions.causes(), Decisions: r.decisions.listed(),
 		Warnings: r.warnings, MoreWarnings: r.warningCount - len(r.warnings),
@@ -94,6 +96,7 @@ func functions() template.FuncMap {
 	english := message.NewPrinter(language.English)
 	return template.FuncMap{
 		"number": func(n any) string { return english.Sprint(n) },
+		"plain":  plain,
 		"share":  share,
 		"bar":    func(part, whole int) template.HTML { return bar(float64(part), float64(whole)) },
 		"weight": bar,

@@ -108,7 +108,7 @@ func TestASmallFileIsShownWhole(t *testing.T) {
 	s.WriteString(`{"subject": "nova.scheduler.select_destinations", "data": {"flavour": 1}}
 {"subject": "nova.scheduler.update_service", "data": {"host": "b", "disabled": true}}`)
 	p := s.play(t)
-	p.says(t, "Requests 3 1 invalid", "Placed 1 1 instance", "Refused 1 33.3%", "Nodes in use 1 of 2", "RAM used 40.0%", "Every decision is listed",
+	p.says(t, "Requests 3 1 invalid", "Placed 1 1 instance", "Refused 1 33.3%", "Nodes in use 1 of 2", "RAM used 50.0%", "Every decision is listed",
 		"RamFilter 1 33.3%", "InvalidRequest (an error) 1", "1 a ✓", "RamFilter 0", "a needs 3000 MB, 2000 MB left")
 	if len(p.charts.ByRequest) != 3 || len(p.charts.ByTime) != 1 {
 		t.Errorf("three requests at one time give %+v", p.charts)
@@ -118,6 +118,13 @@ func TestASmallFileIsShownWhole(t *testing.T) {
 	if end := frames[len(frames)-1].Cells; !slices.Equal(end, want) || frames[0].Cells[cellBytes] != statusUp {
 		t.Errorf("the heat map is %v", frames)
 	}
+}
+
+func TestAWhatIfNamesTheSettingsThatChanged(t *testing.T) {
+	settings := plugin.Settings{"filter_scheduler.host_subset_size": {"77"}, "novasched.replicas": {"3"}}
+	p := play(t, recording, replay.Options{Settings: settings, Amend: true})
+	p.says(t, "Settings that changed Option Recorded What if filter_scheduler.host_subset_size ", " 77 Requests")
+	play(t, recording, replay.Options{Settings: plugin.Settings{}, Amend: true}).says(t, "Settings that changed None")
 }
 
 func TestAnEmptyFileHasAPage(t *testing.T) {
@@ -187,6 +194,7 @@ func TestTheChartFollowsTheFleetBetweenRequests(t *testing.T) {
 		}
 		fmt.Fprintf(&s, `{"time": "2026-01-01T%02d:%02d:00Z", "subject": "nova.compute.state.a", "data": {"host": "a", "vcpus": 1, "memory_mb": 1000, "memory_mb_used": %d}}`+"\n",
 			minute/60, minute%60, used)
+		s.WriteString(`{"subject": "nova.compute.heartbeat.a"}` + "\n")
 	}
 	if points := s.play(t).charts.ByTime; !slices.ContainsFunc(points, func(p point) bool { return p.Percent[1] == 90 }) {
 		t.Errorf("three busy hours are missing from %+v", points)

@@ -7,6 +7,8 @@ import (
 	"strings"
 
 	"github.com/novasched/novasched/messages"
+	"github.com/novasched/novasched/state"
+	"github.com/novasched/novasched/worker/internal/scheduler"
 )
 
 const (
@@ -68,8 +70,12 @@ func (c *Core) listHosts(t *Task, q *HostsQuery) any {
 	}
 	rows := make([]messages.HostRow, min(len(nodes), pageLimit(q.Limit)+1))
 	downTime, ratios := c.Settings.DownTime(), c.Settings.Ratios()
+	row := func(h *state.HostState) messages.HostRow { return h.Row(downTime, ratios) }
+	if q.Detail {
+		row = scheduler.NewMeter(c.Settings).Row
+	}
 	for i := range rows {
-		rows[i] = nodes[i].Row(downTime, ratios)
+		rows[i] = row(nodes[i])
 	}
 	return page(c, t, rows, q.Limit, hostCursor, func(rows []messages.HostRow, next string) any {
 		return &messages.HostsReply{Hosts: rows, Next: next, Unreported: unreported}

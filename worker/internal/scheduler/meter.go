@@ -1,0 +1,90 @@
+package scheduler
+
+import (
+	"cmp"
+	"maps"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/novasched/novasched/filters/plugin"
+	"github.com/novasched/novasched/messages"
+	"github.com/novasched/novasched/state"
+	"github.com/novasched/novasched/worker/internal/options"
+)
+
+// Meter reads a node's capacity and zones as the filters of one configuration do.
+// It needs no plug-in, so it also serves a configuration that this program could not decide by.
+type Meter struct {
+	limits      map[string]state.Limit
+	ratios      state.Ratios
+	downTime    time.Duration
+	defaultZone []string
+}
+
+// NewMeter returns the meter of a configuration.
+func NewMeter(settings plugin.Settings) *Meter {
+	enabled := func(name string) bool { return slices.Contains(settings.List(options.EnabledFilters), name) }
+	ratios := settings.Ratios()
+	m := &Meter{ratios: ratios, downTime: settings.DownTime(), limits: map[string]state.Limit{
+		state.VCPU:     {Default: ratios.CPU, ByAggregate: enabled("AggregateCoreFilter")},
+		state.MemoryMB: {Default: ratios.RAM, ByAggregate: enabled("AggregateRamFilter")},
+		state.DiskGB: {
+			Default: ratios.Disk, ByAggregate: enabled("AggregateDiskFilter"),
+			PhysicalDisk: enabled("DiskFilter") || enabled("AggregateDiskFilter"),
+		},
+	}}
+	for _, option := range options.Deciding() {
+		if option.Name == "default_availability_zone" {
+			m.defaultZone = []string{settings.String(option)}
+		}
+	}
+	return m
+}
+
+var ratioKeys = map[string]string{state.VCPU: "cpu_allocation_ratio", state.MemoryMB: "ram_allocation_ratio", state.DiskGB: "disk_allocation_ratio"}
+
+// Usage returns what a node holds and may hold of one resource class.
+func (m *Meter) Usage(h *state.HostState, class string) messages.ResourceUsage {
+	limit, stock := m.limits[class], h.Inventory(class)
+	limit.Class = class
+	u := messages.ResourceUsage{Total: stock.Total - stock.Reserved, AllocationRatio: cmp.Or(stock.AllocationRatio, limit.Default, 1)}
+	if limit.ByAggregate {
+		if ratio, found := h.AggregateOverride(ratioKeys[class]); found {
+			u.AllocationRatio = ratio
+		}
+	}
+	capacity, used := h.Usage(limit)
+	u.Capacity, u.Used = max(0, capacity), max(0, used)
+	return u
+}
+
+// Zones lists the availability zones of a node's host. Unless its aggregates disagree, that is one.
+func (m *Meter) Zones(h *state.HostState) []string {
+	var zones []string
+	for _, aggregate := range h.Aggregates() {
+		if text, found := aggregate.Metadata["availability_zone"]; found {
+			for zone := range strings.SplitSeq(text, ",") {
+				zones = append(zones, strings.TrimSpace(zone))
+			}
+		}
+	}
+	if zones == nil {
+		return m.defaultZone
+	}
+	slices.Sort(zones)
+	return slices.Compact(zones)
+}
+
+// Row describes a node as the hosts RPC does when it is asked for detail.
+func (m *Meter) Row(h *state.HostState) messages.HostRow {
+	row := h.Row(m.downTime, m.ratios)
+	row.Detail = &messages.HostDetail{Zones: m.Zones(h), Resources: map[string]messages.ResourceUsage{}}
+	classes := []string{state.VCPU, state.MemoryMB, state.DiskGB, state.PCPU}
+	for _, class := range slices.AppendSeq(classes, maps.Keys(h.Report().Resources)) {
+		if h.Inventory(class).Total > 0 {
+			row.Detail.Resources[class] = m.Usage(h, class)
+		}
+	}
+	return row
+}

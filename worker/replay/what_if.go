@@ -1,0 +1,97 @@
+package replay
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+
+	"github.com/novasched/novasched/messages"
+	"github.com/novasched/novasched/state"
+)
+
+// suppose folds an operation that no file or journal holds.
+func (p *Player) suppose(op state.Op) {
+	p.apply(&step{seq: p.fleet.Seq() + 1, time: p.fleet.Time()}, op)
+}
+
+// RemoveNode takes a node and its instances out of the player's own fleet. It serves the novasched command.
+func (p *Player) RemoveNode(h *state.HostState) {
+	p.suppose(&messages.DeleteNode{Host: h.Host(), Node: h.Node()})
+}
+
+// AddHosts gives the player's own fleet n more hosts, named new-1 and so on. Each is up and
+// empty, and has the given nodes of one host, and that host's aggregates. It serves the novasched command.
+func (p *Player) AddHosts(n int, like []*state.HostState) error {
+	const mostNodes = 100_000
+	if n*len(like) > mostNodes {
+		return fmt.Errorf("%d hosts of %d nodes each are more than the %d nodes that can be added", n, len(like), mostNodes)
+	}
+	models := make([]messages.NodeReport, len(like))
+	for i, h := range like {
+		models[i] = p.emptied(h)
+	}
+	var names []string
+	for number := 1; len(names) < n; number++ {
+		if name := fmt.Sprint("new-", number); len(p.fleet.NodesOf(name)) == 0 {
+			names = append(names, name)
+		}
+	}
+	update := new(messages.UpdateAggregates)
+	for _, a := range like[0].Aggregates() {
+		update.Aggregates = append(update.Aggregates, messages.Aggregate{Name: a.Name, Hosts: slices.Concat(a.Hosts, names), Metadata: a.Metadata})
+	}
+	p.suppose(update)
+	before := p.fleet.Len()
+	for _, name := range names {
+		for _, report := range models {
+			if report.Host = name; len(models) == 1 {
+				report.Node = name
+			}
+			p.suppose(&report)
+		}
+		p.suppose(&messages.Heartbeat{Host: name})
+	}
+	if p.fleet.Len()-before < n*len(like) || len(p.fleet.NodesOf(names[0])[0].Aggregates()) < len(update.Aggregates) {
+		return fmt.Errorf("with %d more hosts, the fleet would pass the scheduler's limits", n)
+	}
+	return nil
+}
+
+// emptied returns the report that a node would send if it ran nothing.
+func (p *Player) emptied(h *state.HostState) messages.NodeReport {
+	r := ownCopy(h.Report())
+	r.VCPUsUsed, r.MemoryMBUsed, r.LocalGBUsed = r.VCPUsReserved, r.MemoryMBReserved, r.LocalGBReserved
+	r.Instances, r.InstanceSizes, r.NumInstances, r.NumIOOps, r.FailedBuilds = nil, nil, nil, 0, 0
+	r.DiskAvailableLeast, r.UpdatedAt = nil, nil
+	for class, stock := range r.Resources {
+		stock.Used = stock.Reserved
+		r.Resources[class] = stock
+	}
+	if r.NUMATopology != nil {
+		for i := range r.NUMATopology.Cells {
+			cell := &r.NUMATopology.Cells[i]
+			cell.PinnedCPUs, cell.MemoryMBUsed, cell.VCPUsUsed = nil, 0, 0
+			for j := range cell.MemPages {
+				cell.MemPages[j].Used = 0
+			}
+		}
+	}
+	if len(r.PCIDevicePools) > 0 && h.NumInstances() > 0 && p.options.Warn != nil {
+		p.options.Warn(fmt.Sprintf("%s reports only its free PCI devices, so the hosts like it lack those that its instances hold; an empty host is a better model", h.Host()))
+	}
+	return r
+}
+
+// ownCopy returns a report whose usage can be changed without changing the original's.
+func ownCopy(original *messages.NodeReport) messages.NodeReport {
+	r := *original
+	r.Instances, r.Resources, r.PCIDevicePools = slices.Clone(r.Instances), maps.Clone(r.Resources), slices.Clone(r.PCIDevicePools)
+	if r.NUMATopology != nil {
+		r.NUMATopology = &messages.NUMATopology{Cells: slices.Clone(r.NUMATopology.Cells)}
+		for i := range r.NUMATopology.Cells {
+			cell := &r.NUMATopology.Cells[i]
+			cell.PinnedCPUs, cell.MemPages = slices.Clone(cell.PinnedCPUs), slices.Clone(cell.MemPages)
+		}
+	}
+	return r
+}

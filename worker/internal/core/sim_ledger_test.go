@@ -37,6 +37,7 @@ func (l *ledger) note(r *state.Record) {
 	for i, op := range r.Ops {
 		switch op := op.(type) {
 		case *state.Decision:
+			l.checkBasis(op)
 			if outcomes[i].Status == state.Placed {
 				l.notePlaced(l.requests[op.RequestID], outcomes[i].Selections)
 			}

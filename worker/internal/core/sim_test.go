@@ -32,8 +32,8 @@ type simulation struct {
 	calls    int             // that are unanswered
 }
 
-func newSimulation(seed int, tamper func(*state.Record)) *simulation {
-	w := &world{Rand: rand.New(rand.NewPCG(uint64(seed), 3)), now: time.Date(2026, 1, 1, 0, 0, 0, 0, time.UTC), tamper: tamper}
+func newSimulation(seed int, flaw flaw) *simulation {
+	w := &world{Rand: rand.New(rand.NewPCG(uint64(seed), 3)), now: time.Date(2026, 1, 1, 0, 0, 0, 0, time.UTC), flaw: flaw}
 	w.settings = func() plugin.Settings { // the workers of a run disagree on what is best
 		return plugin.Settings{
 			"DEFAULT.service_down_time":              {"86400"},
@@ -93,7 +93,7 @@ func (s *simulation) call(task Task, then func(reply any)) {
 			}
 		}
 		t.Reply = func(reply any) {
-			if r, ok := reply.(*messages.Reply); ok && r.Error != nil && r.Error.Code == messages.Unavailable {
+			if unavailable(reply) {
 				retry()
 			} else if !done {
 				done = true
@@ -101,7 +101,7 @@ func (s *simulation) call(task Task, then func(reply any)) {
 				then(reply)
 			}
 		}
-		s.workers[s.IntN(len(s.workers))].submit(&t)
+		s.anyWorker().submit(t)
 		s.after(7*time.Second, retry)
 	}
 	try()
@@ -151,10 +151,10 @@ func (s *simulation) send(request *messages.Request, spread time.Duration, then 
 	}
 }
 
-func (s *simulation) crashes(spread time.Duration) {
-	for range s.IntN(4) {
+func (s *simulation) faults(spread time.Duration) {
+	for range s.IntN(6) {
 		if s.faulty {
-			s.after(time.Duration(s.Int64N(int64(spread))), s.crashOne)
+			s.after(time.Duration(s.Int64N(int64(spread))), []func(){s.crashOne, s.pauseOne}[s.IntN(2)])
 		}
 	}
 }
@@ -165,7 +165,7 @@ func (s *simulation) rush() {
 	for n := range slots + slots/8 + 1 {
 		s.send(plain(fmt.Sprint("r", n), fmt.Sprint("vm", n)), 5*time.Millisecond, func(*messages.Reply) {})
 	}
-	s.crashes(20 * time.Millisecond)
+	s.faults(20 * time.Millisecond)
 	s.run()
 	succeeded := 0
 	for _, reply := range s.told {
@@ -201,7 +201,7 @@ func (s *simulation) churn() {
 	s.after(time.Duration(s.Int64N(int64(spread))), func() {
 		s.call(Task{Op: &messages.UpdateService{Host: "h0", Disabled: new(true)}}, func(any) { s.disabled["h0"] = true })
 	})
-	s.crashes(spread)
+	s.faults(spread)
 	s.run()
 }
 
@@ -259,8 +259,8 @@ func (s *simulation) settle() {
 	}
 }
 
-func simulate(seed int, tamper func(*state.Record)) *simulation {
-	s := newSimulation(seed, tamper)
+func simulate(seed int, flaw flaw) *simulation {
+	s := newSimulation(seed, flaw)
 	if seed%3 == 0 {
 		s.rush()
 	} else {
@@ -273,7 +273,7 @@ func simulate(seed int, tamper func(*state.Record)) *simulation {
 func TestSimulation(t *testing.T) {
 	lost := 0
 	for seed := *simFirst; seed < *simFirst+*simSeeds; seed++ {
-		s := simulate(seed, nil)
+		s := simulate(seed, flaw{})
 		if lost += s.lost; len(s.failures) > 0 {
 			t.Fatalf("seed %d (-sim-first %d -sim-seeds 1):\n%s", seed, seed, strings.Join(s.failures, "\n"))
 		}
@@ -285,28 +285,33 @@ func TestSimulation(t *testing.T) {
 
 func TestSimulationIsDeterministic(t *testing.T) {
 	for seed := range 6 {
-		if a, b := simulate(seed, nil), simulate(seed, nil); !reflect.DeepEqual(a.journal, b.journal) {
+		if a, b := simulate(seed, flaw{}), simulate(seed, flaw{}); !reflect.DeepEqual(a.journal, b.journal) {
 			t.Errorf("seed %d gave two different journals", seed)
 		}
 	}
 }
 
-// A claim without its conditions is one that the fold does not validate.
-func TestSimulationCatchesAFoldThatDoesNotValidate(t *testing.T) {
-	for symptom, disable := range map[string]func(*state.Claim){
-		"is overbooked": func(c *state.Claim) { c.Needs = nil },
-		"is broken":     func(c *state.Claim) { c.EnforceGroup = false },
+// inClaims is a fold that sees each claim changed.
+func inClaims(change func(*state.Claim)) flaw {
+	return flaw{tamper: func(r *state.Record) {
+		for _, op := range r.Ops {
+			if d, ok := op.(*state.Decision); ok && d.Claim != nil {
+				change(d.Claim)
+			}
+		}
+	}}
+}
+
+func TestEachCheckOfTheSimulationCanFail(t *testing.T) {
+	for symptom, flaw := range map[string]flaw{
+		"is overbooked": inClaims(func(c *state.Claim) { c.Needs = nil }),
+		"is broken":     inClaims(func(c *state.Claim) { c.EnforceGroup = false }),
+		"a decision ignores what was acknowledged": {staleHead: true},
+		"a reply ignores what was acknowledged":    {staleHead: true},
 	} {
 		caught := false
-		for seed := 0; seed < 30 && !caught; seed++ {
-			s := simulate(seed, func(r *state.Record) {
-				for _, op := range r.Ops {
-					if d, ok := op.(*state.Decision); ok && d.Claim != nil {
-						disable(d.Claim)
-					}
-				}
-			})
-			caught = strings.Contains(strings.Join(s.failures, "\n"), symptom)
+		for seed := 0; seed < 200 && !caught; seed++ {
+			caught = strings.Contains(strings.Join(simulate(seed, flaw).failures, "\n"), symptom)
 		}
 		if !caught {
 			t.Errorf("no run reported %q", symptom)

@@ -2,6 +2,7 @@ package core
 
 import (
 	"bytes"
+	"encoding/binary"
 	"fmt"
 	"math/rand/v2"
 	"slices"
@@ -9,6 +10,7 @@ import (
 	"time"
 
 	"github.com/novasched/novasched/filters/plugin"
+	"github.com/novasched/novasched/messages"
 	"github.com/novasched/novasched/state"
 )
 
@@ -25,12 +27,21 @@ type world struct {
 	settings func() plugin.Settings
 
 	faulty bool
-	// tamper, if set, changes each record before anybody folds it.
-	tamper func(*state.Record)
+	flaw   flaw
+	// acknowledged is the last entry whose effect any caller or node may have been told of.
+	acknowledged uint64
 	// stored is told of each entry as the journal takes it.
 	stored   func(*state.Record)
 	failures []string
 	lost     int
+}
+
+// flaw breaks the workers or the fold on purpose, to show that a check can fail.
+type flaw struct {
+	// tamper, if set, changes each record before anybody folds it.
+	tamper func(*state.Record)
+	// staleHead tells a worker that it has caught up when it has not.
+	staleHead bool
 }
 
 type event struct {
@@ -49,6 +60,8 @@ type simWorker struct {
 	core    *Core
 	dead    bool
 	pulling bool
+	// The worker does nothing from pausedAt until resumeAt.
+	pausedAt, resumeAt time.Time
 }
 
 func (w *world) failf(format string, args ...any) {
@@ -90,8 +103,8 @@ func (w *world) record(seq uint64) *state.Record {
 	} else if r.Batch, err = state.DecodeBatch(e.payload); err != nil {
 		w.failf("entry %d: %v", seq, err)
 	}
-	if w.tamper != nil {
-		w.tamper(r)
+	if w.flaw.tamper != nil {
+		w.flaw.tamper(r)
 	}
 	return r
 }
@@ -102,6 +115,9 @@ func (w *world) store(host string, payload []byte) {
 		at = at.Add(-300 * time.Millisecond) // a leader whose clock is behind
 	}
 	w.journal = append(w.journal, entry{at, host, payload})
+	if host != "" {
+		w.acknowledged = uint64(len(w.journal))
+	}
 	w.stored(w.record(uint64(len(w.journal))))
 	for _, worker := range w.workers {
 		worker.pull()
@@ -138,12 +154,42 @@ func (w *world) crashOne() {
 	w.workers[at] = w.start()
 }
 
+// pauseOne stops a worker as SIGSTOP does. A long pause outlasts the life of a
+// batch and the memory of an ended request, so it needs another worker to serve meanwhile.
+func (w *world) pauseOne() {
+	if slices.ContainsFunc(w.workers, (*simWorker).paused) {
+		return
+	}
+	lengths := []time.Duration{20 * time.Millisecond, 2 * time.Second, 15 * time.Second, 3 * time.Minute}
+	if len(w.workers) == 1 {
+		lengths = lengths[:3]
+	}
+	worker := w.workers[w.IntN(len(w.workers))]
+	worker.pausedAt, worker.resumeAt = w.now, w.now.Add(lengths[w.IntN(len(lengths))])
+}
+
+func (s *simWorker) paused() bool { return s.now.Before(s.resumeAt) }
+
+// anyWorker is the queue group, which NATS takes a paused worker out of after some seconds.
+func (w *world) anyWorker() *simWorker {
+	at := w.IntN(len(w.workers))
+	if worker := w.workers[at]; worker.paused() && w.now.Sub(worker.pausedAt) > 10*time.Second {
+		at = (at + 1) % len(w.workers)
+	}
+	return w.workers[at]
+}
+
 // later runs a step of the worker's loop, if the worker still lives then.
 func (s *simWorker) later(d time.Duration, do func()) {
 	s.after(d, func() {
 		if s.dead {
 			return
 		}
+		if s.paused() {
+			s.later(s.resumeAt.Sub(s.now)+s.delay(), do)
+			return
+		}
+		s.core.Expire(s.now)
 		do()
 		if s.core.Step() {
 			s.later(time.Microsecond, func() {})
@@ -165,13 +211,41 @@ func (s *simWorker) pull() {
 	})
 }
 
-func (s *simWorker) submit(t *Task) {
+// submit holds the worker to the promise that whatever was acknowledged before a
+// call is in the state that answers it. A real worker drops a call that has waited
+// through any long pause. This one drops it only after a minute, so that the
+// fold's own guards against late tries are put to the test.
+func (s *simWorker) submit(t Task) {
 	const patience = 5 * time.Second
+	sentAt, mustSee, reply := s.now, s.acknowledged, t.Reply
+	t.Payload = binary.AppendUvarint(nil, mustSee) // the Core copies it into its decision, for checkBasis
+	t.Reply = func(message any) {
+		if seen := s.core.fleet.Seq(); !unavailable(message) {
+			if seen < mustSee {
+				s.failf("a reply ignores what was acknowledged: %s has folded %d entries, not %d", s.core.ID, seen, mustSee)
+			}
+			s.acknowledged = max(s.acknowledged, seen)
+		}
+		reply(message)
+	}
 	s.later(s.delay(), func() {
-		t.Deadline = s.now.Add(patience)
-		s.core.Submit(t)
-		s.later(patience, func() { s.core.Expire(s.now) })
+		if s.now.Sub(sentAt) < time.Minute {
+			t.Deadline = s.now.Add(patience)
+			s.core.Submit(&t)
+			s.later(patience, func() {})
+		}
 	})
+}
+
+func (w *world) checkBasis(d *state.Decision) {
+	if mustSee, _ := binary.Uvarint(d.Request); d.Basis < mustSee {
+		w.failf("a decision ignores what was acknowledged: %s was decided on %d entries, not %d", d.RequestID, d.Basis, mustSee)
+	}
+}
+
+func unavailable(message any) bool {
+	reply, ok := message.(*messages.Reply)
+	return ok && reply.Error != nil && reply.Error.Code == messages.Unavailable
 }
 
 func (s *simWorker) ReadHead() {
@@ -179,6 +253,9 @@ func (s *simWorker) ReadHead() {
 		seq, age := uint64(len(s.journal)), time.Hour
 		if seq > 0 {
 			age = s.now.Sub(s.journal[seq-1].at)
+		}
+		if s.flaw.staleHead {
+			seq, age = 0, 0
 		}
 		s.later(s.delay(), func() { s.core.HeadRead(seq, age) })
 	})

@@ -42,6 +42,9 @@ func hardwareBounds(t *testing.T) *simulation {
 	for range 200 {
 		s.claimOn(s.puzzle(2+s.random.IntN(8), 1+s.random.IntN(2), 1+s.random.IntN(3), false), 3)
 	}
+	for range 300 {
+		s.claimOn(s.unevenCells(), 3)
+	}
 	for _, size := range [][2]int{{128, 32}, {129, 1}, {1, 33}} {
 		p := s.puzzle(128, 1, 1, true)
 		p.guest.Cells, p.guest.Devices = slices.Repeat(p.guest.Cells, size[0]), slices.Repeat(p.guest.Devices, size[1])
@@ -79,6 +82,25 @@ func (s *simulation) puzzle(hostCells, guestCells, kindsPerCell int, strict bool
 		g.Devices = append(g.Devices, device)
 	}
 	return puzzle{report: r, guest: g}
+}
+
+// unevenCells makes the guest's cells compete for the few host cells that each fits.
+func (s *simulation) unevenCells() puzzle {
+	p := s.puzzle(3+s.random.IntN(4), 1+s.random.IntN(3), 1, false)
+	for i := range p.report.NUMATopology.Cells {
+		cell, first := &p.report.NUMATopology.Cells[i], int64(100+8*i)
+		cell.Socket, cell.MemoryMB = pick(s, cell.Socket, cell.Socket, cell.Socket, nil), pick[int64](s, 1024, 2048, 8192)
+		cell.CPUSet, cell.PCPUSet = cell.CPUSet[:s.random.IntN(3)], []int64{first, first + 1, first + 2, first + 3, first + 4}[:s.random.IntN(6)]
+		cell.Siblings = pick(s, nil, [][]int64{{first, first + 2}, {first + 1, first + 3}}, [][]int64{{first, first + 1, first + 2, first + 3}})
+		cell.MemPages = []messages.MemPages{{SizeKB: pick[int64](s, 4, 2048), Total: 1 << 19}, {SizeKB: 1 << 20, Total: 2}}[:s.random.IntN(3)]
+	}
+	g := p.guest
+	for i := range g.Cells {
+		g.Cells[i] = hardware.GuestCell{SharedCPUs: s.random.Int64N(3), DedicatedCPUs: s.random.Int64N(3), MemoryMB: pick[int64](s, 511, 1024, 1024, 2048)}
+	}
+	g.PageSizeKB = pick[int64](s, 0, 0, 0, hardware.PagesSmall, hardware.PagesLarge, hardware.PagesAny, 2048)
+	g.ThreadPolicy, g.IsolateEmulator, g.Devices = pick(s, "", "", "prefer", "require", "isolate"), s.random.IntN(4) == 0, g.Devices[:s.random.IntN(2)]
+	return p
 }
 
 func (s *simulation) claimOn(p puzzle, claims int) {

@@ -106,7 +106,7 @@ func oddReports(t *testing.T) *simulation {
 			s.store("b", packed(t, map[string]any{"host": "b", "vcpus": 1, "memory_mb": 1, field: value}))
 		}
 	}
-	for _, payload := range []string{"", "{}", "[]", "\ufeff \n" + fullReport, fullReport + " x", `{"host":`, "{\"node\": \"\xff\"}", strings.Repeat(" ", 1<<20) + "{}"} {
+	for _, payload := range []string{"", "{}", "[]", "\ufeff \n" + fullReport, fullReport + " x", "\x80\x00", `{"host":`, "{\"node\": \"\xff\"}", strings.Repeat(" ", 1<<20) + "{}"} {
 		s.store("a", []byte(payload))
 	}
 	for _, host := range []string{"c", "a.*", "a\u00a0b", "a..b", "münchen.example", strings.Repeat("h", 255), strings.Repeat("h", 300)} {
@@ -160,6 +160,9 @@ func (s *simulation) oddBatches() {
 	}
 	for id := range uint64(40) {
 		s.batch(&state.Config{ID: id + 1, Text: "{}"})
+	}
+	for _, name := range []string{"one", "two", "one"} {
+		s.batch(&messages.UpdateAggregates{Aggregates: []messages.Aggregate{{Name: name, Hosts: []string{"b", "unknown"}, Metadata: map[string]string{"ram_allocation_ratio": name}}}})
 	}
 	s.batch(state.Dropped("stray", messages.CheckHeartbeat("stray", []byte(`{"host": "other"}`))), &messages.Heartbeat{Host: "quiet"}, &messages.Heartbeat{Host: "b"})
 	for _, gap := range []time.Duration{time.Hour, 22 * time.Hour, 2 * time.Hour} {

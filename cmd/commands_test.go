@@ -75,6 +75,84 @@ func TestServicesKeepTheirTwoSwitchesApart(t *testing.T) {
 	d.expect("service disable aa", 0, "warning", `the nearest is "a"`)
 }
 
+func TestServicesTakeHostsAsOurTablesPrintThem(t *testing.T) {
+	d := deploy(t, "a", "b", "c", "x,y")
+	check(t, d.Report(t.Context(), messages.NodeReport{Host: "c", Node: "c.example.org"}))
+	d.expect("service disable a,b", 0, "2 hosts are disabled: a, b.", "!warning")
+	d.expect("hosts", 0, "a disabled", "b disabled", "(3 up, 2 disabled)")
+	d.expect("service enable a, b", 0, "2 hosts are enabled")
+	d.expect("service disable x,y", 0, "Host x,y is disabled", "!warning")
+	d.expect("service disable c/c.example.org", 0, "Host c is disabled", "whole host c, which has 2 nodes")
+	d.expect("service enable c.example.org x,y", 0, "2 hosts are enabled: c, x,y.")
+	d.expect("service disable a c/nod", 1, "no host is named")
+	d.expect("service disable a b*", 2, "host")
+	d.expect("service disable ,", 1, "names no host")
+	d.expect("hosts", 0, "(5 up, 0 disabled)")
+	d.expect("aggregate set rack --host a,b", 0)
+	d.expect("service force-down --aggregate rak", 1, `the nearest is "rack"`)
+	d.expect("service force-down --aggregate rack", 0, "2 hosts are forced down")
+	d.expect("hosts", 0, "(3 up, 2 down, 0 disabled)")
+	d.expect("node delete c/c.example.org", 0, "Deleted c/c.example.org")
+}
+
+func TestHostsJoinAndLeaveAnAggregate(t *testing.T) {
+	d := deploy(t, "a", "b", "Compute-1")
+	d.expect("aggregate set rack --host a,compute-1 --metadata ssd=true", 0, `"compute-1" is no host, but "Compute-1" is`)
+	d.expect("aggregate add rack a,b Compute-1", 0, "has 4 hosts")
+	d.expect("aggregate remove rack compute-1 --host a", 0, "has 2 hosts")
+	d.expect("aggregate remove rack a", 0, "a was not in rack")
+	d.expect("aggregate remove rack b bb", 1, `no member of rack is named "bb"`)
+	d.expect("aggregate add rak a", 1, `the nearest is "rack"`)
+	d.expect("aggregate add rack", 2, "usage")
+	d.expect("aggregate list", 0, "rack ssd=true Compute-1,b")
+}
+
+func TestHostsAreSelectedAndSorted(t *testing.T) {
+	d := deploy(t, "a", "b", "c")
+	d.expect("aggregate set east --host b,c --zone east", 0)
+	d.expect("aggregate set ssd --host a,c", 0)
+	d.expect(small+"--force-host c", 0)
+	d.expect("hosts --zone nova", 0, "a up", "1 node ")
+	d.expect("hosts --zone east --aggregate ssd", 0, "c up", "1 node ")
+	d.expect("hosts a,c b", 0, "3 nodes")
+	d.expect("hosts --sort ram --limit 1", 0, "c up", "!a up", "2 more")
+	d.expect("hosts --sort=-ram --limit 2", 0, "!c up")
+	d.expect("hosts a --zone east", 0, "No node matches")
+	d.expect("hosts --zone eats", 1, `the nearest is "east"`)
+	d.expect("hosts --sort rom", 2, "must be one of")
+}
+
+func TestHostsShowTheCapacityThatTheFiltersCount(t *testing.T) {
+	fleet := " --fleet " + harness.WriteFile(t, "fleet.jsonl", `
+{"subject": "nova.compute.state.a", "data": {"host": "a", "vcpus": 10, "vcpus_reserved": 2, "vcpus_used": 6, "memory_mb": 65536, "resources": {"VGPU": {"total": 4, "used": 1}}}}
+{"subject": "nova.compute.state.pinned", "data": {"host": "pinned", "vcpus": 0, "vcpus_used": 2, "memory_mb": 4096, "numa_topology": {"cells": [{"id": 0, "memory_mb": 4096, "pcpuset": [0, 1, 2, 3], "pinned_cpus": [0, 1]}]}}}
+{"subject": "nova.compute.heartbeat.a"}
+{"subject": "nova.scheduler.update_aggregates", "data": {"aggregates": [{"name": "x", "hosts": ["a"], "metadata": {"cpu_allocation_ratio": "2"}}]}}
+`)
+	expect(t, "hosts"+fleet, 0, " 4/8×4 ", "VGPU 1/4", "PCPUS", "███░░░ 2/4", "!2/0")
+	expect(t, "capacity --vcpus 1 --ram 1"+fleet, 0, "room for 28 more")
+	fleet += " --set filter_scheduler.enabled_filters=AggregateCoreFilter"
+	expect(t, "hosts"+fleet, 0, " 4/8×2 ")
+	expect(t, "capacity --vcpus 1 --ram 1"+fleet, 0, "room for 12 more")
+}
+
+func TestWhatAnswersInAWorkersPlaceIsHeededOrCaught(t *testing.T) {
+	d := deploy(t)
+	for prefix, reply := range map[string]string{
+		"stream": `{"stream": "ALL", "seq": 1}`,
+		"warns":  `{"selections": [{"instance_uuid": "x", "host": "a"}], "warnings": ["mind \u001b the gap"]}`,
+	} {
+		_, err := d.conn.Subscribe(prefix+".>", func(msg *nats.Msg) { _ = msg.Respond([]byte(reply)) })
+		check(t, err)
+	}
+	check(t, d.conn.Flush())
+	d.expect(small+"--subject-prefix stream", 1, "stream")
+	d.expect(small+"--subject-prefix stream --format json", 1, "stream")
+	for _, line := range []string{small, "hosts", "claims", "release x", "aggregate set a", "service enable a"} {
+		d.expect(line+" --subject-prefix warns", 0, `warning: mind \x1b the gap`)
+	}
+}
+
 func TestANodeIsDeletedOnlyByItsName(t *testing.T) {
 	d := deploy(t, "a")
 	check(t, d.Report(t.Context(), messages.NodeReport{Host: "a", Node: "second"}))

@@ -17,17 +17,23 @@ import (
 func releaseCommand() *cobra.Command {
 	var r remote.Flags
 	var requestID string
+	var resized bool
 	command := &cobra.Command{
 		Use:   "release [INSTANCE...]",
 		Short: "End pending claims",
 		Long: `End the pending claims of instances, as after a failed build.
 
 An instance that its node has reported has no pending claim: its usage ends when
-the node's report drops it.`,
+the node's report drops it.
+
+No report can confirm a resize on the instance's own node. End that claim with --resized
+once the instance runs in its new size, or without it to go back to the old one.`,
 		Example: `  novasched release vm1 vm2
-  novasched release --request-id deploy-42`,
+  novasched release --request-id deploy-42
+  novasched release db-1 --resized`,
 	}
 	command.Flags().StringVar(&requestID, "request-id", "", "end only the claims of the request with this `id`; all of them, if no instance is named")
+	command.Flags().BoolVar(&resized, "resized", false, "the instances now run in their new size: end their resizes as done")
 	r.Bind(command)
 	command.RunE = func(command *cobra.Command, ids []string) error {
 		if len(ids) == 0 && requestID == "" {
@@ -39,7 +45,7 @@ the node's report drops it.`,
 					return err
 				}
 			}
-			released, err := c.Release(ctx, messages.Release{InstanceUUIDs: ids, RequestID: requestID})
+			released, err := c.Release(ctx, messages.Release{InstanceUUIDs: ids, RequestID: requestID, Resized: resized})
 			switch {
 			case err != nil:
 				return err

@@ -37,6 +37,8 @@ A refusal shows how many hosts each filter left and the nearest miss, and exits 
 With --fleet, the decision is made on a file, and no server is needed.`,
 		Example: `  novasched schedule --vcpus 2 --ram 4096 --disk 20
   novasched schedule --vcpus 4 --ram 8G --count 3 --group db --policy anti-affinity
+  novasched schedule --vcpus 4 --ram 8G --count 3 --group db --policy anti-affinity --spread-by rack
+  novasched schedule --id db-1 --vcpus 8 --ram 24G --resize
   novasched schedule --vcpus 8 --ram 32G --extra-spec resources:VGPU=1 --dry-run --explain
   novasched schedule --flavor m1.large --flavors flavors.json --fleet fleet.jsonl --config nova.conf
   novasched schedule --request request.json --format json`,
@@ -60,19 +62,21 @@ func (s *schedule) run(command *cobra.Command, _ []string) error {
 	}
 	asked.DryRun = asked.DryRun || s.dryRun
 	asked.Explain = asked.Explain || s.explain
-	given := command.Flags().Changed
-	switch {
+	switch onFile, err := s.source.OnFile(command); {
+	case err != nil:
+		return err
 	case s.limit < 1:
 		return cli.Usagef("--limit must be at least 1, not %d", s.limit)
-	case given("fleet"):
+	case onFile:
 		return s.onFile(command, *asked)
-	case given("config") || given("set"):
-		return cli.Usagef("--config and --set need --fleet: a running worker decides by its own settings")
 	}
 	return s.Call(command, func(ctx context.Context, c *client.Client) error {
 		reply, err := c.Schedule(ctx, *asked)
 		if errors.Is(err, client.ErrNoValidHost) && !asked.Explain && !s.JSON {
 			reply.Explanation = explainRefusal(ctx, c, *asked)
+		}
+		if err == nil && len(reply.Selections) == 0 {
+			err = errors.New("the reply names no host, so it is not a worker's; something else answers on the scheduler's subjects, such as a JetStream stream that captures them")
 		}
 		if err != nil && reply.Error == nil {
 			return s.unanswered(command, reply, err)

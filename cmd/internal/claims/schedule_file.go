@@ -24,5 +24,8 @@ func (s *schedule) onFile(command *cobra.Command, asked messages.Request) error 
 	if err != nil {
 		return err
 	}
+	for _, warning := range reply.Warnings {
+		cli.Warn(command, warning)
+	}
 	return s.show(command, asked, reply)
 }

@@ -43,6 +43,15 @@ func (s *Source) BindRecording(command *cobra.Command) {
 	command.MarkFlagsMutuallyExclusive("fleet", "recording")
 }
 
+// OnFile is for a command that asks a worker unless it has --fleet. It says whether it has.
+func (s *Source) OnFile(command *cobra.Command) (bool, error) {
+	given := command.Flags().Changed
+	if !given("fleet") && (given("config") || given("set")) {
+		return false, cli.Usagef("--config and --set need --fleet: a running worker goes by its own settings")
+	}
+	return given("fleet"), nil
+}
+
 // Load returns a player that holds the fleet at the end of the file, or the live
 // fleet as it is now. The fleet is the caller's own copy, and needs no Close.
 func (s *Source) Load(command *cobra.Command) (*replay.Player, error) {

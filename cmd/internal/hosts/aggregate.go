@@ -3,12 +3,12 @@ package hosts
 import (
 	"context"
 	"fmt"
-	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
 
 	"github.com/novasched/novasched/cmd/internal/cli"
+	"github.com/novasched/novasched/cmd/internal/fleet"
 	"github.com/novasched/novasched/cmd/internal/remote"
 	"github.com/novasched/novasched/cmd/internal/render"
 	"github.com/novasched/novasched/cmd/internal/request"
@@ -18,8 +18,8 @@ import (
 )
 
 func aggregateCommand() *cobra.Command {
-	return cli.Group("aggregate", "Set, delete and list host aggregates",
-		aggregateSetCommand(), aggregateDeleteCommand(), aggregateListCommand())
+	return cli.Group("aggregate", "Change and list host aggregates",
+		aggregateSetCommand(), aggregateAddCommand(), aggregateRemoveCommand(), aggregateDeleteCommand(), aggregateListCommand())
 }
 
 func aggregateSetCommand() *cobra.Command {
@@ -40,16 +40,15 @@ func aggregateSetCommand() *cobra.Command {
 	command.Flags().StringVar(&zone, "zone", "", "its availability `zone`")
 	r.Bind(command)
 	command.RunE = func(command *cobra.Command, args []string) error {
-		slices.Sort(hosts)
-		aggregate := messages.Aggregate{Name: args[0], Hosts: slices.Compact(hosts), Metadata: metadata.Map()}
+		aggregate := messages.Aggregate{Name: args[0], Metadata: metadata.Map()}
 		if zone != "" {
 			aggregate.Metadata["availability_zone"] = zone
 		}
-		return r.Call(command, func(ctx context.Context, c *client.Client) error {
-			if err := c.UpdateAggregates(ctx, aggregate); err != nil {
+		return r.Call(command, func(_ context.Context, c *client.Client) (err error) {
+			if aggregate.Hosts, err = hostsNamed(command, c, hosts); err != nil {
 				return err
 			}
-			return r.Changed(command, "Aggregate %s has %s.", aggregate.Name, render.Count(len(aggregate.Hosts), "host"))
+			return setAggregate(command, c, &r, aggregate)
 		})
 	}
 	return command
@@ -66,15 +65,12 @@ func aggregateDeleteCommand() *cobra.Command {
 	r.Bind(command)
 	command.RunE = func(command *cobra.Command, args []string) error {
 		return r.Call(command, func(ctx context.Context, c *client.Client) error {
-			var names []string
-			for aggregate, err := range c.Aggregates(ctx, messages.AggregatesQuery{}) {
-				if err != nil {
-					return err
-				}
-				names = append(names, aggregate.Name)
+			aggregates, err := remote.Collect(c.Aggregates(ctx, messages.AggregatesQuery{}))
+			if err == nil {
+				_, err = (&fleet.Directory{Aggregates: aggregates}).Aggregate(args[0])
 			}
-			if !slices.Contains(names, args[0]) {
-				return cli.Unknown("aggregate", args[0], names)
+			if err != nil {
+				return err
 			}
 			if err := c.DeleteAggregate(ctx, args[0]); err != nil {
 				return err

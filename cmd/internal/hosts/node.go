@@ -21,14 +21,15 @@ func nodeCommand() *cobra.Command {
 		Long: `Drop a node and its pending claims; without NODE, all the nodes of the host.
 A node comes back with its next report, so stop its agent first.`,
 		Example: `  novasched node delete compute-7
-  novasched node delete ironic-1 bare-metal-12`,
+  novasched node delete ironic-1 bare-metal-12
+  novasched node delete ironic-1/bare-metal-12`,
 		Args: cli.Takes(1, 2),
 	}
 	r.Bind(command)
 	command.RunE = func(command *cobra.Command, args []string) error {
-		target := messages.DeleteNode{Host: args[0], Node: cli.Optional(args, 1)}
 		return r.Call(command, func(ctx context.Context, c *client.Client) error {
-			if err := checkExists(ctx, c, target, len(args) > 1); err != nil {
+			target, err := findNode(ctx, c, args)
+			if err != nil {
 				return err
 			}
 			if err := c.DeleteNode(ctx, target); err != nil {
@@ -40,21 +41,31 @@ A node comes back with its next report, so stop its agent first.`,
 	return cli.Group("node", "Delete a node", command)
 }
 
-// checkExists catches typing errors, which the protocol answers with success.
-func checkExists(ctx context.Context, c *client.Client, target messages.DeleteNode, nodeGiven bool) error {
-	fleet, err := listHosts(ctx, c, target.Host)
+// findNode catches typing errors, which the protocol answers with success.
+func findNode(ctx context.Context, c *client.Client, args []string) (target messages.DeleteNode, err error) {
+	d, err := lookUp(ctx, c, args[:1])
 	if err != nil {
-		return err
+		return target, err
 	}
-	if len(fleet.Hosts)+len(fleet.Unreported) == 0 {
-		return unknownHost(ctx, c, target.Host)
+	found, unknown := d.Find(args[:1])
+	if len(found) != 1 || len(unknown) > 0 {
+		// Deleting a host that has sent only bad reports clears its error.
+		if unreported, _ := c.UnreportedHosts(ctx, args[0]); len(unreported) > 0 && len(args) == 1 && args[0] != "" {
+			return messages.DeleteNode{Host: args[0]}, nil
+		}
+		return target, d.Unknown(args[0])
+	}
+	if target = (messages.DeleteNode{Host: found[0].Host, Node: found[0].Node}); len(args) == 1 {
+		return target, nil
 	}
 	var nodes []string
-	for _, row := range fleet.Hosts {
-		nodes = append(nodes, row.Node)
+	for _, row := range d.Nodes {
+		if row.Host == target.Host {
+			nodes = append(nodes, row.Node)
+		}
 	}
-	if nodeGiven && !slices.Contains(nodes, target.Node) {
-		return cli.Unknown("node of "+target.Host, target.Node, nodes)
+	if target.Node = args[1]; !slices.Contains(nodes, target.Node) {
+		err = cli.Unknown("node of "+target.Host, target.Node, nodes)
 	}
-	return nil
+	return target, err
 }

@@ -2,19 +2,23 @@ package hosts
 
 import (
 	"context"
+	"errors"
 	"fmt"
+	"slices"
 
 	"github.com/spf13/cobra"
 
 	"github.com/novasched/novasched/cmd/internal/cli"
+	"github.com/novasched/novasched/cmd/internal/fleet"
 	"github.com/novasched/novasched/cmd/internal/remote"
+	"github.com/novasched/novasched/cmd/internal/reporter"
 	"github.com/novasched/novasched/messages"
 	"github.com/novasched/novasched/messages/client"
 )
 
 func serviceCommand() *cobra.Command {
 	enable := &cobra.Command{
-		Use:     "enable HOST",
+		Use:     "enable HOST...",
 		Short:   "Let a disabled host take instances again",
 		Example: "  novasched service enable compute-7",
 	}
@@ -23,9 +27,11 @@ func serviceCommand() *cobra.Command {
 	})
 
 	disable := &cobra.Command{
-		Use:     "disable HOST",
-		Short:   "Keep new instances off a host",
-		Example: `  novasched service disable compute-7 --reason "disk swap"`,
+		Use:   "disable HOST...",
+		Short: "Keep new instances off a host",
+		Example: `  novasched service disable compute-7 --reason "disk swap"
+  novasched service disable compute-7,compute-8
+  novasched service disable --aggregate rack-1`,
 	}
 	reason := disable.Flags().String("reason", "", "the `text` that 'novasched hosts' shows")
 	updateService(disable, func() (messages.UpdateService, string) {
@@ -33,7 +39,7 @@ func serviceCommand() *cobra.Command {
 	})
 
 	forceDown := &cobra.Command{
-		Use:   "force-down HOST",
+		Use:   "force-down HOST...",
 		Short: "Treat a host as down, whatever its heartbeats say",
 		Example: `  novasched service force-down compute-7
   novasched service force-down compute-7 --unset`,
@@ -45,26 +51,63 @@ func serviceCommand() *cobra.Command {
 		}
 		return messages.UpdateService{ForcedDown: new(true)}, "forced down"
 	})
-	return cli.Group("service", "Enable, disable or force down a host", enable, disable, forceDown)
+	return cli.Group("service", "Enable, disable or force down hosts", enable, disable, forceDown)
 }
 
-// updateService completes a command that sends a change, and then names the host's new state.
+// updateService completes a command that sends a change for each host, and then names their new state.
 func updateService(command *cobra.Command, change func() (update messages.UpdateService, state string)) {
 	var r remote.Flags
+	var aggregates []string
+	command.Flags().StringArrayVar(&aggregates, "aggregate", nil, "also every host of the aggregate with this `name`; repeatable")
 	r.Bind(command)
-	command.Args = cli.Takes(1, 1)
 	command.RunE = func(command *cobra.Command, args []string) error {
+		if len(args)+len(aggregates) == 0 {
+			return cli.Usagef("name the hosts, or give --aggregate")
+		}
 		update, state := change()
-		update.Host = args[0]
 		return r.Call(command, func(ctx context.Context, c *client.Client) error {
-			if err := c.UpdateService(ctx, update); err != nil {
+			hosts, err := hostsMeant(command, c, args, aggregates)
+			if err != nil {
 				return err
 			}
-			// A host may be disabled before its first report, but a typing error is likelier.
-			if nodes, err := remote.Collect(c.Hosts(ctx, messages.Query{Host: update.Host})); err == nil && len(nodes) == 0 {
-				fmt.Fprintln(command.ErrOrStderr(), "warning: so far,", cli.Safe(unknownHost(ctx, c, update.Host).Error()))
+			err = reporter.Each(ctx, hosts, func(ctx context.Context, host string) error {
+				own := update
+				own.Host = host
+				return c.UpdateService(ctx, own)
+			})
+			switch {
+			case err != nil && len(hosts) > 1:
+				return fmt.Errorf("%w\nSome of the hosts may be %s already. It is safe to repeat the command", err, state)
+			case err != nil:
+				return err
+			case len(hosts) > 1:
+				return r.Changed(command, "%d hosts are %s: %s.", len(hosts), state, listed(hosts))
 			}
-			return r.Changed(command, "Host %s is %s.", update.Host, state)
+			return r.Changed(command, "Host %s is %s.", hosts[0], state)
 		})
 	}
+}
+
+// hostsMeant returns the named hosts and the aggregates' members. There is at least one.
+func hostsMeant(command *cobra.Command, c *client.Client, names, aggregates []string) ([]string, error) {
+	hosts, err := hostsNamed(command, c, names)
+	d := new(fleet.Directory)
+	if err == nil && len(aggregates) > 0 {
+		d.Aggregates, err = remote.Collect(c.Aggregates(command.Context(), messages.AggregatesQuery{}))
+	}
+	if err != nil {
+		return nil, err
+	}
+	for _, name := range aggregates {
+		aggregate, err := d.Aggregate(name)
+		if err != nil {
+			return nil, err
+		}
+		hosts = append(hosts, aggregate.Hosts...)
+	}
+	if len(hosts) == 0 {
+		return nil, errors.New("that names no host, so nothing was changed")
+	}
+	slices.Sort(hosts)
+	return slices.Compact(hosts), nil
 }

@@ -25,7 +25,7 @@ func (h *hosts) follow(command *cobra.Command, c *client.Client) error {
 	ctx, out := command.Context(), command.OutOrStdout()
 	var last string
 	for first := true; ; first = false {
-		fleet, err := listHosts(ctx, c, h.host)
+		fleet, err := h.list(ctx, c)
 		switch width, height := screenSize(out); {
 		case errors.Is(err, context.Canceled):
 			return nil

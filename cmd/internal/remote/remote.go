@@ -6,6 +6,8 @@ import (
 	"errors"
 	"fmt"
 	"iter"
+	"slices"
+	"sync"
 	"time"
 
 	"github.com/nats-io/nats.go"
@@ -13,6 +15,7 @@ import (
 
 	"github.com/novasched/novasched/cmd/internal/cli"
 	"github.com/novasched/novasched/cmd/internal/connect"
+	"github.com/novasched/novasched/messages"
 	"github.com/novasched/novasched/messages/client"
 )
 
@@ -24,6 +27,9 @@ type Flags struct {
 	attempts int
 	// Client, if set, is used in place of a connection made from the flags.
 	Client *client.Client
+
+	mu       sync.Mutex
+	warnings []string
 }
 
 // Bind adds the flags to a command.
@@ -37,11 +43,38 @@ func (f *Flags) Bind(command *cobra.Command) {
 	f.Server.Bind(command)
 }
 
-// Call connects, does a command's work, and words the errors that all calls share.
+// Call does a command's work with a client that prints the warnings of replies.
 func (f *Flags) Call(command *cobra.Command, work func(context.Context, *client.Client) error) error {
 	if f.Client != nil {
 		return work(command.Context(), f.Client)
 	}
+	return f.Connected(command, func(ctx context.Context, conn *nats.Conn) error {
+		return work(ctx, f.NewClient(command, conn, f.Server.Prefix()))
+	})
+}
+
+// NewClient returns a client that prints each distinct warning once.
+func (f *Flags) NewClient(command *cobra.Command, conn *nats.Conn, prefix messages.Prefix) *client.Client {
+	return client.New(conn, client.WithPrefix(prefix), client.WithTimeout(f.timeout), client.WithAttempts(f.attempts),
+		client.WithWarnings(func(text string) {
+			f.mu.Lock()
+			defer f.mu.Unlock()
+			if !slices.Contains(f.warnings, text) {
+				f.warnings = append(f.warnings, text)
+				cli.Warn(command, text)
+			}
+		}))
+}
+
+// Warnings lists those that replies have had so far.
+func (f *Flags) Warnings() []string {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	return slices.Clone(f.warnings)
+}
+
+// Connected connects, does a command's work, and words the errors that all calls share.
+func (f *Flags) Connected(command *cobra.Command, work func(context.Context, *nats.Conn) error) error {
 	if f.timeout <= 0 || f.attempts < 1 {
 		return cli.Usagef("--timeout and --attempts must be above 0")
 	}
@@ -50,8 +83,7 @@ func (f *Flags) Call(command *cobra.Command, work func(context.Context, *client.
 		return err
 	}
 	defer conn.Close()
-	err = work(command.Context(), client.New(conn,
-		client.WithPrefix(f.Server.Prefix()), client.WithTimeout(f.timeout), client.WithAttempts(f.attempts)))
+	err = work(command.Context(), conn)
 	switch {
 	case errors.Is(err, nats.ErrNoResponders):
 		return fmt.Errorf("%w\nNATS answers at %s, but no worker does. Start one with 'novasched serve --nats URL', or check --subject-prefix",
@@ -62,10 +94,10 @@ func (f *Flags) Call(command *cobra.Command, work func(context.Context, *client.
 	return err
 }
 
-// Changed says that a change was made: in words, or as the protocol's empty reply.
+// Changed says that a change was made: in words, or as the protocol's reply.
 func (f *Flags) Changed(command *cobra.Command, format string, args ...any) error {
 	if f.JSON {
-		return cli.WriteJSON(command.OutOrStdout(), struct{}{})
+		return cli.WriteJSON(command.OutOrStdout(), messages.ChangeReply{Warnings: f.Warnings()})
 	}
 	_, err := fmt.Fprintln(command.OutOrStdout(), cli.Safe(fmt.Sprintf(format, args...)))
 	return err

@@ -26,7 +26,7 @@ type Flags struct {
 	request                  messages.Request
 	image                    messages.Image
 	group                    messages.InstanceGroup
-	maxPerHost               int64
+	rules                    messages.GroupRules
 	cell                     string
 	filters                  []string
 	specs, properties, hints Pairs
@@ -48,6 +48,7 @@ func (f *Flags) Bind(command *cobra.Command) {
 	flags.Int64Var(&f.count, "count", 1, "`number` of instances, placed all or none")
 	flags.StringArrayVar(&r.InstanceUUIDs, "id", nil, "an instance's `id`; repeatable (default: derived from the request id)")
 	flags.StringVar(&r.RequestID, "request-id", "", "the request's `id`, under which a repeat claims nothing more")
+	flags.BoolVar(&r.Resize, "resize", false, "the instance of --id runs already, and its own node needs room only for the growth")
 	flags.StringVar(&f.image.ID, "image", "", "the image's `id`")
 	flags.Var(&f.properties, "image-property", "a property of the image; repeatable")
 	flags.StringVar(&f.image.DiskFormat, "disk-format", "", "the image's disk `format`")
@@ -59,7 +60,9 @@ func (f *Flags) Bind(command *cobra.Command) {
 	flags.StringVar(&f.group.UUID, "group", "", "a server group's `id`; needs --policy")
 	flags.StringVar((*string)(&f.group.Policy), "policy", "", "the group's `policy`: affinity, anti-affinity, soft-affinity or soft-anti-affinity")
 	flags.StringArrayVar(&f.group.Members, "member", nil, "the `id` of an instance that is already in the group; repeatable")
-	flags.Int64Var(&f.maxPerHost, "max-per-host", 1, "`number` of members that anti-affinity allows on one host")
+	flags.Int64Var(&f.rules.MaxServerPerHost, "max-per-host", 1, "`number` of members that anti-affinity allows on one host")
+	flags.StringVar(&f.rules.SpreadBy, "spread-by", "", "spread the group over the values of this aggregate `key`, such as rack")
+	flags.Int64Var(&f.rules.MaxServerPerDomain, "max-per-domain", 1, "`number` of members that anti-affinity allows for one such value")
 	flags.StringSliceVar(&r.IgnoreHosts, "ignore-host", nil, "leave out these `hosts`")
 	flags.StringSliceVar(&r.ForceHosts, "force-host", nil, "use only these `hosts`, and only the always-on filters")
 	flags.StringSliceVar(&r.ForceNodes, "force-node", nil, "the same for `nodes`")
@@ -73,7 +76,7 @@ func (f *Flags) Request(command *cobra.Command) (*messages.Request, error) {
 	if err != nil {
 		return nil, cli.Usagef("%w", err)
 	}
-	for _, name := range []string{"count", "max-per-host"} {
+	for _, name := range []string{"count", "max-per-host", "max-per-domain"} {
 		if n, _ := command.Flags().GetInt64(name); n < 1 {
 			return nil, cli.Usagef("--%s must be at least 1, not %d", name, n)
 		}
@@ -168,6 +171,8 @@ func (f *Flags) applyToInstance(flag string, r *messages.Request) {
 		r.InstanceUUIDs = from.InstanceUUIDs
 	case "request-id":
 		r.RequestID = from.RequestID
+	case "resize":
+		r.Resize = from.Resize
 	case "image":
 		ensure(&r.Image).ID = f.image.ID
 	case "image-property":
@@ -198,7 +203,11 @@ func (f *Flags) applyToPlace(flag string, r *messages.Request) {
 	case "member":
 		ensure(&r.InstanceGroup).Members = f.group.Members
 	case "max-per-host":
-		ensure(&r.InstanceGroup).Rules = &messages.GroupRules{MaxServerPerHost: f.maxPerHost}
+		ensure(&ensure(&r.InstanceGroup).Rules).MaxServerPerHost = f.rules.MaxServerPerHost
+	case "spread-by":
+		ensure(&ensure(&r.InstanceGroup).Rules).SpreadBy = f.rules.SpreadBy
+	case "max-per-domain":
+		ensure(&ensure(&r.InstanceGroup).Rules).MaxServerPerDomain = f.rules.MaxServerPerDomain
 	case "ignore-host":
 		r.IgnoreHosts = from.IgnoreHosts
 	case "force-host":

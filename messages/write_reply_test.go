@@ -19,6 +19,7 @@ func TestAReplyIsWrittenAsReflectionWould(t *testing.T) {
 		{RequestID: "r", Selections: []Selection{one, pinned}},
 		{RequestID: "r", Selections: []Selection{attached}},
 		{RequestID: "r", Selections: []Selection{one}, Explanation: &Explanation{}},
+		{RequestID: "r", Selections: []Selection{one}, Warnings: []string{"w"}},
 		{RequestID: "r", Selections: []Selection{one}, Error: &Error{}},
 	} {
 		want, wantErr := MessagePack.Marshal(reply)

@@ -5,8 +5,6 @@ import (
 	"container/heap"
 	"math"
 	"slices"
-	"strings"
-	"time"
 
 	"github.com/novasched/novasched/messages"
 	"github.com/novasched/novasched/state/hardware"
@@ -14,21 +12,28 @@ import (
 
 const never = math.MaxInt64
 
-// claim is one instance's pending claim on a node.
+// claim is one instance's pending claim on a node. Claim, with a capital, is the
+// proposal in the journal from which the fold makes one of these for each instance.
 type claim struct {
 	instance   *instance
 	node       *HostState
 	demand     []Amount
 	allocation *hardware.Allocation
-	// inPlace: the node listed the instance already, so no report can confirm this.
-	inPlace   bool
-	expiresAt int64
-	serial    uint64 // orders claims; they are drafted in this order too
-	heapIndex int
+	// description is what the instance becomes if the claim is confirmed, and
+	// groupBefore the group that it goes back to if the claim is cancelled.
+	description description
+	groupBefore string
+	// inPlace says that the node listed the instance already, so its listing confirms nothing.
+	// resize says that, besides, the demand is only the growth, and the instance is not counted again.
+	inPlace, resize bool
+	expiresAt       int64
+	serial          uint64 // orders claims; they are drafted in this order too
+	heapIndex       int
 }
 
 // setClaim replaces an instance's claim in its nodes' usage, and nowhere else.
 func (m *HostStateMap) setClaim(inst *instance, c *claim) {
+	inst.tally(-1)
 	if old := inst.claim; old != nil {
 		at := slices.Index(old.node.claims, old)
 		old.node.claims = slices.Delete(old.node.claims, at, at+1)
@@ -42,6 +47,7 @@ func (m *HostStateMap) setClaim(inst *instance, c *claim) {
 		c.node.claims = slices.Insert(c.node.claims, at, c)
 		m.account(c, +1)
 	}
+	inst.tally(+1)
 }
 
 func (m *HostStateMap) account(c *claim, sign int64) {
@@ -61,87 +67,96 @@ func (m *HostStateMap) account(c *claim, sign int64) {
 			h.claimedOther[amount.Class] += n
 		}
 	}
+	if c.resize {
+		h.resizes += sign
+	}
 	if c.allocation != nil {
 		h.hardwareKnown = false
 	}
 	m.notify(h, ChangedUsage)
 }
 
-func (m *HostStateMap) endClaim(inst *instance) {
-	heap.Remove(&m.pending, inst.claim.heapIndex)
+// ClaimEnd tells of a pending claim that has ended. It serves only the engine.
+type ClaimEnd struct {
+	Instance, RequestID string
+	Node                messages.NodeName
+	Cause               EndCause
+}
+
+// EndCause says why a claim ended.
+type EndCause string
+
+// The causes.
+const (
+	Confirmed EndCause = "confirmed"
+	Released  EndCause = "released"
+	Expired   EndCause = "expired"
+	// Replaced: another request placed the instance.
+	Replaced EndCause = "replaced"
+	// NodeRemoved: the claim's node was deleted.
+	NodeRemoved EndCause = "node_removed"
+)
+
+// OnClaimEnd has Apply call a function for each claim that ends, or none if it is nil.
+// The function must not use the map, which is in the middle of a change. It serves only the engine.
+func (m *HostStateMap) OnClaimEnd(tell func(ClaimEnd)) { m.onClaimEnd = tell }
+
+// retire takes a claim out of the pending ones. Its instance must still have its request.
+func (m *HostStateMap) retire(c *claim, cause EndCause) {
+	heap.Remove(&m.pending, c.heapIndex)
+	if m.onClaimEnd != nil {
+		m.onClaimEnd(ClaimEnd{Instance: c.instance.id, RequestID: c.instance.request.key(), Node: c.node.name, Cause: cause})
+	}
+}
+
+// confirmClaim ends a claim whose instance now runs as it was placed.
+func (m *HostStateMap) confirmClaim(inst *instance) {
+	c := inst.claim
+	if m.format >= 2 {
+		inst.changeFacts(func(f *facts) {
+			if f.holding = c.allocation; len(inst.others()) > 0 {
+				f.arrival = arrival{to: c.node.name, at: m.clock, before: inst.description}
+			}
+		})
+		inst.description = inst.latestDescription()
+	}
+	m.notifyPlaces(inst)
+	m.retire(c, Confirmed)
 	m.setClaim(inst, nil)
 }
 
-// cancelClaim ends a claim that no report has confirmed.
-func (m *HostStateMap) cancelClaim(inst *instance) {
-	m.endClaim(inst)
+// cancelClaim ends a claim that nothing has confirmed. If the instance runs, it is again what it was before.
+func (m *HostStateMap) cancelClaim(inst *instance, cause EndCause) {
+	c := inst.claim
+	m.retire(c, cause)
+	m.setClaim(inst, nil)
+	m.setGroup(inst, c.groupBefore)
 	m.supersede(inst)
 	m.forgetIfGone(inst)
 }
 
-func (m *HostStateMap) release(op *messages.Release) []string {
+func (m *HostStateMap) release(op *messages.Release) Outcome {
 	released := []string{}
 	for _, id := range op.InstanceUUIDs {
 		inst := m.instances.get(id)
-		if inst != nil && inst.claim != nil && (op.RequestID == "" || op.RequestID == inst.request.key()) {
-			m.cancelClaim(inst)
-			released = append(released, id)
+		if inst == nil || inst.claim == nil || op.RequestID != "" && op.RequestID != inst.request.key() {
+			continue
 		}
+		if op.Resized && inst.listedBy(inst.claim.node) {
+			m.confirmClaim(inst)
+		} else {
+			m.cancelClaim(inst, Released)
+		}
+		released = append(released, id)
 	}
-	return released
+	return Outcome{Status: Done, Released: released}
 }
 
 func (m *HostStateMap) expireClaims() (expired int) {
 	for ; len(m.pending) > 0 && m.pending[0].expiresAt <= m.clock; expired++ {
-		m.cancelClaim(m.pending[0].instance)
+		m.cancelClaim(m.pending[0].instance, Expired)
 	}
 	return expired
-}
-
-// PendingClaims counts the pending claims.
-func (m *HostStateMap) PendingClaims() int { return len(m.pending) }
-
-// Claims lists, by instance, the first limit pending claims whose instance
-// sorts after the given one; with a host, only that host's.
-func (m *HostStateMap) Claims(host, after string, limit int) []messages.ClaimRow {
-	var page []*claim
-	trim := func() {
-		slices.SortFunc(page, func(a, b *claim) int { return strings.Compare(a.instance.id, b.instance.id) })
-		page = page[:min(len(page), limit)]
-	}
-	beyond := ""
-	for _, c := range m.pending {
-		if id := c.instance.id; id <= after || beyond != "" && id > beyond || host != "" && host != c.node.Host() {
-			continue
-		}
-		if page = append(page, c); limit > 0 && len(page)/2 > limit {
-			trim()
-			beyond = page[limit-1].instance.id
-		}
-	}
-	trim()
-	rows := make([]messages.ClaimRow, len(page))
-	for i, c := range page {
-		rows[i] = m.claimRow(c)
-	}
-	return rows
-}
-
-func (m *HostStateMap) claimRow(c *claim) messages.ClaimRow {
-	row := messages.ClaimRow{
-		InstanceUUID: c.instance.id, Host: c.node.Host(), Node: c.node.Node(),
-		RequestID: c.instance.request.key(), Resources: map[string]int64{},
-	}
-	for _, amount := range c.demand {
-		row.Resources[amount.Class] = amount.N
-	}
-	if c.expiresAt != never {
-		row.ExpiresAt = &messages.Time{Time: m.Time().Add(time.Duration(c.expiresAt - m.clock))}
-	}
-	if c.allocation != nil {
-		row.NUMA, row.PCI = c.allocation.NUMA, c.allocation.PCI
-	}
-	return row
 }
 
 // claimHeap has the claim that expires first on top.

@@ -11,6 +11,8 @@ import (
 // both directions, so the two cannot disagree. Writing changes nothing, and
 // gives the same bytes for the same value.
 type codec struct {
+	// format is the stored format. Below 2, it means 1.
+	format  int
 	reading bool
 	broken  bool   // reading met the end, or a length beyond it
 	buf     []byte // what was written, or what is left to read

@@ -25,15 +25,31 @@ func (c *codec) claim(claim *Claim) {
 	c.bool(&claim.EnforceGroup)
 	optional(c, &claim.Guest, (*codec).guest)
 	c.ints((*int64)(&claim.TTL), &claim.MaxAlternates)
+	if c.format >= 2 {
+		optional(c, &claim.Description, (*codec).sharedDescription)
+		optional(c, &claim.Resize, (*codec).resize)
+		list(c, &claim.Spares, (*codec).candidate)
+	}
+}
+
+func (c *codec) resize(r *Resize) {
+	c.alternate(&r.On)
+	list(c, &r.Held, (*codec).amount)
+	c.fixed(&r.From)
+}
+
+func (c *codec) candidate(candidate *Candidate) {
+	c.nodeName(&candidate.Host, &candidate.Node)
+	c.float(&candidate.Weight)
 }
 
 func (c *codec) placement(p *Placement) {
 	c.str(&p.Instance)
-	list(c, &p.Candidates, func(c *codec, candidate *Candidate) {
-		c.nodeName(&candidate.Host, &candidate.Node)
-		c.float(&candidate.Weight)
-	})
+	list(c, &p.Candidates, (*codec).candidate)
 	list(c, &p.Alternates, (*codec).alternate)
+	if c.format >= 2 {
+		c.intList(&p.Seats)
+	}
 }
 
 func (c *codec) alternate(name *messages.NodeName) { c.nodeName(&name.Host, &name.Node) }
@@ -74,7 +90,13 @@ func (c *codec) group(g *messages.InstanceGroup) {
 	c.str(&g.UUID)
 	c.str((*string)(&g.Policy))
 	c.strs(&g.Members)
-	optional(c, &g.Rules, func(c *codec, rules *messages.GroupRules) { c.int(&rules.MaxServerPerHost) })
+	optional(c, &g.Rules, func(c *codec, rules *messages.GroupRules) {
+		c.int(&rules.MaxServerPerHost)
+		if c.format >= 2 {
+			c.str(&rules.SpreadBy)
+			c.int(&rules.MaxServerPerDomain)
+		}
+	})
 }
 
 func (c *codec) guest(g *hardware.Guest) {
@@ -92,6 +114,9 @@ func (c *codec) guest(g *hardware.Guest) {
 			c.str(&spec.VendorID)
 			c.str(&spec.ProductID)
 			c.str(&spec.DevType)
+			if c.format >= 2 {
+				c.str(&spec.PhysicalNetwork)
+			}
 		})
 	})
 	c.bool(&g.Pack)

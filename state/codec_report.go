@@ -6,6 +6,7 @@ import (
 	"github.com/novasched/novasched/messages"
 )
 
+// report leaves out the instances' sizes, which the fold has moved into their descriptions.
 func (c *codec) report(r *messages.NodeReport) {
 	c.nodeName(&r.Host, &r.Node)
 	c.profile(r)
@@ -64,10 +65,7 @@ func (c *codec) devices(d *messages.PCIClaim) {
 	c.str(&d.DevType)
 	optional(c, &d.NUMANode, (*codec).int)
 	c.int(&d.Count)
-}
-
-func (c *codec) aggregate(a *messages.Aggregate) {
-	c.str(&a.Name)
-	c.strs(&a.Hosts)
-	table(c, &a.Metadata, (*codec).str)
+	if c.format >= 2 {
+		c.str(&d.PhysicalNetwork)
+	}
 }

@@ -36,17 +36,21 @@ func (m *HostStateMap) LastConfig() *Config {
 	return nil
 }
 
+// Founded says whether any worker has written to the journal yet. It serves only the engine.
+func (m *HostStateMap) Founded() bool { return m.format >= 2 || len(m.configs) > 0 || len(m.writers) > 0 }
+
 func (m *HostStateMap) configsByUse() []*storedConfig {
 	return slices.SortedFunc(maps.Values(m.configs), func(a, b *storedConfig) int {
 		return cmp.Or(cmp.Compare(a.usedSeq, b.usedSeq), cmp.Compare(a.ID, b.ID))
 	})
 }
 
-func (m *HostStateMap) storeConfig(c *Config) {
+func (m *HostStateMap) storeConfig(c *Config) Outcome {
 	m.configs[c.ID] = &storedConfig{*c, m.seq}
 	if len(m.configs) > maxConfigs {
 		delete(m.configs, m.configsByUse()[0].ID)
 	}
+	return done
 }
 
 func (m *HostStateMap) touchConfig(id uint64) {

@@ -2,6 +2,7 @@ package state
 
 import (
 	"container/heap"
+	"slices"
 	"time"
 
 	"github.com/novasched/novasched/messages"
@@ -40,6 +41,14 @@ type Claim struct {
 	// TTL is 0 for a claim that never expires.
 	TTL           time.Duration `json:"ttl_ns,omitempty"`
 	MaxAlternates int64         `json:"max_alternates,omitempty"`
+
+	// The fields below came with format 2.
+
+	// Description is what the request says of each instance, apart from Group.
+	Description *messages.InstanceDescription `json:"description,omitempty"`
+	Resize      *Resize                       `json:"resize,omitempty"`
+	// Spares serve any instance whose own candidates no longer hold.
+	Spares []Candidate `json:"spares,omitempty"`
 }
 
 // Placement ranks the nodes for one instance. It gets the first that still holds.
@@ -48,6 +57,8 @@ type Placement struct {
 	Candidates []Candidate `json:"candidates"`
 	// Alternates belong to the first candidate. A later one takes its own from the candidates after it.
 	Alternates []messages.NodeName `json:"alternates,omitempty"`
+	// Seats, from format 2 on, are the ids of the host cells that the guest's cells got on the first candidate.
+	Seats []int64 `json:"seats,omitempty"`
 }
 
 // Candidate is a node and its weight.
@@ -64,6 +75,9 @@ func (m *HostStateMap) applyDecision(d *Decision) Outcome {
 	if d.Claim == nil {
 		return Outcome{Status: Refused}
 	}
+	if limit := m.exceeded(allPendingClaims, int64(len(m.pending)), int64(len(d.Claim.Placements))); limit != nil {
+		return m.overLimit(limit)
+	}
 	outcome := Outcome{Status: Placed, Selections: make([]messages.Selection, 0, len(d.Claim.Placements))}
 	if !m.place(d.Claim, d.Basis, &outcome) {
 		return Outcome{Status: Lost}
@@ -78,30 +92,115 @@ func (m *HostStateMap) place(c *Claim, basis uint64, outcome *Outcome) bool {
 	for i := range c.Placements {
 		ids = append(ids, c.Placements[i].Instance)
 	}
-	draft := m.Draft(ids, c.Group)
-placements:
-	for i := range c.Placements {
-		p := &c.Placements[i]
-		for rank, candidate := range p.Candidates {
-			h := m.Node(candidate.Host, candidate.Node)
-			if h == nil || h.changedSeq > basis || !c.holds(h, p.Instance, draft.census) {
-				continue
-			}
-			if allocation, fits := draft.Consume(p.Instance, h, c.Demand, c.Guest); fits {
-				if outcome != nil {
-					outcome.Rank = max(outcome.Rank, rank)
-					outcome.Selections = append(outcome.Selections, messages.Selection{
-						InstanceUUID: p.Instance, Host: h.Host(), Node: h.Node(), Weight: candidate.Weight,
-						Alternates: m.alternates(c, p, rank, h, draft.census), NUMA: allocation.NUMA, PCI: allocation.PCI,
-					})
-				}
-				continue placements
-			}
-		}
-		draft.Discard()
+	if len(ids) == 0 || m.overlooksGroup(c, ids) {
 		return false
 	}
-	return len(ids) > 0
+	p := placing{Claim: c, basis: basis, outcome: outcome, draft: m.Draft(ids, c.Group)}
+	if m.format >= 2 {
+		p.spares = slices.Clone(c.Spares)
+		p.draft.Resize(ids[0], c.Resize)
+	}
+	for i := range c.Placements {
+		if !p.takeCandidate(&c.Placements[i]) && !p.takeSpare(&c.Placements[i]) {
+			p.draft.Discard()
+			return false
+		}
+	}
+	if c.Description != nil && m.format >= 2 {
+		g := c.Group
+		if g != nil && g.UUID == "" {
+			// Nothing else would tell these instances that they belong together.
+			g = &messages.InstanceGroup{Policy: g.Policy, Rules: g.Rules, Members: slices.Concat(g.Members, ids)}
+		}
+		d := m.newDescription(*c.Description, g)
+		for _, step := range m.undo[len(m.undo)-len(ids):] {
+			step.instance.claim.description = d
+		}
+	}
+	return true
+}
+
+// overlooksGroup says whether an instance has joined a group since it was decided without one.
+func (m *HostStateMap) overlooksGroup(c *Claim, ids []string) bool {
+	if c.Group != nil || c.Description == nil {
+		return false
+	}
+	g, err := m.inheritedGroup(ids)
+	return g != nil || err != nil
+}
+
+// placing is a Claim that is being judged.
+type placing struct {
+	*Claim
+	basis   uint64
+	outcome *Outcome
+	draft   Draft
+	// spares are those that have not failed yet.
+	spares []Candidate
+}
+
+func (p *placing) takeCandidate(placement *Placement) bool {
+	for rank, candidate := range placement.Candidates {
+		if p.take(placement, candidate, rank) {
+			return true
+		}
+	}
+	return false
+}
+
+// takeSpare gives the spares their turns in a ring. The instances of a claim
+// are alike, so a spare that fails once is dropped, and the fold's work stays linear.
+func (p *placing) takeSpare(placement *Placement) bool {
+	for len(p.spares) > 0 {
+		spare := p.spares[0]
+		if p.spares = p.spares[1:]; p.take(placement, spare, len(placement.Candidates)) {
+			p.spares = append(p.spares, spare)
+			return true
+		}
+	}
+	return false
+}
+
+func (p *placing) take(placement *Placement, candidate Candidate, rank int) bool {
+	m, census := p.draft.fleet, p.draft.census
+	h := m.Node(candidate.Host, candidate.Node)
+	if h == nil || h.changedSeq > p.basis || !p.holds(h, placement.Instance, census) {
+		return false
+	}
+	allocation, fits := p.fit(placement, h, rank)
+	if !fits {
+		return false
+	}
+	p.draft.Hold(placement.Instance, h, p.Demand, allocation)
+	if p.outcome != nil {
+		selection := messages.Selection{
+			InstanceUUID: placement.Instance, Host: h.Host(), Node: h.Node(), Weight: candidate.Weight,
+			Alternates: m.alternates(p.Claim, placement, rank, h, census),
+		}
+		if allocation != nil {
+			selection.NUMA, selection.PCI = allocation.NUMA, allocation.PCI
+		}
+		p.outcome.Rank, p.outcome.Selections = max(p.outcome.Rank, rank), append(p.outcome.Selections, selection)
+	}
+	return true
+}
+
+// fit chooses the guest's hardware, if there is a guest. Format 1 repeats the decision's whole search.
+func (p *placing) fit(placement *Placement, h *HostState, rank int) (*hardware.Allocation, bool) {
+	if p.Guest == nil {
+		return nil, true
+	}
+	var allocation hardware.Allocation
+	var fits bool
+	switch {
+	case h.fleet.format < 2:
+		allocation, fits = h.Hardware().Fit(p.Guest)
+	case rank == 0:
+		allocation, fits = h.Hardware().Refit(p.Guest, placement.Seats)
+	default:
+		allocation, fits = h.Hardware().Refit(p.Guest, nil)
+	}
+	return &allocation, fits
 }
 
 func (c *Claim) holds(h *HostState, instance string, census *Census) bool {
@@ -121,7 +220,7 @@ func (m *HostStateMap) alternates(c *Claim, p *Placement, rank int, winner *Host
 		return p.Alternates
 	}
 	alternates := []messages.NodeName{}
-	for _, candidate := range p.Candidates[rank+1:] {
+	for _, candidate := range p.Candidates[min(rank+1, len(p.Candidates)):] {
 		if rank == 0 || int64(len(alternates)) >= c.MaxAlternates {
 			break
 		}
@@ -141,7 +240,7 @@ func (m *HostStateMap) commit(r *request, ttl time.Duration) {
 	}
 	for _, step := range m.undo {
 		if step.claim != nil {
-			heap.Remove(&m.pending, step.claim.heapIndex)
+			m.retire(step.claim, Replaced)
 			continue
 		}
 		inst := step.instance

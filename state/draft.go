@@ -27,6 +27,7 @@ func (m *HostStateMap) Draft(instances []string, group *messages.InstanceGroup) 
 	for _, id := range instances {
 		if inst := m.instances.get(id); inst != nil && inst.claim != nil {
 			m.undo = append(m.undo, undoStep{inst, inst.claim, inst.groupUUID()})
+			m.setGroup(inst, inst.claim.groupBefore)
 			m.setClaim(inst, nil)
 		}
 	}
@@ -42,31 +43,46 @@ func (d Draft) Census() *Census { return d.census }
 // Consume puts an instance on a node. It judges nothing but whether the guest,
 // if there is one, fits; it returns what that got.
 func (d Draft) Consume(id string, h *HostState, demand []Amount, guest *hardware.Guest) (hardware.Allocation, bool) {
-	m := d.fleet
-	var allocation hardware.Allocation
-	c := &claim{node: h, demand: demand, serial: m.serial + 1 + uint64(len(m.undo))}
-	if guest != nil {
-		var fits bool
-		if allocation, fits = h.Hardware().Fit(guest); !fits {
-			return allocation, false
-		}
-		c.allocation = new(allocation)
+	if guest == nil {
+		d.Hold(id, h, demand, nil)
+		return hardware.Allocation{}, true
 	}
+	allocation, fits := h.Hardware().Fit(guest)
+	if fits {
+		d.Hold(id, h, demand, new(allocation))
+	}
+	return allocation, fits
+}
+
+// Hold is Consume for hardware that is chosen already, or nil. It judges nothing.
+func (d Draft) Hold(id string, h *HostState, demand []Amount, allocation *hardware.Allocation) {
+	m := d.fleet
+	c := &claim{node: h, demand: demand, allocation: allocation, serial: m.serial + 1 + uint64(len(m.undo))}
+	if h.credit != nil {
+		c.demand, c.resize = h.credit.growth(demand), true
+	}
+	m.setCredit(nil)
 	inst := m.instance(id)
-	c.instance, c.inPlace = inst, inst.listedBy(h)
+	c.instance, c.inPlace, c.groupBefore = inst, inst.listedBy(h), inst.groupUUID()
 	m.undo = append(m.undo, undoStep{inst, nil, inst.groupUUID()})
-	m.setClaim(inst, c)
-	m.setGroup(inst, d.group)
 	if d.census != nil {
 		d.census.add(inst, h)
 	}
-	return allocation, true
+	m.setClaim(inst, c)
+	if d.census != nil || m.format < 2 {
+		m.setGroup(inst, d.group)
+	}
+	if m.format < 2 {
+		// In format 1 a claim's group replaces the instance's for good.
+		c.groupBefore = d.group
+	}
 }
 
 // Discard undoes the draft and all later ones.
 func (d Draft) Discard() { d.fleet.rollBack(d.base) }
 
 func (m *HostStateMap) rollBack(base int) {
+	m.setCredit(nil)
 	steps := m.undo[base:]
 	for i := len(steps) - 1; i >= 0; i-- {
 		m.setClaim(steps[i].instance, steps[i].claim)

@@ -14,38 +14,6 @@ type Record struct {
 	Batch
 }
 
-// Batch is what a worker appends.
-type Batch struct {
-	// Worker and Number, which counts from 1, identify a batch. They are empty for a report.
-	Worker string
-	Number uint64
-	// Config is the ID of the Config that the worker decides by.
-	Config uint64
-	// Opened is the fold's clock when the worker began the batch, or 0.
-	Opened int64
-	Ops    []Op
-}
-
-// Op is a *Decision, *DroppedEvent, *DeadNode or *Config; or, from package
-// messages, a *NodeReport, *Heartbeat, *Release, *UpdateAggregates,
-// *DeleteAggregate, *UpdateService or *DeleteNode.
-type Op any
-
-// DroppedEvent is a report or heartbeat that was not valid.
-type DroppedEvent struct {
-	Host  string `json:"host"`
-	Cause string `json:"cause"`
-}
-
-// DeadNode proposes to remove a node. It is void if a newer report came, if
-// the node holds a claim, or if it has not been silent for that long.
-type DeadNode struct {
-	Host      string        `json:"host"`
-	Node      string        `json:"node"`
-	ReportSeq uint64        `json:"report_seq"`
-	Silence   time.Duration `json:"silence_ns"`
-}
-
 // Status is the fold's verdict on an operation.
 type Status string
 
@@ -61,13 +29,17 @@ const (
 	Lost Status = "lost"
 	// Refused: a refusal was recorded.
 	Refused Status = "refused"
-	// Repeated: the request was placed before, and that still stands.
+	// Repeated: the request was placed before, and that still stands; or the change was made before.
 	Repeated Status = "repeated"
 	// Superseded: the request was placed before, and that no longer stands.
 	Superseded Status = "superseded"
 	// Conflict: the request's id was used for other content.
 	Conflict Status = "conflict"
+	// OverLimit: the operation would have passed a stated limit, and changed nothing.
+	OverLimit Status = "over_limit"
 )
+
+var done = Outcome{Status: Done}
 
 // Outcome is the result of one operation.
 type Outcome struct {
@@ -78,6 +50,10 @@ type Outcome struct {
 	Rank int
 	// Released comes with a release.
 	Released []string
+	// Unknown comes with descriptions, and lists the instances that were left out.
+	Unknown []string
+	// Limit, with OverLimit, is the limit in words.
+	Limit string
 }
 
 // Apply folds the next record, and takes over its operations' memory. It
@@ -91,9 +67,10 @@ func (m *HostStateMap) Apply(r *Record) (outcomes []Outcome, expired int) {
 	} else if stamp > m.stamp {
 		m.clock += stamp - m.stamp
 	}
-	m.seq, m.stamp = r.Seq, stamp
+	m.seq, m.stamp, m.format = r.Seq, stamp, max(m.format, r.Format)
 	expired = m.expireClaims()
 	m.forgetEndedRequests()
+	m.forgetChanges()
 	m.sweep()
 
 	void := !m.admit(&r.Batch)
@@ -107,54 +84,4 @@ func (m *HostStateMap) Apply(r *Record) (outcomes []Outcome, expired int) {
 	}
 	m.touchConfig(r.Config)
 	return m.outcomes, expired
-}
-
-func (m *HostStateMap) applyOp(op Op) Outcome {
-	outcome := Outcome{Status: Done}
-	switch op := op.(type) {
-	case *Decision:
-		return m.applyDecision(op)
-	case *messages.Release:
-		outcome.Released = m.release(op)
-	case *messages.Heartbeat:
-		m.heartbeat(op.Host)
-	case *messages.NodeReport:
-		m.applyReport(op)
-	case *DroppedEvent:
-		m.noteDropped(op)
-	case *messages.UpdateAggregates:
-		m.updateAggregates(op.Aggregates)
-	case *messages.DeleteAggregate:
-		m.replaceAggregates(map[string]*messages.Aggregate{op.Name: nil})
-	case *messages.UpdateService:
-		m.updateService(op)
-	case *messages.DeleteNode:
-		m.deleteNodes(op)
-	case *DeadNode:
-		outcome.Status = m.removeDeadNode(op)
-	case *Config:
-		m.storeConfig(op)
-	default:
-		outcome.Status = Void
-	}
-	return outcome
-}
-
-// ReportOp reads the report that came on a host's subject. It returns a
-// *messages.NodeReport, or a *DroppedEvent that says what is wrong with it.
-func ReportOp(host string, payload []byte) Op {
-	report, err := messages.UnmarshalFormat1Report(host, payload)
-	if err != nil {
-		return Dropped(host, err)
-	}
-	return report
-}
-
-// Dropped describes an event that failed validation.
-func Dropped(host string, err error) *DroppedEvent {
-	event := &DroppedEvent{Host: host[:min(len(host), messages.MaxNameBytes+1)], Cause: err.Error()}
-	if invalid, ok := err.(*messages.Error); ok { //nolint:errorlint // a wrapped error keeps its whole text
-		event.Cause = invalid.Message
-	}
-	return event
 }

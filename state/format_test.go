@@ -82,8 +82,8 @@ func sealed(body []byte) []byte {
 }
 
 func TestANewerFormatIsNotMistakenForDamage(t *testing.T) {
-	_, batchErr := DecodeBatch(sealed([]byte(batchMagic + "\x02anything")))
-	_, snapshotErr := Restore(bytes.NewReader([]byte(snapshotMagic + "\x02anything")))
+	_, batchErr := DecodeBatch(sealed([]byte(batchMagic + "\x03anything")))
+	_, snapshotErr := Restore(bytes.NewReader([]byte(snapshotMagic + "\x03anything")))
 	for _, err := range []error{batchErr, snapshotErr} {
 		if !errors.Is(err, ErrNewerFormat) || errors.Is(err, ErrDamaged) {
 			t.Errorf("got %v", err)

@@ -1,16 +1,28 @@
 package state
 
 import (
-	"maps"
+	"cmp"
+	"errors"
+	"fmt"
 	"slices"
+	"strconv"
+	"strings"
 
 	"github.com/novasched/novasched/messages"
+)
+
+// The extra specs through which a flavor gives its server group's rule for failure domains.
+const (
+	SpreadBySpec     = "novasched:spread_by"
+	MaxPerDomainSpec = "novasched:max_server_per_domain"
 )
 
 // group is the pending and running instances that were placed under one uuid.
 type group struct {
 	uuid    string
 	members map[*instance]struct{}
+	// counts is nil until a census finds the group large. From then on it follows the members.
+	counts *counts
 }
 
 func (inst *instance) groupUUID() string {
@@ -20,10 +32,20 @@ func (inst *instance) groupUUID() string {
 	return inst.group.uuid
 }
 
+// tally takes the instance out of its group's counts, or puts it back. Whatever
+// changes where an instance is, or its group, stands between those two calls.
+func (inst *instance) tally(sign int64) {
+	if g := inst.group; g != nil && g.counts != nil {
+		g.counts.tally(inst, sign)
+	}
+}
+
 func (m *HostStateMap) setGroup(inst *instance, uuid string) {
 	if inst.groupUUID() == uuid {
 		return
 	}
+	m.notifyPlaces(inst)
+	inst.tally(-1)
 	if g := inst.group; g != nil {
 		if delete(g.members, inst); len(g.members) == 0 {
 			delete(m.groups, g.uuid)
@@ -33,103 +55,90 @@ func (m *HostStateMap) setGroup(inst *instance, uuid string) {
 		return
 	}
 	if inst.group == nil {
-		inst.group = &group{uuid, map[*instance]struct{}{}}
+		inst.group = &group{uuid: uuid, members: map[*instance]struct{}{}}
 		m.groups[uuid] = inst.group
 	}
 	inst.group.members[inst] = struct{}{}
+	inst.tally(+1)
 }
 
-// Census says where the members of a request's server group are, as its
-// instances are placed one by one.
-type Census struct {
-	fleet   *HostStateMap
-	group   *messages.InstanceGroup
-	members map[*host]int64
-	// anchors are the hosts that hold a member which this request is not moving.
-	anchors map[*host]struct{}
-}
-
-func (m *HostStateMap) census(g *messages.InstanceGroup, placing []string) *Census {
-	c := &Census{fleet: m, group: g, members: map[*host]int64{}, anchors: map[*host]struct{}{}}
-	m.listMark++
-	count := func(inst *instance, anchor bool) {
-		if inst == nil || inst.listMark == m.listMark {
-			return
+// policyOfPeers serves a member that was placed in format 1, which kept no
+// policy. It takes that of the first member, by id, whose description has one.
+func (g *group) policyOfPeers() (found *messages.InstanceGroup) {
+	first := ""
+	for peer := range g.members {
+		if found != nil && peer.id > first {
+			continue
 		}
-		inst.listMark = m.listMark
-		for h := range inst.hosts() {
-			c.members[h]++
-			if anchor && g.Policy == messages.Affinity {
-				c.anchors[h] = struct{}{}
-			}
+		if d := peer.latestDescription().decode(); d != nil && d.InstanceGroup != nil {
+			found, first = d.InstanceGroup, peer.id
 		}
 	}
-	for _, id := range placing {
-		count(m.instances.get(id), false)
+	return found
+}
+
+// GroupFor returns the server group that a request is decided under, or nil:
+// the one that it names, or else the one that its instances are in. The flavor
+// may add a rule for failure domains. It serves only the engine.
+func (m *HostStateMap) GroupFor(r *messages.Request) (*messages.InstanceGroup, error) {
+	g := r.InstanceGroup
+	if m.format < 2 {
+		return g, nil
 	}
-	for _, id := range g.Members {
-		count(m.instances.get(id), true)
-	}
-	if remembered := m.groups[g.UUID]; remembered != nil {
-		for inst := range remembered.members {
-			count(inst, true)
+	if g == nil {
+		var err error
+		if g, err = m.inheritedGroup(r.InstanceUUIDs); g == nil {
+			return nil, err
 		}
 	}
-	return c
+	key := strings.TrimSpace(r.Flavor.ExtraSpecs[SpreadBySpec])
+	spreads := g.Policy == messages.AntiAffinity || g.Policy == messages.SoftAntiAffinity
+	if key == "" || !spreads || g.Rules != nil && g.Rules.SpreadBy != "" {
+		return g, nil
+	}
+	amended, rules := *g, *cmp.Or(g.Rules, new(messages.GroupRules))
+	amended.Rules, rules.SpreadBy = &rules, key
+	if text, set := r.Flavor.ExtraSpecs[MaxPerDomainSpec]; set {
+		n, err := strconv.ParseInt(strings.TrimSpace(text), 10, 64)
+		if err != nil || n < 1 {
+			return nil, fmt.Errorf("flavor.extra_specs.%s: must be a whole number above 0, not %.64q", MaxPerDomainSpec, text)
+		}
+		rules.MaxServerPerDomain = n
+	}
+	return &amended, nil
 }
 
-func (c *Census) add(inst *instance, h *HostState) {
-	if !inst.runsOn(h.host) {
-		c.members[h.host]++
+var errMixedGroups = errors.New("instance_uuids: these instances are not all in one server group; send a request for each, or name the instance_group")
+
+// inheritedGroup returns the group that all these instances are in, or nil if none of them is in one.
+func (m *HostStateMap) inheritedGroup(ids []string) (*messages.InstanceGroup, error) {
+	if m.format < 2 {
+		return nil, nil
 	}
-	if c.group.Policy == messages.Affinity {
-		c.anchors[h.host] = struct{}{}
+	var first *instance
+	var g *messages.InstanceGroup
+	for i, id := range ids {
+		inst := m.instances.get(id)
+		if i > 0 && inst != nil && first != nil && inst.group == first.group && inst.latestDescription() == first.latestDescription() {
+			continue
+		}
+		var own *messages.InstanceGroup
+		if inst != nil {
+			own = inst.groupOf()
+		}
+		switch {
+		case i == 0:
+			first, g = inst, own
+		case own == nil && g == nil:
+		case own == nil || g == nil || own.UUID != g.UUID || own.Policy != g.Policy:
+			return nil, errMixedGroups
+		default:
+			g.Members = append(g.Members, own.Members...)
+		}
 	}
-}
-
-// Policy is the group's policy.
-func (c *Census) Policy() messages.Policy { return c.group.Policy }
-
-// MaxPerHost is the group's max_server_per_host.
-func (c *Census) MaxPerHost() int64 {
-	if rules := c.group.Rules; rules != nil {
-		return max(1, rules.MaxServerPerHost)
+	if g != nil {
+		slices.Sort(g.Members)
+		g.Members = slices.Compact(g.Members)
 	}
-	return 1
-}
-
-// Members counts the members on the node's host.
-func (c *Census) Members(h *HostState) int64 { return c.members[h.host] }
-
-// Hosts lists, in no order, the hosts that hold a member.
-func (c *Census) Hosts() []string { return hostNames(c.members) }
-
-// Anchors lists, by name, the hosts to which affinity binds the next instance.
-// With none, any host will do.
-func (c *Census) Anchors() []string {
-	names := hostNames(c.anchors)
-	slices.Sort(names)
-	return names
-}
-
-func hostNames[V any](hosts map[*host]V) []string {
-	names := make([]string, 0, len(hosts))
-	for h := range maps.Keys(hosts) {
-		names = append(names, h.name)
-	}
-	return names
-}
-
-// Allows says whether the policy lets an instance onto the node's host. The
-// filters and the fold both judge by it.
-func (c *Census) Allows(h *HostState, instance string) bool {
-	switch c.group.Policy {
-	case messages.AntiAffinity:
-		return c.Members(h) < c.MaxPerHost() || h.HasInstance(instance)
-	case messages.Affinity:
-		_, anchored := c.anchors[h.host]
-		return anchored || len(c.anchors) == 0
-	default:
-		return true
-	}
+	return g, nil
 }

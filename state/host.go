@@ -24,6 +24,7 @@ type host struct {
 	heartbeatAt int64
 	eventAt     int64 // the last heartbeat or dropped event
 	reportError string
+	reportBytes int64 // what its nodes' reports count against the limits
 	aggregates  *aggregateSet
 }
 
@@ -39,22 +40,34 @@ func (m *HostStateMap) host(name string) *host {
 	return h
 }
 
-func (m *HostStateMap) heartbeat(name string) {
-	h := m.host(name)
+func (m *HostStateMap) heartbeat(op *messages.Heartbeat) Outcome {
+	if limit := m.hostLimit(strayHosts, op.Host); limit != nil {
+		return m.overLimit(limit)
+	}
+	h := m.host(op.Host)
 	h.heard, h.heartbeatAt, h.eventAt = true, m.clock, m.clock
 	for _, node := range h.nodes {
 		m.notify(node, ChangedHeartbeat)
 	}
+	return done
 }
 
-func (m *HostStateMap) noteDropped(event *DroppedEvent) {
-	if messages.CheckHost(event.Host) == nil {
-		h := m.host(event.Host)
-		h.reportError, h.eventAt = event.Cause, m.clock
+func (m *HostStateMap) noteDropped(event *DroppedEvent) Outcome {
+	if messages.CheckHost(event.Host) != nil {
+		return done
 	}
+	if limit := m.hostLimit(strayHosts, event.Host); limit != nil {
+		return m.overLimit(limit)
+	}
+	h := m.host(event.Host)
+	h.reportError, h.eventAt = event.Cause, m.clock
+	return done
 }
 
-func (m *HostStateMap) updateService(update *messages.UpdateService) {
+func (m *HostStateMap) updateService(update *messages.UpdateService) Outcome {
+	if limit := m.hostLimit(namedHosts, update.Host); limit != nil {
+		return m.overLimit(limit)
+	}
 	h := m.host(update.Host)
 	before := h.service
 	if update.Disabled != nil {
@@ -69,6 +82,7 @@ func (m *HostStateMap) updateService(update *messages.UpdateService) {
 	if h.service != before {
 		m.identityChanged(h.nodes...)
 	}
+	return done
 }
 
 // identityChanged voids the nodes as candidates of decisions made before now.

@@ -27,6 +27,8 @@ type HostState struct {
 	claims                           []*claim // oldest first
 	claimedCPU, claimedMB, claimedGB int64
 	claimedOther                     map[string]int64
+	resizes                          int64 // how many of the claims are for instances that the report counts already
+	credit                           *credit
 	pcpus                            messages.Inventory
 	hardware                         *hardware.Node
 	hardwareKnown                    bool
@@ -78,10 +80,11 @@ func (h *HostState) FreeDiskMB() int64 {
 
 // NumInstances is Nova's num_instances.
 func (h *HostState) NumInstances() int64 {
+	pending := int64(len(h.claims)) - h.resizes
 	if n := h.report.NumInstances; n != nil {
-		return *n + int64(len(h.claims))
+		return *n + pending
 	}
-	return int64(len(h.report.Instances) + len(h.claims))
+	return int64(len(h.report.Instances)) + pending
 }
 
 // NumIOOps is Nova's num_io_ops.
@@ -117,7 +120,11 @@ func (h *HostState) Hardware() *hardware.Node {
 				taken = append(taken, *c.allocation)
 			}
 		}
-		h.hardware, h.hardwareKnown = hardware.NewNode(h.report, taken), true
+		report := h.report
+		if h.credit != nil && h.credit.holding != nil {
+			report = hardware.Without(report, *h.credit.holding)
+		}
+		h.hardware, h.hardwareKnown = hardware.NewNode(report, taken), true
 	}
 	return h.hardware
 }

@@ -3,20 +3,80 @@ package state
 import (
 	"iter"
 	"slices"
+
+	"github.com/novasched/novasched/messages"
+	"github.com/novasched/novasched/state/hardware"
 )
 
-// instance exists while it is pending or running.
+// instance exists while it is pending or running. There may be millions, so
+// what few of them have is kept apart, in rare.
 type instance struct {
-	id       string
-	node     *HostState              // a node whose report lists it
-	others   map[*HostState]struct{} // the rest of those, during a move
+	id, name string
+	node     *HostState // a node whose report lists it
 	claim    *claim
 	group    *group
 	request  *request // the one that placed it, while that still stands
-	listMark uint64
+	// description is what it runs as. A pending claim holds what it is to become.
+	description description
+	rare        *rarities
 }
 
+type rarities struct {
+	// others are the further nodes that list the instance, as they do during a move.
+	others map[*HostState]struct{}
+	facts
+}
+
+// facts is what a snapshot holds of an instance's rarities.
+type facts struct {
+	immovable bool
+	// holding is the hardware that the instance has on the node where it last arrived, if that is known.
+	holding *hardware.Allocation
+	arrival arrival
+}
+
+// arrival is a move that its target has confirmed, while the source still lists the instance.
+type arrival struct {
+	to messages.NodeName
+	at int64
+	// before is the description that the instance has on the source.
+	before description
+}
+
+func (a arrival) happened() bool { return a.to.Host != "" }
+
 func (inst *instance) key() string { return inst.id }
+
+func (inst *instance) others() map[*HostState]struct{} {
+	if inst.rare == nil {
+		return nil
+	}
+	return inst.rare.others
+}
+
+func (inst *instance) facts() facts {
+	if inst.rare == nil {
+		return facts{}
+	}
+	return inst.rare.facts
+}
+
+func (inst *instance) changeFacts(change func(*facts)) {
+	f := inst.facts()
+	change(&f)
+	inst.setRarities(inst.others(), f)
+}
+
+func (inst *instance) setRarities(others map[*HostState]struct{}, f facts) {
+	switch {
+	case len(others) == 0 && f == facts{}:
+		inst.rare = nil
+	case inst.rare == nil:
+		inst.rare = &rarities{others, f}
+	default:
+		*inst.rare = rarities{others, f}
+	}
+}
 
 func (m *HostStateMap) instance(id string) *instance {
 	inst := m.instances.get(id)
@@ -36,12 +96,12 @@ func (m *HostStateMap) forgetIfGone(inst *instance) {
 }
 
 func (inst *instance) listedBy(h *HostState) bool {
-	_, found := inst.others[h]
+	_, found := inst.others()[h]
 	return found || inst.node == h
 }
 
 func (inst *instance) runsOn(owner *host) bool {
-	return inst.node != nil && (inst.node.host == owner || len(inst.others) > 0 && slices.ContainsFunc(owner.nodes, inst.listedBy))
+	return inst.node != nil && (inst.node.host == owner || len(inst.others()) > 0 && slices.ContainsFunc(owner.nodes, inst.listedBy))
 }
 
 func (inst *instance) presentOn(owner *host) bool {
@@ -54,11 +114,11 @@ func (inst *instance) hosts() iter.Seq[*host] {
 		if c := inst.claim; c != nil && !inst.runsOn(c.node.host) && !yield(c.node.host) {
 			return
 		}
-		if inst.node == nil || !yield(inst.node.host) || len(inst.others) == 0 {
+		if inst.node == nil || !yield(inst.node.host) || len(inst.others()) == 0 {
 			return
 		}
 		seen := map[*host]bool{inst.node.host: true}
-		for h := range inst.others {
+		for h := range inst.others() {
 			if !seen[h.host] && !yield(h.host) {
 				return
 			}
@@ -86,43 +146,63 @@ func (m *HostStateMap) relist(h *HostState, before, after []string) {
 		copy(after, before)
 		return
 	}
-	m.listMark++
+	stayed := map[*instance]bool{}
 	for i, id := range after {
 		inst := m.instance(id)
-		after[i], inst.listMark = inst.id, m.listMark
-		inst.list(h)
+		after[i] = inst.id
+		if inst.listedBy(h) {
+			stayed[inst] = true
+		} else {
+			inst.list(h)
+		}
 		if c := inst.claim; c != nil && c.node == h && !c.inPlace {
-			m.endClaim(inst)
+			m.confirmClaim(inst)
 		}
 	}
 	for _, id := range before {
-		if inst := m.instances.get(id); inst != nil && inst.listMark != m.listMark {
+		if inst := m.instances.get(id); inst != nil && !stayed[inst] && inst.listedBy(h) {
 			inst.unlist(h)
 			m.forgetIfGone(inst)
 		}
 	}
 }
 
+// list takes a node that does not list the instance yet.
 func (inst *instance) list(h *HostState) {
-	switch {
-	case inst.node == nil || inst.node == h:
+	inst.tally(-1)
+	switch others := inst.others(); {
+	case inst.node == nil:
 		inst.node = h
-	case inst.others == nil:
-		inst.others = map[*HostState]struct{}{h: {}}
+	case others == nil:
+		inst.setRarities(map[*HostState]struct{}{h: {}}, inst.facts())
 	default:
-		inst.others[h] = struct{}{}
+		others[h] = struct{}{}
 	}
+	inst.tally(+1)
 }
 
+// unlist takes a node that lists the instance. If that is the target of a move
+// whose source still lists it, the move was undone, and the old description holds again.
 func (inst *instance) unlist(h *HostState) {
+	inst.tally(-1)
+	others, f := inst.others(), inst.facts()
+	delete(others, h)
 	if inst.node == h {
 		inst.node = nil
-		for other := range inst.others {
-			inst.node, h = other, other
+		for other := range others {
+			inst.node = other
+			delete(others, other)
 			break
 		}
 	}
-	if delete(inst.others, h); len(inst.others) == 0 {
-		inst.others = nil
+	switch {
+	case !f.arrival.happened():
+		f.holding = nil
+	case f.arrival.to == h.name:
+		inst.description, f.holding, f.arrival = f.arrival.before, nil, arrival{}
+	case len(others) == 0:
+		f.arrival = arrival{}
 	}
+	inst.setRarities(others, f)
+	inst.tally(+1)
 }

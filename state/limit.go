@@ -87,6 +87,13 @@ func (h *HostState) Usage(l Limit) (capacity, used int64) {
 // Room is the most that one more instance may take under a limit. The filters
 // and the fold both judge by it.
 func (h *HostState) Room(l Limit) int64 {
+	if h.credit != nil {
+		return h.credit.room(l, h.freeRoom(l))
+	}
+	return h.freeRoom(l)
+}
+
+func (h *HostState) freeRoom(l Limit) int64 {
 	if l.Kind != LimitResource {
 		capacity, used := h.Usage(l)
 		return capacity - used
@@ -113,7 +120,7 @@ var ratioKeys = map[string]string{VCPU: "cpu_allocation_ratio", MemoryMB: "ram_a
 
 func (h *HostState) maximum(l Limit, key string) int64 {
 	if l.ByAggregate {
-		if o := h.host.aggregates.derive().overrides[key]; o.isWhole {
+		if o := h.host.aggregates.override(key); o.isWhole {
 			return floor(o.least)
 		}
 	}

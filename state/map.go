@@ -1,6 +1,10 @@
 // Package state holds the host_state_map: nodes, services, aggregates and
 // claims, as a pure fold of the journal. It reads no clock, configuration or
 // random source. Nothing in it is safe for concurrent use, except Snapshot.
+//
+// Filters and weighers read a HostState and a Census. The rest serves only the
+// engine: Apply, drafts, watchers, and the types of the stored formats. Those
+// are exported because the worker lives in another package.
 package state
 
 import (
@@ -15,45 +19,61 @@ import (
 
 // HostStateMap is everything that the journal says of a fleet.
 type HostStateMap struct {
-	seq   uint64
-	stamp int64 // the last record's time, in Unix nanoseconds
-	clock int64 // the sum of the forward gaps between stamps, from the first
+	format int
+	seq    uint64
+	stamp  int64 // the last record's time, in Unix nanoseconds
+	clock  int64 // the sum of the forward gaps between stamps, from the first
 
 	hosts      map[string]*host
 	nodeCount  int
 	nodeSlots  int
 	sorted     []*HostState // nil after a node came or went
 	profiles   map[string]*profile
-	aggregates map[string]*messages.Aggregate
+	aggregates map[string]*aggregate
 	configs    map[uint64]*storedConfig
 	writers    map[string]writer
 	sweptAt    int64
 
 	sortedAggregates []*messages.Aggregate // nil after a change
+	aggregateChanges uint64
 
 	instances set[*instance]
 	groups    map[string]*group
 	pending   claimHeap
 	serial    uint64 // of the last claim
-	listMark  uint64
 	requests  set[*request]
 	ended     []endedRequest // oldest first
 
-	undo     []undoStep
-	watchers []*Watcher
-	outcomes []Outcome
-	scratch  []byte
+	changes       []madeChange // oldest first
+	changeDigests map[uint64]struct{}
+
+	// These totals are held against the limits of bounds.go, and refusals counts what those refused.
+	hostsWithNodes, reportBytes, aggregateBytes int64
+	refusals                                    map[string]int64
+
+	undo       []undoStep
+	credit     *credit
+	watchers   []*Watcher
+	onClaimEnd func(ClaimEnd)
+	outcomes   []Outcome
+	scratch    []byte
 }
 
-// New returns the state of an empty journal.
-func New() *HostStateMap {
+// New returns the state of an empty journal. It is in format 1 until it folds a batch of a later format.
+func New() *HostStateMap { return NewInFormat(1) }
+
+// NewInFormat returns an empty state that follows the rules of a format from the start. It serves only the engine.
+func NewInFormat(format int) *HostStateMap {
 	return &HostStateMap{
-		hosts:      map[string]*host{},
-		profiles:   map[string]*profile{},
-		aggregates: map[string]*messages.Aggregate{},
-		configs:    map[uint64]*storedConfig{},
-		writers:    map[string]writer{},
-		groups:     map[string]*group{},
+		format:        format,
+		hosts:         map[string]*host{},
+		profiles:      map[string]*profile{},
+		aggregates:    map[string]*aggregate{},
+		configs:       map[uint64]*storedConfig{},
+		writers:       map[string]writer{},
+		groups:        map[string]*group{},
+		changeDigests: map[uint64]struct{}{},
+		refusals:      map[string]int64{},
 	}
 }
 

@@ -2,12 +2,13 @@ package state
 
 import (
 	"slices"
+	"strconv"
 	"time"
 
 	"github.com/novasched/novasched/messages"
 )
 
-func (m *HostStateMap) applyReport(r *messages.NodeReport) {
+func (m *HostStateMap) applyReport(r *messages.NodeReport) Outcome {
 	h := m.Node(r.Host, r.Node)
 	var updatedAt int64
 	if r.UpdatedAt != nil {
@@ -16,12 +17,21 @@ func (m *HostStateMap) applyReport(r *messages.NodeReport) {
 			updatedAt = max(1, int64(r.UpdatedAt.Sub(time.Unix(0, 0))))
 		}
 		if h != nil && updatedAt < h.updatedAt {
-			return
+			return done
 		}
 	}
+	if limit := m.reportLimit(h, r); limit != nil {
+		m.noteDropped(&DroppedEvent{Host: r.Host, Cause: "node " + strconv.Quote(r.Node) + ": " + limit.text})
+		return m.overLimit(limit)
+	}
 	h = m.putReport(h, r)
+	if m.format >= 2 {
+		m.applySizes(h, r.InstanceSizes)
+	}
+	r.InstanceSizes = nil
 	h.reportSeq, h.reportedAt, h.updatedAt = m.seq, m.clock, updatedAt
 	h.host.reportError = ""
+	return done
 }
 
 // putReport gives a report to its node, or to a new one if h is nil.
@@ -36,12 +46,20 @@ func (m *HostStateMap) putReport(h *HostState, r *messages.NodeReport) *HostStat
 			m.identityChanged(h)
 		}
 		m.unshare(h.profile)
+		m.countReport(h, -1)
 	}
 	r.Host, r.Node = h.name.Host, h.name.Node
 	h.report, h.profile, h.pcpus, h.hardwareKnown = r, p, countPCPUs(r), false
+	m.countReport(h, +1)
 	m.relist(h, listed, r.Instances)
 	m.notify(h, ChangedUsage)
 	return h
+}
+
+func (m *HostStateMap) countReport(h *HostState, sign int64) {
+	bytes := sign * reportBytes(h.report)
+	h.host.reportBytes += bytes
+	m.reportBytes += bytes
 }
 
 func sameIdentity(a, b *messages.NodeReport) bool {
@@ -74,6 +92,9 @@ func (m *HostStateMap) addNode(r *messages.NodeReport) *HostState {
 	}
 	at, _ := searchNode(owner.nodes, r.Node)
 	owner.nodes = slices.Insert(owner.nodes, at, h)
+	if len(owner.nodes) == 1 {
+		m.hostsWithNodes++
+	}
 	m.nodeSlots++
 	m.nodeCount++
 	m.sorted = nil
@@ -81,7 +102,7 @@ func (m *HostStateMap) addNode(r *messages.NodeReport) *HostState {
 	return h
 }
 
-func (m *HostStateMap) deleteNodes(op *messages.DeleteNode) {
+func (m *HostStateMap) deleteNodes(op *messages.DeleteNode) Outcome {
 	for _, h := range slices.Clone(m.NodesOf(op.Host)) {
 		if op.Node == "" || op.Node == h.Node() {
 			m.removeNode(h)
@@ -90,29 +111,34 @@ func (m *HostStateMap) deleteNodes(op *messages.DeleteNode) {
 	if h := m.hosts[op.Host]; h != nil && len(h.nodes) == 0 {
 		h.reportError = ""
 	}
+	return done
 }
 
 func (m *HostStateMap) removeNode(h *HostState) {
 	for len(h.claims) > 0 {
-		m.cancelClaim(h.claims[0].instance)
+		m.cancelClaim(h.claims[0].instance, NodeRemoved)
 	}
 	m.relist(h, h.report.Instances, nil)
 	m.unshare(h.profile)
 	at, _ := searchNode(h.host.nodes, h.Node())
 	h.host.nodes = slices.Delete(h.host.nodes, at, at+1)
+	if len(h.host.nodes) == 0 {
+		m.hostsWithNodes--
+	}
+	m.countReport(h, -1)
 	h.removed = true
 	m.nodeCount--
 	m.sorted = nil
 	m.identityChanged(h)
 }
 
-func (m *HostStateMap) removeDeadNode(op *DeadNode) Status {
+func (m *HostStateMap) removeDeadNode(op *DeadNode) Outcome {
 	h := m.Node(op.Host, op.Node)
 	if h == nil || h.reportSeq != op.ReportSeq || !h.dead(op.Silence, m.clock) {
-		return Void
+		return Outcome{Status: Void}
 	}
 	m.removeNode(h)
-	return Done
+	return done
 }
 
 func (h *HostState) dead(silence time.Duration, clock int64) bool {

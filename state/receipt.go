@@ -2,12 +2,15 @@ package state
 
 import (
 	"encoding/binary"
+	"slices"
 
 	"github.com/novasched/novasched/messages"
 )
 
 // receipt is what a repeat of a request needs, in one string, since there is one for
 // each running instance: the digest, the id after its length, and then any selections.
+// These are laid out as in format 1, whatever the map's format. If any of their
+// devices is on a physical network, the networks of all their devices follow.
 type receipt string
 
 const digestBytes = 8
@@ -17,6 +20,10 @@ func (m *HostStateMap) newReceipt(d *Decision, selections []messages.Selection) 
 	c.fixed(&d.Digest)
 	c.str(&d.RequestID)
 	c.selections(&selections)
+	onNetwork := func(d messages.PCIClaim) bool { return d.PhysicalNetwork != "" }
+	if slices.ContainsFunc(selections, func(s messages.Selection) bool { return slices.ContainsFunc(s.PCI, onNetwork) }) {
+		c.physicalNetworks(selections)
+	}
 	m.scratch = c.buf
 	return receipt(c.buf)
 }
@@ -51,7 +58,18 @@ func (r receipt) sound() bool { return r.head() != "" }
 func (r receipt) selections() (selections []messages.Selection) {
 	c := codec{reading: true, buf: []byte(r[len(r.head()):])}
 	c.selections(&selections)
+	if len(c.buf) > 0 {
+		c.physicalNetworks(selections)
+	}
 	return selections
+}
+
+func (c *codec) physicalNetworks(selections []messages.Selection) {
+	for _, s := range selections {
+		for i := range s.PCI {
+			c.str(&s.PCI[i].PhysicalNetwork)
+		}
+	}
 }
 
 // selections leaves out the id of a sole instance, and what each name shares with the one before.

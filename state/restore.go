@@ -23,10 +23,12 @@ func Restore(in io.Reader) (*HostStateMap, error) {
 	if magic := r.read(len(snapshotMagic)); r.err == nil && string(magic) != snapshotMagic {
 		r.err = errors.New("it is no snapshot")
 	}
-	if version := r.uvarint(); r.err == nil && version > formatVersion {
+	version := r.uvarint()
+	if r.err == nil && version > NewestFormat {
 		return nil, fmt.Errorf("snapshot format %d: %w", version, ErrNewerFormat)
 	}
-	m := New()
+	m := NewInFormat(max(1, int(version)))
+	r.format = m.format
 	m.restoreEntries(r)
 	sum := r.sum
 	if stored := r.read(4); r.err == nil && binary.BigEndian.Uint32(stored) != sum {
@@ -52,8 +54,11 @@ func (m *HostStateMap) restoreEntries(r *frameReader) {
 	m.requests.reserve(int(min(h.instances+h.ended, mostReserved)))
 	readFrames(r, h.configs, (*codec).storedConfig, func(c *storedConfig) bool { m.configs[c.ID] = new(*c); return true })
 	readFrames(r, h.writers, (*codec).writer, func(w *writer) bool { m.writers[w.worker] = *w; return true })
-	aggregates := map[string]*messages.Aggregate{}
-	readFrames(r, h.aggregates, (*codec).aggregate, func(a *messages.Aggregate) bool { aggregates[a.Name] = new(*a); return true })
+	aggregates := map[string]*aggregate{}
+	readFrames(r, h.aggregates, (*codec).aggregate, func(a *messages.Aggregate) bool {
+		aggregates[a.Name] = &aggregate{Aggregate: *a}
+		return true
+	})
 	m.replaceAggregates(aggregates)
 	readFrames(r, h.hosts, (*codec).hostEntry, func(e *hostEntry) bool {
 		h := m.host(e.name)
@@ -73,13 +78,19 @@ func (m *HostStateMap) restoreEntries(r *frameReader) {
 		m.ended = append(m.ended, *e)
 		return e.receipt.sound()
 	})
+	readFrames(r, h.changes, (*codec).madeChange, func(change *madeChange) bool { m.rememberChange(*change); return true })
+	descriptions := []description{{}}
+	readFrames(r, h.descriptions, (*codec).str, func(encoded *string) bool {
+		descriptions = append(descriptions, internDescription(*encoded))
+		return true
+	})
 	var last *request
 	readFrames(r, h.instances, (*codec).storedInstance, func(s *storedInstance) bool {
 		inst := m.instance(s.id)
 		if !s.sameRequest {
 			last = m.restoreRequest(s.receipt, inst)
 		}
-		return (s.receipt == "" || s.receipt.sound()) && m.restoreInstance(inst, s, last)
+		return (s.receipt == "" || s.receipt.sound()) && m.restoreInstance(inst, s, last, descriptions)
 	})
 }
 
@@ -95,34 +106,52 @@ func (m *HostStateMap) restoreRequest(stored receipt, first *instance) *request 
 	return r
 }
 
-func (m *HostStateMap) restoreInstance(inst *instance, s *storedInstance, r *request) bool {
+// restoreInstance says whether the entry makes sense.
+func (m *HostStateMap) restoreInstance(inst *instance, s *storedInstance, r *request, descriptions []description) (sound bool) {
+	sound = true
+	numbered := func(number uint64) description {
+		if number >= uint64(len(descriptions)) {
+			sound, number = false, 0
+		}
+		return descriptions[number]
+	}
 	m.setGroup(inst, s.group)
+	inst.name, inst.description = s.name, numbered(s.description)
 	if inst.request = r; r != nil {
 		r.placed++
 	}
+	if f := s.facts; f != nil {
+		inst.setRarities(inst.others(), facts{
+			immovable: f.immovable, holding: f.holding, arrival: arrival{to: f.arrivedOn, at: f.arrivedAt, before: numbered(f.before)},
+		})
+	}
 	k := s.claim
 	if k == nil {
-		return true
+		return sound
 	}
-	node := m.Node(k.host, k.node)
+	node := m.Node(k.node.Host, k.node.Node)
 	if node == nil || r == nil {
 		return false
 	}
+	if m.format < 2 {
+		k.groupBefore = s.group
+	}
 	m.setClaim(inst, &claim{
-		instance: inst, node: node, demand: k.demand, allocation: k.allocation,
-		inPlace: k.inPlace, expiresAt: k.expiresAt, serial: k.serial,
+		instance: inst, node: node, demand: k.demand, allocation: k.allocation, inPlace: k.inPlace, expiresAt: k.expiresAt, serial: k.serial,
+		resize: k.resize, description: numbered(k.description), groupBefore: k.groupBefore,
 	})
 	heap.Push(&m.pending, inst.claim)
-	return true
+	return sound
 }
 
 // frameReader keeps the first error, and the checksum of what it has read.
 type frameReader struct {
-	in    *bufio.Reader
-	sum   uint32
-	buf   []byte
-	codec codec
-	err   error
+	in     *bufio.Reader
+	format int
+	sum    uint32
+	buf    []byte
+	codec  codec
+	err    error
 }
 
 // read returns memory that the next call reuses.
@@ -152,7 +181,7 @@ func readFrames[T any](r *frameReader, count int64, decode func(*codec, *T), use
 		if size > maxFrameBytes {
 			r.err = fmt.Errorf("an entry claims to have %d bytes", size)
 		}
-		r.codec = codec{reading: true, buf: r.read(int(size))}
+		r.codec = codec{format: r.format, reading: true, buf: r.read(int(size))}
 		if r.err != nil {
 			return
 		}

@@ -13,7 +13,6 @@ import (
 	"github.com/cespare/xxhash/v2"
 
 	"github.com/novasched/novasched/messages"
-	"github.com/novasched/novasched/state/hardware"
 )
 
 const snapshotMagic = "NSS"
@@ -21,6 +20,7 @@ const snapshotMagic = "NSS"
 // Snapshot is the state at one record. Taking it is quick and shares only what
 // never changes, so another goroutine may write it while the fold goes on.
 type Snapshot struct {
+	format     int
 	header     snapshotHeader
 	configs    []storedConfig
 	writers    []writer
@@ -29,6 +29,7 @@ type Snapshot struct {
 	nodes      []nodeEntry
 	ended      []endedRequest
 	instances  []instanceEntry
+	changes    []madeChange
 }
 
 type snapshotHeader struct {
@@ -36,6 +37,8 @@ type snapshotHeader struct {
 	stamp, clock, sweptAt int64
 	// How many entries of each kind follow, in this order.
 	configs, writers, aggregates, hosts, nodes, ended, instances int64
+	// Format 2 has these two kinds before the instances.
+	changes, descriptions int64
 }
 
 type hostEntry struct {
@@ -54,33 +57,31 @@ type nodeEntry struct {
 
 // instanceEntry is an instance of which more is known than reports say.
 type instanceEntry struct {
-	// These three are read only for what is fixed when they are made.
+	// The fold goes on changing what these three point to. So the goroutine that
+	// encodes reads only the instance's id, the group's uuid, and the claim's fields but heapIndex.
 	instance *instance
 	group    *group
 	claim    *claim
-	receipt  receipt
-	digest   uint64 // the receipt's, for sorting
-}
 
-type claimEntry struct {
-	host, node string
-	demand     []Amount
-	allocation *hardware.Allocation
-	inPlace    bool
-	expiresAt  int64
-	serial     uint64
+	receipt     receipt
+	digest      uint64 // the receipt's, for sorting
+	name        string
+	description description
+	facts       *facts // a copy, or nil if the instance has none
 }
 
 // Snapshot captures the folded state.
 func (m *HostStateMap) Snapshot() *Snapshot {
 	m.DiscardDrafts()
 	s := &Snapshot{
+		format:     m.format,
+		changes:    slices.Clone(m.changes),
 		writers:    slices.Collect(maps.Values(m.writers)),
 		aggregates: m.Aggregates(),
 		hosts:      make([]hostEntry, 0, len(m.hosts)),
 		nodes:      make([]nodeEntry, 0, m.nodeCount),
 		ended:      slices.Clone(m.ended),
-		instances:  make([]instanceEntry, 0, m.requests.count-len(m.ended)),
+		instances:  make([]instanceEntry, 0, m.instancesToStore()),
 	}
 	for _, c := range m.configsByUse() {
 		s.configs = append(s.configs, *c)
@@ -92,18 +93,33 @@ func (m *HostStateMap) Snapshot() *Snapshot {
 		}
 	}
 	for inst := range m.instances.all {
+		e := instanceEntry{group: inst.group, claim: inst.claim, name: inst.name, description: inst.description}
 		if inst.request != nil {
-			s.instances = append(s.instances, instanceEntry{inst, inst.group, inst.claim, inst.request.receipt, 0})
-		} else if inst.group != nil {
-			s.instances = append(s.instances, instanceEntry{instance: inst, group: inst.group})
+			e.receipt = inst.request.receipt
+		}
+		if f := inst.facts(); f != (facts{}) {
+			e.facts = new(f)
+		}
+		if e != (instanceEntry{}) {
+			e.instance = inst
+			s.instances = append(s.instances, e)
 		}
 	}
 	s.header = snapshotHeader{
-		m.seq, m.serial, m.stamp, m.clock, m.sweptAt,
-		int64(len(s.configs)), int64(len(s.writers)), int64(len(s.aggregates)), int64(len(s.hosts)),
-		int64(len(s.nodes)), int64(len(s.ended)), int64(len(s.instances)),
+		seq: m.seq, serial: m.serial, stamp: m.stamp, clock: m.clock, sweptAt: m.sweptAt,
+		configs: int64(len(s.configs)), writers: int64(len(s.writers)), aggregates: int64(len(s.aggregates)),
+		hosts: int64(len(s.hosts)), nodes: int64(len(s.nodes)), ended: int64(len(s.ended)),
+		changes: int64(len(s.changes)), instances: int64(len(s.instances)),
 	}
 	return s
+}
+
+// instancesToStore is an estimate, so that the list is seldom grown. In format 2 nearly every instance has a description.
+func (m *HostStateMap) instancesToStore() int {
+	if m.format >= 2 {
+		return m.instances.count
+	}
+	return m.requests.count - len(m.ended)
 }
 
 // Hash is equal for equal states, however they were reached.
@@ -116,9 +132,11 @@ func (s *Snapshot) Hash() uint64 {
 // Encode writes the snapshot, in an order of its own. Calls must not overlap.
 func (s *Snapshot) Encode(out io.Writer) error {
 	s.sort()
+	descriptions, numbers := s.numberDescriptions()
+	s.header.descriptions = int64(len(descriptions))
 	sum := crc32.New(castagnoli)
-	w := frameWriter{out: bufio.NewWriterSize(io.MultiWriter(out, sum), 64<<10)}
-	_, _ = w.out.Write(binary.AppendUvarint([]byte(snapshotMagic), formatVersion)) // Flush reports errors
+	w := frameWriter{out: bufio.NewWriterSize(io.MultiWriter(out, sum), 64<<10), codec: codec{format: s.format}}
+	_, _ = w.out.Write(binary.AppendUvarint([]byte(snapshotMagic), uint64(s.format))) // Flush reports errors
 	writeFrames(&w, []snapshotHeader{s.header}, (*codec).snapshotHeader)
 	writeFrames(&w, s.configs, (*codec).storedConfig)
 	writeFrames(&w, s.writers, (*codec).writer)
@@ -126,19 +144,16 @@ func (s *Snapshot) Encode(out io.Writer) error {
 	writeFrames(&w, s.hosts, (*codec).hostEntry)
 	writeFrames(&w, s.nodes, (*codec).nodeEntry)
 	writeFrames(&w, s.ended, (*codec).endedRequest)
+	writeFrames(&w, s.changes, (*codec).madeChange)
+	writeFrames(&w, descriptions, (*codec).str)
 	var last receipt
 	var stored storedInstance
 	writeFrames(&w, s.instances, func(c *codec, e *instanceEntry) {
-		stored = storedInstance{id: e.instance.id, sameRequest: e.receipt == last}
-		if last = e.receipt; !stored.sameRequest {
-			stored.receipt = last
+		stored = e.stored(numbers)
+		if stored.sameRequest = e.receipt == last; stored.sameRequest {
+			stored.receipt = ""
 		}
-		if e.group != nil {
-			stored.group = e.group.uuid
-		}
-		if k := e.claim; k != nil {
-			stored.claim = &claimEntry{k.node.name.Host, k.node.name.Node, k.demand, k.allocation, k.inPlace, k.expiresAt, k.serial}
-		}
+		last = e.receipt
 		c.storedInstance(&stored)
 	})
 	if err := w.out.Flush(); err != nil {
@@ -146,6 +161,45 @@ func (s *Snapshot) Encode(out io.Writer) error {
 	}
 	_, err := out.Write(sum.Sum(nil))
 	return err
+}
+
+// numberDescriptions lists the distinct descriptions as the sorted instances meet them, and numbers them from 1.
+func (s *Snapshot) numberDescriptions() (encoded []string, numbers map[description]uint64) {
+	numbers = map[description]uint64{{}: 0}
+	number := func(d description) {
+		if _, found := numbers[d]; !found {
+			encoded = append(encoded, d.encoded())
+			numbers[d] = uint64(len(encoded))
+		}
+	}
+	for i := range s.instances {
+		e := &s.instances[i]
+		number(e.description)
+		if e.claim != nil {
+			number(e.claim.description)
+		}
+		if e.facts != nil {
+			number(e.facts.arrival.before)
+		}
+	}
+	return encoded, numbers
+}
+
+func (e *instanceEntry) stored(numbers map[description]uint64) storedInstance {
+	s := storedInstance{id: e.instance.id, name: e.name, receipt: e.receipt, description: numbers[e.description]}
+	if e.group != nil {
+		s.group = e.group.uuid
+	}
+	if c := e.claim; c != nil {
+		s.claim = &storedClaim{
+			node: c.node.name, demand: c.demand, allocation: c.allocation, inPlace: c.inPlace, expiresAt: c.expiresAt, serial: c.serial,
+			resize: c.resize, description: numbers[c.description], groupBefore: c.groupBefore,
+		}
+	}
+	if f := e.facts; f != nil {
+		s.facts = &storedFacts{immovable: f.immovable, holding: f.holding, arrivedOn: f.arrival.to, arrivedAt: f.arrival.at, before: numbers[f.arrival.before]}
+	}
+	return s
 }
 
 // sort puts the instances of one request side by side, so that it is written once.

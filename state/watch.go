@@ -7,7 +7,7 @@ type Change uint8
 
 // The changes.
 const (
-	// ChangedUsage: a report, or a claim that began or ended, in a draft too.
+	// ChangedUsage: a report; a claim that began or ended, in a draft too; or a new group or description of one of its instances.
 	ChangedUsage Change = 1 << iota
 	// ChangedHeartbeat: its host sent a heartbeat.
 	ChangedHeartbeat
@@ -59,5 +59,18 @@ func (m *HostStateMap) notify(h *HostState, change Change) {
 			w.nodes = append(w.nodes, h)
 		}
 		w.changes[h.slot] |= change
+	}
+}
+
+// notifyPlaces tells of a change to an instance's group or description, which filters and weighers may read through its nodes.
+func (m *HostStateMap) notifyPlaces(inst *instance) {
+	if inst.claim != nil {
+		m.notify(inst.claim.node, ChangedUsage)
+	}
+	if inst.node != nil {
+		m.notify(inst.node, ChangedUsage)
+	}
+	for other := range inst.others() {
+		m.notify(other, ChangedUsage)
 	}
 }

@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"strconv"
+	"strings"
 	"time"
 
 	"github.com/novasched/novasched/filters/plugin"
@@ -12,7 +13,7 @@ import (
 )
 
 // formatVersion covers the types of this file and of format_claim.go. docs/debugging.md describes them.
-const formatVersion = 1
+const formatVersion = 2
 
 // id is 64 bits, written in hexadecimal because many JSON tools round large numbers.
 type id uint64
@@ -47,6 +48,8 @@ type batchData struct {
 	Config     id        `json:"configuration,omitempty"`
 	Opened     time.Time `json:"opened,omitzero"`
 	Operations int       `json:"operations"`
+	// Format is the batch's stored format. It is absent for format 1.
+	Format int `json:"format,omitempty"`
 	// Lag is how many records lie between the oldest basis of its decisions and itself.
 	Lag uint64 `json:"lag,omitempty"`
 
@@ -106,20 +109,18 @@ func (d *decisionData) decision() *state.Decision {
 
 // newChange returns the zero message of a topic that changes the state, or nil.
 func newChange(t topic) state.Op {
-	switch t {
-	case topicRelease:
-		return new(messages.Release)
-	case topicUpdateAggregates:
-		return new(messages.UpdateAggregates)
-	case topicDeleteAggregate:
-		return new(messages.DeleteAggregate)
-	case topicUpdateService:
-		return new(messages.UpdateService)
-	case topicDeleteNode:
-		return new(messages.DeleteNode)
-	default:
-		return nil
+	if message, change := messages.Method(strings.TrimPrefix(string(t), rpcTopics)).NewPayload(); change {
+		return message
 	}
+	return nil
+}
+
+// withID makes a change count once, if its line gives it an id.
+func withID(change state.Op, l line) state.Op {
+	if l.changeID == "" {
+		return change
+	}
+	return &state.Once{ID: l.changeID, Op: change}
 }
 
 // inputTopic is the topic and host of an operation that a client sent, or "".
@@ -129,16 +130,9 @@ func inputTopic(op state.Op) (t topic, host string) {
 		return topicReport, op.Host
 	case *messages.Heartbeat:
 		return topicHeartbeat, op.Host
-	case *messages.Release:
-		t = topicRelease
-	case *messages.UpdateAggregates:
-		t = topicUpdateAggregates
-	case *messages.DeleteAggregate:
-		t = topicDeleteAggregate
-	case *messages.UpdateService:
-		t = topicUpdateService
-	case *messages.DeleteNode:
-		t = topicDeleteNode
 	}
-	return t, ""
+	if method := messages.MethodOfChange(op); method != "" {
+		return topic(rpcTopics + method), ""
+	}
+	return "", ""
 }

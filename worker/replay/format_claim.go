@@ -18,12 +18,23 @@ type claimData struct {
 	Guest         *guestData              `json:"guest,omitempty"`
 	TTL           time.Duration           `json:"ttl_ns,omitempty"`
 	MaxAlternates int64                   `json:"max_alternates,omitempty"`
+
+	Description *messages.InstanceDescription `json:"description,omitempty"`
+	Resize      *resizeData                   `json:"resize,omitempty"`
+	Spares      []candidateData               `json:"spares,omitempty"`
+}
+
+type resizeData struct {
+	On   messages.NodeName `json:"on"`
+	Held []amountData      `json:"held,omitempty"`
+	From id                `json:"from"`
 }
 
 type placementData struct {
 	Instance   string              `json:"instance"`
 	Candidates []candidateData     `json:"candidates"`
 	Alternates []messages.NodeName `json:"alternates,omitempty"`
+	Seats      []int64             `json:"seats,omitempty"`
 }
 
 type candidateData struct {
@@ -92,29 +103,50 @@ func newClaimData(c *state.Claim) *claimData {
 	if c == nil {
 		return nil
 	}
-	return &claimData{
+	candidates := func(list []state.Candidate) []candidateData {
+		return each(list, func(c state.Candidate) candidateData { return candidateData(c) })
+	}
+	amounts := func(list []state.Amount) []amountData {
+		return each(list, func(a state.Amount) amountData { return amountData(a) })
+	}
+	data := &claimData{
 		Placements: each(c.Placements, func(p state.Placement) placementData {
-			return placementData{p.Instance, each(p.Candidates, func(c state.Candidate) candidateData { return candidateData(c) }), p.Alternates}
+			return placementData{Instance: p.Instance, Candidates: candidates(p.Candidates), Alternates: p.Alternates, Seats: p.Seats}
 		}),
-		Demand: each(c.Demand, func(a state.Amount) amountData { return amountData(a) }),
+		Demand: amounts(c.Demand),
 		Needs:  each(c.Needs, func(n state.Need) needData { return needData{limitData(n.Limit), n.Amount} }),
 		Group:  c.Group, EnforceGroup: c.EnforceGroup, Guest: newGuestData(c.Guest), TTL: c.TTL, MaxAlternates: c.MaxAlternates,
+		Description: c.Description, Spares: candidates(c.Spares),
 	}
+	if r := c.Resize; r != nil {
+		data.Resize = &resizeData{On: r.On, Held: amounts(r.Held), From: id(r.From)}
+	}
+	return data
 }
 
 func (c *claimData) claim() *state.Claim {
 	if c == nil {
 		return nil
 	}
-	return &state.Claim{
+	candidates := func(list []candidateData) []state.Candidate {
+		return each(list, func(c candidateData) state.Candidate { return state.Candidate(c) })
+	}
+	amounts := func(list []amountData) []state.Amount {
+		return each(list, func(a amountData) state.Amount { return state.Amount(a) })
+	}
+	claim := &state.Claim{
 		Placements: each(c.Placements, func(p placementData) state.Placement {
-			candidates := each(p.Candidates, func(c candidateData) state.Candidate { return state.Candidate(c) })
-			return state.Placement{Instance: p.Instance, Candidates: candidates, Alternates: p.Alternates}
+			return state.Placement{Instance: p.Instance, Candidates: candidates(p.Candidates), Alternates: p.Alternates, Seats: p.Seats}
 		}),
-		Demand: each(c.Demand, func(a amountData) state.Amount { return state.Amount(a) }),
+		Demand: amounts(c.Demand),
 		Needs:  each(c.Needs, func(n needData) state.Need { return state.Need{Limit: state.Limit(n.limitData), Amount: n.Amount} }),
 		Group:  c.Group, EnforceGroup: c.EnforceGroup, Guest: c.Guest.guest(), TTL: c.TTL, MaxAlternates: c.MaxAlternates,
+		Description: c.Description, Spares: candidates(c.Spares),
 	}
+	if r := c.Resize; r != nil {
+		claim.Resize = &state.Resize{On: r.On, Held: amounts(r.Held), From: uint64(r.From)}
+	}
+	return claim
 }
 
 func newGuestData(g *hardware.Guest) *guestData {

@@ -49,7 +49,7 @@ func newHistory(p *Player) *history {
 
 // fetchEarly is the first pass. It parses only headings, and leaves errors to the second.
 func (h *history) fetchEarly() {
-	r := &reader{scanner: h.file.scan(), start: h.reader.start, warn: func(int, string) {}}
+	r := &reader{scanner: h.file.scan(), start: h.reader.start, decoder: state.NewDecoder(1), warn: func(int, string) {}}
 	for {
 		text, err := r.next()
 		if err != nil {

@@ -14,14 +14,15 @@ import (
 
 // Inputs hands to send, in order, what nodes, callers and operators sent: a
 // pointer to a NodeReport, Heartbeat, Request, Release, UpdateAggregates,
-// DeleteAggregate, UpdateService or DeleteNode. First come the messages that
-// rebuild the state at a recording's start. It takes the place of Next.
+// DeleteAggregate, UpdateService, DeleteNode or DescribeInstances. First come the
+// messages that rebuild the state at a recording's start. It takes the place of Next.
 func (p *Player) Inputs(ctx context.Context, send func(at time.Time, message any) error) error {
 	for _, message := range p.startingInputs() {
 		if err := send(p.fleet.Time(), message); err != nil {
 			return err
 		}
 	}
+	sent := map[string]bool{}
 	for {
 		if err := p.pace(ctx); err != nil {
 			return err
@@ -32,6 +33,14 @@ func (p *Player) Inputs(ctx context.Context, send func(at time.Time, message any
 			return err
 		}
 		s := p.reader.take()
+		if once, ok := s.op.(*state.Once); ok {
+			// A change's later tries did nothing, so they are not sent.
+			key := once.ID + " " + asJSON(once.Op)
+			if sent[key] {
+				continue
+			}
+			s.op, sent[key] = once.Op, true
+		}
 		if message := p.input(&s); message != nil {
 			if err := send(s.time, message); err != nil {
 				return err
@@ -56,6 +65,8 @@ func (p *Player) input(s *step) any {
 		err = errors.New(op.Cause)
 	case error:
 		err = op
+	case *messages.UpgradeJournal:
+		// Whether to upgrade another deployment is for its operator to decide.
 	default:
 		if t, _ := inputTopic(op); t != "" {
 			return op
@@ -74,7 +85,7 @@ func (p *Player) startingInputs() (inputs []any) {
 	var heartbeats []any
 	downTime := p.Settings().DownTime()
 	for _, h := range p.fleet.Nodes() {
-		if inputs = append(inputs, h.Report()); p.fleet.NodesOf(h.Host())[0] != h {
+		if inputs = append(append(inputs, h.Report()), descriptionsOn(h)...); p.fleet.NodesOf(h.Host())[0] != h {
 			continue
 		}
 		if s := h.Service(); s != (state.Service{}) {
@@ -85,6 +96,20 @@ func (p *Player) startingInputs() (inputs []any) {
 		}
 	}
 	return append(append(inputs, p.startingClaims()...), heartbeats...)
+}
+
+// descriptionsOn returns the message that describes the instances which run on a node, if any is described.
+func descriptionsOn(h *state.HostState) []any {
+	var described messages.DescribeInstances
+	for _, inst := range h.Instances() {
+		if !inst.Pending && inst.Description != nil {
+			described.Instances = append(described.Instances, *inst.Description)
+		}
+	}
+	if len(described.Instances) == 0 {
+		return nil
+	}
+	return []any{&described}
 }
 
 // startingClaims returns requests that are forced to the nodes of the pending claims.

@@ -22,12 +22,8 @@ const (
 	topicReport    topic = "compute.state"
 	topicHeartbeat topic = "compute.heartbeat"
 
-	topicSelect           = topic("scheduler." + messages.MethodSelectDestinations)
-	topicRelease          = topic("scheduler." + messages.MethodRelease)
-	topicUpdateAggregates = topic("scheduler." + messages.MethodUpdateAggregates)
-	topicDeleteAggregate  = topic("scheduler." + messages.MethodDeleteAggregate)
-	topicUpdateService    = topic("scheduler." + messages.MethodUpdateService)
-	topicDeleteNode       = topic("scheduler." + messages.MethodDeleteNode)
+	rpcTopics   = "scheduler."
+	topicSelect = topic(rpcTopics + messages.MethodSelectDestinations)
 
 	topicStart    topic = "recording.start"
 	topicState    topic = "recording.state"
@@ -41,7 +37,7 @@ const (
 // fixedTopics are those whose subjects name no host.
 var fixedTopics = func() (all []string) {
 	for _, method := range messages.Methods() {
-		all = append(all, "scheduler."+string(method))
+		all = append(all, rpcTopics+string(method))
 	}
 	for _, t := range []topic{topicDecision, topicBatch, topicStart, topicState, topicConfig, topicDropped, topicDeadNode} {
 		all = append(all, string(t))
@@ -63,6 +59,8 @@ type line struct {
 	topic  topic
 	host   string
 	data   []byte
+	// changeID is what a change had in its messages.ChangeIDHeader.
+	changeID string
 }
 
 func (l *line) setSubject(subject string) error {
@@ -151,6 +149,8 @@ func (s *splitter) member(l *line) error {
 	switch name {
 	case "subject":
 		return l.setSubject(string(s.text))
+	case "change_id":
+		l.changeID = string(s.text)
 	case "time":
 		err = s.parseTime()
 		l.time = s.time
@@ -162,7 +162,7 @@ func (s *splitter) member(l *line) error {
 	return err
 }
 
-var lineKeys = []string{"time", "subject", "data", "data_base64"}
+var lineKeys = []string{"time", "subject", "data", "data_base64", "change_id"}
 
 func (s *splitter) parseTime() error {
 	if s.timeText == string(s.text) && s.timeText != "" {

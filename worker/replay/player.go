@@ -226,15 +226,21 @@ func (p *Player) play(s *step) (*Answer, error) {
 	case *state.Config:
 		p.schedulers.learn(op)
 	}
-	p.apply(s, s.op)
+	if outcome := p.apply(s, s.op); outcome.Status == state.OverLimit {
+		p.warn(s.line, "it changes nothing: "+outcome.Limit)
+	} else if len(outcome.Unknown) > 0 && !p.IsRecording() {
+		p.warn(s.line, fmt.Sprintf("%d of the instances that it describes are left out, since no node lists them yet; the first is %q", len(outcome.Unknown), outcome.Unknown[0]))
+	}
 	return nil, nil
 }
 
-// admit folds a batch's heading, with an operation that shows whether the batch
-// is void and changes nothing. Its operations then fold singly as they would together.
+// probe is an operation that changes nothing, so its outcome shows only whether its batch is void.
+func probe() state.Op { return new(messages.Release) }
+
+// admit folds a batch's heading. Its operations then fold singly as they would together.
 func (p *Player) admit(s *step) {
 	b := s.batch
-	head := state.Batch{Worker: b.Worker, Number: b.Number, Config: uint64(b.Config), Ops: []state.Op{new(messages.Release)}}
+	head := state.Batch{Worker: b.Worker, Number: b.Number, Config: uint64(b.Config), Format: b.Format, Ops: []state.Op{probe()}}
 	if !b.Opened.IsZero() {
 		head.Opened = b.Opened.UnixNano()
 	}

@@ -35,7 +35,9 @@ type reader struct {
 	warn     func(line int, text string)
 
 	// start is nil for a scenario.
-	start    *startData
+	start *startData
+	// decoder reads reports in the format that holds at their place in the file.
+	decoder  *state.Decoder
 	seq      uint64
 	time     time.Time
 	wentBack bool
@@ -50,6 +52,9 @@ func newReader(f *file, warn func(int, string)) (*reader, *state.HostStateMap, e
 	first, err := r.line()
 	if err == nil && first.topic == topicStart {
 		fleet, err := r.readStart(first)
+		if err == nil {
+			r.decoder = state.NewDecoder(fleet.Format())
+		}
 		return r, fleet, err
 	}
 	if err != nil && !errors.Is(err, io.EOF) && !errors.Is(err, errCut) {
@@ -58,8 +63,8 @@ func newReader(f *file, warn func(int, string)) (*reader, *state.HostStateMap, e
 	if r.time = first.time; r.time.IsZero() {
 		r.time = firstTime(f)
 	}
-	r.scanner = f.scan()
-	return r, state.New(), nil
+	r.scanner, r.decoder = f.scan(), state.NewDecoder(state.NewestFormat)
+	return r, state.NewInFormat(state.NewestFormat), nil
 }
 
 // firstTime is the time of the lines that come before any that has one.
@@ -145,7 +150,7 @@ func (r *reader) readAlone(l line) error {
 	var op any
 	switch l.topic {
 	case topicReport:
-		op = state.ReportOp(l.host, l.data)
+		op = r.decoder.Report(l.host, l.data)
 	case topicHeartbeat:
 		op = &messages.Heartbeat{Host: l.host}
 		if err := messages.CheckHeartbeat(l.host, l.data); err != nil {
@@ -159,8 +164,9 @@ func (r *reader) readAlone(l line) error {
 	case topicState, topicBatch, topicConfig, topicDecision, topicDropped, topicDeadNode:
 		return r.file.errorAt(l.number, fmt.Errorf("a line on %s is out of place: the line that should head it is missing", l.topic))
 	default:
-		if op = newChange(l.topic); op != nil {
-			if err := messages.Unmarshal(l.data, op); err != nil {
+		if change := newChange(l.topic); change != nil {
+			op = withID(change, l)
+			if err := messages.Unmarshal(l.data, change); err != nil {
 				op = err
 			}
 		}

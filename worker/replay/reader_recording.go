@@ -73,6 +73,10 @@ func (r *reader) readBatch(head line) error {
 	if err := r.decode(head, batch); err != nil {
 		return err
 	}
+	if batch.Format > state.NewestFormat {
+		return r.file.errorAt(head.number, fmt.Errorf("journal format %d: %w", batch.Format, state.ErrNewerFormat))
+	}
+	r.decoder.Saw(batch.Format)
 	if batch.Seq != r.seq+1 {
 		r.warn(head.number, fmt.Sprintf("this is record %d, but %d was due: lines before it were removed or added", batch.Seq, r.seq+1))
 	}
@@ -124,7 +128,7 @@ func (r *reader) readOp(l line, batch *batchData) (any, error) {
 		return &state.Config{ID: uint64(data.ID), Text: string(text)}, err
 	}
 	if change := newChange(l.topic); change != nil {
-		return change, r.decode(l, change)
+		return withID(change, l), r.decode(l, change)
 	}
 	return nil, r.file.errorAt(l.number, fmt.Errorf("record %d should go on here: some of its %d operations were removed", batch.Seq, batch.Operations))
 }

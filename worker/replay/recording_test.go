@@ -89,8 +89,9 @@ func TestAnEditedRecordingFailsVerification(t *testing.T) {
 		{"a setting", `claim_ttl":["600"]`, `claim_ttl":["60"]`, "differs in its claim"},
 		{"a plug-in that this program lacks", `"ComputeFilter",`, `"RackFilter",`, `cannot be reproduced: the recorded configuration`},
 		{"a basis", `"basis":`, `"basis":999`, "cannot be reproduced: its basis"},
-		{"a line less", `"operations":7`, `"operations":8`, "were removed"},
-		{"a later format", `"format":1`, `"format":2`, "upgrade novasched"},
+		{"a line less", `"operations":2,`, `"operations":3,`, "were removed"},
+		{"a later format", `{"format":2`, `{"format":3`, "upgrade novasched"},
+		{"a batch of a later format", `,"format":2`, `,"format":3`, "upgrade novasched"},
 	} {
 		t.Run(c.name, func(t *testing.T) {
 			if p := playText(t, strings.ReplaceAll(file, c.from, c.to), Options{Verify: true}); p.err == nil || !strings.Contains(p.err.Error(), c.want) {
@@ -187,6 +188,9 @@ func TestEveryFieldOfAClaimIsRecorded(t *testing.T) {
 		case reflect.Slice:
 			v.Set(reflect.MakeSlice(v.Type(), 1, 1))
 			fill(v.Index(0))
+		case reflect.Map:
+			v.Set(reflect.MakeMap(v.Type()))
+			v.SetMapIndex(reflect.ValueOf("key"), reflect.Zero(v.Type().Elem()))
 		case reflect.Struct:
 			for i := range v.NumField() {
 				fill(v.Field(i))

@@ -42,6 +42,10 @@ func (p *Player) playTyped(s *step, typed *typedRequest) (*Answer, error) {
 	if err != nil {
 		return nil, err
 	}
+	if !typed.request.DryRun && p.fleet.Format() < state.NewestFormat {
+		// No worker ever saw this request, so it is decided as in a scenario, whatever the recording's format.
+		p.fleet.Apply(&state.Record{Seq: s.seq, Time: s.time, Batch: state.Batch{Format: state.NewestFormat}})
+	}
 	job := scheduler.NewJob(&typed.request)
 	var repeat bool
 	if answer.Reply, repeat = decider.Repeat(job); repeat {

@@ -169,7 +169,7 @@ func (s *simulation) finish() {
 }
 
 func (s *simulation) decode(e journal.Entry) *state.Record {
-	r, err := e.Record()
+	r, err := e.Record(state.NewDecoder(state.NewestFormat))
 	if err != nil {
 		s.t.Fatal(err)
 	}

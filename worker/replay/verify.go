@@ -80,7 +80,7 @@ func (a *attempt) decisionDiffers() *Difference {
 		return a.differs("its outcome", describe(was), describeError(a.againReply.Error))
 	case was.Claim == nil || now.Claim == nil:
 		return a.differs("its outcome", describe(was), describe(now))
-	case bytes.Equal(encodeClaim(was.Claim), encodeClaim(now.Claim)):
+	case bytes.Equal(a.encode(was.Claim), a.encode(now.Claim)):
 		return nil
 	}
 	for i, placement := range was.Claim.Placements[:min(len(was.Claim.Placements), len(now.Claim.Placements))] {
@@ -91,7 +91,10 @@ func (a *attempt) decisionDiffers() *Difference {
 	return a.differs("its claim", asJSON(newClaimData(was.Claim)), asJSON(newClaimData(now.Claim)))
 }
 
-func encodeClaim(c *state.Claim) []byte { return state.AppendOp(nil, &state.Decision{Claim: c}) }
+// encode gives what the attempt's batch could hold of a claim.
+func (a *attempt) encode(c *state.Claim) []byte {
+	return (&state.Batch{Format: a.batch.Format}).AppendOp(nil, &state.Decision{Claim: c})
+}
 
 func (a *attempt) rankingDiffers(was, now state.Placement) *Difference {
 	for rank := range max(len(was.Candidates), len(now.Candidates)) {

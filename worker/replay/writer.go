@@ -28,6 +28,8 @@ type writer struct {
 	prefix messages.Prefix
 	time   time.Time
 	err    error
+	// changeID is written on the next line, and only on that.
+	changeID string
 
 	requests int
 }
@@ -55,13 +57,15 @@ func (w *writer) start(fleet *state.HostStateMap, at time.Time) {
 // report writes a record that is a report, as its node sent it.
 func (w *writer) report(at time.Time, host string, payload []byte) {
 	w.time = at
-	text := plain(payload, func(payload []byte) any { return state.ReportOp(host, payload) })
+	text := plain(payload, func(payload []byte) any {
+		return []state.Op{state.ReportOp(host, payload), state.NewDecoder(state.NewestFormat).Report(host, payload)}
+	})
 	w.line(topicReport, host, text, payload)
 }
 
 // batch writes a record that a worker appended, and what the fold made of it.
 func (w *writer) batch(r *state.Record, outcomes []state.Outcome) {
-	head := batchData{Seq: r.Seq, Worker: r.Worker, Number: r.Number, Config: id(r.Config), Operations: len(r.Ops)}
+	head := batchData{Seq: r.Seq, Worker: r.Worker, Number: r.Number, Config: id(r.Config), Operations: len(r.Ops), Format: r.Format}
 	if r.Opened != 0 {
 		head.Opened = time.Unix(0, r.Opened).UTC()
 	}
@@ -73,6 +77,9 @@ func (w *writer) batch(r *state.Record, outcomes []state.Outcome) {
 	w.time = r.Time
 	w.value(topicBatch, "", head)
 	for i, op := range r.Ops {
+		if once, ok := op.(*state.Once); ok {
+			op, w.changeID = once.Op, once.ID
+		}
 		switch op := op.(type) {
 		case *state.Decision:
 			w.decision(op, outcomes[i])
@@ -136,6 +143,10 @@ func (w *writer) value(t topic, host string, data any) {
 func (w *writer) line(t topic, host string, text, raw []byte) {
 	out := w.time.UTC().AppendFormat(append(w.out.AvailableBuffer(), `{"time":"`...), time.RFC3339Nano)
 	out, _ = jsontext.AppendQuote(append(out, `","subject":`...), t.subject(w.prefix, host)) // it mends bad UTF-8
+	if w.changeID != "" {
+		out, _ = jsontext.AppendQuote(append(out, `,"change_id":`...), w.changeID)
+		w.changeID = ""
+	}
 	if text != nil {
 		out = append(append(out, `,"data":`...), text...)
 	} else {

@@ -116,6 +116,8 @@ func (p *publisher) send(ctx context.Context, message any) error {
 		err = p.client.UpdateService(ctx, *m)
 	case *messages.DeleteNode:
 		err = p.client.DeleteNode(ctx, *m)
+	case *messages.DescribeInstances:
+		_, err = p.client.DescribeInstances(ctx, m.Instances...)
 	}
 	return err
 }

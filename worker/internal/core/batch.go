@@ -1,6 +1,7 @@
 package core
 
 import (
+	"cmp"
 	"slices"
 
 	"github.com/novasched/novasched/messages"
@@ -18,21 +19,36 @@ const (
 // batch is the operations of one journal record. One is outstanding at a time,
 // and the next grows meanwhile.
 type batch struct {
-	number uint64 // 0 in sent while nothing is outstanding
+	number uint64
+	// format is the stored format of ops. It is fixed by the first operation.
+	format int
+	// opened is the fold's clock at the first operation. The fold refuses a batch that arrives long after that.
 	opened int64
 	ops    []byte
-	tasks  []*Task // by operation; nil for one that nobody waits for
+	// tasks holds the task of each operation. The worker's own configuration has nil there, since nobody waits for it.
+	tasks []*Task
+	// claims counts the decisions in it that have a claim.
 	claims int
-	wanted bool // to be sent even if empty
-	full   bool
+	// wanted says that the batch is to be sent even if it is empty, and full that it takes no more.
+	wanted, full bool
 }
+
+// holdsConfig says whether the worker's configuration is in the batch.
+func (b *batch) holdsConfig() bool { return slices.Contains(b.tasks, nil) }
 
 // add says whether the operation is in the open batch. If it is not, the task
 // was answered, or must wait.
 func (c *Core) add(op state.Op, t *Task) bool {
 	b := &c.open
+	if format := c.formatFor(op); format > b.format {
+		if len(b.tasks) > 0 {
+			b.full = true
+			return false
+		}
+		b.format = format
+	}
 	before := len(b.ops)
-	b.ops = state.AppendOp(b.ops, op)
+	b.ops = (&state.Batch{Format: b.format}).AppendOp(b.ops, op)
 	switch size, most := len(b.ops)-before, c.MaxPayload-batchOverhead; {
 	case size > most:
 		if t != nil {
@@ -55,28 +71,19 @@ func (c *Core) add(op state.Op, t *Task) bool {
 // addConfig puts the configuration in the journal, unless it is there or on its way.
 func (c *Core) addConfig() {
 	_, known := c.fleet.Config(c.config.ID)
-	if !known && !slices.Contains(c.open.tasks, nil) && !slices.Contains(c.sent.tasks, nil) {
+	if !known && !c.open.holdsConfig() && !c.sent.holdsConfig() {
 		c.add(&c.config, nil)
 	}
 }
 
-func (c *Core) change(t *Task) bool {
-	if update, ok := t.Op.(*messages.UpdateAggregates); ok {
-		if err := c.checkListable(update); err != nil {
-			t.Fail(err)
-			return true
-		}
-	}
-	return c.add(t.Op, t) || t.answered
-}
-
+// send hands the open batch to the port, unless one is outstanding or there is nothing to say.
 func (c *Core) send() {
 	b := &c.open
 	if c.sent.number != 0 || len(b.tasks) == 0 && !b.wanted {
 		return
 	}
 	c.addConfig()
-	header := state.Batch{Worker: c.ID, Number: b.number, Config: c.config.ID, Opened: b.opened}
+	header := state.Batch{Worker: c.ID, Number: b.number, Config: c.config.ID, Opened: b.opened, Format: cmp.Or(b.format, c.fleet.Format())}
 	payload := header.Encode(b.ops)
 	c.sent, c.open = *b, batch{number: b.number + 1, ops: b.ops[:0]}
 	if len(c.arrived) > 0 {
@@ -138,10 +145,10 @@ func (c *Core) settle(t *Task, outcome state.Outcome) bool {
 	switch {
 	case outcome.Status == state.Void && !proposal:
 		return false
-	case outcome.Released != nil:
-		t.answer(&messages.ReleaseReply{Released: outcome.Released})
+	case outcome.Status == state.OverLimit:
+		t.Fail(messages.Errorf(messages.InvalidRequest, "%s; nothing changed", outcome.Limit))
 	default:
-		t.answer(struct{}{})
+		t.answer(c.replyToChange(t.Op, outcome))
 	}
 	return true
 }

@@ -38,9 +38,24 @@ type Options struct {
 	Settings plugin.Settings
 	// MaxPayload is the most bytes that a batch or a reply may have.
 	MaxPayload int
+	// Head is the journal's last sequence at the time when the map was restored.
+	Head uint64
 }
 
 // Core answers tasks. It is not safe for concurrent use.
+//
+// Every task is in held from Submit until it is answered. Besides, a task that
+// is not answered is in exactly one of these places:
+//
+//	arrived   it reads, and it is not yet known how far the journal had got when it came
+//	asking    as in arrived, and a reading of the head is on its way for it
+//	gates     it waits until the fold has got to a known place
+//	ready     it can be done now
+//	events    as in ready, but it goes first, so that an overload cannot take hosts down
+//	a batch   its operation is in open or in sent, and it waits for the fold's verdict
+//
+// A task that reads reaches ready only through a gate. So whatever was
+// acknowledged before it came is in the state that answers it.
 type Core struct {
 	Options
 	port      Port
@@ -48,28 +63,32 @@ type Core struct {
 	scheduler *scheduler.Scheduler
 	config    state.Config
 
-	held []*Task // every task that may be unanswered, oldest first
-
-	// A task that reads waits at a gate until all that was stored before it came
-	// has been folded. That is so after a batch that was sent since; with no
-	// batch to send, a reading of the head says how far to go.
+	// held is oldest first, and so in the order of the deadlines. Answered tasks leave it only from the front.
+	held            []*Task
 	arrived, asking []*Task
-	readingHead     bool
-	gates           []gate
-	// Events go before all else, so that an overload cannot take hosts down.
+	// readingHead is set from Port.ReadHead until HeadRead.
+	readingHead   bool
+	gates         []gate
 	events, ready []*Task
 
+	// open is the batch that grows. sent is the one that is outstanding, and has the number 0 while none is.
 	open, sent batch
-	lingering  bool
-	settled    uint64 // the number of the last batch that was folded or given up
-	// inFlight holds the claims of open and sent; the first assumed of them are drafted.
+	// lingering says that the open batch could have been sent in the last step, and was kept for one more.
+	lingering bool
+	// settled is the number of the last batch that was folded or given up.
+	settled uint64
+
+	// inFlight holds the claims of sent and then of open. The first assumed of them are drafts on the fleet.
 	inFlight []*state.Decision
 	assumed  int
-	serial   uint64
-	// These count down the claims that still get more candidates.
+	// serial counts the claims that this Core has proposed.
+	serial uint64
+	// These count down the claims that still get more candidates, because
+	// another worker has written lately, or has taken a candidate of ours.
 	accompanied, contended int
 }
 
+// gate holds tasks until the record seq and this worker's own batch of that number have both been folded. Either may be 0.
 type gate struct {
 	seq, batch uint64
 	tasks      []*Task
@@ -116,7 +135,8 @@ func (c *Core) Fleet() *state.HostStateMap {
 func (c *Core) Submit(t *Task) {
 	c.held = append(c.held, t)
 	switch {
-	case t.reads():
+	case t.reads() || state.FormatOf(t.Op) > c.fleet.Format():
+		// A change that needs a later format reads the format, since an upgrade may just have been acknowledged.
 		c.arrived = append(c.arrived, t)
 	case t.isEvent():
 		c.events = append(c.events, t)
@@ -140,6 +160,10 @@ func (c *Core) HeadRead(seq uint64, age time.Duration) {
 
 // Step does some of the work that can be done now, and says whether there is more.
 func (c *Core) Step() (more bool) {
+	if !c.fleet.Founded() {
+		c.found()
+		return false
+	}
 	c.gates = slices.DeleteFunc(c.gates, func(g gate) bool {
 		passed := g.seq <= c.fleet.Seq() && g.batch <= c.settled
 		if passed {
@@ -152,7 +176,8 @@ func (c *Core) Step() (more bool) {
 	worked := len(c.ready) > 0
 	c.events, c.ready = c.work(c.events, mostEvents), c.work(c.ready, mostTasks)
 	// A batch then waits for one more step, so that the tasks which came meanwhile can wait for it.
-	if c.lingering = worked && !c.lingering && c.sent.number == 0; c.lingering {
+	c.lingering = worked && !c.lingering && c.sent.number == 0
+	if c.lingering {
 		return true
 	}
 	c.send()

@@ -34,6 +34,10 @@ func (c *Core) decide(t *Task) (done bool) {
 			done = true
 		}
 	}()
+	if err := c.checkFormat(t.Job.Request); err != nil {
+		t.Fail(err)
+		return true
+	}
 	if reply, repeat := c.scheduler.Repeat(t.Job); repeat {
 		t.answer(&reply)
 		return true

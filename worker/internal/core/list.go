@@ -2,6 +2,7 @@ package core
 
 import (
 	"cmp"
+	"fmt"
 	"slices"
 	"sort"
 	"strings"
@@ -30,9 +31,37 @@ func (c *Core) list(t *Task) any {
 			func(rows []messages.ClaimRow, next string) any {
 				return &messages.ClaimsReply{Claims: rows, Next: next}
 			})
-	default:
-		return c.listAggregates(t, q.(*messages.AggregatesQuery))
+	case *messages.AggregatesQuery:
+		return c.listAggregates(t, q)
+	case *messages.InstancesQuery:
+		return c.listInstances(t, q)
+	case *messages.JournalQuery:
+		return c.journalStatus()
 	}
+	panic(fmt.Sprintf("core: no RPC lists by a %T", t.List))
+}
+
+// listInstances counts instances against the limit, and not rows, so that the rows of one stay together.
+func (c *Core) listInstances(t *Task, q *messages.InstancesQuery) any {
+	var warnings []string
+	if c.fleet.Format() < 2 {
+		if q.ProjectID != "" || q.Name != "" {
+			return &messages.Reply{Error: state.NeedsUpgrade("finding instances by name or project")}
+		}
+		warnings = []string{state.NeedsUpgrade("knowing more of an instance than its place").Message}
+	}
+	var instances [][]messages.InstanceRow
+	for _, row := range c.fleet.Instances(*q, pageLimit(q.Limit)+1) {
+		if last := len(instances) - 1; last >= 0 && instances[last][0].InstanceUUID == row.InstanceUUID {
+			instances[last] = append(instances[last], row)
+		} else {
+			instances = append(instances, []messages.InstanceRow{row})
+		}
+	}
+	return page(c, t, instances, q.Limit, func(rows []messages.InstanceRow) string { return rows[0].InstanceUUID },
+		func(instances [][]messages.InstanceRow, next string) any {
+			return &messages.InstancesReply{Instances: append([]messages.InstanceRow{}, slices.Concat(instances...)...), Next: next, Warnings: warnings}
+		})
 }
 
 func pageLimit(limit int64) int { return int(min(cmp.Or(limit, defaultPage), largestPage)) }

@@ -13,10 +13,12 @@ type Task struct {
 	// Job is a select_destinations request, and Payload that request as it came.
 	Job     *scheduler.Job
 	Payload []byte
-	// List is a *HostsQuery, *ClaimsQuery or *messages.AggregatesQuery.
+	// List is a *HostsQuery or a *ClaimsQuery, or the payload of any other RPC that only reads.
 	List any
 	// Op is a change or an event.
 	Op state.Op
+	// ChangeID, if set, is the same for every try of a change.
+	ChangeID string
 
 	Encoding messages.Encoding
 	Deadline time.Time

@@ -21,17 +21,17 @@ type Entry struct {
 	Payload []byte
 }
 
-// Record decodes the entry. With an error that wraps state.ErrDamaged, the
+// Record decodes the entry, which must be the next for the decoder. With an error that wraps state.ErrDamaged, the
 // record is still to be folded: it has no operations. After
 // state.ErrNewerFormat, folding must stop.
-func (e Entry) Record() (*state.Record, error) {
+func (e Entry) Record(decoder *state.Decoder) (*state.Record, error) {
 	r := &state.Record{Seq: e.Seq, Time: e.Time}
 	if e.Host != "" {
-		r.Ops = []state.Op{state.ReportOp(e.Host, e.Payload)}
+		r.Ops = []state.Op{decoder.Report(e.Host, e.Payload)}
 		return r, nil
 	}
 	var err error
-	r.Batch, err = state.DecodeBatch(e.Payload)
+	r.Batch, err = decoder.Batch(e.Payload)
 	return r, err
 }
 

@@ -19,6 +19,8 @@ type Feed struct {
 	Mark  Mark
 	// Start is the journal's head at the time when Fleet was restored.
 	Start Head
+
+	decoder *state.Decoder
 }
 
 // Record is an entry, decoded and ready to be folded.
@@ -84,14 +86,14 @@ func (j *Journal) restore(ctx context.Context, prefer func([]SnapshotInfo), skip
 }
 
 func (j *Journal) newFeed(fleet *state.HostStateMap, mark Mark, head Head) *Feed {
-	return &Feed{Follower: j.Follow(mark, head), Fleet: fleet, Mark: mark, Start: head}
+	return &Feed{Follower: j.Follow(mark, head), Fleet: fleet, Mark: mark, Start: head, decoder: state.NewDecoder(fleet.Format())}
 }
 
 // Run delivers the records after Mark, in order and each once. It ends as
 // Follower.Run does, or with state.ErrNewerFormat at an entry of a later release.
 func (f *Feed) Run(ctx context.Context, deliver func(Record) error) error {
 	return f.Follower.Run(ctx, func(e Entry) error {
-		record, err := e.Record()
+		record, err := e.Record(f.decoder)
 		if errors.Is(err, state.ErrNewerFormat) {
 			return fmt.Errorf("entry %d: %w", e.Seq, err)
 		}

@@ -26,7 +26,7 @@ func (f *fixture) snapshotAt(seqs ...uint64) (fleet *state.HostStateMap) {
 		for mark.Seq < seq {
 			e, err := f.Get(f.t.Context(), mark.Seq+1)
 			check(f.t, err)
-			record, _ := e.Record()
+			record, _ := e.Record(state.NewDecoder(1))
 			fleet.Apply(record)
 			mark = e.Mark()
 		}

@@ -27,6 +27,10 @@ type Room struct {
 // Capacity says of each node how many instances it would get if a request for
 // one were made again and again. It leaves the map unchanged.
 func (s *Scheduler) Capacity(j *Job, visit func(Room)) error {
+	j, err := s.recall(j)
+	if err != nil {
+		return err
+	}
 	_, first, err := s.decide(j, 1, nil)
 	if err != nil {
 		return err

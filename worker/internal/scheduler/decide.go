@@ -52,12 +52,19 @@ func (s *Scheduler) Decide(j *Job, candidates int) (*state.Decision, messages.Re
 }
 
 func (s *Scheduler) decide(j *Job, candidates int, observe func(*attempt)) (*state.Decision, messages.Reply, error) {
+	j, err := s.recall(j)
+	if err != nil {
+		return nil, messages.Reply{}, err
+	}
 	a := &s.attempt
 	*a = attempt{Scheduler: s, job: j, handover: noHandover, observe: observe, chosen: a.chosen[:0]}
 	decision, err := a.run(candidates)
 	if errors.Is(err, errRunAgain) {
 		*a = attempt{Scheduler: s, job: j, handover: len(a.chosen) - 1, observe: observe}
 		decision, err = a.run(candidates)
+	}
+	if j.doubt != "" {
+		a.reply.Warnings = append(a.reply.Warnings, j.doubt)
 	}
 	return decision, a.reply, err
 }
@@ -70,6 +77,7 @@ func (a *attempt) run(candidates int) (*state.Decision, error) {
 	r := a.job.Request
 	a.draft = a.fleet.Draft(r.InstanceUUIDs, r.InstanceGroup)
 	defer a.draft.Discard()
+	a.draft.Resize(r.InstanceUUIDs[0], a.job.resize)
 	plan, err := a.prepare(a.job, a.draft)
 	if err != nil {
 		return nil, err
@@ -111,6 +119,7 @@ func (a *attempt) run(candidates int) (*state.Decision, error) {
 		Placements: a.placements, Demand: a.plan.Spec.Demand, Needs: needs, Guest: a.plan.Spec.Guest,
 		Group: r.InstanceGroup, EnforceGroup: enforceGroup, TTL: a.claimTTL, MaxAlternates: int64(a.maxAlternates),
 	}
+	a.describe(decision.Claim)
 	return decision, nil
 }
 

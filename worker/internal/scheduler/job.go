@@ -20,6 +20,9 @@ type Job struct {
 	Seed   uint64
 
 	request messages.Request
+	// resize and doubt are set only in a job that recall returned. doubt is a warning for the reply.
+	resize *state.Resize
+	doubt  string
 }
 
 // NewJob takes a request that has a RequestID, and leaves it unchanged.
@@ -61,7 +64,7 @@ func Settle(decided messages.Reply, outcome state.Outcome) (reply messages.Reply
 	case state.Refused:
 		return decided, true
 	case state.Placed:
-		reply.Selections, reply.Explanation = outcome.Selections, decided.Explanation
+		reply.Selections, reply.Explanation, reply.Warnings = outcome.Selections, decided.Explanation, decided.Warnings
 	case state.Repeated:
 		reply.Selections = outcome.Selections
 	case state.Superseded:
@@ -70,6 +73,8 @@ func Settle(decided messages.Reply, outcome state.Outcome) (reply messages.Reply
 	case state.Conflict:
 		reply.Error = messages.Errorf(messages.InvalidRequest,
 			"request_id: %q was used for other content; a repeat must be the same request", reply.RequestID)
+	case state.OverLimit:
+		reply.Error = messages.Errorf(messages.Unavailable, "%s; nothing changed", outcome.Limit)
 	default:
 		return reply, false
 	}

@@ -4,9 +4,12 @@ import (
 	"cmp"
 	"crypto/rand"
 	"errors"
+	"os"
 	"regexp"
+	"strconv"
 	"strings"
 	"time"
+	"unicode/utf8"
 
 	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/micro"
@@ -30,7 +33,7 @@ func (s *Service) join() error {
 	member, err := micro.AddService(s.nc, micro.Config{
 		Name: "novasched", Description: "Nova's filter scheduler", QueueGroup: messages.QueueGroup,
 		Version:  cmp.Or(release.FindString(strings.TrimPrefix(s.Version, "v")), "0.0.0"),
-		Metadata: map[string]string{"subject_prefix": string(s.prefix)},
+		Metadata: s.metadata(),
 	})
 	if err != nil {
 		return err
@@ -40,7 +43,9 @@ func (s *Service) join() error {
 		return err
 	}
 	for _, method := range messages.Methods() {
-		handler := micro.HandlerFunc(func(r micro.Request) { s.receiveRPC(method, r.Reply(), r.Data()) })
+		handler := micro.HandlerFunc(func(r micro.Request) {
+			s.receiveRPC(method, r.Reply(), r.Headers().Get(messages.ChangeIDHeader), r.Data())
+		})
 		if err := member.AddEndpoint(string(method), handler, micro.WithEndpointSubject(s.prefix.RPC(method))); err != nil {
 			return err
 		}
@@ -49,6 +54,12 @@ func (s *Service) join() error {
 	s.setTrouble(nil)
 	s.startedOnce.Do(func() { close(s.started) })
 	return nil
+}
+
+// metadata tells novasched journal which worker this is, and the newest stored format that it reads.
+func (s *Service) metadata() map[string]string {
+	hostname, _ := os.Hostname() // without it, the worker is still known by its id
+	return map[string]string{"subject_prefix": string(s.prefix), "format": strconv.Itoa(state.NewestFormat), "hostname": hostname}
 }
 
 // leave quits the queue group. What was already sent to this worker still arrives.
@@ -64,11 +75,11 @@ func (s *Service) leave(why error) {
 }
 
 // receiveRPC runs in its subscription's goroutine, and never waits.
-func (s *Service) receiveRPC(method messages.Method, replyTo string, payload []byte) {
+func (s *Service) receiveRPC(method messages.Method, replyTo, changeID string, payload []byte) {
 	if s.forbidden(replyTo) {
 		return
 	}
-	t := &core.Task{Encoding: messages.EncodingOf(payload), Payload: payload}
+	t := &core.Task{Encoding: messages.EncodingOf(payload), Payload: payload, ChangeID: changeID}
 	arrived, size := time.Now(), int64(len(payload))
 	t.Reply = func(message any) {
 		s.queued.Add(-1)
@@ -105,6 +116,8 @@ func decode(method messages.Method, t *core.Task) *messages.Reply {
 			request.RequestID = "req-" + nuid.Next()
 		}
 		t.Job = scheduler.NewJob(request)
+	case change && (len(t.ChangeID) > messages.MaxNameBytes || !utf8.ValidString(t.ChangeID)):
+		return &messages.Reply{Error: messages.Errorf(messages.InvalidRequest, "%s: must be UTF-8 of at most %d bytes", messages.ChangeIDHeader, messages.MaxNameBytes)}
 	case change:
 		t.Op = message
 	case method == messages.MethodHosts:

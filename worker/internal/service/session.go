@@ -72,7 +72,7 @@ func (s *Service) runSession(stop context.Context) error {
 	}
 	defer ss.helpers.Wait()
 	defer cancel(nil)
-	ss.core, err = core.New(core.Options{ID: newWorkerID(), Settings: s.Settings, MaxPayload: int(s.nc.MaxPayload())}, feed.Fleet, ss)
+	ss.core, err = core.New(core.Options{ID: newWorkerID(), Settings: s.Settings, MaxPayload: int(s.nc.MaxPayload()), Head: feed.Start.Last}, feed.Fleet, ss)
 	if err != nil {
 		return err
 	}

@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/novasched/novasched/filters/plugin"
+	"github.com/novasched/novasched/state"
 	"github.com/novasched/novasched/worker/internal/core"
 	"github.com/novasched/novasched/worker/internal/journal"
 	"github.com/novasched/novasched/worker/internal/options"
@@ -56,7 +57,7 @@ func (w *watch) stored(batch, seq uint64) { w.storedBatch, w.storedSeq = batch, 
 // watchMembership joins the queue group once the worker has caught up.
 func (ss *session) watchMembership(finishing bool) error {
 	w := &ss.watch
-	if w.member || finishing || ss.mark.Seq < max(w.target, ss.liveFrom-1) {
+	if w.member || finishing || ss.mark.Seq < max(w.target, ss.liveFrom-1) || !ss.core.Fleet().Founded() {
 		return nil
 	}
 	w.member, w.target = true, 0
@@ -66,6 +67,10 @@ func (ss *session) watchMembership(finishing bool) error {
 	}
 	ss.Log.Info("serving", "worker", ss.core.ID, "subject_prefix", string(ss.prefix),
 		"seq", fleet.Seq(), "nodes", fleet.Len(), "pending_claims", fleet.PendingClaims())
+	if fleet.Format() < state.NewestFormat {
+		ss.Log.Info("the journal is in an older format; once every worker is upgraded, run: novasched journal upgrade",
+			"format", fleet.Format(), "newest_format", state.NewestFormat)
+	}
 	return nil
 }
 

@@ -1,0 +1,199 @@
+package state
+
+import (
+	"encoding/binary"
+	"strings"
+	"unique"
+
+	"github.com/novasched/novasched/messages"
+	"github.com/novasched/novasched/state/hardware"
+)
+
+// description is the part of a messages.InstanceDescription that instances can
+// share, in its stored encoding. Equal descriptions are one string in memory,
+// however many instances have them. The zero description is that of an
+// instance of which nothing is known.
+//
+// Its group has no uuid, since the instance keeps that. So the members of
+// different groups with one policy share a description too.
+type description struct {
+	handle unique.Handle[string]
+}
+
+func internDescription(encoded string) description {
+	if encoded == "" {
+		return description{}
+	}
+	return description{unique.Make(encoded)}
+}
+
+func (d description) known() bool { return d != description{} }
+
+func (d description) encoded() string {
+	if !d.known() {
+		return ""
+	}
+	return d.handle.Value()
+}
+
+// decode returns memory of the caller's own, or nil for the zero description.
+func (d description) decode() *messages.InstanceDescription {
+	if !d.known() {
+		return nil
+	}
+	decoded := new(messages.InstanceDescription)
+	c := codec{format: NewestFormat, reading: true, buf: []byte(d.encoded())}
+	c.sharedDescription(decoded)
+	return decoded
+}
+
+// hasSize says whether the flavor has these vCPUs and this memory. Every report
+// asks that of every instance that it sizes, so nothing else is decoded.
+func (d description) hasSize(size *messages.InstanceSize) bool {
+	var room [2 * binary.MaxVarintLen64]byte
+	want, have := binary.AppendVarint(binary.AppendVarint(room[:0], size.VCPUs), size.MemoryMB), d.encoded()
+	return len(have) >= len(want) && have[:len(want)] == string(want)
+}
+
+// sizeOnly says whether the description comes from a node's report alone. Its last byte tells.
+func (d description) sizeOnly() bool { return strings.HasSuffix(d.encoded(), "\x01") }
+
+func (m *HostStateMap) intern(d *messages.InstanceDescription, sizeOnly bool) description {
+	c := codec{format: NewestFormat, buf: m.scratch[:0]}
+	c.sharedDescription(d)
+	c.bool(&sizeOnly)
+	m.scratch = c.buf
+	return description{unique.Make(string(c.buf))}
+}
+
+// newDescription keeps of a group's members only those that the map does not
+// remember under its uuid. Otherwise each member of a large group would hold a list of all the others.
+func (m *HostStateMap) newDescription(d messages.InstanceDescription, g *messages.InstanceGroup) description {
+	d.InstanceGroup = nil
+	if g != nil {
+		d.InstanceGroup = &messages.InstanceGroup{Policy: g.Policy, Rules: g.Rules}
+		for _, id := range g.Members {
+			if inst := m.instances.get(id); inst == nil || inst.group == nil || inst.group.uuid != g.UUID {
+				d.InstanceGroup.Members = append(d.InstanceGroup.Members, id)
+			}
+		}
+	}
+	return m.intern(&d, false)
+}
+
+// latestDescription is the one that the instance will have once its claim, if it has one, is confirmed.
+func (inst *instance) latestDescription() description {
+	if inst.claim != nil && inst.claim.description.known() {
+		return inst.claim.description
+	}
+	return inst.description
+}
+
+// groupOf returns the instance's group with its policy, or nil if that is not known.
+func (inst *instance) groupOf() *messages.InstanceGroup {
+	var g *messages.InstanceGroup
+	if d := inst.latestDescription().decode(); d != nil {
+		g = d.InstanceGroup
+	}
+	if g == nil && inst.group != nil {
+		g = inst.group.policyOfPeers()
+	}
+	if g != nil {
+		g.UUID = inst.groupUUID()
+	}
+	return g
+}
+
+func (m *HostStateMap) unknownInstances(op *messages.DescribeInstances) []string {
+	unknown := []string{}
+	for i := range op.Instances {
+		if id := op.Instances[i].InstanceUUID; m.instances.get(id) == nil {
+			unknown = append(unknown, id)
+		}
+	}
+	return unknown
+}
+
+func (m *HostStateMap) describeInstances(op *messages.DescribeInstances) Outcome {
+	// All join their groups first, so that none keeps the others in a list of members.
+	for _, d := range op.Instances {
+		if inst := m.instances.get(d.InstanceUUID); inst != nil && d.InstanceGroup != nil {
+			m.setGroup(inst, d.InstanceGroup.UUID)
+		}
+	}
+	for _, d := range op.Instances {
+		if inst := m.instances.get(d.InstanceUUID); inst != nil {
+			m.describe(inst, d)
+		}
+	}
+	return Outcome{Status: Done, Unknown: m.unknownInstances(op)}
+}
+
+// describe gives the latest word on an instance, so it holds whichever way a
+// move under way ends. Only a pending resize keeps the size that it is for.
+func (m *HostStateMap) describe(inst *instance, d messages.InstanceDescription) {
+	g := d.InstanceGroup
+	switch {
+	case g != nil:
+		m.setGroup(inst, g.UUID)
+	case d.LeaveGroup:
+		m.setGroup(inst, "")
+	case inst.latestDescription().known():
+		if g = inst.latestDescription().decode().InstanceGroup; g != nil {
+			g.UUID = inst.groupUUID()
+		}
+	}
+	inst.description = m.newDescription(d, g)
+	m.notifyPlaces(inst)
+	if d.Name != "" {
+		inst.name = d.Name
+	}
+	inst.changeFacts(func(f *facts) {
+		if d.Movable != nil {
+			f.immovable = !*d.Movable
+		}
+		if d.NUMA != nil || len(d.PCI) > 0 {
+			f.holding = &hardware.Allocation{NUMA: d.NUMA, PCI: d.PCI}
+		}
+		if f.arrival.happened() {
+			f.arrival.before = inst.description
+		}
+	})
+	if c := inst.claim; c != nil {
+		// A snapshot may be reading the claim, so a changed copy takes its place.
+		changed := *c
+		changed.groupBefore = inst.groupUUID()
+		if !c.resize {
+			changed.description = inst.description
+		}
+		m.pending[c.heapIndex] = &changed
+		m.setClaim(inst, &changed)
+	}
+}
+
+// applySizes takes what a node says of the instances that it alone lists. The
+// node knows best how large they are, and the rest of a description stays.
+func (m *HostStateMap) applySizes(h *HostState, sizes []messages.InstanceSize) {
+	for _, size := range sizes {
+		inst := m.instances.get(size.InstanceUUID)
+		if inst == nil || inst.node != h || len(inst.others()) > 0 {
+			continue
+		}
+		if inst.name == "" {
+			inst.name = size.Name
+		}
+		switch c := inst.claim; {
+		case inst.description.hasSize(&size):
+		case c != nil && c.node == h && c.description.hasSize(&size):
+			m.confirmClaim(inst)
+		case inst.description.known() && !inst.description.sizeOnly():
+			d := inst.description.decode()
+			d.Flavor.VCPUs, d.Flavor.MemoryMB = size.VCPUs, size.MemoryMB
+			inst.description = m.intern(d, false)
+			inst.changeFacts(func(f *facts) { f.holding = nil })
+		default:
+			flavor := messages.Flavor{VCPUs: size.VCPUs, MemoryMB: size.MemoryMB, RootGB: size.DiskGB, ExtraSpecs: size.ExtraSpecs}
+			inst.description = m.intern(&messages.InstanceDescription{Flavor: flavor}, true)
+		}
+	}
+}

@@ -25,6 +25,7 @@ type sizes struct {
 	hosts, grownHosts  int
 	cycles, replayed   int
 	novaDecisions      int
+	rounds, pods       int
 	natsHosts          int
 	liveHosts          int
 	loadTime           time.Duration
@@ -36,13 +37,13 @@ type sizes struct {
 
 var (
 	full = sizes{
-		hosts: 10_000, grownHosts: 100_000, cycles: 50_000, replayed: 200_000, novaDecisions: 5,
+		hosts: 10_000, grownHosts: 100_000, cycles: 50_000, replayed: 200_000, novaDecisions: 5, rounds: 3, pods: 2000,
 		natsHosts: 5000, liveHosts: 10_000, loadTime: 10 * time.Second,
 		largeHosts: 100_000, instances: 1_000_000, soaked: 5_000_000,
 		plotted: []int{1000, 3000, 10_000, 30_000, 100_000}, novaPlots: []int{1000, 3000, 10_000}, plotFile: "docs/images/cost.svg",
 	}
 	quick = sizes{
-		hosts: 1000, grownHosts: 3000, cycles: 1000, replayed: 2000, novaDecisions: 2,
+		hosts: 1000, grownHosts: 3000, cycles: 1000, replayed: 2000, novaDecisions: 2, rounds: 1, pods: 400,
 		natsHosts: 100, liveHosts: 200, loadTime: time.Second,
 		largeHosts: 200, instances: 1000, soaked: 2000,
 		plotted: []int{1000, 3000}, novaPlots: []int{300, 1000},
@@ -122,6 +123,11 @@ func (b *bench) row(what string, figure float64, t target, from string) {
 		verdict = "yes"
 	}
 	fmt.Fprintf(b.out, "| %s | %s | %s (%s) | %s | %s |\n", b.name, what, text(t.format, figure), from, relation+text(t.format, t.bound), verdict)
+}
+
+// figure prints one that has no target.
+func (b *bench) figure(what, figure, from string) {
+	fmt.Fprintf(b.out, "| %s | %s | %s (%s) | | |\n", b.name, what, figure, from)
 }
 
 // machine describes the hardware, as far as it can be told.

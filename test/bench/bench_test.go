@@ -18,16 +18,16 @@ import (
 func TestMain(m *testing.M) { harness.Main(m) }
 
 // These are left to `go run ./test/bench -quick`: each is slow at its smallest, or needs time to pass.
-var slow = []string{"cycle", "reports", "unique", "workers", "live", "pinned"}
+var slow = []string{"cycle", "reports", "unique", "workers", "live", "pinned", "decision", "replicated"}
 
 func TestMeasurementsGiveRowsWithFigures(t *testing.T) {
 	var out strings.Builder
 	b := newBench(quick, &out)
 	b.plotted, b.novaPlots, b.plotFile = []int{1000}, []int{1000}, filepath.Join(t.TempDir(), "cost.svg")
 	b.novaDecisions, b.cycles, b.loadTime, b.willSoak = 1, 1000, 500*time.Millisecond, true
-	row := regexp.MustCompile(`^(\| \w+ \| [^|]+ \| \d[^|]+ \| at (least|most) \d[^|]+ \| (yes|\*\*no\*\*) \|\n)+$`)
+	row := regexp.MustCompile(`^(\| [\w-]+ \| [^|]+ \| \d[^|]+ \| (at (least|most) \d[^|]+ \| (yes|\*\*no\*\*)|\|) \|\n)+$`)
 	for _, m := range measurements {
-		if slices.Contains(slow, m.name) {
+		if slices.Contains(slow, m.name) || slices.Contains(optional, m.name) {
 			continue
 		}
 		t.Run(m.name, func(t *testing.T) {
@@ -46,9 +46,7 @@ func TestMeasurementsGiveRowsWithFigures(t *testing.T) {
 }
 
 func needNova(t *testing.T) {
-	if exec.Command(python, "-c", "import nova").Run() != nil {
-		t.Skip("python3-nova is not installed")
-	}
+	harness.Need(t, exec.Command(python, "-c", "import nova").Run() == nil, "Debian's python3-nova")
 }
 
 func TestNovaChoosesOurHostsUnderEveryVariant(t *testing.T) {

@@ -25,29 +25,32 @@ type cost struct {
 
 var nanosPerOp = regexp.MustCompile(`([\d.]+) ns/op`)
 
-// goBenchmark runs one benchmark on one core.
+// goBenchmark runs one of the working tree's benchmarks, once a run.
 func (b *bench) goBenchmark(pkg, name string, times int) cost {
-	return once(b, name, func() cost {
-		program := once(b, pkg, func() string {
-			path := filepath.Join(filepath.Dir(harness.Binary(b)), filepath.Base(pkg)+".test")
-			b.execute("go", "test", "-c", "-o", path, pkg)
-			return path
-		})
-		command := harness.Command(b, program, "-test.run", "^$", "-test.cpu", "1",
-			"-test.bench", "^Benchmark"+strings.ReplaceAll(name, "/", "$/^")+"$", "-test.benchtime", fmt.Sprint(times, "x"))
-		var output bytes.Buffer
-		command.Stdout, command.Stderr = &output, &output
-		b.check(command.Start())
-		watch := watchMemory(command.Process.Pid)
-		err := command.Wait()
-		samples, found := watch(), nanosPerOp.FindAllStringSubmatch(output.String(), -1)
-		if err != nil || len(found) != 1 {
-			b.Fatalf("Benchmark%s gave %d results (%v):\n%s", name, len(found), err, &output)
-		}
-		nanos, err := strconv.ParseFloat(found[0][1], 64)
-		b.check(err)
-		return cost{nanos / 1000, samples.peakMB()}
+	return once(b, name, func() cost { return b.goBenchmarkOf(harness.Current, pkg, name, times) })
+}
+
+// goBenchmarkOf runs one benchmark of a version, on one core.
+func (b *bench) goBenchmarkOf(v *harness.Version, pkg, name string, times int) cost {
+	program := once(b, v.Name+" "+pkg, func() string {
+		path := filepath.Join(filepath.Dir(v.Binary(b)), filepath.Base(pkg)+".test")
+		b.execute("go", "test", "-C", v.Source(b), "-c", "-o", path, pkg)
+		return path
 	})
+	command := harness.Command(b, program, "-test.run", "^$", "-test.cpu", "1",
+		"-test.bench", "^Benchmark"+strings.ReplaceAll(name, "/", "$/^")+"$", "-test.benchtime", fmt.Sprint(times, "x"))
+	var output bytes.Buffer
+	command.Stdout, command.Stderr = &output, &output
+	b.check(command.Start())
+	watch := watchMemory(command.Process.Pid)
+	err := command.Wait()
+	samples, found := watch(), nanosPerOp.FindAllStringSubmatch(output.String(), -1)
+	if err != nil || len(found) != 1 {
+		b.Fatalf("Benchmark%s gave %d results (%v):\n%s", name, len(found), err, &output)
+	}
+	nanos, err := strconv.ParseFloat(found[0][1], 64)
+	b.check(err)
+	return cost{nanos / 1000, samples.peakMB()}
 }
 
 func (b *bench) scheduler(benchmark, workload string, hosts int) cost {

@@ -40,8 +40,16 @@ var measurements = []measurement{
 	{"soak", (*bench).soak},
 	{"pinned", (*bench).pinned},
 	{"cells", (*bench).cells},
+	{"decision", (*bench).decision},
+	{"described", (*bench).described},
+	{"restart", (*bench).restarts},
+	{"decider", (*bench).decider},
+	{"replicated", (*bench).replicated},
 	{"plot", (*bench).plot},
 }
+
+// optional measurements need further programs, and run only when -only names them.
+var optional = []string{"kube", "nomad"}
 
 func main() { os.Exit(run()) }
 
@@ -50,7 +58,8 @@ func run() int {
 	for _, m := range measurements {
 		names = append(names, m.name)
 	}
-	only := flag.String("only", strings.Join(names, ","), "the `names` of what to measure")
+	usual := slices.DeleteFunc(slices.Clone(names), func(name string) bool { return slices.Contains(optional, name) })
+	only := flag.String("only", strings.Join(usual, ","), "the `names` of what to measure; there are also "+strings.Join(optional, ", "))
 	small := flag.Bool("quick", false, "use small sizes, to see that everything runs; the targets are not meant for them")
 	plotFile := flag.String("plot", "", "write the plot to this `file` (default docs/images/cost.svg, but not with -quick)")
 	flag.Parse()

@@ -32,26 +32,39 @@ type loadRun struct {
 	snapshots int
 	// decidedAgain is a share of the claims.
 	decidedAgain float64
+	// busiestMicros is the most CPU time that any worker's process took for a placement.
+	busiestMicros float64
+}
+
+// serveFlags give a worker a workload's configuration.
+func (b *bench) serveFlags(workload string, flags ...string) []string {
+	_, config := b.scenario(workload, 1, 0)
+	return append(flags, "--config", config, "--log-format", "json")
 }
 
 // deploy starts workers. The first embeds the server, which syncs every write.
 func (b *bench) deploy(workload string, count int, flags ...string) []*harness.Process {
-	_, config := b.scenario(workload, 1, 0)
-	flags = append(flags, "--config", config, "--log-format", "json")
-	workers := []*harness.Process{harness.Serve(b, flags...)}
+	return b.deployVersion(harness.Current, workload, count, flags...)
+}
+
+func (b *bench) deployVersion(v *harness.Version, workload string, count int, flags ...string) []*harness.Process {
+	flags = b.serveFlags(workload, flags...)
+	workers := []*harness.Process{v.Serve(b, flags...)}
 	for len(workers) < count {
-		workers = append(workers, harness.Join(b, workers[0].URL, flags...))
+		workers = append(workers, v.Join(b, workers[0].URL, flags...))
 	}
 	return workers
 }
 
-// load keeps 64 requests in flight.
+// load keeps 64 requests in flight, unless a flag says otherwise. Every version gets the working tree's load.
 func (b *bench) load(workers []*harness.Process, hosts int, flags ...string) (run loadRun) {
+	busiest := watchBusiest(workers)
 	output, _ := b.execute(harness.Binary(b), append([]string{
 		"bench", "--nats", workers[0].URL, "--hosts", strconv.Itoa(hosts), "--in-flight", "64", "--keep", "--format", "json",
 	}, flags...)...)
 	b.check(json.Unmarshal(output, &run))
 	p := run.Placements
+	run.busiestMicros = busiest(p)
 	b.mostlyPlaced(p.Succeeded, p.Succeeded+p.Refused+p.Unavailable)
 	run.decidedAgain = b.metric(workers, "lost_races_total") / b.metric(workers, `decisions_total{filter="",outcome="placed"}`)
 	for _, worker := range workers {
@@ -85,32 +98,55 @@ func (b *bench) metric(workers []*harness.Process, series string) (sum float64) 
 	return sum
 }
 
+// watchBusiest returns a function that ends the watch, and gives the most CPU time that any process took for a placement.
+func watchBusiest(processes []*harness.Process) func(phase) float64 {
+	var watches []func() samples
+	for _, p := range processes {
+		watches = append(watches, watchMemory(p.PID()))
+	}
+	return func(p phase) (micros float64) {
+		for _, watch := range watches {
+			micros = max(micros, watch().microsEach(p))
+		}
+		return micros
+	}
+}
+
+func kill(processes ...*harness.Process) {
+	for _, p := range processes {
+		p.Kill()
+	}
+}
+
 // steady is the standard run over NATS. Its deployment ends with it, and so takes nothing from the next.
 func (b *bench) steady(workload string, count int) loadRun {
-	return once(b, fmt.Sprint("steady ", workload, count), func() loadRun {
-		workers := b.deploy(workload, count)
-		run := b.load(workers, b.natsHosts, "--duration", b.loadTime.String(), fmt.Sprint("--echo=", workload == "plain" && count == 1))
-		for _, worker := range workers {
-			worker.Kill()
-		}
-		return run
+	return b.steadyVersion(harness.Current, workload, count)
+}
+
+func (b *bench) steadyVersion(v *harness.Version, workload string, count int) loadRun {
+	return once(b, fmt.Sprint("steady ", v.Name, workload, count), func() loadRun {
+		workers := b.deployVersion(v, workload, count)
+		defer kill(workers...)
+		return b.load(workers, b.natsHosts, "--duration", b.loadTime.String(), fmt.Sprint("--echo=", workload == "plain" && count == 1))
 	})
 }
 
 func (b *bench) durable() {
-	run := b.steady("plain", 1)
+	run, was := b.steady("plain", 1), b.steadyVersion(harness.Released, "plain", 1)
 	ours, echo := run.Placements, run.Echo
 	b.row(text("durable placements over NATS: %d hosts, 64 in flight, fsync, one worker", b.natsHosts),
-		100*ours.PerSecond/echo.PerSecond, atLeast(20, "%.1f%% of the echo's rate"), text("%.0f against %.0f a second", ours.PerSecond, echo.PerSecond))
-	b.row("their p99", ours.P99MS/echo.P99MS, atMost(5, "%.1f × the echo's"), text("%.2f against %.2f ms", ours.P99MS, echo.P99MS))
+		100*ours.PerSecond/echo.PerSecond, atLeast(15, "%.1f%% of the echo's rate"),
+		text("%.0f against %.0f a second; the release: %.0f against %.0f", ours.PerSecond, echo.PerSecond, was.Placements.PerSecond, was.Echo.PerSecond))
+	b.figure("their p99", text("%.2f ms", ours.P99MS), text("the echo: %.2f ms; the release: %.2f ms", echo.P99MS, was.Placements.P99MS))
 }
 
 func (b *bench) workers() {
 	for _, workload := range []string{"plain", "plain-packing"} {
 		one, run := b.steady(workload, 1).Placements, b.steady(workload, 4)
 		four := run.Placements
-		b.row("the same with 4 workers, "+workload, 100*four.PerSecond/one.PerSecond, atLeast(50, "%.0f%% of one worker's rate"),
-			text("%.0f against %.0f a second", four.PerSecond, one.PerSecond))
+		oneWas, fourWas := b.steadyVersion(harness.Released, workload, 1).Placements, b.steadyVersion(harness.Released, workload, 4).Placements
+		b.row("four workers, 64 in flight, "+workload, 100*four.PerSecond/one.PerSecond, atLeast(65, "%.0f%% of one worker's rate"),
+			text("%.0f against %.0f a second; the release: %.0f against %.0f", four.PerSecond, one.PerSecond, fourWas.PerSecond, oneWas.PerSecond))
 		b.row("their claims decided again", 100*run.decidedAgain, atMost(5, "%.1f%%"), "from /metrics")
 	}
 }

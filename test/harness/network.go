@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/nats-io/nats.go"
+	"github.com/nats-io/nats.go/jetstream"
 )
 
 // Patience bounds every wait. It is long, because it only ever decides how soon a failing test fails.
@@ -72,4 +73,25 @@ func (p *Process) Get(path string) (status int, body string) {
 		return 0, err.Error()
 	}
 	return response.StatusCode, string(content)
+}
+
+// Leader waits until a stream on a cluster has a leader, and returns that server.
+func Leader(t testing.TB, servers []*Process, stream string) (leader *Process) {
+	t.Helper()
+	conn := Connect(t, URLs(servers))
+	defer conn.Close()
+	js, err := jetstream.New(conn, jetstream.WithDefaultTimeout(time.Second))
+	if err != nil {
+		t.Fatal(err)
+	}
+	Eventually(t, stream+" has a leader", func() bool {
+		s, err := js.Stream(t.Context(), stream)
+		for i, server := range servers {
+			if err == nil && s.CachedInfo().Cluster.Leader == fmt.Sprint("n", i) {
+				leader = server
+			}
+		}
+		return leader != nil
+	})
+	return leader
 }

@@ -4,8 +4,10 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"strconv"
 	"strings"
 	"testing"
+	"time"
 )
 
 // Serve starts `novasched serve` with its embedded server, and waits until it is ready.
@@ -71,6 +73,53 @@ func Cluster(t testing.TB, size int, config string) []*Process {
 		server.WaitReady()
 	}
 	return servers
+}
+
+// LinkedCluster is Cluster with a Link of this delay on each route. links[i]
+// holds those that join server i to the others, so cutting them isolates it.
+// Clients are told of no other server than the ones that they dial.
+func LinkedCluster(t testing.TB, size int, delay time.Duration) (servers []*Process, links [][]*Link) {
+	t.Helper()
+	routes := make([]string, size)
+	for i := range routes {
+		routes[i] = FreeAddress(t)
+	}
+	links = make([][]*Link, size)
+	for i := range routes {
+		var peers []string
+		for j := range routes {
+			if j != i {
+				link := NewLink(t, routes[j], delay)
+				peers, links[i], links[j] = append(peers, strconv.Quote(link.URL())), append(links[i], link), append(links[j], link)
+			}
+		}
+		// Servers dial the address that a peer advertises, which must not be a way around the links.
+		deadEnd := NewLink(t, routes[i], 0)
+		deadEnd.Cut()
+		servers = append(servers, launchNATS(t, fmt.Sprintf(
+			"server_name: n%d\nping_interval: 5s\ncluster {name: test, listen: %q, advertise: %q, no_advertise: true, routes: [%s]}",
+			i, routes[i], deadEnd.Address, strings.Join(peers, ", "))))
+	}
+	for _, server := range servers {
+		server.WaitReady()
+	}
+	return servers, links
+}
+
+// Launch starts any program that serves, and does not wait for it.
+func Launch(t testing.TB, program string, args ...string) *Process {
+	t.Helper()
+	return (&Process{program: program, Args: args}).launch(t)
+}
+
+// Route starts `novasched route --nats url`, and waits until it is ready.
+func Route(t testing.TB, url string, args ...string) *Process {
+	t.Helper()
+	http := FreeAddress(t)
+	p := &Process{URL: url, HTTP: "http://" + http, program: Binary(t), readyPath: "/readyz"}
+	p.Args = append([]string{"route", "--http", http, "--nats", url}, args...)
+	p.launch(t).WaitReady()
+	return p
 }
 
 // URLs lists the servers for --nats or Connect.

@@ -45,6 +45,9 @@ var measurements = []measurement{
 	{"restart", (*bench).restarts},
 	{"decider", (*bench).decider},
 	{"replicated", (*bench).replicated},
+	{"routed", (*bench).routed},
+	{"kube", (*bench).kube},
+	{"nomad", (*bench).nomad},
 	{"plot", (*bench).plot},
 }
 

@@ -61,7 +61,7 @@ func (s *script) wait(d time.Duration) {
 
 // report is of a node with room for two instances.
 func (s *script) report(host, more string) {
-	s.do(ReportOp(host, fmt.Appendf(nil, `{"host": %q, "vcpus": 8, "memory_mb": 2048%s}`, host, more)))
+	s.do(NewDecoder(s.Format()).Report(host, fmt.Appendf(nil, `{"host": %q, "vcpus": 8, "memory_mb": 2048%s}`, host, more)))
 }
 
 func (s *script) decision(request, instance string, hosts ...string) *Decision {

@@ -120,7 +120,7 @@ func TestAWhatIfChangesOnlyWhatItsSettingsChange(t *testing.T) {
 	file, changed := s.recording(0), 0
 	same := playText(t, file, Options{Settings: packing})
 	for _, a := range same.answers {
-		if asJSON(a.Reply) != asJSON(a.Recorded) {
+		if a.Reply.Warnings = nil; asJSON(a.Reply) != asJSON(a.Recorded) {
 			t.Fatalf("by the same settings, %s became %s", asJSON(a.Recorded), asJSON(a.Reply))
 		}
 	}

@@ -17,12 +17,16 @@ import (
 
 // simulation races the cores of several workers over a journal in memory. Its
 // seed gives what real workers give only by chance: lost races, batches that
-// are stored twice, and workers that lag by more than the window.
+// are stored twice, and workers that lag by more than the window. With an odd
+// seed the journal begins in format 1, and is upgraded a quarter of the way through.
 type simulation struct {
 	t       testing.TB
 	random  *rand.Rand
 	now     time.Time
 	entries []journal.Entry
+	// formats holds, for each entry, the format that held before it.
+	formats []int
+	format  int
 	workers []*simulatedWorker
 	// told holds what callers were told, by request id.
 	told map[string]messages.Reply
@@ -51,11 +55,14 @@ var packing = plugin.Settings{
 const simulatedHosts = 6
 
 func simulate(t testing.TB, seed uint64, requests int) *simulation {
-	s := &simulation{t: t, random: rand.New(rand.NewPCG(seed, 0)), now: epoch, told: map[string]messages.Reply{}}
+	s := &simulation{t: t, random: rand.New(rand.NewPCG(seed, 0)), now: epoch, told: map[string]messages.Reply{}, format: 1}
+	if seed%2 == 1 {
+		s.store("", (&state.Batch{Worker: "founder", Number: 1}).Encode(nil))
+	}
 	for i := range 3 {
 		w := new(simulatedWorker)
 		var err error
-		if w.Core, err = core.New(core.Options{ID: fmt.Sprint("worker-", i), Settings: packing, MaxPayload: 1 << 20}, state.New(), w); err != nil {
+		if w.Core, err = core.New(core.Options{ID: fmt.Sprint("worker-", i), Settings: packing, MaxPayload: 1 << 20, Head: uint64(len(s.entries))}, state.New(), w); err != nil {
 			t.Fatal(err)
 		}
 		s.workers = append(s.workers, w)
@@ -69,7 +76,9 @@ func simulate(t testing.TB, seed uint64, requests int) *simulation {
 		switch w, roll := s.workers[s.random.IntN(len(s.workers))], s.random.IntN(400); {
 		case roll < 160:
 			s.ask(w, asked)
-			asked++
+			if asked++; asked == requests/4 {
+				w.Submit(&core.Task{Op: new(messages.UpgradeJournal)})
+			}
 		case roll < 200:
 			s.change(w, asked)
 		case roll < 220:
@@ -93,6 +102,10 @@ func simulate(t testing.TB, seed uint64, requests int) *simulation {
 func (s *simulation) store(host string, payload []byte) {
 	s.now = s.now.Add(time.Duration(s.random.IntN(1e6)))
 	s.entries = append(s.entries, journal.Entry{Seq: uint64(len(s.entries) + 1), Time: s.now, Host: host, Payload: payload})
+	s.formats = append(s.formats, s.format)
+	if batch, err := state.DecodeBatch(payload); err == nil {
+		s.format = max(s.format, batch.Format)
+	}
 }
 
 func (s *simulation) marshal(message any) []byte {
@@ -107,22 +120,42 @@ func (s *simulation) report(i int) {
 	r := messages.NodeReport{Host: fmt.Sprint("h", i), VCPUs: 8, MemoryMB: int64(4+i) << 10, MemoryMBUsed: s.random.Int64N(2) << 9}
 	if i%2 == 1 {
 		r.NUMATopology = &messages.NUMATopology{Cells: []messages.NUMACell{{CPUSet: []int64{0, 1}, PCPUSet: []int64{2, 3}, MemoryMB: 4096}}}
-		r.PCIDevicePools = []messages.PCIPool{{VendorID: "10de", ProductID: "20b0", Count: 2}}
+		r.PCIDevicePools = []messages.PCIPool{{VendorID: "10de", ProductID: "20b0", Count: 2, PhysicalNetwork: "net"}}
+	}
+	// Each node runs an instance that it gives the size of, and sometimes one that may be elsewhere too.
+	r.InstanceSizes = []messages.InstanceSize{{InstanceUUID: fmt.Sprint("own", i), Name: r.Host + "'s", VCPUs: 1, MemoryMB: 512 << s.random.IntN(2)}}
+	if r.Instances = []string{fmt.Sprint("own", i)}; s.random.IntN(3) == 0 {
+		r.Instances = append(r.Instances, s.running())
 	}
 	s.store(r.Host, s.marshal(&r))
 }
 
+// running names an instance that some node may list.
+func (s *simulation) running() string { return fmt.Sprint("own", s.random.IntN(simulatedHosts+2)) }
+
 func (s *simulation) ask(w *simulatedWorker, n int) {
 	r := &messages.Request{RequestID: fmt.Sprint("r", n), InstanceUUIDs: []string{fmt.Sprint("vm", n)}, Flavor: messages.Flavor{VCPUs: 1, MemoryMB: 1024}}
-	switch s.random.IntN(8) {
+	switch s.random.IntN(11) {
 	case 0, 1:
 		r.InstanceUUIDs = append(r.InstanceUUIDs, fmt.Sprint("vm", n, "b"))
 	case 2:
 		r.InstanceGroup = &messages.InstanceGroup{UUID: "g", Policy: messages.AntiAffinity}
 	case 3:
 		r.Flavor.ExtraSpecs = map[string]string{"hw:cpu_policy": "dedicated", "pci_passthrough:alias": "gpu:1"}
+	case 4:
+		r.InstanceUUIDs, r.ProjectID = []string{s.running()}, "mover"
+	case 5:
+		r.InstanceUUIDs, r.Resize = []string{s.running()}, true
+	case 6:
+		r.InstanceGroup = &messages.InstanceGroup{UUID: "racked", Policy: messages.AntiAffinity, Rules: &messages.GroupRules{SpreadBy: "rack"}}
 	}
-	w.Submit(&core.Task{Job: scheduler.NewJob(r), Payload: s.marshal(r), Reply: func(reply any) { s.told[r.RequestID] = *reply.(*messages.Reply) }})
+	w.Submit(&core.Task{Job: scheduler.NewJob(r), Payload: s.marshal(r), Reply: func(message any) {
+		// The journal holds neither warnings nor what was refused for its format.
+		reply := *message.(*messages.Reply)
+		if reply.Warnings = nil; reply.Error == nil || reply.Error.Code != messages.InvalidRequest {
+			s.told[r.RequestID] = reply
+		}
+	}})
 }
 
 func (s *simulation) change(w *simulatedWorker, asked int) {
@@ -136,10 +169,16 @@ func (s *simulation) change(w *simulatedWorker, asked int) {
 		release, release, release, release,
 		&messages.UpdateService{Host: host, Disabled: new(s.random.IntN(4) == 0)},
 		&messages.UpdateAggregates{Aggregates: []messages.Aggregate{{Name: "a", Hosts: []string{host}, Metadata: map[string]string{"ram_weight_multiplier": "2"}}}},
+		&messages.UpdateAggregates{Aggregates: []messages.Aggregate{{Name: "r" + host, Hosts: []string{host}, Metadata: map[string]string{"rack": fmt.Sprint(s.random.IntN(3))}}}},
+		&messages.Release{InstanceUUIDs: []string{s.running(), s.running()}, Resized: true},
+		&messages.DescribeInstances{Instances: []messages.InstanceDescription{{
+			InstanceUUID: s.running(), Flavor: messages.Flavor{VCPUs: 1, MemoryMB: 512}, Movable: new(false),
+			InstanceGroup: &messages.InstanceGroup{UUID: "g", Policy: messages.AntiAffinity},
+		}}},
 		&messages.DeleteAggregate{Name: "a"}, &messages.DeleteNode{Host: host, Node: "other"},
 		&state.DeadNode{Host: host, Node: host, ReportSeq: 1, Silence: time.Hour},
 	}
-	w.Submit(&core.Task{Op: changes[s.random.IntN(len(changes))]})
+	w.Submit(&core.Task{Op: changes[s.random.IntN(len(changes))], ChangeID: []string{"", "c1", "c2"}[s.random.IntN(3)]})
 }
 
 // run stores the batch that a worker had sent, and lets it catch up and work.
@@ -169,7 +208,7 @@ func (s *simulation) finish() {
 }
 
 func (s *simulation) decode(e journal.Entry) *state.Record {
-	r, err := e.Record(state.NewDecoder(state.NewestFormat))
+	r, err := e.Record(state.NewDecoder(s.formats[e.Seq-1]))
 	if err != nil {
 		s.t.Fatal(err)
 	}

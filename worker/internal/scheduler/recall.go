@@ -1,6 +1,7 @@
 package scheduler
 
 import (
+	"cmp"
 	"fmt"
 
 	"github.com/novasched/novasched/messages"
@@ -59,7 +60,16 @@ func usedByInstances(r *messages.NodeReport) []state.Amount {
 
 // describe adds to a claim what the fold is to remember of its instances. Format 1 has no place for that.
 func (a *attempt) describe(claim *state.Claim) {
-	if a.fleet.Format() >= 2 {
-		claim.Description, claim.Resize = a.plan.Spec.Request.Description(), a.job.resize
+	if a.fleet.Format() < 2 {
+		return
+	}
+	d := a.plan.Spec.Request.Description()
+	claim.Description, claim.Resize = d, a.job.resize
+	if len(claim.Placements) > 1 || d.ProjectID != "" && d.Image != nil {
+		return
+	}
+	// A move changes neither an instance's owner nor its image, so it keeps those that it does not name.
+	if running, found := a.fleet.Running(claim.Placements[0].Instance); found && running.Description != nil {
+		d.ProjectID, d.Image = cmp.Or(d.ProjectID, running.Description.ProjectID), cmp.Or(d.Image, running.Description.Image)
 	}
 }

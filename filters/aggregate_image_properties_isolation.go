@@ -41,7 +41,7 @@ var aggregateImagePropertiesIsolation = Filter{
 				Passes: func(h *state.HostState) bool { return refusedProperty(h, properties) < 0 },
 				Reason: func(h *state.HostState) string {
 					p := properties[max(0, refusedProperty(h, properties))]
-					return fmt.Sprintf("takes images whose %s is %s, not %.80q", p.key, listed(h.AggregateValues()[p.key]), p.value)
+					return fmt.Sprintf("takes images whose %s is %s, not %.80q", p.key, listed(h.AggregateValuesOf(p.key)), p.value)
 				},
 			}, nil
 		}, nil
@@ -50,6 +50,8 @@ var aggregateImagePropertiesIsolation = Filter{
 
 // refusedProperty is the index of the first property that the node's aggregates have other values for, or -1.
 func refusedProperty(h *state.HostState, properties []pair) int {
-	values := h.AggregateValues()
-	return slices.IndexFunc(properties, func(p pair) bool { return len(values[p.key]) > 0 && !among(values[p.key], p.value) })
+	return slices.IndexFunc(properties, func(p pair) bool {
+		values := h.AggregateValuesOf(p.key)
+		return len(values) > 0 && !among(values, p.value)
+	})
 }

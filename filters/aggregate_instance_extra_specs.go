@@ -26,7 +26,7 @@ var aggregateInstanceExtraSpecsFilter = Filter{
 			wanted[i] = aggregateSpec{pair{strings.TrimPrefix(p.key, aggregateScope), p.value}, extraspec.Parse(p.value)}
 		}
 		unmet := func(h *state.HostState) int {
-			return slices.IndexFunc(wanted, func(s aggregateSpec) bool { return !slices.ContainsFunc(h.AggregateValues()[s.key], s.matches) })
+			return slices.IndexFunc(wanted, func(s aggregateSpec) bool { return !slices.ContainsFunc(h.AggregateValuesOf(s.key), s.matches) })
 		}
 		return Check{
 			Reads:  ReadsKind,
@@ -34,7 +34,7 @@ var aggregateInstanceExtraSpecsFilter = Filter{
 			Passes: func(h *state.HostState) bool { return unmet(h) < 0 },
 			Reason: func(h *state.HostState) string {
 				s := wanted[max(0, unmet(h))]
-				return fmt.Sprintf("needs %s %.80q, its aggregates have %s", s.key, s.value, listed(h.AggregateValues()[s.key]))
+				return fmt.Sprintf("needs %s %.80q, its aggregates have %s", s.key, s.value, listed(h.AggregateValuesOf(s.key)))
 			},
 		}, nil
 	}),

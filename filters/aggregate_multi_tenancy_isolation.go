@@ -3,7 +3,6 @@ package filters
 import (
 	"fmt"
 	"slices"
-	"strings"
 
 	"github.com/novasched/novasched/filters/plugin"
 	"github.com/novasched/novasched/state"
@@ -30,22 +29,18 @@ var aggregateMultiTenancyIsolation = Filter{
 
 func admits(h *state.HostState, project string) bool {
 	open := true
-	for key, projects := range h.AggregateValues() {
-		if strings.HasPrefix(key, tenantKey) {
-			if project != "" && among(projects, project) {
-				return true
-			}
-			open = false
+	for _, projects := range h.AggregateValuesUnder(tenantKey) {
+		if project != "" && among(projects, project) {
+			return true
 		}
+		open = false
 	}
 	return open
 }
 
 func tenantsOf(h *state.HostState) (all []string) {
-	for key, projects := range h.AggregateValues() {
-		if strings.HasPrefix(key, tenantKey) {
-			all = append(all, projects...)
-		}
+	for _, projects := range h.AggregateValuesUnder(tenantKey) {
+		all = append(all, projects...)
 	}
 	slices.Sort(all)
 	return slices.Compact(all)

@@ -17,11 +17,11 @@ var aggregateTypeAffinityFilter = Filter{
 			Reads: ReadsKind,
 			Key:   flavor,
 			Passes: func(h *state.HostState) bool {
-				flavors := h.AggregateValues()[key]
+				flavors := h.AggregateValuesOf(key)
 				return len(flavors) == 0 || among(flavors, flavor)
 			},
 			Reason: func(h *state.HostState) string {
-				return fmt.Sprintf("is kept for the flavor %s, not %q", listed(h.AggregateValues()[key]), flavor)
+				return fmt.Sprintf("is kept for the flavor %s, not %q", listed(h.AggregateValuesOf(key)), flavor)
 			},
 		}, nil
 	}),

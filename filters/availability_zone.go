@@ -7,20 +7,14 @@ import (
 	"github.com/novasched/novasched/state"
 )
 
-var defaultZone = plugin.Option{
-	Section: "DEFAULT", Name: "default_availability_zone", Default: "nova",
-	Help: "The zone of hosts whose aggregates name none.",
-}
-
 var availabilityZoneFilter = Filter{
-	Name:    "AvailabilityZoneFilter",
-	Options: []plugin.Option{defaultZone},
-	Once:    true,
-	Forced:  true,
+	Name:   "AvailabilityZoneFilter",
+	Once:   true,
+	Forced: true,
 	New: func(s plugin.Settings) (Prepare, error) {
-		fallback := []string{s.String(defaultZone)}
+		fallback := []string{s.DefaultZone()}
 		zonesOf := func(h *state.HostState) []string {
-			if zones := h.AggregateValues()["availability_zone"]; len(zones) > 0 {
+			if zones := h.AggregateValuesOf("availability_zone"); len(zones) > 0 {
 				return zones
 			}
 			return fallback

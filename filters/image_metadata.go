@@ -7,13 +7,20 @@ import (
 )
 
 var imageMetadataPrefilter = schedulerSwitch("image_metadata_prefilter",
-	"Demand the traits for the image's disk buses, video model and network model (ImageMetadataFilter).")
+	"Demand the traits for the image's architecture, disk buses, and video, network and vIOMMU models (ImageMetadataFilter).")
 
-var deviceTraits = []struct{ property, prefix string }{
-	{"hw_disk_bus", "COMPUTE_STORAGE_BUS_"},
-	{"hw_cdrom_bus", "COMPUTE_STORAGE_BUS_"},
-	{"hw_video_model", "COMPUTE_GRAPHICS_MODEL_"},
-	{"hw_vif_model", "COMPUTE_NET_VIF_MODEL_"},
+// deviceTraits has, for each property, the start of its trait, and the Nova release that added it to the prefilter, if a later one did.
+var deviceTraits = []struct {
+	property, prefix string
+	since            plugin.Release
+}{
+	{"hw_disk_bus", "COMPUTE_STORAGE_BUS_", 0},
+	{"hw_cdrom_bus", "COMPUTE_STORAGE_BUS_", 0},
+	{"hw_video_model", "COMPUTE_GRAPHICS_MODEL_", 0},
+	{"hw_vif_model", "COMPUTE_NET_VIF_MODEL_", 0},
+	{"hw_architecture", "HW_ARCH_", 25},
+	{"hw_emulation_architecture", "COMPUTE_ARCH_", 25},
+	{"hw_viommu_model", "COMPUTE_VIOMMU_MODEL_", 26},
 }
 
 var imageMetadataFilter = Filter{
@@ -21,13 +28,16 @@ var imageMetadataFilter = Filter{
 	Options: []plugin.Option{imageMetadataPrefilter},
 	Once:    true,
 	Forced:  true,
-	New: withoutSettings(func(spec *plugin.RequestSpec) (Check, error) {
-		var traits []string
-		for _, device := range deviceTraits {
-			if model := spec.ImageProperties[device.property]; model != "" {
-				traits = append(traits, traitFor(device.prefix, model))
+	New: func(s plugin.Settings) (Prepare, error) {
+		release := s.NovaRelease()
+		return func(spec *plugin.RequestSpec) (Check, error) {
+			var traits []string
+			for _, device := range deviceTraits {
+				if model := spec.ImageProperties[device.property]; model != "" && release.Knows(device.since) {
+					traits = append(traits, traitFor(device.prefix, model))
+				}
 			}
-		}
-		return withTraits(slices.Compact(traits), nil), nil
-	}),
+			return withTraits(slices.Compact(traits), nil), nil
+		}, nil
+	},
 }

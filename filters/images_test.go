@@ -28,7 +28,10 @@ func TestTraits(t *testing.T) {
 	})
 	image := func(properties texts) plugin.RequestSpec { return plugin.RequestSpec{ImageProperties: properties} }
 	run(t, "ImageMetadataFilter", fleet, []trial{
-		{name: "other properties need nothing", spec: image(texts{"hw_architecture": "x86_64"}), passing: "a b"},
+		{name: "other properties need nothing", spec: image(texts{"os_distro": "debian"}), passing: "a b"},
+		{name: "the architecture needs its trait", spec: image(texts{"hw_architecture": "x86_64"}), reason: "lacks the trait HW_ARCH_X86_64"},
+		{name: "an emulated one another", spec: image(texts{"hw_emulation_architecture": "s390x"}), reason: "lacks the trait COMPUTE_ARCH_S390X"},
+		{name: "and so does a vIOMMU", spec: image(texts{"hw_viommu_model": "intel"}), reason: "lacks the trait COMPUTE_VIOMMU_MODEL_INTEL"},
 		{name: "each bus needs its trait", spec: image(texts{"hw_disk_bus": "scsi", "hw_cdrom_bus": "ide"}), passing: "b"},
 		{name: "so does the video model", spec: image(texts{"hw_video_model": "qxl"}), passing: "b"},
 		{name: "a dash is an underscore", spec: image(texts{"hw_vif_model": "spapr-vlan"}), passing: "a"},

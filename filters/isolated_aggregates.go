@@ -40,11 +40,11 @@ func requiring(traits []string) Check {
 
 // unaskedTraits lists the traits that the node's aggregates mark as required, but the request does not.
 func unaskedTraits(h *state.HostState, required []string) (unasked []string) {
-	for key, values := range h.AggregateValues() {
-		if trait, found := strings.CutPrefix(key, "trait:"); found && among(values, "required") && !among(required, trait) {
+	for key, values := range h.AggregateValuesUnder("trait:") {
+		if trait := strings.TrimPrefix(key, "trait:"); among(values, "required") && !among(required, trait) {
 			unasked = append(unasked, trait)
 		}
 	}
 	slices.Sort(unasked)
-	return unasked
+	return slices.Compact(unasked)
 }

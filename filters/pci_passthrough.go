@@ -18,6 +18,9 @@ var pciPassthroughFilter = Filter{
 	}},
 	Forced: true,
 	Needed: func(spec *plugin.RequestSpec) string {
+		if len(spec.PCIRequests) > 0 {
+			return "pci_requests"
+		}
 		if wantsDevices(spec) {
 			return "the extra spec pci_passthrough:alias"
 		}

@@ -11,6 +11,7 @@ var registry = []Weigher{
 	crossCellWeigher,
 	diskWeigher,
 	hypervisorVersionWeigher,
+	imagePropertiesWeigher,
 	ioOpsWeigher,
 	metricsWeigher,
 	numInstancesWeigher,

@@ -17,6 +17,9 @@ var (
 	cpuRatio  = ratioOption("cpu_allocation_ratio", "4.0")
 	ramRatio  = ratioOption("ram_allocation_ratio", "1.0")
 	diskRatio = ratioOption("disk_allocation_ratio", "1.0")
+
+	defaultZone  = Option{Section: "DEFAULT", Name: "default_availability_zone", Default: "nova", Help: "The zone of hosts whose aggregates name none."}
+	scheduleZone = Option{Section: "DEFAULT", Name: "default_schedule_zone", Help: "The zone of new instances whose request names none. Empty: any zone."}
 )
 
 func ratioOption(name, value string) Option {
@@ -26,13 +29,19 @@ func ratioOption(name, value string) Option {
 	}
 }
 
-// CommonOptions lists the options behind DownTime, Ratios and Metrics, which no plug-in needs to declare.
+// CommonOptions lists the options behind DownTime, Ratios and the other methods of Settings that take no Option, which no plug-in needs to declare.
 func CommonOptions() []Option {
-	return []Option{serviceDownTime, cpuRatio, ramRatio, diskRatio, weightSetting}
+	return []Option{serviceDownTime, cpuRatio, ramRatio, diskRatio, weightSetting, defaultZone, scheduleZone, novaRelease}
 }
 
 // DownTime is [DEFAULT] service_down_time.
 func (s Settings) DownTime() time.Duration { return s.Seconds(serviceDownTime) }
+
+// DefaultZone is [DEFAULT] default_availability_zone.
+func (s Settings) DefaultZone() string { return s.String(defaultZone) }
+
+// ScheduleZone is [DEFAULT] default_schedule_zone, or "".
+func (s Settings) ScheduleZone() string { return s.String(scheduleZone) }
 
 // Ratios are the allocation ratios of nodes that report none.
 func (s Settings) Ratios() state.Ratios {

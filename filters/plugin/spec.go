@@ -20,6 +20,8 @@ type RequestSpec struct {
 	AcceptsVersion func(int64) bool
 	// Guest is nil unless the request wants NUMA cells or PCI devices.
 	Guest *hardware.Guest
+	// Warnings say, for the reply, which parts of the flavor and the image have no effect.
+	Warnings []string
 
 	// ListedFilters holds the short names in the request's filters, else in enabled_filters.
 	ListedFilters []string

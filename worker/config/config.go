@@ -26,6 +26,8 @@ type Sources struct {
 	Set []string
 	// SkipUnknownPlugins leaves out, with a warning, the filters and weighers that this program lacks.
 	SkipUnknownPlugins bool
+	// Amends says that the settings will be laid over recorded ones, so they may name expressions that only those define.
+	Amends bool
 }
 
 // Given says whether there is a file, an assignment, or a variable that decisions depend on.
@@ -52,26 +54,32 @@ type Config struct {
 // Problem is a mistake in a source.
 type Problem struct {
 	// Source is a file, a variable or "--set". Line counts from 1, and is 0 if there is none.
-	Source  string `json:"source"`
-	Line    int    `json:"line,omitempty"`
+	Source string `json:"source"`
+	Line   int    `json:"line,omitempty"`
+	// Column counts characters from 1. Only a problem in an expression has one.
+	Column  int    `json:"column,omitempty"`
 	Message string `json:"message"`
 	// Warning is false for a problem that fails Load.
 	Warning bool `json:"warning"`
 }
 
-// String has the form "nova.conf:12: error: message".
+// String has the form "nova.conf:12: error: message", or "nova.conf:12:30: error: message" with a column.
 func (p Problem) String() string {
 	severity := "error"
 	if p.Warning {
 		severity = "warning"
 	}
-	return fmt.Sprintf("%s: %s: %s", place{p.Source, p.Line}, severity, p.Message)
+	at := place{p.Source, p.Line}.String()
+	if p.Column > 0 {
+		at += fmt.Sprintf(":%d", p.Column)
+	}
+	return fmt.Sprintf("%s: %s: %s", at, severity, p.Message)
 }
 
 // Load reads and checks every source. Its error has a line for each problem
 // that is not a warning; then only the Config's Problems are of use.
 func Load(from Sources) (Config, error) {
-	l := newLoader(from.SkipUnknownPlugins)
+	l := newLoader(from)
 	for _, file := range from.Files {
 		l.addFile(file)
 	}
@@ -81,7 +89,9 @@ func Load(from Sources) (Config, error) {
 		l.evaluate(o)
 	}
 	l.raiseSubsetSize()
+	l.applyInitialRatios()
 	l.checkAliases()
+	l.checkExpressions()
 	l.resolvePlugins()
 
 	order := func(p Problem) uint { return uint(slices.Index(from.Files, p.Source)) } // no file: last

@@ -6,10 +6,13 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/agnivade/levenshtein"
+
 	"github.com/novasched/novasched/filters"
 	"github.com/novasched/novasched/filters/plugin"
 	"github.com/novasched/novasched/messages"
 	"github.com/novasched/novasched/weighers"
+	"github.com/novasched/novasched/worker/internal/expression"
 	"github.com/novasched/novasched/worker/internal/options"
 )
 
@@ -65,6 +68,23 @@ func weigherFamily() family {
 		all.byName[w.Name] = describe(w.Name, append(slices.Clone(w.Options), w.Multiplier), w.New)
 	}
 	return all
+}
+
+// define adds the expressions of one kind. They are checked by themselves, and so need no start.
+func (f *family) define(kind expression.Kind, definitions []definition) {
+	for _, d := range definitions {
+		if d.Kind == kind {
+			f.names = append(f.names, d.Name)
+			f.byName[d.Name] = registered{name: d.Name, start: func(plugin.Settings) error { return nil }}
+		}
+	}
+}
+
+// mayBeRecorded says whether an unknown name could be that of an expression, and not a slip for a class.
+func (f family) mayBeRecorded(name string) bool {
+	const slip = 3
+	isClass := strings.Contains(name, ".") || strings.HasSuffix(name, "Filter") || strings.HasSuffix(name, "Weigher")
+	return !isClass && levenshtein.ComputeDistance(name[:min(len(name), messages.MaxNameBytes)], f.nearest(name)) > slip
 }
 
 func className(path string) string { return path[strings.LastIndex(path, ".")+1:] }

@@ -30,6 +30,7 @@ func (l *loader) readFile(path string) []assignment {
 		l.fail(place{Source: cmp.Or(path, `""`)}, "cannot be read: %v", err)
 		return nil
 	}
+	l.lines[path] = strings.Split(string(data), "\n")
 	var found []assignment
 	switch strings.ToLower(filepath.Ext(path)) {
 	case ".toml":

@@ -52,7 +52,7 @@ type layer map[string][]assignment
 
 type loader struct {
 	Config
-	skipUnknown bool
+	skipUnknown, amends bool
 	// verbatim keeps what looks like a comment after a value, as oslo.config does.
 	verbatim bool
 	// merged holds, by Option.Key, the assignments in force.
@@ -60,15 +60,21 @@ type loader struct {
 	// values holds what evaluate made of them, and evaluating the keys that it is at.
 	values     map[string][]text
 	evaluating []string
-	// imageWeight is the last mention of the multiplier of Nova's ImagePropertiesWeigher.
-	imageWeight *assignment
+	// definitions lists the sections that define expressions. Options grows with them.
+	definitions []definition
+	// lines holds the text of each file, in which to find the column of a mistake.
+	lines map[string][]string
 }
 
-func newLoader(skipUnknown bool) *loader {
-	all := slices.SortedFunc(slices.Values(options.All()), func(a, b plugin.Option) int { return strings.Compare(a.Key(), b.Key()) })
+func compareKeys(a, b plugin.Option) int { return strings.Compare(a.Key(), b.Key()) }
+
+func newLoader(from Sources) *loader {
+	all := slices.SortedFunc(slices.Values(options.All()), compareKeys)
 	return &loader{
 		Config:      Config{Settings: plugin.Settings{}, Options: all, Origins: map[string]string{}},
-		skipUnknown: skipUnknown,
+		skipUnknown: from.SkipUnknownPlugins,
+		amends:      from.Amends,
+		lines:       map[string][]string{},
 		merged:      koanf.New(flat),
 		values:      map[string][]text{},
 	}
@@ -80,6 +86,13 @@ func (l *loader) report(warning bool, at place, format string, args ...any) {
 
 func (l *loader) fail(at place, format string, args ...any) { l.report(false, at, format, args...) }
 func (l *loader) warn(at place, format string, args ...any) { l.report(true, at, format, args...) }
+
+// failOnce reports a mistake that many lines share at the first of them.
+func (l *loader) failOnce(at place, message string) {
+	if !slices.ContainsFunc(l.Problems, func(p Problem) bool { return p.Message == message }) {
+		l.fail(at, "%s", message)
+	}
+}
 
 func (l *loader) inForce(key string) []assignment {
 	assignments, _ := l.merged.Get(key).([]assignment)
@@ -100,6 +113,7 @@ func (l *loader) merge(top layer) {
 func (l *loader) addFile(path string) {
 	top := layer{}
 	for _, a := range l.readFile(path) {
+		l.declare(a.At, a.Section, a.Name)
 		o, known := byName(a.Section, a.Name, l.Options)
 		if !known {
 			l.ignore(a)
@@ -156,6 +170,10 @@ func (l *loader) addFlags(set []string) {
 	for _, flag := range set {
 		name, value, complete := strings.Cut(flag, "=")
 		o, known := byLooseName(strings.TrimSpace(name), l.Options)
+		if section, option, defines := splitDefiningKey(strings.TrimSpace(name)); defines {
+			l.declare(at, section, option)
+			o, known = byName(section, option, l.Options)
+		}
 		switch {
 		case !complete:
 			l.fail(at, "%q must have the form section.name=value", flag)

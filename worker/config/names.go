@@ -10,6 +10,7 @@ import (
 
 	"github.com/novasched/novasched/filters/plugin"
 	"github.com/novasched/novasched/messages"
+	"github.com/novasched/novasched/worker/internal/expression"
 )
 
 const defaultSection = "DEFAULT"
@@ -48,7 +49,7 @@ var needless = map[string][]string{
 		"discover_hosts_in_cells_interval", "driver", "host_manager", "max_placement_results", "periodic_task_interval",
 		"query_placement_for_availability_zone", "workers",
 	},
-	"filter_scheduler": {"image_props_weight_setting", "pci_in_placement", "track_instance_changes"},
+	"filter_scheduler": {"pci_in_placement", "track_instance_changes"},
 }
 
 // ownSections hold only the scheduler's options. The others are shared with the rest of Nova.
@@ -56,7 +57,7 @@ var ownSections = []string{"filter_scheduler", "metrics", "novasched", "schedule
 
 var (
 	plainName = regexp.MustCompile(`^[\w.-]{1,255}$`)
-	separator = strings.NewReplacer("__", "_", ".", "_", "-", "_")
+	separator = strings.NewReplacer("__", "_", ".", "_", "-", "_", ":", "_")
 )
 
 func byKey(key string, among []plugin.Option) (plugin.Option, bool) {
@@ -122,17 +123,23 @@ func mistyped(name string, among []plugin.Option) (string, bool) {
 // ignore warns of an assignment that sets no option, if it seems meant for the scheduler.
 func (l *loader) ignore(a assignment) {
 	l.warnOfSwallowed(a)
+	if s, defines := expression.ParseSection(a.Section); defines {
+		if plainName.MatchString(a.Name) && s.CheckName() == nil {
+			l.warn(a.At, "%s is ignored: [%s] has the options %s and %s", a.Name, s, s.Options()[0].Name, s.Options()[1].Name)
+		}
+		return
+	}
 	own := slices.Contains(ownSections, a.Section)
 	right, misplaced := l.rightPlace(a, own)
 	switch {
 	case slices.Contains(needless[a.Section], a.Name):
 	case a.Section == "cells": // Nova's first cells had a scheduler of their own, with the same names
-	case a.Section == "filter_scheduler" && a.Name == imageWeightOption:
-		l.imageWeight = &a
 	case a.Section == "scheduler" && a.Name == "query_placement_for_routed_network_aggregates":
-		if l.isOn(a, plugin.Bool) {
+		if l.isOn(a) {
 			l.warn(a.At, "%s is ignored: novasched does not know networks; ask for the segment's availability zone or trait", a.Name)
 		}
+	case a.Name == "expression":
+		l.warn(a.At, "expression is ignored in [%s]: it belongs in [filter:NAME] or [weigher:NAME]", a.Section)
 	case misplaced:
 		l.warn(a.At, "%s is ignored in [%s]: it belongs in %s", a.Name, a.Section, right)
 	case !plainName.MatchString(a.Name):
@@ -183,14 +190,14 @@ func (l *loader) warnOfSwallowed(a assignment) {
 	}
 }
 
-// isOn says whether an option that is not ours is set to anything but false, or 0.
-func (l *loader) isOn(a assignment, kind plugin.Kind) bool {
-	o := plugin.Option{Section: a.Section, Name: a.Name, Kind: kind}
+// isOn says whether an option that is not ours is set to anything but false.
+func (l *loader) isOn(a assignment) bool {
+	o := plugin.Option{Section: a.Section, Name: a.Name, Kind: plugin.Bool}
 	texts := l.texts(o, a)
 	if len(texts) == 0 {
 		return false
 	}
 	value := cmp.Or(texts[0].Text, "0")
 	set := plugin.Settings{o.Key(): {value}}
-	return o.Validate(value) != nil || set.Bool(o) || set.Float(o) != 0
+	return o.Validate(value) != nil || set.Bool(o)
 }

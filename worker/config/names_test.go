@@ -49,7 +49,7 @@ func TestOptionNames(t *testing.T) {
 		},
 		{
 			name: "the rest of Nova's options pass in silence",
-			conf: "[DEFAULT]\ninitial_cpu_allocation_ratio = 2\ndebug = true\n[scheduler]\nworkers = 2\n[pci]\ndevice_spec = {}\n[vault]\nrequired = true",
+			conf: "[DEFAULT]\nreserved_host_memory_mb = 512\ndebug = true\n[scheduler]\nworkers = 2\n[pci]\ndevice_spec = {}\n[vault]\nrequired = true",
 			want: values{},
 		},
 		{
@@ -98,14 +98,10 @@ func TestPluginNames(t *testing.T) {
 			name: "Nova's that are missing come with advice", conf: fs + "enabled_filters = TrustedFilter,nova.scheduler.filters.type_filter.TypeAffinityFilter",
 			problems: list{":2: error: *TrustedFilter*trait", ":2: error: *TypeAffinityFilter*AggregateTypeAffinityFilter"},
 		},
-		{name: "an image weigher that counts is an error", conf: fs + "image_props_weight_multiplier = -2", problems: list{":2: error: *ImagePropertiesWeigher*soft-affinity"}},
 		{
-			name: "an image weigher with no effect is left out", conf: fs + "image_props_weight_multiplier = 0.0\nweight_classes = ImagePropertiesWeigher,RAMWeigher",
-			want: values{classes: {"RAMWeigher"}}, problems: list{":3: warning: ImagePropertiesWeigher"},
-		},
-		{
-			name: "an image weigher that is not listed does not count", conf: fs + "image_props_weight_multiplier = 2\nweight_classes = RAMWeigher",
-			want: values{classes: {"RAMWeigher"}},
+			name: "the image weigher has factors, which may go on over lines",
+			conf: fs + "weight_classes = nova.scheduler.weights.image_props.ImagePropertiesWeigher\nimage_props_weight_setting = os_distro=10,\n  os_type=1",
+			want: values{classes: {"ImagePropertiesWeigher"}, "filter_scheduler.image_props_weight_setting": {"os_distro=10", "os_type=1"}},
 		},
 		{
 			name: "an enabled filter must be available", conf: fs + "available_filters = RamFilter\nenabled_filters = RamFilter,JsonFilter",

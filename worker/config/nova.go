@@ -18,7 +18,8 @@ type Nova struct {
 // ReadNova reads files as oslo.config does. Unlike Load it keeps a " #" inside
 // a value, since that may be part of a password. Its error quotes no value.
 func ReadNova(files []string) (Nova, error) {
-	l := &loader{verbatim: true}
+	l := newLoader(Sources{})
+	l.verbatim = true
 	all := map[[2]string][]string{}
 	for _, file := range files {
 		for _, a := range l.readFile(file) {

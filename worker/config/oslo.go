@@ -6,6 +6,8 @@ import (
 	"regexp"
 	"strings"
 	"unicode"
+
+	"github.com/novasched/novasched/worker/internal/expression"
 )
 
 // maxSyntaxErrors keeps a file of another kind from filling the screen.
@@ -97,7 +99,11 @@ func (p *osloParser) value(text string) string {
 }
 
 // sectionName spells a section as oslo.config does: in lower case, but for DEFAULT.
+// The name of a filter or a weigher keeps its case, as it does in the lists that enable it.
 func sectionName(name string) string {
+	if s, defines := expression.ParseSection(name); defines {
+		return s.String()
+	}
 	if name == defaultSection {
 		return name
 	}

@@ -8,21 +8,17 @@ import (
 
 	"github.com/novasched/novasched/filters"
 	"github.com/novasched/novasched/filters/plugin"
+	"github.com/novasched/novasched/worker/internal/expression"
 	"github.com/novasched/novasched/worker/internal/guest"
 	"github.com/novasched/novasched/worker/internal/options"
 )
 
-const (
-	imageWeigher      = "ImagePropertiesWeigher"
-	imageWeightOption = "image_props_weight_multiplier"
-	skipAdvice        = "--skip-unknown-plugins leaves it out"
-)
+const skipAdvice = "--skip-unknown-plugins leaves it out"
 
 // instead says what to use for each plug-in of Nova's that novasched lacks.
 var instead = map[string]string{
 	"TrustedFilter":      "give attested hosts a trait such as CUSTOM_TRUSTED, and their flavors trait:CUSTOM_TRUSTED=required (TraitsFilter)",
 	"TypeAffinityFilter": "use AggregateTypeAffinityFilter, with instance_type on an aggregate for each flavor",
-	imageWeigher:         "gather an image's instances with a soft-affinity server group or AggregateImagePropertiesIsolation, or spread them with soft-anti-affinity",
 }
 
 var classPath = regexp.MustCompile(`^[\pL\pN_.-]+$`)
@@ -30,6 +26,8 @@ var classPath = regexp.MustCompile(`^[\pL\pN_.-]+$`)
 // resolvePlugins puts short names in the lists of plug-ins, and starts those that will run.
 func (l *loader) resolvePlugins() {
 	allFilters, allWeighers := filterFamily(), weigherFamily()
+	allFilters.define(expression.Filter, l.definitions)
+	allWeighers.define(expression.Weigher, l.definitions)
 	available := l.resolve(options.AvailableFilters, allFilters, allWeighers)
 	if holds(available, options.AllFilters) {
 		available = []text{{Text: options.AllFilters}}
@@ -52,7 +50,10 @@ func (l *loader) resolvePlugins() {
 		enabled = append(enabled, text{Text: name})
 	}
 	l.start(allFilters, enabled)
-	l.start(allWeighers, l.resolveWeighers(allWeighers, allFilters))
+	weighing := l.resolveWeighers(allWeighers, allFilters)
+	l.start(allWeighers, weighing)
+	l.warnOfUnused(expression.Filter, options.EnabledFilters, enabled)
+	l.warnOfUnused(expression.Weigher, options.WeightClasses, weighing)
 }
 
 // resolveWeighers returns the weighers that will run.
@@ -61,9 +62,6 @@ func (l *loader) resolveWeighers(all, other family) []text {
 	if holds(listed, options.AllWeighers) {
 		// Nova's files name a third party's weigher beside all_weighers. Here that includes it.
 		listed = slices.DeleteFunc(listed, func(w text) bool { return w.Text != options.AllWeighers && !all.byName[w.Text].builtIn })
-		if l.weighsImages() {
-			l.lack(l.imageWeight.At, imageWeigher, " ("+imageWeightOption+" is not 0)")
-		}
 	}
 	var running []text
 	for _, w := range listed {
@@ -85,11 +83,6 @@ func (l *loader) resolveWeighers(all, other family) []text {
 	return running
 }
 
-// weighsImages says whether Nova's ImagePropertiesWeigher would have an effect.
-func (l *loader) weighsImages() bool {
-	return l.imageWeight != nil && l.isOn(*l.imageWeight, plugin.Float)
-}
-
 // resolve returns the short names in a list, and reports what else it holds.
 func (l *loader) resolve(o plugin.Option, own, other family) []text {
 	listed := l.values[o.Key()]
@@ -108,12 +101,12 @@ func (l *loader) resolve(o plugin.Option, own, other family) []text {
 			found = append(found, text{t.At, name})
 		case misplaced:
 			l.fail(t.At, "%s is a %s, not a %s: list it in %s", t.Text, other.noun, own.noun, other.list.Name)
-		case class == imageWeigher && o.Key() == options.WeightClasses.Key() && !l.weighsImages():
-			l.warn(t.At, "%s is left out: novasched lacks it, and with a multiplier of 0 it has no effect", class)
 		case instead[class] != "":
-			l.lack(t.At, class, "")
+			l.lack(t.At, class)
 		case !classPath.MatchString(t.Text):
 			l.fail(t.At, "%s: %q is not a name; separate names with commas", o.Name, t.Text)
+		case l.amends && !l.skipUnknown && own.mayBeRecorded(t.Text):
+			found = append(found, t)
 		case l.skipUnknown:
 			l.warn(t.At, "unknown %s %s is left out of %s (the nearest name is %s)", own.noun, t.Text, o.Name, own.nearest(class))
 		default:
@@ -124,11 +117,11 @@ func (l *loader) resolve(o plugin.Option, own, other family) []text {
 	return found
 }
 
-func (l *loader) lack(at place, name, why string) {
+func (l *loader) lack(at place, name string) {
 	if l.skipUnknown {
-		l.warn(at, "Nova's %s%s is left out, as novasched lacks it: %s", name, why, instead[name])
+		l.warn(at, "Nova's %s is left out, as novasched lacks it: %s", name, instead[name])
 	} else {
-		l.fail(at, "novasched lacks Nova's %s%s: %s; %s", name, why, instead[name], skipAdvice)
+		l.fail(at, "novasched lacks Nova's %s: %s; %s", name, instead[name], skipAdvice)
 	}
 }
 
@@ -142,7 +135,10 @@ func (l *loader) restate(o plugin.Option, values []text) {
 // start lets each plug-in judge the settings.
 func (l *loader) start(all family, running []text) {
 	for _, t := range distinct(running) {
-		p := all.byName[t.Text]
+		p, known := all.byName[t.Text]
+		if !known {
+			continue // an expression of the recorded settings
+		}
 		if err := p.start(l.Settings); err != nil {
 			l.fail(cmp.Or(l.blame(place{}, p.options...), t.At, place{Source: "defaults"}), "%s: %v", p.name, err)
 		}

@@ -25,11 +25,13 @@ type treeFormat struct {
 	lines func(data []byte) (map[string]int, error)
 	// explain rewords an error, which may quote a password.
 	explain func(error) (line int, message string)
+	// advice follows an error in a file that has an expression, since those need quotes that are easily forgotten.
+	advice string
 }
 
 var (
-	tomlFormat = treeFormat{tomlparser.Parser(), tomlLines, explainTOML}
-	yamlFormat = treeFormat{yamlparser.Parser(), yamlLines, explainYAML}
+	tomlFormat = treeFormat{tomlparser.Parser(), tomlLines, explainTOML, `write a section as [filter.NAME] or ["filter:NAME"], and its expression in single quotes`}
+	yamlFormat = treeFormat{yamlparser.Parser(), yamlLines, explainYAML, "put an expression in single quotes, or on the lines after expression: >-"}
 
 	errManyDocuments = errors.New("holds more than one YAML document; give each a file of its own")
 )
@@ -43,12 +45,15 @@ func (l *loader) readTree(path string, data []byte, format treeFormat) []assignm
 	}
 	if err != nil {
 		line, message := format.explain(err)
+		if expressionKey.Match(data) {
+			message += "; " + format.advice
+		}
 		l.fail(place{path, line}, "%s", message)
 		return nil
 	}
 	var found []assignment
 	add := func(line int, section, name string, value any) {
-		if section = strings.ToLower(section); section == "default" {
+		if section = sectionName(section); section == "default" {
 			section = defaultSection
 		}
 		if value != nil {
@@ -59,6 +64,14 @@ func (l *loader) readTree(path string, data []byte, format treeFormat) []assignm
 		members, isMap := value.(map[string]any)
 		section, name, dotted := strings.Cut(key, ".")
 		switch {
+		case definingTree.MatchString(key) && (isMap || dotted):
+			leaves(key, value, func(path string, value any) {
+				if section, name, found := splitDefiningKey(path); found {
+					add(max(lines[key], lines[path]), section, name, value)
+				} else {
+					add(max(lines[key], lines[path]), key, path[strings.LastIndex(path, ".")+1:], value)
+				}
+			})
 		case dotted:
 			add(lines[key], section, name, value)
 		case isMap:
@@ -72,6 +85,20 @@ func (l *loader) readTree(path string, data []byte, format treeFormat) []assignm
 		}
 	}
 	return found
+}
+
+// definingTree matches the keys under which expressions are defined: filter:NAME, filter.NAME, or filter with a map of names.
+var definingTree = regexp.MustCompile(`^(filter|weigher)($|[:.])`)
+
+// leaves visits each value under nested maps, with its dotted path.
+func leaves(path string, value any, visit func(path string, value any)) {
+	members, isMap := value.(map[string]any)
+	if !isMap {
+		visit(path, value)
+	}
+	for name, member := range members {
+		leaves(path+"."+name, member, visit)
+	}
 }
 
 func tomlLines(data []byte) (map[string]int, error) {
@@ -110,19 +137,24 @@ func explainTOML(err error) (int, string) {
 
 func yamlLines(data []byte) (map[string]int, error) {
 	lines := map[string]int{}
+	var tagged error
+	source := strings.Split(string(data), "\n")
 	var walk func(prefix string, node *yaml.Node)
 	walk = func(prefix string, node *yaml.Node) {
 		for i := 0; node.Kind == yaml.MappingNode && i < len(node.Content); i += 2 {
-			key := node.Content[i]
+			key, value := node.Content[i], node.Content[i+1]
+			if strings.HasSuffix(key.Value, "expression") && beginsWithTag(source, value) {
+				tagged = fmt.Errorf("yaml: line %d: an expression begins with !, which YAML takes for a tag and drops", value.Line)
+			}
 			lines[prefix+key.Value] = key.Line
-			walk(prefix+key.Value+".", node.Content[i+1])
+			walk(prefix+key.Value+".", value)
 		}
 	}
 	decoder := yaml.NewDecoder(bytes.NewReader(data))
 	for first := true; ; first = false {
 		var document yaml.Node
 		if err := decoder.Decode(&document); errors.Is(err, io.EOF) {
-			return lines, nil
+			return lines, tagged
 		} else if err != nil {
 			return nil, err
 		}
@@ -132,6 +164,12 @@ func yamlLines(data []byte) (map[string]int, error) {
 			return nil, errManyDocuments
 		}
 	}
+}
+
+// beginsWithTag looks at the text, because the parser keeps no trace of a lone !, which in an expression means "not".
+func beginsWithTag(source []string, value *yaml.Node) bool {
+	line := []rune(source[min(value.Line, len(source))-1])
+	return value.Column <= len(line) && line[value.Column-1] == '!'
 }
 
 // yamlError matches the errors that give a line. Of these, only "cannot unmarshal" quotes a value.

@@ -65,6 +65,16 @@ func (l *loader) raiseSubsetSize() {
 	}
 }
 
+// applyInitialRatios gives each allocation ratio that is not set, or is 0, its initial value, as a new Nova node does.
+func (l *loader) applyInitialRatios() {
+	for key, initial := range options.InitialRatios {
+		ratio, _ := byKey(key, l.Options)
+		if l.Settings[initial.Key()] != nil && (l.Settings[key] == nil || l.Settings.Float(ratio) == 0) {
+			l.Settings[key], l.Origins[key] = l.Settings[initial.Key()], fmt.Sprintf("%s (%s)", l.Origins[initial.Key()], initial.Key())
+		}
+	}
+}
+
 // texts returns the scalar, or the elements, that one assignment gives an option.
 func (l *loader) texts(o plugin.Option, a assignment) []text {
 	var texts []text
@@ -99,6 +109,9 @@ func commaSeparated(o plugin.Option) bool {
 	return o.Kind == plugin.List || o.Key() == options.AvailableFilters.Key()
 }
 
+// listsFactors says whether the elements of an option have the form name=factor.
+func listsFactors(o plugin.Option) bool { return strings.HasSuffix(o.Name, "weight_setting") }
+
 var (
 	anotherOption = regexp.MustCompile(`^[\w.-]+\s*[=:]`)
 	metricFactor  = regexp.MustCompile(`^[\w.-]+\s*=\s*[-+]?[\d.]+(e[-+]?\d+)?\s*(,|$)`)
@@ -107,6 +120,9 @@ var (
 // osloTexts reads the lines of a nova.conf value. A list keeps them apart, so
 // that each element has its own line's number.
 func (l *loader) osloTexts(o plugin.Option, lines []text) []text {
+	if isExpression(o) {
+		return l.osloExpression(o, lines)
+	}
 	start := lines[0]
 	if start.Text == "" && len(lines) > 1 {
 		lines = lines[1:]
@@ -114,7 +130,7 @@ func (l *loader) osloTexts(o plugin.Option, lines []text) []text {
 	var kept []text
 	for _, line := range lines {
 		// An option that was indented by mistake may be a password, so its line goes no further.
-		stray := anotherOption.MatchString(line.Text) && (o.Section != "metrics" || !metricFactor.MatchString(line.Text))
+		stray := anotherOption.MatchString(line.Text) && (!listsFactors(o) || !metricFactor.MatchString(line.Text))
 		extra := len(kept) > 0 && o.Kind != plugin.List && o.Kind != plugin.Multi
 		if line.At != start.At && (stray || extra) {
 			l.fail(line.At, "this line is indented, so it continues the value of %s; remove the indentation", o.Key())
@@ -172,7 +188,7 @@ func treeTexts(o plugin.Option, value any) ([]string, bool) {
 		for _, name := range slices.Sorted(maps.Keys(value)) {
 			pairs = append(pairs, fmt.Sprintf("%s=%v", name, value[name]))
 		}
-		return pairs, o.Section == "metrics"
+		return pairs, listsFactors(o)
 	}
 	return nil, false
 }

@@ -1,7 +1,6 @@
 package replay
 
 import (
-	"encoding/json"
 	"errors"
 	"fmt"
 	"maps"
@@ -90,7 +89,7 @@ func (s *schedulers) of(config uint64) (*scheduler.Scheduler, error) {
 // They betray a plug-in that ran unnamed, as one of all weighers.
 func (s *schedulers) lacking(config id) string {
 	settings, _ := s.recordedSettings(uint64(config)) // of reports the error
-	for _, option := range options.All() {
+	for _, option := range append(options.All(), options.OfExpressions(settings)...) {
 		delete(settings, option.Key())
 	}
 	if len(settings) == 0 {
@@ -107,14 +106,14 @@ func (s *schedulers) recordedSettings(config uint64) (plugin.Settings, error) {
 	if !found {
 		return nil, errors.New("the recording does not hold it")
 	}
-	var recorded plugin.Settings
-	if err := json.Unmarshal([]byte(text), &recorded); err != nil {
+	recorded, err := options.Recorded(text)
+	if err != nil {
 		return nil, err
 	}
 	settings := plugin.Settings{}
 	maps.Copy(settings, recorded)
 	maps.Copy(settings, s.settings)
-	for _, option := range options.Deciding() {
+	for _, option := range append(options.Deciding(), options.OfExpressions(settings)...) {
 		for _, value := range settings[option.Key()] {
 			if err := option.Validate(value); err != nil {
 				return nil, fmt.Errorf("%s %w", option.Key(), err)

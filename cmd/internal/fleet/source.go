@@ -121,8 +121,7 @@ func (s *Source) check(command *cobra.Command) error {
 func Options(command *cobra.Command, flags *settings.Flags, bar *progress.Bar) (options replay.Options, err error) {
 	options.Warn, options.Progress = bar.Warn, bar.Set
 	if flags.Given() {
-		options.Settings, err = flags.Load(command)
-		options.Amend = !command.Flag("config").Changed
+		options.Settings, options.Amend, err = flags.LoadAmendments(command)
 	}
 	return options, err
 }

@@ -46,6 +46,15 @@ func (f *Flags) Load(command *cobra.Command) (plugin.Settings, error) {
 	return loaded.Settings, nil
 }
 
+// LoadAmendments is Load for settings that change those of a recording or a deployment. It also says
+// whether they do: a file replaces the recorded settings, and variables and --set alone amend them.
+func (f *Flags) LoadAmendments(command *cobra.Command) (settings plugin.Settings, amend bool, err error) {
+	amending := *f
+	amending.sources.Amends = len(f.sources.Files) == 0
+	settings, err = amending.Load(command)
+	return settings, amending.sources.Amends, err
+}
+
 // report prints the warnings, and returns the mistakes as an error of usage.
 func (f *Flags) report(command *cobra.Command, loaded config.Config, mistakes error) error {
 	for _, problem := range loaded.Problems {

@@ -109,7 +109,7 @@ func New(o Options, fleet *state.HostStateMap, port Port) (*Core, error) {
 // a replay does not depend on the defaults of its own release.
 func Describe(settings plugin.Settings) state.Config {
 	all := plugin.Settings{}
-	for _, o := range options.Deciding() {
+	for _, o := range append(options.Deciding(), options.OfExpressions(settings)...) {
 		if o.Kind == plugin.List || o.Kind == plugin.Multi {
 			all[o.Key()] = append([]string{}, settings.List(o)...)
 		} else {

@@ -75,3 +75,28 @@ func (s *source) devices(aliases map[string]hardware.DeviceRequest, affinity str
 	}
 	return devices
 }
+
+// maxSpecs bounds the kinds of device that one resolved request accepts, since each is held against every pool of every node.
+const maxSpecs = 64
+
+// resolvedDevices reads a request's pci_requests. One with no policy of its own follows the flavor's or the image's.
+func (s *source) resolvedDevices(resolved []messages.PCIRequest, affinity string) (devices []hardware.DeviceRequest) {
+	if len(resolved) > hardware.MaxAliases {
+		s.fail("pci_requests: must hold at most %d requests, not %d", hardware.MaxAliases, len(resolved))
+		return nil
+	}
+	for i, r := range resolved {
+		if len(r.Spec) > maxSpecs {
+			s.fail("pci_requests[%d].spec: must hold at most %d kinds of device, not %d", i, maxSpecs, len(r.Spec))
+			return nil
+		}
+		device := hardware.DeviceRequest{
+			Alias: cmp.Or(r.AliasName, r.RequestID, fmt.Sprintf("pci_requests[%d]", i)), Count: r.Count, Policy: cmp.Or(r.NUMAPolicy, affinity, "legacy"),
+		}
+		for _, spec := range r.Spec {
+			device.Specs = append(device.Specs, hardware.DeviceSpec(spec))
+		}
+		devices = append(devices, device)
+	}
+	return devices
+}

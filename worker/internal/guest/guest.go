@@ -38,6 +38,7 @@ type Reader struct {
 	aliases map[string]hardware.DeviceRequest
 	pack    bool
 	ratios  state.Ratios
+	release plugin.Release
 }
 
 // New fails if [pci] alias is malformed or contradicts itself.
@@ -46,19 +47,23 @@ func New(settings plugin.Settings) (*Reader, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &Reader{aliases: aliases, pack: settings.Bool(packOption), ratios: settings.Ratios()}, nil
+	return &Reader{aliases: aliases, pack: settings.Bool(packOption), ratios: settings.Ratios(), release: settings.NovaRelease()}, nil
 }
 
 // Read translates one request. An error makes it invalid, and names the keys at fault.
-func (r *Reader) Read(flavor *messages.Flavor, imageProperties map[string]string) (Wants, error) {
-	if plain(flavor.ExtraSpecs, imageProperties) {
+// Any resolved PCI requests replace the flavor's aliases.
+func (r *Reader) Read(flavor *messages.Flavor, imageProperties map[string]string, resolved ...messages.PCIRequest) (Wants, error) {
+	if len(resolved) == 0 && plain(flavor.ExtraSpecs, imageProperties) {
 		return Wants{}, nil
 	}
 	s := source{flavor: flavor, image: imageProperties}
 	cpus, pageSize := s.cpus(), s.pageSize()
-	cells := s.cells(cpus.dedicated, cpus.pinned || pageSize != 0)
+	cells := s.cells(cpus.dedicated, cpus.pinned || pageSize != 0 || r.wantsPersistentMemory(flavor))
 	affinity := s.affinity()
-	devices := s.devices(r.aliases, affinity)
+	devices := s.resolvedDevices(resolved, affinity)
+	if len(resolved) == 0 {
+		devices = s.devices(r.aliases, affinity)
+	}
 	if s.err != nil {
 		return Wants{}, s.err
 	}
@@ -74,6 +79,12 @@ func (r *Reader) Read(flavor *messages.Flavor, imageProperties map[string]string
 		}
 	}
 	return wants, nil
+}
+
+// wantsPersistentMemory says whether the flavor has a namespace, which Nova attaches to a NUMA cell of the guest.
+func (r *Reader) wantsPersistentMemory(flavor *messages.Flavor) bool {
+	const since = 20
+	return r.release.Knows(since) && strings.Trim(flavor.ExtraSpecs["hw:pmem"], ", \t") != ""
 }
 
 func plain(extraSpecs, imageProperties map[string]string) bool {

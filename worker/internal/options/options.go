@@ -2,9 +2,12 @@
 package options
 
 import (
+	"encoding/json"
 	"fmt"
+	"maps"
 	"math"
 	"regexp"
+	"slices"
 
 	"github.com/novasched/novasched/filters"
 	"github.com/novasched/novasched/filters/plugin"
@@ -49,6 +52,21 @@ var (
 	NodeExpiry = count("node_expiry", "86400", 0, "Seconds without a report after which a node that holds no claim is removed. 0: never.")
 )
 
+// InitialRatios has, by the key of each allocation ratio, the option that stands in for it when it is not set.
+// Loading puts its value there, so nothing else reads these.
+var InitialRatios = map[string]plugin.Option{
+	"DEFAULT.cpu_allocation_ratio":  initialRatio("cpu", "4.0"),
+	"DEFAULT.ram_allocation_ratio":  initialRatio("ram", "1.0"),
+	"DEFAULT.disk_allocation_ratio": initialRatio("disk", "1.0"),
+}
+
+func initialRatio(class, value string) plugin.Option {
+	return plugin.Option{
+		Section: "DEFAULT", Name: "initial_" + class + "_allocation_ratio", Kind: plugin.Float, Default: value, Check: plugin.Between(0, messages.MaxRatio),
+		Help: "Counts as " + class + "_allocation_ratio, if that is not set or is 0.",
+	}
+}
+
 // The options of a running worker.
 var (
 	SubjectPrefix = plugin.Option{
@@ -83,6 +101,9 @@ func checkPrefix(value string) error {
 func Deciding() []plugin.Option {
 	all := append(plugin.CommonOptions(),
 		AvailableFilters, EnabledFilters, WeightClasses, HostSubsetSize, ShuffleBest, MaxAttempts, ClaimTTL, NodeExpiry)
+	for _, key := range slices.Sorted(maps.Keys(InitialRatios)) {
+		all = append(all, InitialRatios[key])
+	}
 	for _, f := range filters.All() {
 		all = append(all, f.Options...)
 	}
@@ -102,4 +123,19 @@ func Deciding() []plugin.Option {
 // All lists every option once.
 func All() []plugin.Option {
 	return append(Deciding(), SubjectPrefix, Replicas, QueueLength, SnapshotInterval, SnapshotRecords, ReplayWindow, JournalMaxMB)
+}
+
+// Recorded reads the settings that a worker journalled.
+//
+// A worker records every deciding option, so one that has no nova_release is of the program's first
+// release. That translated none of the features that this option governs, which is what following
+// Nova 19 does, and its decisions must replay as they were made. No options at all stand for today's defaults.
+func Recorded(text string) (plugin.Settings, error) {
+	const release = "novasched.nova_release"
+	settings := plugin.Settings{}
+	err := json.Unmarshal([]byte(text), &settings)
+	if _, named := settings[release]; !named && len(settings) > 0 {
+		settings[release] = []string{"19"}
+	}
+	return settings, err
 }

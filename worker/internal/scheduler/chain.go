@@ -14,7 +14,7 @@ import (
 
 const retryFilter = "RetryFilter"
 
-// filter is a registered filter, set up when it is first used.
+// filter is a declared filter, set up when it is first used.
 type filter struct {
 	filters.Filter
 	id        int
@@ -22,7 +22,7 @@ type filter struct {
 	prepare   filters.Prepare
 }
 
-// catalog knows every registered filter.
+// catalog knows every filter that the settings can name.
 type catalog struct {
 	settings     plugin.Settings
 	all          []*filter
@@ -39,10 +39,10 @@ type chain struct {
 	missing []*filter
 }
 
-func newCatalog(settings plugin.Settings, required []string) *catalog {
+func newCatalog(settings plugin.Settings, declared []filters.Filter, required []string) *catalog {
 	c := &catalog{settings: settings, alwaysOn: filters.AlwaysOn(settings), required: required}
 	available := settings.List(options.AvailableFilters)
-	for id, f := range filters.All() {
+	for id, f := range declared {
 		offered := slices.Contains(available, options.AllFilters) || slices.Contains(available, f.Name)
 		c.all = append(c.all, &filter{Filter: f, id: id, available: offered || slices.Contains(c.alwaysOn, f.Name)})
 	}

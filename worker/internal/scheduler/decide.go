@@ -84,7 +84,7 @@ func (a *attempt) run(candidates int) (*state.Decision, error) {
 	}
 	a.plan = plan
 	a.random.Seed(a.job.Seed, a.job.Seed)
-	a.reply.RequestID = r.RequestID
+	a.reply.RequestID, a.reply.Warnings = r.RequestID, plan.Spec.Warnings
 	a.chooseFinder()
 	decision := &state.Decision{RequestID: r.RequestID, Digest: a.job.Digest, Basis: a.fleet.Seq(), Seed: a.job.Seed}
 

@@ -8,7 +8,7 @@ import (
 
 // prepare returns a plan that holds until the next call.
 func (s *Scheduler) prepare(j *Job, draft state.Draft) (*rules.Plan, error) {
-	r := j.Request
+	r := s.specs.WithDefaultZone(j.Request, s.fleet)
 	spec, err := s.specs.Build(r)
 	if err != nil {
 		return nil, err

@@ -37,9 +37,13 @@ type Scheduler struct {
 // New prepares the configured plug-ins. Several schedulers may share a map.
 func New(settings plugin.Settings, fleet *state.HostStateMap) (*Scheduler, error) {
 	const most = 1 << 24
+	plugins, err := options.NewCatalog(settings)
+	if err != nil {
+		return nil, err
+	}
 	specs, specErr := spec.New(settings)
-	scales, required, weigherErr := newWeighers(settings)
-	catalog := newCatalog(settings, required)
+	scales, required, weigherErr := newWeighers(settings, plugins.Weighers)
+	catalog := newCatalog(settings, plugins.Filters, required)
 	enabled, filterErr := catalog.chain(settings.List(options.EnabledFilters))
 	if err := errors.Join(specErr, weigherErr, filterErr); err != nil {
 		return nil, err

@@ -95,6 +95,9 @@ func (d *dice) settings() plugin.Settings {
 	if d.oneIn(4) {
 		s["metrics.weight_setting"], s["metrics.required"] = []string{"load=-0.3"}, []string{pick(d, "true", "false")}
 	}
+	if d.oneIn(2) {
+		d.addExpressions(s)
+	}
 	return s
 }
 
@@ -125,7 +128,7 @@ func (d *dice) report(host string) *messages.NodeReport {
 
 func (d *dice) aggregate() state.Op {
 	metadata := pick(d,
-		map[string]string{"availability_zone": pick(d, "east", "west")}, map[string]string{"ssd": "true"},
+		map[string]string{"availability_zone": pick(d, "east", "west")}, map[string]string{"ssd": "true", "w0_weight_multiplier": "-4"},
 		map[string]string{"filter_tenant_id": "p1"}, map[string]string{"ram_allocation_ratio": "1.5", "max_io_ops_per_host": "3"},
 		map[string]string{pick(d, multiplierKeys...): pick(d, "-2", "0", "3.5", "many")},
 	)

@@ -12,18 +12,18 @@ import (
 )
 
 // newWeighers also returns the filters that the weighers require.
-func newWeighers(settings plugin.Settings) (list []*rules.Weigher, required []string, err error) {
+func newWeighers(settings plugin.Settings, known []weighers.Weigher) (list []*rules.Weigher, required []string, err error) {
 	var declared []weighers.Weigher
 	for _, name := range settings.List(options.WeightClasses) {
 		if name == options.AllWeighers {
-			declared = weighers.All()
+			declared = known
 			break
 		}
-		w, found := weighers.Lookup(shortName(name))
-		if !found {
+		at := slices.IndexFunc(known, func(w weighers.Weigher) bool { return w.Name == shortName(name) })
+		if at < 0 {
 			return nil, nil, fmt.Errorf("weight_classes: %q is no weigher", name)
 		}
-		declared = append(declared, w)
+		declared = append(declared, known[at])
 	}
 	for _, w := range declared {
 		scale, err := w.New(settings)

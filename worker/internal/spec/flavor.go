@@ -74,10 +74,10 @@ func (t translation) setDemand(class string, n int64) {
 	t.Demand = append(t.Demand, state.Amount{Class: class, N: n})
 }
 
-// finishDemand adds the flavor's sizes for the classes that nothing else has set, and sums each class.
+// finishDemand adds the flavor's sizes for the classes that no extra spec has set, then the requested resources, and sums each class.
 func (t translation) finishDemand() error {
 	var buffer [8]state.Amount
-	all := t.addSizes(append(buffer[:0], t.Demand...))
+	all := t.addRequested(t.addSizes(append(buffer[:0], t.Demand...)))
 	slices.SortFunc(all, func(a, b state.Amount) int { return strings.Compare(a.Class, b.Class) })
 	sums := all[:0]
 	for _, a := range all {
@@ -116,4 +116,17 @@ func (t translation) addSizes(demand []state.Amount) []state.Amount {
 	}
 	return append(demand,
 		state.Amount{Class: state.DiskGB, N: disk}, state.Amount{Class: state.MemoryMB, N: memory}, state.Amount{Class: state.VCPU, N: cpus})
+}
+
+// addRequested adds what ports and accelerators need. A report sums up its node's
+// providers, so the groups are summed too, and their traits count for the whole node.
+func (t translation) addRequested(demand []state.Amount) []state.Amount {
+	for _, group := range t.RequestedResources {
+		for class, n := range group.Resources {
+			demand = append(demand, state.Amount{Class: class, N: n})
+		}
+		t.RequiredTraits = append(t.RequiredTraits, group.RequiredTraits...)
+		t.ForbiddenTraits = append(t.ForbiddenTraits, group.ForbiddenTraits...)
+	}
+	return demand
 }

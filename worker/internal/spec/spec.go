@@ -12,7 +12,11 @@ import (
 )
 
 // Builder translates requests under one configuration.
-type Builder struct{ guests *guest.Reader }
+type Builder struct {
+	guests      *guest.Reader
+	release     plugin.Release
+	defaultZone string
+}
 
 // New reads the settings that translation depends on.
 func New(settings plugin.Settings) (*Builder, error) {
@@ -20,16 +24,32 @@ func New(settings plugin.Settings) (*Builder, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &Builder{guests}, nil
+	return &Builder{guests: guests, release: settings.NovaRelease(), defaultZone: settings.ScheduleZone()}, nil
+}
+
+// WithDefaultZone returns the request, or a copy of it in the zone of default_schedule_zone.
+// As in Nova, that is for new instances that name no zone: a move is not pulled into it.
+func (b *Builder) WithDefaultZone(r *messages.Request, fleet plugin.Fleet) *messages.Request {
+	placed := func(id string) bool { return len(fleet.HostsOf(id)) > 0 }
+	// A retry follows a failed build, so its instance is still new although a claim on it may stand.
+	if b.defaultZone == "" || r.AvailabilityZone != "" || r.Retry == nil && slices.ContainsFunc(r.InstanceUUIDs, placed) {
+		return r
+	}
+	zoned := *r
+	zoned.AvailabilityZone = b.defaultZone
+	return &zoned
 }
 
 // translation is a RequestSpec in the making. Its Demand may still hold zeros and repeats.
-type translation struct{ *plugin.RequestSpec }
+type translation struct {
+	*plugin.RequestSpec
+	release plugin.Release
+}
 
 // Build fills in all that follows from the request alone, and changes nothing
 // in it. An error makes the request invalid, and names the field.
 func (b *Builder) Build(r *messages.Request) (*plugin.RequestSpec, error) {
-	t := translation{&plugin.RequestSpec{Request: r}}
+	t := translation{&plugin.RequestSpec{Request: r}, b.release}
 	if err := t.readImage(); err != nil {
 		return nil, err
 	}
@@ -50,7 +70,7 @@ func (b *Builder) Build(r *messages.Request) (*plugin.RequestSpec, error) {
 }
 
 func (t translation) readHardware(guests *guest.Reader) error {
-	wants, err := guests.Read(&t.Flavor, t.ImageProperties)
+	wants, err := guests.Read(&t.Flavor, t.ImageProperties, t.PCIRequests...)
 	if err != nil {
 		return err
 	}

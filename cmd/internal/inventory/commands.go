@@ -6,6 +6,7 @@ package inventory
 import (
 	"fmt"
 	"os"
+	"strings"
 
 	"github.com/spf13/cobra"
 
@@ -27,11 +28,12 @@ type importCommand struct {
 func Commands() []*cobra.Command {
 	var c importCommand
 	command := &cobra.Command{
-		Use:   "import FILE...",
+		Use:   "import FILE|FOLDER...",
 		Short: "Turn OpenStack exports or a CSV of hosts into a fleet",
-		Long: `Import joins exports of hypervisors, compute services, aggregates, servers and
-Placement's resource providers, as the APIs or the openstack client give them, and
-any CSV with the columns host, vcpus and memory_mb.
+		Long: `Import joins exports of hypervisors, compute services, aggregates, servers, flavors,
+server groups and Placement's resource providers, and any CSV with the columns host,
+vcpus and memory_mb. It reads the APIs' JSON, and the tables, JSON, YAML and CSV that
+the openstack client prints, with or without the prompt. "-" is standard input.
 
 It writes a scenario for 'schedule --fleet' and 'replay', or publishes the fleet
 with --nats. On standard error it says what the files lack.
@@ -39,6 +41,7 @@ with --nats. On standard error it says what the files lack.
 Placement's answers do not name their provider. Put its name or UUID in the
 file's name, or give the file as NAME=FILE.`,
 		Example: `  novasched import hypervisors.json services.json aggregates.json --out fleet.jsonl
+  novasched import exports/ --out fleet.jsonl
   novasched import hypervisors.json cmp1=inventories.json cmp1=usages.json
   novasched import nodes.csv --column host=Serial --column 'memory_mb=RAM*1024' --column resources:VGPU=GPUs
   novasched import hosts.csv --nats nats://127.0.0.1:4222 --stay`,
@@ -97,9 +100,18 @@ func (c *importCommand) checkFlags(args []string) error {
 	if err := messages.CheckHost(string(c.nats.Prefix())); err != nil {
 		return cli.Usagef("--subject-prefix: %w", err)
 	}
-	if out, err := os.Stat(c.out); err == nil {
-		for _, arg := range args {
-			if in, err := os.Stat(arg); err == nil && os.SameFile(in, out) {
+	return c.checkOut(args)
+}
+
+// checkOut lets --out replace an earlier scenario in a folder of exports, and nothing else that is read.
+func (c *importCommand) checkOut(args []string) error {
+	out, _ := os.Stat(c.out)
+	isScenario := strings.HasSuffix(strings.TrimSuffix(c.out, ".gz"), ".jsonl")
+	for _, arg := range args {
+		_, path := cutOwner(arg)
+		files, _ := filesAt(path) // reading reports the error
+		for _, file := range files {
+			if in, _ := os.Stat(file); os.SameFile(in, out) && (file == path || !isScenario) {
 				return cli.Usagef("--out %s would overwrite an export that is being read", c.out)
 			}
 		}

@@ -1,33 +1,83 @@
 package inventory
 
 import (
+	"compress/gzip"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
 	"os"
+	"path/filepath"
 	"strings"
 
 	"github.com/novasched/novasched/cmd/internal/inventory/nova"
+	"github.com/novasched/novasched/cmd/internal/inventory/sheet"
 	"github.com/novasched/novasched/messages"
 )
 
-// Read joins the exports in files, given in any order. An argument NAME=FILE
-// says which resource provider a Placement answer describes.
+// Read joins the exports in files and folders, given in any order. "-" is standard
+// input. An argument NAME=FILE says which resource provider a Placement answer describes.
 func Read(args []string, options nova.Options) (*nova.Fleet, error) {
 	in := nova.NewInventory(options)
 	for _, arg := range args {
 		owner, path := cutOwner(arg)
-		if err := addFile(in, nova.Source{Name: path, Provider: owner}); err != nil {
+		files, err := filesAt(path)
+		if err != nil {
 			return nil, err
+		}
+		for _, file := range files {
+			err := withFile(file, func(text io.Reader) error { return in.Add(nova.Source{Name: file, Provider: owner}, text) })
+			// A folder may well hold a nova.conf or an earlier scenario, but a broken export is still an error.
+			if errors.Is(err, sheet.ErrUnknown) && file != path {
+				in.Note("files were skipped that are no exports (give one by its name to learn why)", file)
+			} else if err != nil {
+				return nil, err
+			}
 		}
 	}
 	return in.Fleet()
 }
 
-func addFile(in *nova.Inventory, source nova.Source) error {
-	file, err := os.Open(source.Name)
+// filesAt lists the files in a folder and below it, by name and without the hidden ones. Any other path stands for itself.
+func filesAt(path string) (files []string, err error) {
+	if info, err := os.Stat(path); err != nil || !info.IsDir() {
+		return []string{path}, nil //nolint:nilerr // Opening the file gives the error.
+	}
+	err = fs.WalkDir(os.DirFS(path), ".", func(name string, entry fs.DirEntry, err error) error {
+		if err != nil {
+			return fmt.Errorf("%s: %w", path, err)
+		}
+		if hidden := name != "." && (entry.Name()[0] == '.' || entry.Name() == "__MACOSX"); hidden && entry.IsDir() {
+			return fs.SkipDir
+		} else if info, err := os.Stat(filepath.Join(path, name)); !hidden && (err != nil || info.Mode().IsRegular()) {
+			files = append(files, filepath.Join(path, name))
+		}
+		return nil
+	})
+	if err == nil && len(files) == 0 {
+		err = fmt.Errorf("the folder %s holds no files", path)
+	}
+	return files, err
+}
+
+// withFile opens a file for as long as read takes, and unpacks it if its name ends in .gz.
+func withFile(path string, read func(io.Reader) error) error {
+	if path == "-" {
+		return read(os.Stdin)
+	}
+	file, err := os.Open(path)
 	if err != nil {
 		return err
 	}
 	defer file.Close()
-	return in.Add(source, file)
+	if !strings.HasSuffix(path, ".gz") {
+		return read(file)
+	}
+	unpacked, err := gzip.NewReader(file)
+	if err != nil {
+		return fmt.Errorf("%s: %w", path, err)
+	}
+	return read(unpacked)
 }
 
 func cutOwner(arg string) (owner, path string) {
@@ -39,11 +89,19 @@ func cutOwner(arg string) (owner, path string) {
 }
 
 // Flavor reads one flavor from a file, as nova.Flavor does.
-func Flavor(path, name string) (messages.Flavor, error) {
-	file, err := os.Open(path)
-	if err != nil {
-		return messages.Flavor{}, err
-	}
-	defer file.Close()
-	return nova.Flavor(path, file, name)
+func Flavor(path, name string) (flavor messages.Flavor, err error) {
+	err = withFile(path, func(text io.Reader) error {
+		flavor, err = nova.Flavor(path, text, name)
+		return err
+	})
+	return flavor, err
+}
+
+// Flavors reads all the flavors of a file, in its order.
+func Flavors(path string) (flavors []messages.Flavor, err error) {
+	err = withFile(path, func(text io.Reader) error {
+		flavors, err = nova.Flavors(path, text)
+		return err
+	})
+	return flavors, err
 }

@@ -201,7 +201,8 @@ func TestATreeOfProvidersIsOneNode(t *testing.T) {
 		"card=t", `[{"name": "CUSTOM_FAST_CARD"}]`,
 		"pool=p", `{"inventories": {"DISK_GB": {"total": 9000}}}`)
 	expect(t, fleet.Reports, `[{"host":"a.example","node":"a.example","vcpus":0,"memory_mb":64,"memory_mb_used":70,"instances":["vm1"],
-		"resources":{"PCPU":{"total":8,"used":2},"VGPU":{"total":4,"used":3,"reserved":1}},"traits":["CUSTOM_FAST_CARD"]}]`)
+		"resources":{"PCPU":{"total":8,"used":2},"VGPU":{"total":4,"used":3,"reserved":1}},"traits":["CUSTOM_FAST_CARD"],
+		"numa_topology":{"cells":[{"id":0,"pcpuset":[0,1,2,3,4,5,6,7],"pinned_cpus":[0,1],"memory_mb":64,"memory_mb_used":64}]}}]`)
 	expectNote(t, fleet, "only dedicated CPUs", "more memory or disk in use", "shared storage: pool", "max_unit")
 }
 

@@ -9,6 +9,8 @@ import (
 	"testing"
 
 	"github.com/novasched/novasched/cmd/internal/inventory"
+	"github.com/novasched/novasched/messages"
+	"github.com/novasched/novasched/messages/client"
 	"github.com/novasched/novasched/test/harness"
 )
 
@@ -46,7 +48,7 @@ func schedule(t *testing.T, where ...string) string {
 func TestAScenarioIsDecidedOnAtOnce(t *testing.T) {
 	file, out := harness.WriteFile(t, "hosts.csv", hosts), filepath.Join(t.TempDir(), "fleet.jsonl.gz")
 	result := succeed(t, "import", file, "--out", out)
-	if result.Stdout != "" || !strings.Contains(result.Stderr, "Hosts up: 3, disabled: 1") || !strings.Contains(result.Stderr, "RAMWeigher") {
+	if result.Stdout != "" || !strings.Contains(result.Stderr, "Hosts up: 2, disabled: 1") || !strings.Contains(result.Stderr, "RAMWeigher") {
 		t.Errorf("got %+v", result)
 	}
 	expectChosen(t, schedule(t, "--fleet", out))
@@ -66,6 +68,52 @@ func TestAFleetIsPublishedOnlyOnRequest(t *testing.T) {
 		t.Errorf("got %+v", result)
 	}
 	expectChosen(t, schedule(t, "--nats", server.URL))
+}
+
+// A third member is refused only if the scheduler knows the group of the two that were imported.
+func TestImportedInstancesKeepTheirGroup(t *testing.T) {
+	exports := []string{
+		"import", harness.WriteFile(t, "hosts.csv", "host,vcpus,memory_mb\na,4,4096\nb,4,4096\n"),
+		harness.WriteFile(t, "servers.csv", "ID,Name,Flavor,Host\nvm1,db1,small,a\nvm2,db2,small,b\n"),
+		harness.WriteFile(t, "flavors.csv", "ID,Name,RAM,Disk,Ephemeral,VCPUs,Properties\n1,small,512,0,0,1,\n"),
+		harness.WriteFile(t, "groups.json", `{"server_groups": [{"id": "db", "policy": "anti-affinity", "rules": {}, "members": ["vm1", "vm2"]}]}`),
+	}
+	server, file := harness.Serve(t), filepath.Join(t.TempDir(), "fleet.jsonl")
+	succeed(t, append(exports, "--nats", server.URL, "--out", file)...)
+	for _, where := range [][]string{{"--nats", server.URL}, {"--fleet", file}} {
+		request := harness.WriteFile(t, "request.json", `{"flavor": {"vcpus": 1, "ram": 64}, "instance_group": {"uuid": "db", "policy": "anti-affinity"}}`)
+		result := harness.Run(t, append([]string{"schedule", "--request", request}, where...)...)
+		if result.Code == 0 || !strings.Contains(result.Stdout+result.Stderr, "ServerGroupAntiAffinityFilter") {
+			t.Errorf("%s: got %+v", where[0], result)
+		}
+	}
+	rows := 0
+	for row, err := range client.New(harness.Connect(t, server.URL)).Instances(t.Context(), messages.InstancesQuery{Name: "db2"}) {
+		if rows++; err != nil || row.Host != "b" || row.Flavor == nil || row.Flavor.Name != "small" {
+			t.Errorf("got %+v, %v", row, err)
+		}
+	}
+	if rows != 1 {
+		t.Errorf("got %d rows", rows)
+	}
+}
+
+func TestADeploymentOfTheReleaseTakesAllButTheDescriptions(t *testing.T) {
+	server := harness.Released.Serve(t)
+	result := succeed(t, "import", "testdata/client/json.txt", "--nats", server.URL)
+	if !strings.Contains(result.Stderr, "novasched journal upgrade") || !strings.Contains(result.Stderr, "Published") {
+		t.Errorf("got %+v", result)
+	}
+}
+
+func TestPinnedGuestsFitTheAssumedLayout(t *testing.T) {
+	inventory := harness.WriteFile(t, "inventory.csv", "resource_class,total,used\nPCPU,16,4\nMEMORY_MB,65536,0\n")
+	fleet := harness.WriteFile(t, "fleet.jsonl", succeed(t, "import", "a="+inventory).Stdout)
+	result := succeed(t, "capacity", "--fleet", fleet, "--vcpus", "4", "--ram", "1024", "--extra-spec", "hw:cpu_policy=dedicated",
+		"--set", "enabled_filters=ComputeFilter,NUMATopologyFilter", "--format", "json")
+	if !strings.Contains(result.Stdout, `"count":3`) {
+		t.Errorf("got %+v", result)
+	}
 }
 
 func TestStayGoesOnSendingHeartbeats(t *testing.T) {

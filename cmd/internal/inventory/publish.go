@@ -1,25 +1,20 @@
 package inventory
 
 import (
-	"cmp"
 	"context"
 	"fmt"
 	"time"
 
 	"github.com/spf13/cobra"
-	"golang.org/x/sync/errgroup"
 
 	"github.com/novasched/novasched/cmd/internal/cli"
 	"github.com/novasched/novasched/cmd/internal/inventory/nova"
+	"github.com/novasched/novasched/cmd/internal/reporter"
 	"github.com/novasched/novasched/messages/client"
 )
 
-const (
-	inFlight          = 64
-	heartbeatInterval = 10 * time.Second
-	// reportInterval keeps the nodes well within the default node_expiry.
-	reportInterval = time.Hour
-)
+// reportInterval keeps the nodes well within the default node_expiry.
+const reportInterval = time.Hour
 
 func (c *importCommand) send(command *cobra.Command, fleet *nova.Fleet) error {
 	conn, err := c.nats.Connect()
@@ -28,58 +23,75 @@ func (c *importCommand) send(command *cobra.Command, fleet *nova.Fleet) error {
 	}
 	defer conn.Close()
 	ctx, scheduler := command.Context(), client.New(conn, client.WithPrefix(c.nats.Prefix()))
-	if err := Publish(ctx, scheduler, fleet); err != nil {
+	nodes := reporter.New(scheduler, reporter.Options{ReportEvery: reportInterval, Trouble: func(err error) {
+		if err != nil {
+			cli.Warn(command, err.Error())
+		}
+	}})
+	var warnings []string
+	if err = publish(ctx, scheduler, nodes, fleet); err == nil {
+		warnings, err = Describe(ctx, scheduler, fleet)
+	}
+	if err != nil {
 		return fmt.Errorf("the fleet is not all published, and it is safe to import it again: %w", err)
 	}
-	if !c.stay {
-		fmt.Fprintf(command.ErrOrStderr(), "\nPublished to %s. Without heartbeats the hosts go down after service_down_time; "+
-			"--stay keeps sending them.\n", c.nats.Servers())
-		return nil
+	for _, warning := range warnings {
+		cli.Warn(command, warning)
 	}
-	fmt.Fprintf(command.ErrOrStderr(), "\nPublished to %s. Sending heartbeats until interrupted.\n", c.nats.Servers())
-	beats, reports := time.Tick(heartbeatInterval), time.Tick(reportInterval)
-	for {
-		select {
-		case <-ctx.Done():
-			return nil
-		case <-beats:
-			err = each(ctx, fleet.Up, scheduler.Heartbeat)
-		case <-reports:
-			err = each(ctx, fleet.Reports, scheduler.Report)
-		}
-		if err != nil && ctx.Err() == nil {
-			fmt.Fprintln(command.ErrOrStderr(), "warning:", cli.Safe(err.Error()))
-		}
+	fmt.Fprintf(command.ErrOrStderr(), "\nPublished to %s.", c.nats.Servers())
+	switch {
+	case len(fleet.Reports) == 0:
+		fmt.Fprintln(command.ErrOrStderr())
+	case c.stay:
+		fmt.Fprintln(command.ErrOrStderr(), " Sending heartbeats until interrupted.")
+		nodes.Run(ctx)
+	default:
+		fmt.Fprintln(command.ErrOrStderr(), " Without heartbeats the hosts go down after service_down_time; --stay keeps sending them.")
 	}
+	return nil
 }
 
-// Publish sends what confines a host before what lets it take instances.
+// Publish sends a fleet once, without its instances' descriptions, which Describe sends.
 func Publish(ctx context.Context, scheduler *client.Client, fleet *nova.Fleet) error {
+	return publish(ctx, scheduler, reporter.New(scheduler, reporter.Options{}), fleet)
+}
+
+// publish sends what confines a host before what lets it take instances.
+func publish(ctx context.Context, scheduler *client.Client, nodes *reporter.Reporter, fleet *nova.Fleet) error {
 	for _, aggregate := range fleet.Aggregates {
 		if err := scheduler.UpdateAggregates(ctx, aggregate); err != nil {
 			return fmt.Errorf("aggregate %q: %w", aggregate.Name, err)
 		}
 	}
-	if err := each(ctx, fleet.Services, scheduler.UpdateService); err != nil {
+	if err := reporter.Each(ctx, fleet.Services, scheduler.UpdateService); err != nil {
 		return fmt.Errorf("services: %w", err)
 	}
-	if err := each(ctx, fleet.Reports, scheduler.Report); err != nil {
-		return fmt.Errorf("reports: %w", err)
+	for _, report := range fleet.Reports {
+		nodes.Set(report)
 	}
-	if err := each(ctx, fleet.Up, scheduler.Heartbeat); err != nil {
-		return fmt.Errorf("heartbeats: %w", err)
+	for _, host := range fleet.Up {
+		nodes.SetUp(host, true)
+	}
+	if err := nodes.Send(ctx, time.Now()); err != nil {
+		return fmt.Errorf("reports and heartbeats: %w", err)
 	}
 	return nil
 }
 
-// each sends in parallel, and stops at the first failure.
-func each[T any](ctx context.Context, list []T, send func(context.Context, T) error) error {
-	group, running := errgroup.WithContext(ctx)
-	group.SetLimit(inFlight)
-	for _, message := range list {
-		if running.Err() == nil {
-			group.Go(func() error { return send(running, message) })
+// Describe sends the descriptions of a fleet's instances, whose nodes must have been published.
+// A deployment that cannot store descriptions yet is a warning, since the rest of the fleet is of use to it.
+func Describe(ctx context.Context, scheduler *client.Client, fleet *nova.Fleet) (warnings []string, err error) {
+	unknown, err := scheduler.DescribeInstances(ctx, fleet.Instances...)
+	if err != nil {
+		// Workers that know only format 1 do not answer this either.
+		if status, statusErr := scheduler.JournalStatus(ctx); ctx.Err() == nil && (statusErr != nil || status.Format < 2) {
+			return []string{fmt.Sprintf("the instances are not described, which needs a worker in stored format 2 (novasched journal upgrade): %v", err)}, nil
 		}
+		return nil, fmt.Errorf("instances: %w", err)
 	}
-	return cmp.Or(group.Wait(), ctx.Err())
+	if len(unknown) > 0 {
+		warnings = append(warnings, fmt.Sprintf("%d of the %d instances are not described, since no node lists them; the first is %s",
+			len(unknown), len(fleet.Instances), unknown[0]))
+	}
+	return warnings, nil
 }

@@ -5,6 +5,7 @@ import (
 	"compress/gzip"
 	"errors"
 	"io"
+	"iter"
 	"os"
 	"strings"
 	"time"
@@ -39,10 +40,32 @@ func WriteScenario(out io.Writer, fleet *nova.Fleet, prefix messages.Prefix) (er
 	for _, host := range fleet.Up {
 		write(prefix.Heartbeat(host), messages.Heartbeat{Host: host})
 	}
+	for instances := range batches(fleet.Instances) {
+		write(prefix.RPC(messages.MethodDescribeInstances), messages.DescribeInstances{Instances: instances})
+	}
 	if err != nil {
 		return err
 	}
 	return buffer.Flush()
+}
+
+// batches splits descriptions into lists that each fit one message with ease.
+func batches(instances []messages.InstanceDescription) iter.Seq[[]messages.InstanceDescription] {
+	return func(yield func([]messages.InstanceDescription) bool) {
+		first, size := 0, 0
+		for i := range instances {
+			payload, _ := messages.JSON.Marshal(&instances[i]) // writing reports the error
+			if size += len(payload); size > messages.MaxRequestBytes/2 && i > first {
+				if !yield(instances[first:i]) {
+					return
+				}
+				first, size = i, len(payload)
+			}
+		}
+		if first < len(instances) {
+			yield(instances[first:])
+		}
+	}
 }
 
 // SaveScenario writes a scenario to a file, gzipped if the name ends in .gz.

@@ -10,6 +10,8 @@ import (
 
 const (
 	zoneKey = "availability_zone"
+	// zonePrefix begins the name of an aggregate that is made only to give hosts their zone.
+	zonePrefix = "zone:"
 	// defaultZone is what Nova shows for a host that no aggregate gives a zone.
 	defaultZone = "nova"
 )
@@ -66,7 +68,7 @@ func (in *Inventory) addZones() {
 	}
 	for host, service := range in.services {
 		if zone := service.text(zoneKey); !zoned[host] && !slices.Contains([]string{"", defaultZone}, zone) {
-			in.enrol("zone:"+zone, host).Metadata[zoneKey] = zone
+			in.enrol(zonePrefix+zone, host).Metadata[zoneKey] = zone
 		}
 	}
 }

@@ -2,7 +2,6 @@ package nova
 
 import (
 	"fmt"
-	"io"
 	"slices"
 
 	"github.com/novasched/novasched/cmd/internal/inventory/sheet"
@@ -14,7 +13,7 @@ var envelopes = map[string]kind{
 	"aggregates": kindAggregates, "aggregate": kindAggregates, "servers": kindServers, "server": kindServers,
 	"flavors": kindFlavors, "flavor": kindFlavors, "server_groups": kindGroups, "server_group": kindGroups,
 	"resource_providers": kindProviders, "inventories": kindInventories, "usages": kindUsages,
-	"traits": kindTraits, "allocations": kindAllocations, "allocation_requests": kindCandidates,
+	"traits": kindTraits, "allocations": kindAllocations, "allocation_requests": kindCandidates, "images": kindImages,
 }
 
 // listing is a run of rows of one kind.
@@ -25,93 +24,119 @@ type listing struct {
 	paged bool
 	// generation is that of the resource provider which a Placement answer describes.
 	generation string
+	// command is the prompt line above the rows, in a pasted session.
+	command string
 }
 
-// readListings reads an export. The extra headers help to find a table's header row.
-func readListings(name string, export io.Reader, extraHeaders []string) ([]listing, error) {
-	data, err := io.ReadAll(export)
-	if err != nil {
-		return nil, err
-	}
-	reader := jsonReader{name: name}
-	rows, err := sheet.Parse(name, data, sheet.Format{IsHeader: isKnownHeader, ExtraHeaders: extraHeaders, Document: reader.document})
-	if len(rows) > 0 {
-		return []listing{{kind: kindOf(rows[0]), rows: rows}}, err
-	}
-	return reader.listings, err
-}
+// exportReader sorts the rows of one export into listings. It is the sheet.Handler of that export.
+type exportReader struct {
+	name string
+	// extraHeaders are the user's, and help to find a table's header row.
+	extraHeaders []string
+	notes        *notes
+	// server takes each row of a server at once. There may be too many to keep in a listing.
+	server func(*sheet.Row)
 
-type jsonReader struct {
-	name     string
-	entries  int
 	listings []listing
+	// command is the prompt line above the section that is being read. Its rows join the last listing only while that is open.
+	command string
+	open    bool
+	entries int
+	// cells remembers the keys of JSON's field names, which every entry repeats.
+	cells map[string]sheet.Cell
 }
 
-func (j *jsonReader) document(document any) error {
-	if list, ok := document.([]any); ok {
-		for _, member := range list {
-			if err := j.document(member); err != nil {
-				return err
-			}
-		}
-		return nil
+func (e *exportReader) IsHeader(name string) bool {
+	return isKnownHeader(name) || slices.ContainsFunc(e.extraHeaders, func(own string) bool { return sheet.SameHeader(own, name) })
+}
+
+func (e *exportReader) Section(command string) { e.command, e.open = command, false }
+
+func (e *exportReader) Doubt(note, place string) { e.notes.add(note, place) }
+
+func (e *exportReader) Row(r *sheet.Row) error {
+	if k := kindOf(r); !e.open || e.listings[len(e.listings)-1].kind != k {
+		e.listings, e.open = append(e.listings, listing{kind: k, command: e.command}), true
 	}
+	return e.keep(&e.listings[len(e.listings)-1], r)
+}
+
+func (e *exportReader) keep(s *listing, r *sheet.Row) error {
+	if s.kind == kindServers {
+		e.server(r)
+		return r.Err
+	}
+	s.rows = append(s.rows, r)
+	return nil
+}
+
+// Member takes the servers of /servers/detail. Those in a hypervisor's own list have a uuid and no id.
+func (e *exportReader) Member(key string, value any) (bool, error) {
+	object := as[map[string]any](value)
+	if key != "servers" || object["id"] == nil {
+		return false, nil
+	}
+	return true, e.keep(&listing{kind: kindServers}, e.row(object))
+}
+
+func (e *exportReader) Document(document any) error {
 	object, ok := document.(map[string]any)
 	if !ok {
-		return fmt.Errorf("entry %d must be a JSON map, not %s", j.entries+1, sheet.Describe(document))
+		return fmt.Errorf("%s: entry %d must be a JSON map, not %s, so this is %w", e.name, e.entries+1, sheet.Describe(document), sheet.ErrUnknown)
 	}
 	if message := apiError(object); message != "" {
-		return fmt.Errorf("this is an error from the API, not an export: %s", message)
+		return fmt.Errorf("%s: this is an error from the API, not an export: %s", e.name, message)
 	}
-	before := len(j.listings)
-	if !namesItself(object) {
+	before := len(e.listings)
+	if !e.namesItself(object) {
 		for _, key := range sortedKeys(object) {
-			if err := j.envelope(object, key); err != nil {
+			if err := e.envelope(object, key); err != nil {
 				return err
 			}
 		}
 	}
-	if len(j.listings) == before {
-		r := j.row(object)
-		if k := kindOf(r); before == 0 || j.listings[before-1].kind != k {
-			j.listings = append(j.listings, listing{kind: k})
-		}
-		last := &j.listings[len(j.listings)-1]
-		last.rows = append(last.rows, r)
+	if len(e.listings) == before {
+		return e.Row(e.row(object))
 	}
+	e.open = false
 	return nil
 }
 
 // namesItself tells a row from an envelope: a hypervisor has "servers" and "aggregates" too.
-func namesItself(object map[string]any) bool {
-	for header := range object {
-		if key, _ := sheet.KeyOf(header); key == "name" || slices.Contains(nameKeys, key) {
+// A name is text, unlike the "hypervisor" that wraps one.
+func (e *exportReader) namesItself(object map[string]any) bool {
+	for header, value := range object {
+		if key := e.cell(header).Key; (key == "name" || slices.Contains(nameKeys, key)) && sheet.Scalar(value) != "" {
 			return true
 		}
 	}
 	return false
 }
 
-func (j *jsonReader) envelope(object map[string]any, key string) error {
+func (e *exportReader) envelope(object map[string]any, key string) error {
 	k, known := envelopes[key]
 	if !known {
 		return nil
 	}
-	s := listing{kind: k, paged: hasNextPage(object[key+"_links"]), generation: sheet.Scalar(object["resource_provider_generation"])}
+	s := listing{
+		kind: k, command: e.command, paged: hasNextPage(object[key+"_links"]) || object["next"] != nil,
+		generation: sheet.Scalar(object["resource_provider_generation"]),
+	}
 	for _, member := range members(k, object[key]) {
-		switch member := member.(type) {
-		case map[string]any:
-			s.rows = append(s.rows, j.row(member))
-		case string:
-			if k == kindAggregates && uuidPattern.MatchString(member) {
+		if name, isName := member.(string); isName {
+			if member = (map[string]any{"name": name}); k == kindAggregates && uuidPattern.MatchString(name) {
 				s.kind = kindMemberships
 			}
-			s.rows = append(s.rows, j.row(map[string]any{"name": member}))
-		default:
-			return fmt.Errorf("%s must hold JSON maps, not %s", key, sheet.Describe(member))
+		}
+		fields, isMap := member.(map[string]any)
+		if !isMap {
+			return fmt.Errorf("%s: %s must hold JSON maps, not %s", e.name, key, sheet.Describe(member))
+		}
+		if err := e.keep(&s, e.row(fields)); err != nil {
+			return err
 		}
 	}
-	j.listings = append(j.listings, s)
+	e.listings = append(e.listings, s)
 	return nil
 }
 
@@ -139,13 +164,27 @@ func members(k kind, value any) (list []any) {
 	return list
 }
 
-func (j *jsonReader) row(object map[string]any) *sheet.Row {
-	j.entries++
-	r := sheet.NewRow(fmt.Sprintf("%s: entry %d", j.name, j.entries))
+func (e *exportReader) row(object map[string]any) *sheet.Row {
+	e.entries++
+	r := sheet.NewRow(fmt.Sprintf("%s: entry %d", e.name, e.entries))
 	for _, header := range sortedKeys(object) {
-		r.Add(header, object[header])
+		cell := e.cell(header)
+		cell.Value = object[header]
+		r.Cells = append(r.Cells, &cell)
 	}
 	return r
+}
+
+func (e *exportReader) cell(header string) sheet.Cell {
+	if e.cells == nil {
+		e.cells = map[string]sheet.Cell{}
+	}
+	cell, found := e.cells[header]
+	if !found {
+		cell = sheet.NewCell(header)
+		e.cells[header] = cell
+	}
+	return cell
 }
 
 func hasNextPage(links any) bool {

@@ -47,6 +47,12 @@ func (f facts) unify() {
 	if enabled, ok := f["status"].(bool); ok {
 		f.fill(facts{"disabled": !enabled})
 	}
+	if f["maintenance"] == true {
+		f["disabled"] = true
+		f.fill(facts{"disabled_reason": "maintenance"})
+	} else if f.has("maintenance") {
+		f.fill(facts{"disabled": false})
+	}
 	for free, total := range map[string]string{"free_ram_mb": "memory_mb", "free_disk_gb": "local_gb"} {
 		if f.has(free) && f.has(total) {
 			f.fill(facts{total + "_used": f.count(total) - f.count(free)})

@@ -3,6 +3,7 @@ package nova
 import (
 	"math"
 	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/novasched/novasched/cmd/internal/inventory/sheet"
@@ -50,17 +51,19 @@ var hostFields = []field{
 	newField("hypervisor_type", asText),
 	newField("hypervisor_version", asTotal(sheet.Things)),
 	newField("cell", asText),
-	newField("cpu_info", asMap),
+	newField("cpu_info", asCPUInfo),
 	newField("supported_instances", asStructure),
 	newField("resources", asMap),
 	newField("stats", asMap),
 	newField("metrics", asMap),
 	newField("numa_topology", asMap),
+	newField("numa_cells", asTotal(sheet.Things)),
 	newField("pci_device_pools", asStructure),
 	newField("state", asFlag("up", "down"), "up"),
 	newField("status", asFlag("enabled", "disabled"), "enabled"),
 	newField("disabled", asFlag("disabled", "enabled")),
-	newField("disabled_reason", asText),
+	newField("maintenance", asFlag("true", "false"), "maintenancemode", "inmaintenance", "inmaintenancemode"),
+	newField("disabled_reason", asText, "servicedisabledreason"),
 	newField("forced_down", asFlag("true", "false")),
 	newField("availability_zone", asText, "zone", "az"),
 	newField("aggregates", asList, "aggregate"),
@@ -128,9 +131,32 @@ func asStructure(r *sheet.Row, keys []string) any {
 }
 
 func asMap(r *sheet.Row, keys []string) any {
-	value := asStructure(r, keys)
-	if _, isMap := value.(map[string]any); value != nil && !isMap {
-		r.Fail(r.Find(keys...), "must be a map, not %s", sheet.Describe(value))
+	c := r.Find(keys...)
+	if c == nil {
+		return nil
 	}
-	return value
+	fields := r.Map(c)
+	if fields == nil {
+		r.Fail(c, "must be a map, not %s", sheet.Describe(c.Value))
+	}
+	return fields
+}
+
+// asCPUInfo also reads the pairs that newer clients print, in which everything is text.
+func asCPUInfo(r *sheet.Row, keys []string) any {
+	value := asMap(r, keys)
+	if value == nil || as[map[string]any](r.Structure(r.Find(keys...))) != nil {
+		return value
+	}
+	info := unflatten(as[map[string]any](value))
+	if features := info["features"]; features != nil {
+		info["features"] = r.Structure(&sheet.Cell{Header: "cpu_info", Value: features})
+	}
+	topology := as[map[string]any](info["topology"])
+	for name, text := range topology {
+		if count, err := strconv.ParseFloat(sheet.Scalar(text), 64); err == nil {
+			topology[name] = count
+		}
+	}
+	return info
 }

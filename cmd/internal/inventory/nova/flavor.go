@@ -1,10 +1,13 @@
 package nova
 
 import (
+	"cmp"
+	"errors"
 	"fmt"
 	"io"
 	"math"
 	"reflect"
+	"slices"
 
 	"github.com/novasched/novasched/cmd/internal/inventory/sheet"
 	"github.com/novasched/novasched/messages"
@@ -14,25 +17,17 @@ import (
 // ExtraSpecs is nil only when the export does not say what they are, as before
 // microversion 2.61 and without the client's --long.
 func Flavor(path string, export io.Reader, name string) (messages.Flavor, error) {
-	listings, err := readListings(path, export, nil)
+	rows, paged, err := flavorRows(path, export)
 	if err != nil {
 		return messages.Flavor{}, err
 	}
 	var names []string
 	var byName, byID []*sheet.Row
-	paged := false
-	for _, s := range listings {
-		for _, r := range s.rows {
-			// A typed table of flavors has too few columns to be told from one of hosts.
-			if s.kind != kindFlavors && (s.kind != kindHosts || !r.Has("name")) {
-				continue
-			}
-			names, paged = append(names, r.Text("name")), paged || s.paged
-			if r.Text("name") == name {
-				byName = append(byName, r)
-			} else if r.Text("id") == name {
-				byID = append(byID, r)
-			}
+	for _, r := range rows {
+		if names = append(names, r.Text("name")); r.Text("name") == name {
+			byName = append(byName, r)
+		} else if r.Text("id") == name {
+			byID = append(byID, r)
 		}
 	}
 	switch {
@@ -40,14 +35,44 @@ func Flavor(path string, export io.Reader, name string) (messages.Flavor, error)
 		return onlyFlavor(byName)
 	case len(byID) > 0:
 		return onlyFlavor(byID)
-	case len(names) == 0:
-		err = fmt.Errorf("%s holds no flavors; export them with: openstack flavor list --all --long -f json", path)
 	case paged:
 		err = fmt.Errorf("%s has no flavor %q, but it is one page of several; the nearest is %q", path, name, messages.Nearest(name, names))
 	default:
 		err = fmt.Errorf("%s has no flavor %q; did you mean %q?", path, name, messages.Nearest(name, names))
 	}
 	return messages.Flavor{}, err
+}
+
+// Flavors reads every flavor of an export, in its order.
+func Flavors(path string, export io.Reader) (flavors []messages.Flavor, err error) {
+	rows, _, err := flavorRows(path, export)
+	for _, r := range rows {
+		flavor, err := readFlavor(r)
+		if err != nil {
+			return nil, err
+		}
+		flavors = append(flavors, flavor)
+	}
+	return flavors, err
+}
+
+func flavorRows(path string, export io.Reader) (rows []*sheet.Row, paged bool, err error) {
+	reader := exportReader{name: path, notes: new(notes), server: func(*sheet.Row) {}}
+	if err := sheet.Read(path, export, &reader); err != nil {
+		return nil, false, err
+	}
+	for _, s := range reader.listings {
+		for _, r := range s.rows {
+			// A typed table of flavors has too few columns to be told from one of hosts.
+			if s.kind == kindFlavors || s.kind == kindHosts && r.Has("name") {
+				rows, paged = append(rows, r), paged || s.paged
+			}
+		}
+	}
+	if len(rows) == 0 {
+		return nil, false, fmt.Errorf("%s holds no flavors; export them with: %s", path, exportFlavors)
+	}
+	return rows, paged, nil
 }
 
 func onlyFlavor(rows []*sheet.Row) (flavor messages.Flavor, err error) {
@@ -77,8 +102,46 @@ func readFlavor(r *sheet.Row) (messages.Flavor, error) {
 		flavor.ExtraSpecs = r.Properties("extraspecs", "properties")
 	}
 	if r.Err == nil && (vcpus == nil || memory == nil || root == nil) {
-		return flavor, fmt.Errorf("%s: flavor %q must give its vcpus, ram and disk; "+
-			"export /flavors/detail, or: openstack flavor list --all --long -f json", r.Place, flavor.Name)
+		return flavor, fmt.Errorf("%s: flavor %q must give its vcpus, ram and disk; export /flavors/detail, or: %s", r.Place, flavor.Name, exportFlavors)
 	}
 	return flavor, r.Err
+}
+
+// catalog finds the flavors that servers only name.
+type catalog struct {
+	byID map[string]*messages.Flavor
+	// idsByName has several ids for a name that was given again after a flavor was deleted.
+	idsByName map[string][]string
+}
+
+// add lets a flavor with extra specs overrule one without, as `flavor show` does the short list.
+func (c *catalog) add(r *sheet.Row) {
+	flavor, err := readFlavor(r)
+	id := cmp.Or(r.Text("id"), flavor.Name)
+	if r.Err = err; c.byID[id] == nil || flavor.ExtraSpecs != nil {
+		c.byID[id] = &flavor
+	}
+	if !slices.Contains(c.idsByName[flavor.Name], id) {
+		c.idsByName[flavor.Name] = append(c.idsByName[flavor.Name], id)
+	}
+}
+
+// of also takes for a name what the client prints in its place: the id, or "name (id)".
+func (c *catalog) of(id, name string) (*messages.Flavor, error) {
+	if match := nameAndID.FindStringSubmatch(name); match != nil && c.idsByName[name] == nil {
+		name, id = match[1], match[2]
+	}
+	switch ids := c.idsByName[name]; {
+	case c.byID[id] != nil:
+		return c.byID[id], nil
+	case id == "" && name == "":
+		return nil, errors.New("the export does not name their flavors")
+	case len(ids) > 1:
+		return nil, errors.New("several flavors have the name of theirs")
+	case len(ids) == 1 && (id == "" || id == name || ids[0] == name):
+		return c.byID[ids[0]], nil
+	case id == "" && c.byID[name] != nil:
+		return c.byID[name], nil
+	}
+	return nil, errors.New("no file has their flavors (" + exportFlavors + "; a deleted one is only in /servers/detail, from microversion 2.47)")
 }

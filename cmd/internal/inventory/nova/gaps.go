@@ -32,7 +32,7 @@ var expected = []struct {
 	{"reserved amounts", []string{"memory_mb_reserved"}, "the ratios also multiply what a host keeps for itself"},
 	{"aggregates", []string{"aggregates"}, "the Aggregate filters see no metadata"},
 	{"traits", []string{"traits"}, "TraitsFilter refuses every required trait"},
-	{"instances", []string{"instances"}, "SameHostFilter, DifferentHostFilter and server groups see only new instances"},
+	{"instances", []string{"instances"}, "plans, SameHostFilter, DifferentHostFilter and server groups see only new instances"},
 	{"num_instances", []string{"num_instances", "instances"}, "NumInstancesFilter and NumInstancesWeigher count only new instances"},
 	{"num_io_ops", []string{"num_io_ops"}, "IoOpsFilter and IoOpsWeigher count only new instances"},
 	{"cpu_info", []string{"cpu_info"}, "ComputeCapabilitiesFilter refuses capabilities:cpu_info specs"},

@@ -23,6 +23,8 @@ type Fleet struct {
 	Aggregates []messages.Aggregate
 	// Up lists the hosts to send heartbeats for.
 	Up []string
+	// Instances are in order of id, and share their flavors' maps, their images and their groups.
+	Instances []messages.InstanceDescription
 
 	// Notes say what was guessed, left out or inconsistent.
 	Notes []string
@@ -35,20 +37,41 @@ type Inventory struct {
 	options      Options
 	foundColumns []bool
 	notes        notes
+	// listings counts those that were added.
+	listings int
 
 	nodes      []*node
 	services   map[string]facts
 	aggregates map[string]*messages.Aggregate
-	servers    []server
-	providers  []*provider
-	answers    []answer
+
+	providers    []*provider
+	providerByID map[string]*provider
+	answers      []answer
+
+	// servers and images are indexed by their ids, and groupOf by the members' ids.
+	servers map[string]*server
+	images  map[string]*messages.Image
+	groupOf map[string]*messages.InstanceGroup
+	flavors catalog
+	// groupsWithoutRules names the groups whose export does not say how many members a host may have.
+	groupsWithoutRules map[*messages.InstanceGroup]string
+	// needServers lists the exports that are of use only to describe servers.
+	needServers []string
+	// texts, ownFlavors and ownImages hold one copy of each thing that servers repeat.
+	texts      map[string]string
+	ownFlavors map[string]*messages.Flavor
+	ownImages  map[string]*messages.Image
 }
 
 // NewInventory returns an inventory that holds nothing yet.
 func NewInventory(options Options) *Inventory {
 	return &Inventory{
 		options: options, foundColumns: make([]bool, len(options.columns)),
-		services: map[string]facts{}, aggregates: map[string]*messages.Aggregate{},
+		services: map[string]facts{}, aggregates: map[string]*messages.Aggregate{}, providerByID: map[string]*provider{},
+		servers: map[string]*server{}, images: map[string]*messages.Image{}, groupOf: map[string]*messages.InstanceGroup{},
+		flavors:            catalog{byID: map[string]*messages.Flavor{}, idsByName: map[string][]string{}},
+		groupsWithoutRules: map[*messages.InstanceGroup]string{},
+		texts:              map[string]string{}, ownFlavors: map[string]*messages.Flavor{}, ownImages: map[string]*messages.Image{},
 	}
 }
 
@@ -58,38 +81,47 @@ type Source struct {
 	Name string
 	// Provider is the name or UUID of the resource provider that a Placement answer describes, if it is known.
 	Provider string
+	// AllPages says that the caller follows the next links, so that one needs no warning.
+	AllPages bool
 }
 
 // Add reads an export, such as a file or the body of an API's answer. Exports may come in any order.
+// The error wraps sheet.ErrUnknown if the text is no export at all; the inventory is then still of use.
 func (in *Inventory) Add(source Source, export io.Reader) error {
-	listings, err := readListings(source.Name, export, in.options.headers())
-	if err != nil {
+	reader := exportReader{name: source.Name, extraHeaders: in.options.headers(), notes: &in.notes, server: in.addServer}
+	if err := sheet.Read(source.Name, export, &reader); err != nil {
 		return err
 	}
-	return in.addFile(source.Provider, source.Name, listings)
+	return in.addListings(source, reader.listings)
 }
+
+// Note adds a warning of the caller's to the fleet's.
+func (in *Inventory) Note(note, subject string) { in.notes.add(note, subject) }
 
 // unusable says why some exports add nothing to a fleet.
 var unusable = map[kind]string{
-	kindFlavors:     "flavors are no part of a fleet (give them to: schedule --flavor NAME --flavors FILE)",
-	kindGroups:      "server groups are no part of a fleet (a request names its group and the members)",
 	kindCandidates:  "allocation candidates answer one query and name no host (export each provider's inventories and usages)",
 	kindMemberships: "Placement's aggregates have no names or metadata (export Nova's)",
 }
 
-func (in *Inventory) addFile(owner, path string, listings []listing) error {
+func (in *Inventory) addListings(source Source, listings []listing) error {
+	path := source.Name
 	if len(listings) == 0 {
 		in.notes.add("no rows", path)
 	}
 	for i, s := range listings {
-		if s.paged && (i+1 == len(listings) || listings[i+1].kind != s.kind) {
+		in.listings++
+		if s.paged && !source.AllPages && (i+1 == len(listings) || listings[i+1].kind != s.kind) {
 			in.notes.add("one page of several (unless you gave the others too, follow its next link)", path)
 		}
+		if s.kind == kindFlavors || s.kind == kindGroups || s.kind == kindImages {
+			in.needServers = append(in.needServers, path)
+		}
 		switch s.kind {
-		case kindFlavors, kindGroups, kindCandidates, kindMemberships:
+		case kindCandidates, kindMemberships:
 			in.notes.add("not used, since "+unusable[s.kind], path)
 		case kindInventories, kindUsages, kindTraits, kindAllocations:
-			in.answers = append(in.answers, answer{s, owner, path})
+			in.answers = append(in.answers, answer{s, source.Provider, path})
 		default:
 			for _, r := range s.rows {
 				if in.addRow(s.kind, path, r); r.Err != nil {
@@ -107,8 +139,12 @@ func (in *Inventory) addRow(k kind, path string, r *sheet.Row) {
 		in.addService(r)
 	case kindAggregates:
 		in.addAggregate(r)
-	case kindServers:
-		in.addServer(path, r)
+	case kindFlavors:
+		in.flavors.add(r)
+	case kindGroups:
+		in.addGroup(r)
+	case kindImages:
+		in.addImage(r)
 	case kindProviders:
 		in.addProvider(r)
 	default:
@@ -134,21 +170,27 @@ func (in *Inventory) Fleet() (*Fleet, error) {
 	if err := in.completeNodes(); err != nil {
 		return nil, err
 	}
-	fleet := &Fleet{Gaps: in.gaps()}
+	fleet := new(Fleet)
 	for _, n := range in.nodes {
 		report, err := n.report()
 		if err != nil {
 			return nil, fmt.Errorf("%s: %s", n.place, cause(err))
 		}
-		fleet.Reports = append(fleet.Reports, *report)
+		in.assumeCells(n, report)
 		in.checkReport(report)
+		fleet.Reports = append(fleet.Reports, *report)
 	}
+	// Joining fills in services and aggregates, which would hide that no file gave them.
+	fleet.Gaps = in.gaps()
 	if err := errors.Join(in.joinServices(fleet), in.joinAggregates(fleet)); err != nil {
 		return nil, err
 	}
+	in.checkSpellings(fleet)
+	in.checkSharedDisks(fleet)
+	in.describe(fleet)
 	fleet.Notes = in.notes.lines()
-	if len(fleet.Reports)+len(fleet.Services)+len(fleet.Aggregates) == 0 {
-		return nil, errors.New(strings.Join(append([]string{"found no hosts, services or aggregates"}, fleet.Notes...), "\n  "))
+	if len(fleet.Reports)+len(fleet.Services)+len(fleet.Aggregates)+len(fleet.Instances) == 0 {
+		return nil, errors.New(strings.Join(append([]string{"found no hosts, services, aggregates or instances"}, fleet.Notes...), "\n  "))
 	}
 	return fleet, nil
 }

@@ -10,17 +10,20 @@ import (
 	"strings"
 
 	"github.com/novasched/novasched/cmd/internal/inventory/sheet"
-	"github.com/novasched/novasched/messages"
 )
 
 // node is a row of hosts, and after mergeNodes all the rows of one node.
 type node struct {
 	facts
 	path, place string
+	// listing numbers the table or the JSON document that the row is from.
+	listing int
 	// id is the hypervisor's, which from microversion 2.53 is its resource provider's too.
 	id string
 	// fromNova says that the row is a hypervisor, whose name need not be its service's host.
 	fromNova bool
+	// leftOut says that the node has no capacity, and so is no part of the fleet.
+	leftOut bool
 }
 
 func (n *node) name() string { return cmp.Or(n.text("node"), n.text("host")) }
@@ -29,19 +32,25 @@ func (in *Inventory) addNode(path string, r *sheet.Row) {
 	headers := r.Cells
 	if len(in.options.columns) > 0 {
 		headers = slices.Clone(headers)
-		in.options.remap(r, in.foundColumns)
+		remap(r, in.options.columns, in.foundColumns)
 	}
+	if r.Err = refuseLookalike(path, r); r.Err != nil {
+		return
+	}
+	in.readAsVHost(path, r)
+	checkCapacities(r)
 	if c := r.Find("service"); c != nil {
-		service := as[map[string]any](c.Value)
+		service := as[map[string]any](r.Structure(c))
 		r.Add("service.host", service["host"])
 		r.Add("disabled_reason", service["disabled_reason"])
 	}
-	n := &node{facts: readFacts(r), path: path, place: r.Place, fromNova: r.HasAll("hypervisorhostname", "id")}
+	n := &node{facts: readFacts(r), path: path, place: r.Place, listing: in.listings, fromNova: r.HasAll("hypervisorhostname", "id")}
 	switch {
 	case r.Err != nil:
 	case !r.Has(nameKeys...):
-		r.Err = fmt.Errorf("%s: this is no export that import knows, and no column names a host (they are: %s); "+
-			"if one does, say which with --column host=HEADER", path, sheet.HeadersOf(headers))
+		r.Err = fmt.Errorf("%s: this is %w, and no column names a host (they are: %s); if one does, say which with "+
+			"--column host=HEADER; a cloud's hosts come from: %s", path, sheet.ErrUnknown, sheet.HeadersOf(headers), exportHypervisors)
+		return
 	case n.name() == "":
 		r.Err = fmt.Errorf("%s: the host has no name", r.Place)
 	case n.fromNova:
@@ -50,19 +59,6 @@ func (in *Inventory) addNode(path string, r *sheet.Row) {
 		in.noteColumns(path, r)
 	}
 	in.nodes = append(in.nodes, n)
-}
-
-// noteColumns tells of the columns that were not read, or read in a unit that nothing names.
-func (in *Inventory) noteColumns(path string, r *sheet.Row) {
-	for _, c := range r.Cells {
-		switch {
-		case !c.Wanted:
-			in.notes.add("columns of "+path+" that were not read (--column FIELD=HEADER reads one)", c.Header)
-		case c.GuessedUnit != sheet.Things:
-			unit := map[sheet.Measure]string{sheet.Megabytes: "MB", sheet.Gigabytes: "GB"}[c.GuessedUnit]
-			in.notes.add("columns of "+path+" that name no unit, read as "+unit+" (--column 'FIELD=HEADER*1024' converts)", c.Header)
-		}
-	}
 }
 
 // completeNames gives a host to each row that names only a node, and the reverse.
@@ -123,7 +119,7 @@ func only(names []string) string {
 	return ""
 }
 
-// mergeNodes lets a later file add to an earlier one, and overrule it.
+// mergeNodes lets a later listing add to an earlier one, and overrule it.
 func (in *Inventory) mergeNodes() error {
 	order := func(a, b *node) int {
 		return cmp.Or(cmp.Compare(a.text("host"), b.text("host")), cmp.Compare(a.name(), b.name()))
@@ -139,14 +135,16 @@ func (in *Inventory) mergeNodes() error {
 		for _, name := range sortedKeys(n.facts) {
 			switch {
 			case !held.has(name) || reflect.DeepEqual(held.facts[name], n.facts[name]):
-			case held.path == n.path:
+			case held.listing == n.listing:
 				return fmt.Errorf("%s: %s is listed again with another %s; see %s", n.place, n.name(), name, held.place)
+			case held.path == n.path:
+				in.notes.add("later parts of "+n.path+" overrule earlier ones", name+" of "+n.name())
 			default:
 				in.notes.add(n.path+" overrules "+held.path, name+" of "+n.name())
 			}
 		}
 		maps.Copy(held.facts, n.facts)
-		held.path, held.place, held.fromNova = n.path, n.place, held.fromNova || n.fromNova
+		held.path, held.place, held.listing, held.fromNova = n.path, n.place, n.listing, held.fromNova || n.fromNova
 	}
 	in.nodes = merged
 	return nil
@@ -162,10 +160,11 @@ func (in *Inventory) completeNodes() error {
 			in.inferSupportedInstances(n)
 			return false
 		}
+		n.leftOut = true
 		what := "no file gives " + strings.Join(lacks, " or ")
 		if n.fromNova {
-			incomplete.add(what+" (hypervisors carry no capacity from microversion 2.88: export them with "+
-				"--os-compute-api-version 2.87, or add Placement's inventories and usages)", n.name())
+			incomplete.add(what+" (hypervisors carry no capacity without --long, or from microversion 2.88: export them with `"+
+				exportHypervisors+"`, or add Placement's inventories and usages)", n.name())
 		} else {
 			incomplete.add(what+" (fill it in, or name its column with --column "+lacks[0]+"=HEADER)", n.name()+" ("+n.place+")")
 		}
@@ -178,7 +177,7 @@ func (in *Inventory) completeNodes() error {
 		return errors.New(strings.Join(lines, "\n"))
 	}
 	for _, note := range incomplete.order {
-		for _, name := range incomplete.subjects[note] {
+		for name := range incomplete.subjects[note] {
 			in.notes.add("left out, since "+note, name)
 		}
 	}
@@ -194,16 +193,4 @@ func (in *Inventory) inferSupportedInstances(n *node) {
 	}
 	n.facts["supported_instances"] = [][3]string{{arch, "qemu", "hvm"}, {arch, "kvm", "hvm"}}
 	in.notes.add("supported_instances is taken to be the CPU's own architecture under QEMU and KVM", n.name())
-}
-
-// checkReport tells of figures that are valid, but that would puzzle whoever sees a refusal.
-func (in *Inventory) checkReport(r *messages.NodeReport) {
-	if _, pinned := r.Resources["PCPU"]; r.VCPUs == 0 && pinned {
-		in.notes.add("only dedicated CPUs (PCPU), so no room for shared vCPUs", r.Node)
-	} else if r.VCPUs == 0 {
-		in.notes.add("0 vCPUs, as on a host whose CPUs are all dedicated; its PCPU are only in Placement's inventories", r.Node)
-	}
-	if r.MemoryMBUsed > r.MemoryMB || r.LocalGBUsed > r.LocalGB {
-		in.notes.add("more memory or disk in use than there is, which was kept as exported", r.Node)
-	}
 }

@@ -8,22 +8,22 @@ import (
 // notes says each thing once, with the names that it applies to.
 type notes struct {
 	order    []string
-	subjects map[string][]string
+	subjects map[string]map[string]bool
 }
 
 func (n *notes) add(note, subject string) {
 	if n.subjects == nil {
-		n.subjects = map[string][]string{}
+		n.subjects = map[string]map[string]bool{}
 	}
 	if n.subjects[note] == nil {
-		n.order = append(n.order, note)
+		n.order, n.subjects[note] = append(n.order, note), map[string]bool{}
 	}
-	n.subjects[note] = append(n.subjects[note], subject)
+	n.subjects[note][subject] = true
 }
 
 func (n *notes) lines() (lines []string) {
 	for _, note := range n.order {
-		lines = append(lines, note+": "+someOf(n.subjects[note], 3))
+		lines = append(lines, note+": "+someOf(sortedKeys(n.subjects[note]), 3))
 	}
 	return lines
 }

@@ -102,9 +102,9 @@ func (o *Options) headers() (headers []string) {
 
 // remap gives the mapped cells their fields' names, in place of any that had
 // those names. It marks in found the columns that the row has.
-func (o *Options) remap(r *sheet.Row, found []bool) {
+func remap(r *sheet.Row, columns []column, found []bool) {
 	var mapped, replaced []*sheet.Cell
-	for i, c := range o.columns {
+	for i, c := range columns {
 		at := slices.IndexFunc(r.Cells, func(from *sheet.Cell) bool { return sheet.SameHeader(from.Header, c.header) })
 		if at < 0 {
 			continue

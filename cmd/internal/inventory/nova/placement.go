@@ -17,12 +17,20 @@ var standardClasses = map[string]struct{ total, ratio string }{
 
 // addProviderNodes folds each tree of providers into its root, and makes a node of each root that is a host.
 func (in *Inventory) addProviderNodes() {
-	byID, isNode := map[string]*provider{}, map[string]bool{}
-	for _, p := range in.providers {
-		byID[p.id] = p
-	}
+	isNode := map[string]bool{}
 	for _, n := range in.nodes {
 		isNode[n.name()] = true
+	}
+	children := map[string][]*provider{}
+	for _, p := range in.providers {
+		if p.rootID != p.id {
+			children[p.rootID] = append(children[p.rootID], p)
+		}
+	}
+	for _, p := range in.providers {
+		if p.id != "" {
+			in.checkTree(p, children[p.id])
+		}
 	}
 	in.providers = slices.DeleteFunc(in.providers, func(p *provider) bool {
 		if len(p.inventories) == 0 && !isNode[p.name] {
@@ -31,7 +39,7 @@ func (in *Inventory) addProviderNodes() {
 		if p.rootID == "" || p.rootID == p.id {
 			return false
 		}
-		if root := byID[p.rootID]; root != nil {
+		if root := in.providerByID[p.rootID]; root != nil {
 			root.absorb(p)
 		} else {
 			in.notes.add("resource providers were left out whose root is not in these files", p.name)

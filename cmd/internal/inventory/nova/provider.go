@@ -6,6 +6,7 @@ import (
 	"math"
 	"path/filepath"
 	"regexp"
+	"strings"
 
 	"github.com/novasched/novasched/cmd/internal/inventory/sheet"
 	"github.com/novasched/novasched/messages"
@@ -29,10 +30,18 @@ type answer struct {
 	owner, path string
 }
 
+// addProvider adds to what another row said of the same provider: `show --allocations` also has its instances.
 func (in *Inventory) addProvider(r *sheet.Row) {
-	in.providers = append(in.providers, &provider{
-		name: r.Name("name"), id: r.Name("uuid"), rootID: r.Text("rootprovideruuid"), generation: r.Text("generation"),
-	})
+	id := r.Name("uuid")
+	p := in.providerByID[id]
+	if p == nil {
+		p = &provider{id: id}
+		in.providers, in.providerByID[id] = append(in.providers, p), p
+	}
+	p.name, p.rootID, p.generation = r.Name("name"), cmp.Or(r.Text("rootprovideruuid"), p.rootID), r.Text("generation")
+	if c := r.Find("allocations"); c != nil {
+		p.instances = append(p.instances, sortedKeys(r.Map(c))...)
+	}
 }
 
 func (in *Inventory) readAnswers() error {
@@ -84,7 +93,8 @@ func (in *Inventory) ownerOf(a answer, known map[string]*provider) (*provider, e
 		known[a.owner] = &provider{name: a.owner}
 		in.providers = append(in.providers, known[a.owner])
 	}
-	if p := cmp.Or(known[a.owner], namedIn(filepath.Base(a.path), known), namedIn(filepath.Base(filepath.Dir(a.path)), known)); p != nil {
+	if p := cmp.Or(known[a.owner], namedIn(commandArguments(a.command), known),
+		namedIn(filepath.Base(a.path), known), namedIn(filepath.Base(filepath.Dir(a.path)), known)); p != nil {
 		return p, nil
 	}
 	var peers []*provider
@@ -100,6 +110,12 @@ func (in *Inventory) ownerOf(a answer, known map[string]*provider) (*provider, e
 	in.notes.add("files that name no provider were given to the only one of their generation (NAME=FILE is surer)",
 		filepath.Base(a.path)+" to "+peers[0].name)
 	return peers[0], nil
+}
+
+// commandArguments leaves out a prompt, which has the name of the machine that the command ran on.
+func commandArguments(promptLine string) string {
+	_, arguments, _ := strings.Cut(promptLine, "resource provider")
+	return arguments
 }
 
 var wordPattern = regexp.MustCompile(`[\pL\pN]+`)
@@ -132,6 +148,9 @@ func (in *Inventory) readAnswerRow(p *provider, k kind, r *sheet.Row) {
 	class := r.Text("resourceclass")
 	if !classPattern.MatchString(class) && r.Err == nil {
 		r.Err = fmt.Errorf("%s: resource_class must be a name such as VCPU, not %s", r.Place, sheet.Describe(class))
+	}
+	if k == kindInventories && p.has(class) && r.Err == nil {
+		r.Err = fmt.Errorf("%s: %s is listed twice for %s; give each provider a file of its own", r.Place, class, p.name)
 	}
 	if used := r.Count(sheet.Things, math.Ceil, "used", "usage"); used != nil {
 		p.usages[class] = *used

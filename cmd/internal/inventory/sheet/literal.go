@@ -10,7 +10,9 @@ import (
 
 var (
 	pythonToken = regexp.MustCompile(`u?'(?:[^'\\]|\\.)*'|u?"(?:[^"\\]|\\.)*"|True|False|None`)
-	pairPattern = regexp.MustCompile(`^\s*([^=,]+)=(?:'(.*?)'|([^',]*))(?:,\s+|$)`)
+	// pairPattern matches one pair and the next one's key. The client escapes nothing,
+	// so only that key tells a closing quote from one inside the value.
+	pairPattern = regexp.MustCompile(`(?s)^[\s,]*([^=,']+)=(?:'(.*?)'|([^',]*))(?:[\s,]*$|,[\s,]*([^=,']+=))`)
 )
 
 // parseLiteral reads JSON, or what Python's repr makes of lists, maps and scalars.
@@ -52,7 +54,7 @@ func parsePairs(text string) map[string]any {
 		if match == nil {
 			return nil
 		}
-		pairs[strings.TrimSpace(match[1])], text = match[2]+match[3], text[len(match[0]):]
+		pairs[strings.TrimSpace(match[1])], text = match[2]+match[3], text[len(match[0])-len(match[4]):]
 	}
 	return pairs
 }

@@ -29,6 +29,9 @@ var units = map[string]float64{
 
 const milli = 0.001
 
+// percent is the unit of a column that holds a share of some amount.
+const percent = "percent"
+
 var (
 	unitSuffix   = regexp.MustCompile(`^(.*\d)[\s\pZ]*([A-Za-z]+)$`)
 	impliesUnit  = regexp.MustCompile(`[mg]b|^diskavailableleast$`)
@@ -44,21 +47,27 @@ var (
 	errAmbiguous = errors.New("could be a fraction or thousands; it must be written as 1024, or as 1.0240")
 )
 
-// decimalMarkOf learns a table's decimal mark from the numbers that leave no doubt.
-// It is empty if they disagree, or if there are none and the separator gives no hint.
-func decimalMarkOf(rows []*Row, comma rune, isHeader func(string) bool) string {
-	points, commas := false, false
+// decimalMarks notes which decimal marks a table's numbers show beyond doubt.
+type decimalMarks struct{ points, commas bool }
+
+func (d *decimalMarks) learn(rows []*Row, isHeader func(string) bool) {
 	for _, r := range rows {
 		for _, c := range r.Cells {
-			if text := Scalar(c.Value); strings.ContainsAny(text, ".,") && isHeader(c.Header) {
-				points, commas = points || showsPoint.MatchString(text), commas || showsComma.MatchString(text)
+			text := Scalar(c.Value)
+			point, comma := showsPoint.MatchString(text), showsComma.MatchString(text)
+			if (point || comma) && isHeader(c.Header) {
+				d.points, d.commas = d.points || point, d.commas || comma
 			}
 		}
 	}
+}
+
+// mark is empty if the numbers disagree, or if none shows a mark and the separator gives no hint.
+func (d *decimalMarks) mark(separator rune) string {
 	switch {
-	case commas && !points:
+	case d.commas && !d.points:
 		return ","
-	case !commas && (points || comma == ','):
+	case !d.commas && (d.points || separator == ','):
 		return "."
 	}
 	return ""
@@ -94,6 +103,9 @@ func (r *Row) quantity(c *Cell, m Measure, whole bool) (value float64, converted
 	text, unit := strings.TrimSpace(Scalar(c.Value)), c.unit
 	if match := unitSuffix.FindStringSubmatch(text); match != nil && units[strings.ToLower(match[2])] != 0 {
 		text, unit = match[1], strings.ToLower(match[2])
+	}
+	if c.Factor == 0 && c.unit == percent {
+		r.Fail(c, "is a percentage, not an amount")
 	}
 	factor := cmp.Or(c.Factor, 1)
 	if size := units[unit]; c.Factor == 0 && size != 0 {

@@ -43,20 +43,30 @@ var MemberPattern = regexp.MustCompile(`^(resources|resources_used|stats|metrics
 // NewRow returns a row without cells.
 func NewRow(place string) *Row { return &Row{Place: place, decimalMark: "."} }
 
+// NewCell returns a cell without a value. Copying one is much cheaper than making it again.
+func NewCell(header string) Cell {
+	key, unit := KeyOf(header)
+	return Cell{Header: header, Key: key, unit: unit}
+}
+
 // Add appends a cell.
 func (r *Row) Add(header string, value any) {
-	key, unit := KeyOf(header)
-	r.Cells = append(r.Cells, &Cell{Header: header, Key: key, unit: unit, Value: value})
+	cell := NewCell(header)
+	cell.Value = value
+	r.Cells = append(r.Cells, &cell)
 }
 
 // KeyOf makes "Memory MB Used", "memory_mb_used" and "Memory used (GiB)" one key.
+// "Memory used (%)" is another, since it is another quantity.
 func KeyOf(header string) (key, unit string) {
 	if MemberPattern.MatchString(header) {
 		return header, ""
 	}
 	words := wordsOf(header)
 	for _, word := range words {
-		if _, isUnit := units[word]; isUnit {
+		if slices.Contains([]string{percent, "percentage", "pct"}, word) {
+			key, unit = key+percent, percent
+		} else if _, isUnit := units[word]; isUnit {
 			unit = word
 		} else if word != "total" || len(words) == 1 {
 			key += word
@@ -66,7 +76,8 @@ func KeyOf(header string) (key, unit string) {
 }
 
 func wordsOf(header string) []string {
-	return strings.FieldsFunc(strings.ToLower(header), func(r rune) bool { return !unicode.IsLetter(r) && !unicode.IsDigit(r) })
+	header = strings.ReplaceAll(strings.ToLower(header), "%", " "+percent+" ")
+	return strings.FieldsFunc(header, func(r rune) bool { return !unicode.IsLetter(r) && !unicode.IsDigit(r) })
 }
 
 // SameHeader ignores letter case and punctuation.
@@ -230,18 +241,24 @@ func (r *Row) List(keys ...string) (list []string) {
 	return list
 }
 
-// Properties also reads the client's "a='1', b='2'". The result is never nil.
+// Map also reads the client's "a='1', b='2'". It is nil if the cell holds anything else.
+func (r *Row) Map(c *Cell) map[string]any {
+	value := r.Structure(c)
+	if text, ok := value.(string); ok {
+		return parsePairs(text)
+	}
+	object, _ := value.(map[string]any)
+	return object
+}
+
+// Properties reads a map of texts. The result is never nil.
 func (r *Row) Properties(keys ...string) map[string]string {
 	result := map[string]string{}
 	c := r.Find(keys...)
 	if c == nil {
 		return result
 	}
-	value := r.Structure(c)
-	if text, ok := value.(string); ok {
-		value = parsePairs(text)
-	}
-	object, _ := value.(map[string]any)
+	object := r.Map(c)
 	if object == nil {
 		r.Fail(c, "must be a map, not %s", Describe(c.Value))
 	}

@@ -3,7 +3,6 @@ package sheet
 import (
 	"encoding/csv"
 	"errors"
-	"fmt"
 	"io"
 	"regexp"
 	"slices"
@@ -12,93 +11,162 @@ import (
 	"golang.org/x/text/unicode/norm"
 )
 
-// maxTitleRows bounds the search for the header.
-const maxTitleRows = 50
-
-// layout is where a table begins and what separates its cells.
-type layout struct {
-	comma  rune
-	offset int
-}
+const (
+	// sureHeader is how many known names make a row a header beyond doubt.
+	sureHeader = 3
+	// batchBytes is about how much of a table is held back, so that its numbers can show the decimal mark.
+	batchBytes = 1 << 20
+)
 
 var (
-	rulePattern  = regexp.MustCompile("^[-+=|:` ]*$")
+	rulePattern  = regexp.MustCompile("^[-+=|:`.\\s]*$")
 	totalPattern = regexp.MustCompile(`(?i)^(grand |sub)?(totals?|sum):?$`)
 )
 
-// parseTable reads CSV, and the table that the openstack client prints by default.
-func parseTable(name, text string, format Format) ([]*Row, error) {
-	at, found := findHeader(text, format)
-	if !found {
-		first, _, _ := strings.Cut(strings.TrimSpace(text), "\n")
-		return nil, fmt.Errorf("neither JSON nor CSV with a header that is known (it begins %s); "+
-			"a CSV needs the columns host, vcpus and memory_mb, or --column FIELD=HEADER", Describe(first))
+// table makes rows of the cells of CSV or of a drawn table.
+type table struct {
+	*parser
+	comma   rune
+	headers []string
+	// columns holds an empty cell for each header.
+	columns []Cell
+	marks   decimalMarks
+	// batch holds the rows that are held back, which have size bytes of text.
+	batch []*Row
+	size  int
+}
+
+func (p *parser) newTable(headers []string, comma rune) *table {
+	t := &table{parser: p, comma: comma, headers: headers}
+	for _, header := range headers {
+		t.columns = append(t.columns, NewCell(header))
 	}
-	// Blank lines in place of the title keep the line numbers right.
-	reader := newCSV(strings.Repeat("\n", strings.Count(text[:at.offset], "\n"))+text[at.offset:], at.comma)
-	var headers []string
-	var rows []*Row
-	for {
+	return t
+}
+
+// isFieldValue tells the table in which a client shows one thing, with a line for each field.
+func isFieldValue(headers []string) bool {
+	return len(headers) == 2 && SameHeader(headers[1], "value") && (SameHeader(headers[0], "field") || SameHeader(headers[0], "property"))
+}
+
+func (t *table) add(line int, cells []string) error {
+	switch {
+	case isFiller(cells, t.headers):
+		return nil
+	case len(cells) > len(t.headers) && strings.Join(cells[len(t.headers):], "") != "":
+		return t.errorf(line, "there are %d cells, but the header has %d", len(cells), len(t.headers))
+	case isFieldValue(t.headers):
+		if len(t.batch) == 0 {
+			t.batch = append(t.batch, NewRow(t.place(line)))
+		}
+		t.batch[0].Add(cells[0], strings.Join(cells[1:], ""))
+		return nil
+	}
+	r := NewRow(t.place(line))
+	for i, cell := range t.columns {
+		if i < len(cells) {
+			cell.Value, t.size = cells[i], t.size+len(cells[i])+1
+		}
+		if cell.Header != "" {
+			r.Cells = append(r.Cells, &cell)
+		}
+	}
+	if t.batch = append(t.batch, r); t.size > batchBytes {
+		return t.flush()
+	}
+	return nil
+}
+
+// flush hands over the rows that were held back.
+func (t *table) flush() error {
+	t.marks.learn(t.batch, t.handler.IsHeader)
+	for _, r := range t.batch {
+		r.decimalMark = t.marks.mark(t.comma)
+		if err := t.handler.Row(r); err != nil {
+			return err
+		}
+	}
+	t.batch, t.size = nil, 0
+	return nil
+}
+
+// readCSV reads up to a prompt, another table's header, or the end of the file.
+func (p *parser) readCSV(comma rune) error {
+	reader, above := newCSV(p.lines, comma), p.number
+	var t *table
+	for t == nil || !p.endsCSV(comma) {
 		cells, err := reader.Read()
 		if errors.Is(err, io.EOF) {
 			break
-		} else if err != nil {
-			return nil, fmt.Errorf("%w; a cell that holds a quote must be in quotes, with its own doubled", err)
+		} else if invalid, ok := errors.AsType[*csv.ParseError](err); ok {
+			return p.errorf(above+invalid.StartLine, "%v; a cell that holds a quote must be in quotes, with its own doubled", invalid.Err)
 		}
 		line, _ := reader.FieldPos(0)
 		switch cells = trimCells(cells); {
-		case headers == nil:
-			headers = cells
-		case isFiller(cells, headers):
-		case len(cells) > len(headers) && strings.Join(cells[len(headers):], "") != "":
-			return nil, fmt.Errorf("line %d has %d cells, but the header has %d", line, len(cells), len(headers))
-		case len(cells) < len(headers) && line > strings.Count(text, "\n"):
-			return nil, fmt.Errorf("line %d is cut off: it has %d cells of %d, and no line end", line, len(cells), len(headers))
-		case at.comma == '|' && len(cells) > 2 && headers[0] == "" && headers[1] == "ID" && cells[1] == "":
-			return nil, fmt.Errorf("line %d continues the one above; export with -f json", line)
+		case t == nil:
+			t = p.newTable(cells, comma)
+		case len(cells) < len(t.headers) && p.midLine && !isFiller(cells, t.headers):
+			err = p.errorf(above+line, "the row is cut off: it has %d cells of %d, and no line end", len(cells), len(t.headers))
 		default:
-			rows = append(rows, tableRow(fmt.Sprintf("%s: line %d", name, line), headers, cells))
+			err = t.add(above+line, cells)
+		}
+		if err != nil {
+			return err
 		}
 	}
-	mark := decimalMarkOf(rows, at.comma, format.IsHeader)
-	for _, r := range rows {
-		r.decimalMark = mark
-	}
-	return rows, nil
+	return t.flush()
 }
 
-func newCSV(text string, comma rune) *csv.Reader {
-	reader := csv.NewReader(strings.NewReader(text))
+// endsCSV looks at the next line that is not empty, as the CSV reader would.
+func (p *parser) endsCSV(comma rune) bool {
+	at := 0
+	for p.peek(at) == "\n" {
+		at++
+	}
+	line := p.peek(at)
+	if promptPattern.MatchString(line) {
+		return true
+	}
+	first, _, _ := strings.Cut(line, string(comma))
+	if !p.handler.IsHeader(first) && !SameHeader(first, "field") {
+		return false
+	}
+	// Words such as "up" and "disabled" name columns too, but no client's header has a digit.
+	_, known := p.bestSeparator(line)
+	return known >= sureHeader && !strings.ContainsAny(line, "0123456789")
+}
+
+func newCSV(text io.Reader, comma rune) *csv.Reader {
+	reader := csv.NewReader(text)
 	reader.Comma, reader.FieldsPerRecord = comma, -1
 	reader.TrimLeadingSpace = comma != '\t'
 	reader.LazyQuotes = comma == '|'
 	return reader
 }
 
-// findHeader picks the separator and the row that give the most known column names.
-func findHeader(text string, format Format) (best layout, found bool) {
-	most := 0
+// bestSeparator picks the separator that splits a line into the most known column names.
+func (p *parser) bestSeparator(line string) (best rune, most int) {
 	for _, comma := range ",;\t|" {
-		reader := newCSV(text, comma)
+		reader := newCSV(strings.NewReader(line), comma)
 		reader.LazyQuotes = true
-		for range maxTitleRows {
-			offset := int(reader.InputOffset())
-			cells, err := reader.Read()
-			if err != nil {
-				break
-			}
-			known := 0
-			for _, header := range trimCells(cells) {
-				if format.IsHeader(header) || slices.ContainsFunc(format.ExtraHeaders, func(h string) bool { return SameHeader(h, header) }) {
-					known++
-				}
-			}
-			if known > most {
-				most, best = known, layout{comma, offset}
-			}
+		cells, _ := reader.Read()
+		if known := p.countKnown(trimCells(cells)); known > most {
+			best, most = comma, known
 		}
 	}
-	return best, most > 0
+	return best, most
+}
+
+func (p *parser) countKnown(headers []string) (known int) {
+	if isFieldValue(headers) {
+		return sureHeader
+	}
+	for _, header := range headers {
+		if p.handler.IsHeader(header) {
+			known++
+		}
+	}
+	return known
 }
 
 // trimCells also unwraps ="007", with which a spreadsheet keeps a cell as text.
@@ -115,17 +183,6 @@ func trimCells(cells []string) []string {
 // isFiller finds blank rows, rules, comments, totals and repeats of the header.
 func isFiller(cells, headers []string) bool {
 	at := slices.IndexFunc(cells, func(text string) bool { return !rulePattern.MatchString(text) })
-	return at < 0 || strings.HasPrefix(cells[0], "#") || totalPattern.MatchString(cells[at]) || slices.Equal(cells, headers)
-}
-
-func tableRow(place string, headers, cells []string) *Row {
-	r := NewRow(place)
-	for i, header := range headers {
-		if header != "" && i < len(cells) {
-			r.Add(header, cells[i])
-		} else if header != "" {
-			r.Add(header, nil)
-		}
-	}
-	return r
+	return at < 0 || strings.HasPrefix(cells[0], "#") || slices.Equal(cells, headers) ||
+		totalPattern.MatchString(cells[at]) && !isFieldValue(headers)
 }

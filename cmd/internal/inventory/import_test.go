@@ -111,7 +111,7 @@ func TestPinnedGuestsFitTheAssumedLayout(t *testing.T) {
 	fleet := harness.WriteFile(t, "fleet.jsonl", succeed(t, "import", "a="+inventory).Stdout)
 	result := succeed(t, "capacity", "--fleet", fleet, "--vcpus", "4", "--ram", "1024", "--extra-spec", "hw:cpu_policy=dedicated",
 		"--set", "enabled_filters=ComputeFilter,NUMATopologyFilter", "--format", "json")
-	if !strings.Contains(result.Stdout, `"count":3`) {
+	if !strings.Contains(result.Stdout, `{"fit":3,`) {
 		t.Errorf("got %+v", result)
 	}
 }

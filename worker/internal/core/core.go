@@ -135,8 +135,8 @@ func (c *Core) Fleet() *state.HostStateMap {
 func (c *Core) Submit(t *Task) {
 	c.held = append(c.held, t)
 	switch {
-	case t.reads() || state.FormatOf(t.Op) > c.fleet.Format():
-		// A change that needs a later format reads the format, since an upgrade may just have been acknowledged.
+	case t.reads() || state.FormatOf(t.Op) > c.fleet.Format() || t.ChangeID != "" && c.fleet.Format() < 2:
+		// A change that needs a later format, if only for its id, reads the format, since an upgrade may just have been acknowledged.
 		c.arrived = append(c.arrived, t)
 	case t.isEvent():
 		c.events = append(c.events, t)

@@ -206,7 +206,8 @@ func TestAJournalThatFillsTheStoreGivesUpItsReplayWindow(t *testing.T) {
 		if n%10 == 0 {
 			last := fmt.Sprintf("%020d", d.Stream(stream).CachedInfo().State.LastSeq)
 			eventually(t, "a snapshot holds that claim", func() bool {
-				d.report("a")
+				// A worker learns that the store is full when it writes, as it does for a heartbeat.
+				check(t, d.patient.Heartbeat(t.Context(), "a"))
 				return slices.Max(append(d.snapshots(), "")) >= last
 			})
 		}

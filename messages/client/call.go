@@ -5,8 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"math/rand/v2"
-	"strconv"
-	"strings"
 	"time"
 
 	"github.com/nats-io/nats.go"
@@ -50,6 +48,10 @@ func (c *Client) call(ctx context.Context, method messages.Method, request, repl
 // readReply leaves reply alone when the answer is Unavailable, so that nothing
 // of one attempt shows in the reply of the next.
 func (c *Client) readReply(answer *nats.Msg, reply any) error {
+	if ack, isAck := parseStreamAck(answer.Data); isAck {
+		return fmt.Errorf("the JetStream stream %q answered in place of the scheduler, which may have acted all the same: "+
+			"no stream may take the subjects %s and %s", ack.Stream, c.prefix.RPC(">"), c.prefix.Heartbeat(">"))
+	}
 	var outcome struct {
 		Error    *messages.Error `json:"error"`
 		Warnings []string        `json:"warnings"`
@@ -96,6 +98,12 @@ func (c *Client) exchange(ctx context.Context, subject string, header nats.Heade
 	attempt, cancel := context.WithTimeout(ctx, c.timeout)
 	defer cancel()
 	earlier := c.conn.LastError()
+	look := time.AfterFunc(denialDelay, func() {
+		if c.denial(subject, earlier) != nil {
+			cancel()
+		}
+	})
+	defer look.Stop()
 	answer, err := c.conn.RequestMsgWithContext(attempt, &nats.Msg{Subject: subject, Header: header, Data: payload})
 	switch {
 	case err == nil:
@@ -106,19 +114,12 @@ func (c *Client) exchange(ctx context.Context, subject string, header nats.Heade
 		return nil, coded(messages.Unavailable, "%w on %s", err, subject)
 	case attempt.Err() == nil:
 		return nil, fmt.Errorf("%s: %w", subject, err)
-	case c.denied(subject, earlier):
-		return nil, c.conn.LastError()
-	case ctx.Err() != nil:
-		return nil, coded(messages.Unavailable, "no reply on %s: %w", subject, ctx.Err())
-	default:
-		return nil, coded(messages.Unavailable, "no reply on %s within %v: %w", subject, c.timeout, nats.ErrTimeout)
 	}
-}
-
-// denied says whether the server has refused to publish on a subject since the
-// connection's error was earlier. To the request itself, that is only silence.
-func (c *Client) denied(subject string, earlier error) bool {
-	last := c.conn.LastError()
-	return errors.Is(last, nats.ErrPermissionViolation) && !errors.Is(last, earlier) &&
-		strings.Contains(last.Error(), strconv.Quote(subject))
+	if err := c.denial(subject, earlier); err != nil {
+		return nil, err
+	}
+	if ctx.Err() != nil {
+		return nil, coded(messages.Unavailable, "no reply on %s: %w", subject, ctx.Err())
+	}
+	return nil, coded(messages.Unavailable, "no reply on %s within %v: %w", subject, c.timeout, nats.ErrTimeout)
 }

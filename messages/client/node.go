@@ -1,6 +1,7 @@
 package client
 
 import (
+	"bytes"
 	"context"
 	"encoding/json"
 	"errors"
@@ -33,20 +34,31 @@ func (c *Client) Report(ctx context.Context, report messages.NodeReport) error {
 	})
 }
 
-func readStreamAck(payload []byte) error {
-	var ack struct {
-		Stream string
-		Error  *struct {
-			Code        int
-			Description string
-		}
+// streamAck is JetStream's answer to a message that one of its streams takes.
+type streamAck struct {
+	Stream string
+	Error  *struct {
+		Code        int
+		ErrCode     int `json:"err_code"`
+		Description string
 	}
-	switch err := json.Unmarshal(payload, &ack); {
-	case err != nil, ack.Error == nil && ack.Stream == "":
-		return fmt.Errorf("the acknowledgement is not JetStream's: %.100q", payload)
-	case ack.Error == nil:
+}
+
+// parseStreamAck also says whether the payload is such an answer. No reply of a worker names a stream.
+func parseStreamAck(payload []byte) (ack streamAck, isAck bool) {
+	isAck = bytes.HasPrefix(payload, []byte("{")) && json.Unmarshal(payload, &ack) == nil && ack.Stream != ""
+	return ack, isAck
+}
+
+func readStreamAck(payload []byte) error {
+	// JetStream calls these bad requests, though they are no fault of the report.
+	const accountFull, streamSealed = 10002, 10109
+	switch ack, isAck := parseStreamAck(payload); {
+	case ack.Error == nil && isAck:
 		return nil
-	case ack.Error.Code == http.StatusBadRequest:
+	case ack.Error == nil || ack.Error.Code == 0:
+		return fmt.Errorf("the acknowledgement is not JetStream's: %.100q", payload)
+	case ack.Error.Code == http.StatusBadRequest && ack.Error.ErrCode != accountFull && ack.Error.ErrCode != streamSealed:
 		return coded(messages.InvalidRequest, "the journal refused the report: %s", ack.Error.Description)
 	default:
 		return coded(messages.Unavailable, "the journal did not store the report: %s", ack.Error.Description)

@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
@@ -23,7 +24,7 @@ type cloud struct {
 }
 
 func setPasswords(t *testing.T) {
-	for _, user := range []string{"worker", "operator", "caller", "compute-1", "compute-2"} {
+	for _, user := range []string{"worker", "operator", "backup", "events", "caller", "compute-1", "compute-2"} {
 		t.Setenv(strings.ToUpper(strings.ReplaceAll(user, "-", "_"))+"_PASSWORD", "secret-"+user)
 	}
 }
@@ -66,6 +67,17 @@ func TestEachRoleCanDoItsJob(t *testing.T) {
 	c.command("caller", "schedule", "--vcpus", "1", "--ram", "1024")
 	caller.schedule(firstRequest).is(`{"error": null}`)
 	caller.call("release", `{"instance_uuids": "vm1"}`).is(`{"released": ["vm1"]}`)
+	operator.call("describe_instances", `{"instances": [{"instance_uuid": "vm9", "flavor": {"vcpus": 1, "memory_mb": 1}}]}`).is(`{"unknown": ["vm9"]}`)
+	for _, method := range []string{"instances", "journal_status", "upgrade_journal"} {
+		operator.call(method, `{}`).is(`{"error": null}`)
+	}
+	events, err := c.as("events").conn.SubscribeSync("nova.events.>")
+	operator.must(err)
+	harness.Eventually(t, "a worker's event reaches the reader of events", func() bool {
+		operator.must(c.as("worker").conn.Publish("nova.events.placed", []byte(`{}`)))
+		_, err := events.NextMsg(time.Second)
+		return err == nil
+	})
 	before := caller.everything()
 
 	harness.Eventually(t, "the worker has purged the journal behind its snapshots", func() bool {
@@ -113,12 +125,14 @@ func (p peer) denied(subject string, err error) {
 var (
 	// The subjects that only a worker or the server may write.
 	innerSubjects = []string{
-		"nova.journal.batch", "nova.journal.tail.journal.batch", "nova.journal.inbox.x", "$O.novasched-nova.M.x",
+		"nova.journal.batch", "nova.journal.tail.journal.batch", "nova.journal.inbox.x", "nova.journal.forward.x", "nova.events.placed",
+		"$O.novasched-nova.M.x",
 		"$JS.API.STREAM.PURGE.novasched-nova", "$JS.API.STREAM.DELETE.OBJ_novasched-nova",
 	}
 	operatorSubjects = []string{
 		"nova.compute.state.compute-2", "nova.compute.heartbeat.compute-2", "nova.compute.state.compute-1.other",
 		"nova.scheduler.update_aggregates", "nova.scheduler.delete_aggregate", "nova.scheduler.update_service",
+		"nova.scheduler.describe_instances", "nova.scheduler.instances", "nova.scheduler.upgrade_journal",
 		"nova.scheduler.delete_node", "$JS.API.DIRECT.GET.novasched-nova", "$SRV.PING",
 	}
 )
@@ -127,6 +141,8 @@ func TestNoRoleCanDoAnothersJob(t *testing.T) {
 	c, _ := startCloud(t)
 	for user, subjects := range map[string][]string{
 		"operator":  innerSubjects,
+		"backup":    slices.Concat(innerSubjects, operatorSubjects, []string{"$JS.API.STREAM.RESTORE.novasched-nova"}),
+		"events":    slices.Concat(innerSubjects, operatorSubjects, []string{"nova.scheduler.hosts"}),
 		"caller":    slices.Concat(innerSubjects, operatorSubjects, []string{"_INBOX.x"}),
 		"compute-1": slices.Concat(innerSubjects, operatorSubjects, []string{"nova.scheduler.select_destinations", "nova.scheduler.release"}),
 	} {

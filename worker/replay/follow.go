@@ -20,6 +20,8 @@ const patience = 15 * time.Second
 type Journal struct {
 	Conn   *nats.Conn
 	Prefix messages.Prefix
+	// Domain is the JetStream domain that holds the journal, if that is not the connected server's own.
+	Domain string
 	// Since leaves out what came before. The zero time takes all that the journal holds.
 	Since time.Time
 	// Follow goes on until the context ends, which is then no error.
@@ -45,7 +47,7 @@ var errCaughtUp = errors.New("caught up")
 
 // read feeds a sink from a snapshot on, up to the head or, when following, until ctx ends.
 func (j Journal) read(ctx context.Context, to sink) error {
-	source, err := journal.Open(j.Conn, j.Prefix)
+	source, err := journal.OpenWith(j.Conn, j.Prefix, journal.Options{Domain: j.Domain})
 	if err != nil {
 		return err
 	}

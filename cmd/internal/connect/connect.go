@@ -39,7 +39,7 @@ func (s setting) source() string {
 // Flags says where NATS is, and who we are to it.
 type Flags struct {
 	command                            *cobra.Command
-	url, prefix, inbox                 setting
+	url, prefix, domain, inbox         setting
 	creds, nkey, token, user, password setting
 	ca, cert, key, tlsFirst            setting
 }
@@ -50,6 +50,7 @@ func (f *Flags) Bind(command *cobra.Command) {
 	f.url.bind(command, "nats", "NATS_URL", "NATS server `URL`s, separated by commas (default "+nats.DefaultURL+")")
 	f.prefix.bind(command, "subject-prefix", "NOVASCHED_SUBJECT_PREFIX",
 		"the deployment's subject `prefix` (default "+string(messages.DefaultPrefix)+")")
+	f.domain.bind(command, "js-domain", "NOVASCHED_JETSTREAM_DOMAIN", "the JetStream `domain` that holds the journal (default: the server's own)")
 	f.inbox.bind(command, "inbox-prefix", "NATS_INBOX_PREFIX", "subject `prefix` on which replies arrive (default _INBOX)")
 	f.creds.bind(command, "creds", "NATS_CREDS", "NATS credentials `file`")
 	f.nkey.bind(command, "nkey", "NATS_NKEY", "`file` that holds an NKey seed")
@@ -74,13 +75,16 @@ func (f *Flags) Prefix() messages.Prefix {
 	return cmp.Or(messages.Prefix(f.prefix.value()), messages.DefaultPrefix)
 }
 
+// Domain is the JetStream domain of the journal, or "" for the server's own.
+func (f *Flags) Domain() string { return f.domain.value() }
+
 // Options checks the flags and the files that they name, and returns what
 // nats.Connect needs beside URL. Any error is one of usage.
 func (f *Flags) Options() ([]nats.Option, error) {
 	if _, err := publicURLs(f.URL()); err != nil {
 		return nil, cli.Usagef("%s: %w", f.url.source(), err)
 	}
-	for _, s := range []setting{f.prefix, f.inbox} {
+	for _, s := range []setting{f.prefix, f.domain, f.inbox} {
 		if err := messages.CheckHost(s.value()); err != nil && s.value() != "" {
 			return nil, cli.Usagef("%s: %w", s.source(), err)
 		}

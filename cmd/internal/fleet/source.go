@@ -86,7 +86,7 @@ func (s *Source) load(command *cobra.Command, options replay.Options) (*replay.P
 		return nil, err
 	}
 	defer conn.Close()
-	return replay.Journal{Conn: conn, Prefix: s.NATS.Prefix()}.Load(command.Context(), options)
+	return replay.Journal{Conn: conn, Prefix: s.NATS.Prefix(), Domain: s.NATS.Domain()}.Load(command.Context(), options)
 }
 
 // Open begins to play the file, or else the journal as replay.Journal.Since says.
@@ -102,7 +102,7 @@ func (s *Source) Open(command *cobra.Command, since time.Time, options replay.Op
 		return nil, err
 	}
 	defer conn.Close()
-	return replay.Journal{Conn: conn, Prefix: s.NATS.Prefix(), Since: since}.Open(command.Context(), options)
+	return replay.Journal{Conn: conn, Prefix: s.NATS.Prefix(), Domain: s.NATS.Domain(), Since: since}.Open(command.Context(), options)
 }
 
 func (s *Source) check(command *cobra.Command) error {

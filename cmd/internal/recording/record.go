@@ -76,7 +76,7 @@ func (f *recordFlags) run(command *cobra.Command) error {
 	bar := progress.New(command)
 	out := &output{path: f.out, stdout: command.OutOrStdout()}
 	recorded, err := replay.Journal{
-		Conn: conn, Prefix: f.nats.Prefix(), Since: since, Follow: f.follow, Warn: bar.Warn, Progress: bar.Set,
+		Conn: conn, Prefix: f.nats.Prefix(), Domain: f.nats.Domain(), Since: since, Follow: f.follow, Warn: bar.Warn, Progress: bar.Set,
 	}.Record(command.Context(), out)
 	bar.Clear()
 	if err = cmp.Or(err, out.Close()); err != nil && out.Writer != nil {

@@ -43,7 +43,7 @@ type Running struct {
 // credentials and an inbox that its role may use. The caller closes it.
 // It fails if NATS is away, so wait for the worker to be ready first.
 func (r *Running) Connect(extra ...nats.Option) (*nats.Conn, error) {
-	inbox := nats.CustomInboxPrefix(string(r.Worker.Prefix()) + ".journal.inbox")
+	inbox := nats.CustomInboxPrefix(string(r.Worker.Prefix()) + ".journal.inbox.companion")
 	return nats.Connect(r.url, slices.Concat(r.nats, []nats.Option{inbox, nats.IgnoreAuthErrorAbort()}, extra)...)
 }
 

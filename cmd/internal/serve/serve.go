@@ -109,9 +109,11 @@ func (f *Flags) workerOptions(command *cobra.Command) (o worker.Options, err err
 
 // loadSettings logs the warnings, so that a JSON log holds nothing but JSON.
 func (f *Flags) loadSettings(command *cobra.Command, log *slog.Logger) (plugin.Settings, error) {
-	if command.Flag("subject-prefix").Changed {
-		if err := command.Flags().Set("set", "novasched.subject_prefix="+string(f.nats.Prefix())); err != nil {
-			return nil, err
+	for flag, option := range map[string]string{"subject-prefix": "subject_prefix", "js-domain": "jetstream_domain"} {
+		if given := command.Flag(flag); given.Changed && given.Value.String() != "" {
+			if err := command.Flags().Set("set", "novasched."+option+"="+given.Value.String()); err != nil {
+				return nil, err
+			}
 		}
 	}
 	f.settings.Logger = log

@@ -35,6 +35,5 @@ type Refusal struct{ *jetstream.APIError }
 
 // Full says whether the cause is a limit on storage: the server's, the account's or the stream's.
 func (r *Refusal) Full() bool {
-	const account, server, storage, stream = 10002, 10023, 10047, 10077
-	return slices.Contains([]jetstream.ErrorCode{account, server, storage, stream}, r.ErrorCode)
+	return slices.Contains([]jetstream.ErrorCode{codeAccountFull, codeServerFull, codeStorageFull, codeStoreFailed}, r.ErrorCode)
 }

@@ -48,8 +48,16 @@ func (j *Journal) RestoreBefore(ctx context.Context, at time.Time, skipped func(
 	}, skipped)
 }
 
-// restore tries the possible starts, which prefer gets oldest first and sorts best first.
-func (j *Journal) restore(ctx context.Context, prefer func([]SnapshotInfo), skipped func(SnapshotInfo, error)) (*Feed, error) {
+func (j *Journal) restore(ctx context.Context, prefer func([]SnapshotInfo), skipped func(SnapshotInfo, error)) (feed *Feed, err error) {
+	err = j.permitted(ctx, "operator or worker", func(ctx context.Context) error {
+		feed, err = j.tryStarts(ctx, prefer, skipped)
+		return err
+	})
+	return feed, err
+}
+
+// tryStarts tries the possible starts, which prefer gets oldest first and sorts best first.
+func (j *Journal) tryStarts(ctx context.Context, prefer func([]SnapshotInfo), skipped func(SnapshotInfo, error)) (*Feed, error) {
 	head, err := j.Head(ctx)
 	if err != nil {
 		return nil, err
@@ -77,7 +85,7 @@ func (j *Journal) restore(ctx context.Context, prefer func([]SnapshotInfo), skip
 		if err == nil {
 			return j.newFeed(fleet, info.Mark, head), nil
 		}
-		if errors.Is(err, state.ErrNewerFormat) || ctx.Err() != nil {
+		if errors.Is(err, state.ErrNewerFormat) || errors.Is(err, errNoAnswer) || ctx.Err() != nil {
 			return nil, err
 		}
 		skipped(info, err)

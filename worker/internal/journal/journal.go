@@ -5,7 +5,6 @@ package journal
 import (
 	"context"
 	"errors"
-	"fmt"
 	"strings"
 	"time"
 
@@ -27,17 +26,36 @@ var (
 // Journal is one deployment's stream and bucket. It is safe for concurrent use.
 // Under a context without a deadline, each of its round trips has its own.
 type Journal struct {
-	nc     *nats.Conn
-	js     jetstream.JetStream
-	prefix messages.Prefix
-	name   string
+	nc      *nats.Conn
+	js      jetstream.JetStream
+	prefix  messages.Prefix
+	name    string
+	options Options
 }
 
-// Open names a journal. It does not talk to the server.
+// Options say where a journal is, and how much room to reserve for it.
+type Options struct {
+	// Domain is the JetStream domain. Without one, the JetStream of the connected server is used.
+	Domain string
+	// ReserveBytes is the max_bytes that Ensure asks for, if the account requires one.
+	ReserveBytes int64
+}
+
+// Open is OpenWith without options.
 func Open(nc *nats.Conn, prefix messages.Prefix) (*Journal, error) {
-	js, err := jetstream.New(nc)
-	name := "novasched-" + strings.NewReplacer("_", "__", ".", "_d").Replace(string(prefix))
-	return &Journal{nc, js, prefix, name}, err
+	return OpenWith(nc, prefix, Options{})
+}
+
+// OpenWith names a journal. It does not talk to the server.
+func OpenWith(nc *nats.Conn, prefix messages.Prefix, o Options) (j *Journal, err error) {
+	j = &Journal{nc: nc, prefix: prefix, options: o}
+	j.name = "novasched-" + strings.NewReplacer("_", "__", ".", "_d").Replace(string(prefix))
+	if o.Domain == "" {
+		j.js, err = jetstream.New(nc)
+	} else {
+		j.js, err = jetstream.NewWithDomain(nc, o.Domain)
+	}
+	return j, err
 }
 
 // Name is that of the stream and of the bucket.
@@ -50,72 +68,18 @@ func (j *Journal) batchSubject() string { return string(j.prefix) + ".journal.ba
 
 func (j *Journal) tailSubject() string { return string(j.prefix) + ".journal.tail.>" }
 
-// Ensure creates the stream and the bucket where they are missing, and raises
-// their replicas. It never lowers them, so that a worker that was started
-// without its configuration cannot weaken a deployment.
-func (j *Journal) Ensure(ctx context.Context, replicas int) error {
-	ctx, cancel := context.WithTimeout(ctx, 2*CallTimeout)
-	defer cancel()
-	err := j.ensureReplicas(ctx, j.name, replicas)
-	if errors.Is(err, ErrNotFound) {
-		_, err = j.js.CreateStream(ctx, jetstream.StreamConfig{
-			Name: j.name, Description: "novasched's journal",
-			Subjects: []string{j.prefix.Report(">"), j.batchSubject()},
-			Storage:  jetstream.FileStorage, Replicas: replicas, AllowDirect: true, DenyDelete: true,
-			RePublish: &jetstream.RePublish{Source: string(j.prefix) + ".>", Destination: j.tailSubject()},
-		})
-	}
-	if err != nil {
-		return fmt.Errorf("stream %s: %w", j.name, err)
-	}
-	err = j.ensureReplicas(ctx, j.bucketStream(), replicas)
-	if errors.Is(err, ErrNotFound) {
-		_, err = j.js.CreateObjectStore(ctx, jetstream.ObjectStoreConfig{
-			Bucket: j.name, Description: "novasched's snapshots", Storage: jetstream.FileStorage, Replicas: replicas,
-		})
-	}
-	if err != nil {
-		return fmt.Errorf("bucket %s: %w", j.name, err)
-	}
-	return nil
-}
-
-func (j *Journal) ensureReplicas(ctx context.Context, name string, replicas int) error {
-	var info struct {
-		Config struct {
-			Replicas int `json:"num_replicas"`
-		} `json:"config"`
-	}
-	if err := j.call(ctx, "STREAM.INFO", name, nil, &info); err != nil || info.Config.Replicas >= replicas {
-		return err
-	}
-	stream, err := j.js.Stream(ctx, name)
-	if err != nil {
-		return err
-	}
-	config := stream.CachedInfo().Config
-	config.Replicas = replicas
-	_, err = j.js.UpdateStream(ctx, config)
-	return err
-}
-
-// Misconfigured says whether an error of Ensure will not go away by waiting.
-func Misconfigured(err error) bool {
-	const subjectsOverlap, replicasWithoutCluster = 10065, 10074
-	api, ok := errors.AsType[*jetstream.APIError](err)
-	return ok && (api.ErrorCode == subjectsOverlap || api.ErrorCode == replicasWithoutCluster)
-}
-
 // Head is what the stream's leader says of the journal.
 type Head struct {
 	// First is Last + 1 when the stream was purged whole, and 0 when it was never written.
 	First, Last uint64
 	LastTime    time.Time
 	// Now is the leader's clock.
-	Now     time.Time
-	Bytes   uint64
-	Created time.Time
-	Leader  string
+	Now   time.Time
+	Bytes uint64
+	// MaxBytes is the size at which the stream refuses entries, or is not positive if it has none.
+	MaxBytes int64
+	Created  time.Time
+	Leader   string
 
 	readAt time.Time
 }
@@ -128,7 +92,10 @@ func (j *Journal) Head(ctx context.Context) (Head, error) {
 	var info struct {
 		Created time.Time `json:"created"`
 		Now     time.Time `json:"ts"`
-		State   struct {
+		Config  struct {
+			MaxBytes int64 `json:"max_bytes"`
+		} `json:"config"`
+		State struct {
 			First    uint64    `json:"first_seq"`
 			Last     uint64    `json:"last_seq"`
 			LastTime time.Time `json:"last_ts"`
@@ -138,11 +105,14 @@ func (j *Journal) Head(ctx context.Context) (Head, error) {
 			Leader string `json:"leader"`
 		} `json:"cluster"`
 	}
-	if err := j.call(ctx, "STREAM.INFO", j.name, nil, &info); err != nil {
+	if err := j.call(ctx, brief, "STREAM.INFO", j.name, nil, &info); err != nil {
 		return Head{}, err
 	}
 	s := info.State
-	head := Head{First: s.First, Last: s.Last, LastTime: s.LastTime, Now: info.Now, Bytes: s.Bytes, Created: info.Created, readAt: time.Now()}
+	head := Head{
+		First: s.First, Last: s.Last, LastTime: s.LastTime, Now: info.Now,
+		Bytes: s.Bytes, MaxBytes: info.Config.MaxBytes, Created: info.Created, readAt: time.Now(),
+	}
 	if info.Cluster != nil {
 		// A replica answers for a group without a leader, and may be behind.
 		if head.Leader = info.Cluster.Leader; head.Leader == "" {

@@ -99,7 +99,7 @@ func TestAQuestionOutlastsAnElectionAndASlowServer(t *testing.T) {
 		}
 	})
 	check(t, err)
-	if answer, err := f.ask(t.Context(), "question", nil); err != nil || string(answer.Data) != "late" {
+	if answer, err := f.ask(t.Context(), brief, "question", nil); err != nil || string(answer.Data) != "late" {
 		t.Fatal(answer, err)
 	}
 }

@@ -14,18 +14,27 @@ import (
 	"github.com/novasched/novasched/state"
 )
 
-// Load reads a snapshot. The error wraps state.ErrNewerFormat if a later release wrote it.
+// errNoAnswer means that a snapshot could not be fetched, which says nothing of whether it is sound.
+var errNoAnswer = errors.New("the snapshot cannot be fetched")
+
+// Load reads a snapshot. The error wraps state.ErrNewerFormat if a later release
+// wrote it, and state.ErrDamaged only if what is stored is at fault.
 // The library's Get would bound the whole download, where only a stall should end it.
 func (j *Journal) Load(ctx context.Context, info SnapshotInfo) (*state.HostStateMap, error) {
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
 	plain, out := io.Pipe()
 	defer plain.Close() //nolint:errcheck // closing a pipe never fails
+	copied := make(chan error, 1)
 	go func() {
 		_, err := io.Copy(out, s2.NewReader(&chunkReader{ctx: ctx, journal: j, object: info.object}))
+		copied <- err
 		out.CloseWithError(err)
 	}()
 	fleet, err := state.Restore(plain)
+	if errors.Is(err, errNoAnswer) {
+		return nil, <-copied
+	}
 	if err == nil && fleet.Seq() != info.Mark.Seq {
 		return nil, fmt.Errorf("%w snapshot: it is of entry %d", state.ErrDamaged, fleet.Seq())
 	}
@@ -63,9 +72,9 @@ func (r *chunkReader) Read(p []byte) (int, error) {
 
 func (r *chunkReader) fetch() error {
 	question := fmt.Appendf(nil, `{"seq":%d,"next_by_subj":%q}`, r.lastSeq+1, r.journal.chunkSubject(r.object.NUID))
-	msg, err := r.journal.ask(r.ctx, jetstream.DefaultAPIPrefix+"DIRECT.GET."+r.journal.bucketStream(), question)
+	msg, err := r.journal.ask(r.ctx, bulky, r.journal.apiSubject("DIRECT.GET", r.journal.bucketStream()), question)
 	if err != nil {
-		return err
+		return fmt.Errorf("%w: %w", errNoAnswer, err)
 	}
 	seq, err := strconv.ParseUint(msg.Header.Get("Nats-Sequence"), 10, 64)
 	if err != nil {

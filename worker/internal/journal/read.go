@@ -6,13 +6,15 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
 )
 
 // One direct read asks for at most this much.
 const (
 	readEntries = 2048
-	readBytes   = 4 << 20
+	// Everything else on the connection waits behind these bytes, which take under a second at 10 Mbit/s.
+	readBytes = 1 << 20
 	// readPatience is how long a replica may be silent before the leader is asked.
 	readPatience = 250 * time.Millisecond
 )
@@ -48,11 +50,11 @@ func (j *Journal) readDirect(ctx context.Context, from uint64) (entries []Entry)
 	}
 	defer sub.Unsubscribe() //nolint:errcheck // it fails only with the connection, which ends it too
 	request := fmt.Appendf(nil, `{"seq":%d,"next_by_subj":">","batch":%d,"max_bytes":%d}`, from, readEntries, readBytes)
-	if j.nc.PublishRequest(jetstream.DefaultAPIPrefix+"DIRECT.GET."+j.name, sub.Subject, request) != nil {
+	if j.nc.PublishRequest(j.apiSubject("DIRECT.GET", j.name), sub.Subject, request) != nil {
 		return nil
 	}
 	for ctx.Err() == nil {
-		msg, err := sub.NextMsg(readPatience)
+		msg, err := j.nextAnswer(ctx, sub)
 		if err != nil {
 			break
 		}
@@ -70,6 +72,21 @@ func (j *Journal) readDirect(ctx context.Context, from uint64) (entries []Entry)
 	return entries
 }
 
+// nextAnswer tells a silent replica from a slow link: the server's answer to a
+// ping comes after everything that it was already sending.
+func (j *Journal) nextAnswer(ctx context.Context, sub *nats.Subscription) (*nats.Msg, error) {
+	msg, err := sub.NextMsg(readPatience)
+	if !errors.Is(err, nats.ErrTimeout) {
+		return msg, err
+	}
+	ctx, cancel := context.WithTimeout(ctx, bulky.timeout)
+	defer cancel()
+	if err := j.nc.FlushWithContext(ctx); err != nil {
+		return nil, err
+	}
+	return sub.NextMsg(0)
+}
+
 // Get asks the leader for one entry.
 func (j *Journal) Get(ctx context.Context, seq uint64) (Entry, error) {
 	var response struct {
@@ -79,7 +96,7 @@ func (j *Journal) Get(ctx context.Context, seq uint64) (Entry, error) {
 			Time    time.Time `json:"time"`
 		} `json:"message"`
 	}
-	err := j.call(ctx, "STREAM.MSG.GET", j.name, fmt.Appendf(nil, `{"seq":%d}`, seq), &response)
+	err := j.call(ctx, bulky, "STREAM.MSG.GET", j.name, fmt.Appendf(nil, `{"seq":%d}`, seq), &response)
 	if api, ok := errors.AsType[*jetstream.APIError](err); ok && api.ErrorCode == jetstream.JSErrCodeMessageNotFound {
 		return Entry{}, fmt.Errorf("%w: %d", errNoEntry, seq)
 	}

@@ -184,3 +184,37 @@ func TestASaveThatFailsLeavesNothing(t *testing.T) {
 		t.Errorf("the bucket went from %+v to %+v: %v", info.State, after, err)
 	}
 }
+
+// Save, Load and Prune use the Object Store's layout without its library, so each is held against that library.
+func TestSnapshotsAreObjectsOfTheLibraryInBothDirections(t *testing.T) {
+	f := newFixture(t, "max_payload: 1024")
+	want := f.snapshotAt(150).Snapshot().Hash()
+	bucket, err := f.JS.ObjectStore(t.Context(), f.name)
+	check(t, err)
+	listed, err := bucket.List(t.Context())
+	check(t, err)
+	content, err := bucket.GetBytes(t.Context(), listed[0].Name) // this checks the digest
+	check(t, err)
+	fleet, err := state.Restore(s2.NewReader(bytes.NewReader(content)))
+	check(t, err)
+	if object := listed[0]; fleet.Snapshot().Hash() != want || object.Size != uint64(len(content)) || object.Chunks < 2 {
+		t.Errorf("the library reads another state, or %d bytes of %+v", len(content), object)
+	}
+
+	meta := listed[0].ObjectMeta
+	check(t, bucket.Delete(t.Context(), meta.Name))
+	if left := f.Stream(f.bucketStream()).CachedInfo().State.Msgs; left != 1 {
+		t.Errorf("the library's Delete left %d messages, and not only its marker", left)
+	}
+	meta.Opts = &jetstream.ObjectMetaOptions{ChunkSize: 100}
+	_, err = bucket.Put(t.Context(), meta, bytes.NewReader(content))
+	check(t, err)
+	if fleet, mark, _, err := f.restore(); err != nil || mark.Seq != 150 || fleet.Snapshot().Hash() != want {
+		t.Errorf("the library's object gives entry %d, or another state: %v", mark.Seq, err)
+	}
+	f.snapshotAt(151, 152)
+	check(t, f.Prune(t.Context(), Retention{}))
+	if _, err := bucket.GetInfo(t.Context(), meta.Name); !errors.Is(err, jetstream.ErrObjectNotFound) {
+		t.Errorf("the library finds its object after Prune: %v", err)
+	}
+}

@@ -38,11 +38,10 @@ func Start(t *testing.T, data, config string) *Server {
 	t.Helper()
 	s := &Server{t: t, Data: data}
 	s.options = embedded.Options{DataDir: data, ConfigFile: filepath.Join(t.TempDir(), "nats.conf"), Logger: slog.New(slog.DiscardHandler)}
-	Check(t, os.WriteFile(s.options.ConfigFile, []byte(config+"\nwrite_deadline: 60s\n"), 0o600))
+	s.Configure(config)
 	var err error
-	Eventually(t, "a port is free", func() bool {
-		// No connection takes a port below the kernel's own range while the server restarts.
-		s.options.Listen = fmt.Sprint("127.0.0.1:", 6000+rand.IntN(6000))
+	Eventually(t, "the server starts", func() bool {
+		s.options.Listen = fmt.Sprint("127.0.0.1:", FreePort(t))
 		s.running, err = embedded.Start(s.options)
 		return err == nil
 	})
@@ -55,6 +54,24 @@ func Start(t *testing.T, data, config string) *Server {
 	s.JS, err = jetstream.New(s.Conn)
 	Check(t, err)
 	return s
+}
+
+// FreePort returns a loopback port that is free now. It lies below the kernel's
+// own range, so no connection takes it while its server starts or restarts.
+func FreePort(t *testing.T) (port int) {
+	t.Helper()
+	Eventually(t, "a port is free", func() bool {
+		port = 6000 + rand.IntN(6000)
+		listener, err := net.Listen("tcp", fmt.Sprint("127.0.0.1:", port))
+		return err == nil && listener.Close() == nil
+	})
+	return port
+}
+
+// Configure replaces the configuration for the next start.
+func (s *Server) Configure(config string) {
+	s.t.Helper()
+	Check(s.t, os.WriteFile(s.options.ConfigFile, []byte(config+"\nwrite_deadline: 60s\n"), 0o600))
 }
 
 // Stop ends the server.

@@ -8,6 +8,7 @@ import (
 	"math"
 	"regexp"
 	"slices"
+	"strings"
 
 	"github.com/novasched/novasched/filters"
 	"github.com/novasched/novasched/filters/plugin"
@@ -77,6 +78,14 @@ var (
 		Section: "novasched", Name: "replicas", Kind: plugin.Int, Default: "1", Check: plugin.Between(1, 5),
 		Help: "How many NATS servers store the journal and the snapshots.",
 	}
+	JetStreamDomain = plugin.Option{
+		Section: "novasched", Name: "jetstream_domain", Check: checkDomain,
+		Help: "The JetStream domain that holds the journal. Empty: that of the server which the worker reaches.",
+	}
+	SingleDecider = plugin.Option{
+		Section: "novasched", Name: "single_decider", Kind: plugin.Bool, Default: "true",
+		Help: "Workers pass their requests for claims to one of them. With false, this worker decides its own and takes no others.",
+	}
 	QueueLength      = count("queue_length", "4096", 1024, "The most RPCs that a worker holds. More get Unavailable.")
 	SnapshotInterval = count("snapshot_interval", "600", 1, "Seconds between snapshots, while the journal grows.")
 	SnapshotRecords  = count("snapshot_records", "100000", 1, "Take a snapshot sooner, after this many reports, decisions and changes. A heartbeat counts a tenth.")
@@ -93,6 +102,14 @@ var prefixPattern = regexp.MustCompile(`^[A-Za-z0-9][A-Za-z0-9_-]*(\.[A-Za-z0-9_
 func checkPrefix(value string) error {
 	if len(value) > 64 || !prefixPattern.MatchString(value) {
 		return fmt.Errorf("must be at most 64 letters, digits, _ and -, in parts joined by dots, not %q", value)
+	}
+	return nil
+}
+
+// checkDomain keeps the domain to one token of a subject.
+func checkDomain(value string) error {
+	if value != "" && (messages.CheckHost(value) != nil || strings.Contains(value, ".")) {
+		return fmt.Errorf("must be a name without spaces, dots, * or >, not %q", value)
 	}
 	return nil
 }
@@ -122,7 +139,8 @@ func Deciding() []plugin.Option {
 
 // All lists every option once.
 func All() []plugin.Option {
-	return append(Deciding(), SubjectPrefix, Replicas, QueueLength, SnapshotInterval, SnapshotRecords, ReplayWindow, JournalMaxMB)
+	return append(Deciding(), SubjectPrefix, Replicas, JetStreamDomain, SingleDecider,
+		QueueLength, SnapshotInterval, SnapshotRecords, ReplayWindow, JournalMaxMB)
 }
 
 // Recorded reads the settings that a worker journalled.

@@ -13,6 +13,7 @@ import (
 	"github.com/nats-io/nats.go"
 
 	"github.com/novasched/novasched/worker/internal/journal"
+	"github.com/novasched/novasched/worker/internal/options"
 )
 
 // connect leaves nc nil if ctx ends first.
@@ -31,6 +32,10 @@ func (s *Service) connect(ctx context.Context) error {
 		}),
 		nats.ReconnectHandler(func(nc *nats.Conn) { s.Log.Info("reconnected to NATS", "server", nc.ConnectedAddr()) }),
 		nats.ErrorHandler(func(_ *nats.Conn, _ *nats.Subscription, err error) {
+			if errors.Is(err, nats.ErrPermissionViolation) {
+				s.complain(slog.LevelError, "NATS denies a subject: give this user the worker role of this release's nats-roles.conf", "cause", err)
+				return
+			}
 			s.complain(slog.LevelError, "NATS reports an error", "cause", err)
 		}),
 	})
@@ -38,7 +43,9 @@ func (s *Service) connect(ctx context.Context) error {
 		nc, err := nats.Connect(s.URL, opts...)
 		if err == nil {
 			s.nc = nc
-			s.journal, err = journal.Open(nc, s.prefix)
+			s.journal, err = journal.OpenWith(nc, s.prefix, journal.Options{
+				Domain: s.Settings.String(options.JetStreamDomain), ReserveBytes: 2 * s.Settings.Int(options.JournalMaxMB) << 20,
+			})
 			return err
 		}
 		dial, isDial := errors.AsType[*net.OpError](err)
@@ -58,4 +65,28 @@ func (s *Service) disconnect() {
 		_ = s.nc.FlushTimeout(time.Second) // callers whose reply is lost retry
 	}
 	s.nc.Close()
+}
+
+// handleDelivered returns once the subscriptions have handled every message
+// that the server had queued for this worker when it was called.
+func (s *Service) handleDelivered(ctx context.Context) error {
+	if !s.nc.IsConnected() {
+		return nats.ErrDisconnected
+	}
+	ctx, cancel := context.WithTimeout(ctx, journal.CallTimeout)
+	defer cancel()
+	// The server answers a ping after all that it had queued, and a barrier passes each subscription after all that was read.
+	if err := s.nc.FlushWithContext(ctx); err != nil {
+		return err
+	}
+	passed := make(chan struct{})
+	if err := s.nc.Barrier(func() { close(passed) }); err != nil {
+		return err
+	}
+	select {
+	case <-passed:
+		return nil
+	case <-ctx.Done():
+		return ctx.Err()
+	}
 }

@@ -7,6 +7,8 @@ import (
 	"runtime/debug"
 	"time"
 
+	"github.com/nats-io/nats.go"
+
 	"github.com/novasched/novasched/worker/internal/journal"
 )
 
@@ -86,6 +88,9 @@ func (ss *session) store(batch outgoing) {
 				signal(ss.storeFull)
 			}
 			break
+		}
+		if errors.Is(err, nats.ErrMaxPayload) {
+			break // the server's limit has shrunk since the batch was made
 		}
 	}
 	if !wanted() {

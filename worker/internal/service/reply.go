@@ -16,6 +16,8 @@ import (
 func (s *Service) forbidden(replyTo string) bool {
 	rest, ours := strings.CutPrefix(replyTo, string(s.prefix))
 	ours = ours && (strings.HasPrefix(rest, ".compute.") || strings.HasPrefix(rest, ".scheduler.") || strings.HasPrefix(rest, ".journal."))
+	// A companion in a worker's process, such as the OpenStack bridge, has only the worker's role, and takes its replies here.
+	ours = ours && !strings.HasPrefix(rest, ".journal.inbox.companion.")
 	if !ours && !strings.HasPrefix(replyTo, "$") {
 		return false
 	}

@@ -147,6 +147,8 @@ func (s *Service) report(err error) {
 	case served && errors.Is(err, journal.ErrPurged):
 		s.Metrics.Rebuilds.Inc()
 		s.Log.Warn("this worker fell behind the journal; rebuilding from a snapshot", "cause", err)
+	case errors.Is(err, journal.ErrSplit):
+		s.complain(slog.LevelError, "not serving, because the journal is not safe", "cause", err)
 	case errors.Is(err, journal.ErrPurged):
 		s.complain(slog.LevelError, "the state cannot be rebuilt: restore the snapshots, or delete the stream to start empty", "stream", s.journal.Name(), "cause", err)
 	default:

@@ -76,7 +76,7 @@ func (s *Service) runSession(stop context.Context) error {
 	if err != nil {
 		return err
 	}
-	ss.watch = newWatch(s.Settings, feed.Mark)
+	ss.watch = newWatch(s.Settings, feed)
 	ss.watch.unsaved.unusable = unusable
 	s.setTrouble(errors.New("it is catching up with the journal"))
 	s.current.Store(ss)
@@ -84,6 +84,7 @@ func (s *Service) runSession(stop context.Context) error {
 	ss.helpers.Go(ss.readHeads)
 	ss.helpers.Go(ss.appendBatches)
 	ss.helpers.Go(ss.keepSnapshots)
+	ss.helpers.Go(ss.audit)
 
 	if err = ss.loop(stop.Done(), false); err == nil {
 		err = ss.finish()
@@ -186,11 +187,7 @@ func (ss *session) finish() error {
 	drained := make(chan struct{})
 	ss.helpers.Go(func() {
 		defer close(drained)
-		// Two subscriptions stay to the end: the journal's tail, and the inbox for replies.
-		const own = 2
-		for deadline := time.Now().Add(time.Second); ss.nc.NumSubscriptions() > own && time.Now().Before(deadline); {
-			pause(ss.ctx, time.Millisecond)
-		}
+		_ = ss.handleDelivered(ss.ctx) // if NATS is away, nothing more can come
 	})
 	return ss.loop(drained, true)
 }

@@ -26,14 +26,23 @@ type unsaved struct {
 }
 
 // newUnsaved gives each worker its own thresholds, so that one saves and the others see that it has.
-func newUnsaved(settings plugin.Settings, mark journal.Mark) unsaved {
+func newUnsaved(settings plugin.Settings, feed *journal.Feed) unsaved {
 	stretch := 1 + rand.Float64()/4
 	return unsaved{
-		mark: mark, since: time.Now(),
+		mark: feed.Mark, since: time.Now(),
 		mostOps:   math.Floor(stretch * float64(settings.Int(options.SnapshotRecords))),
-		mostBytes: stretch * float64(settings.Int(options.JournalMaxMB)<<20/8),
+		mostBytes: stretch * float64(journalBytes(settings, feed.Start)/8),
 		interval:  time.Duration(stretch * float64(settings.Seconds(options.SnapshotInterval))),
 	}
+}
+
+// journalBytes is the size to keep the journal at. A stream with a limit of its own is kept half empty.
+func journalBytes(settings plugin.Settings, head journal.Head) int64 {
+	size := settings.Int(options.JournalMaxMB) << 20
+	if head.MaxBytes > 0 {
+		size = min(size, head.MaxBytes/2)
+	}
+	return size
 }
 
 // add counts a heartbeat as a tenth of an operation, which is about what it costs a restart.
@@ -102,7 +111,7 @@ func (ss *session) saveSnapshot() error {
 	ss.Metrics.Snapshots.Inc()
 	ss.Log.Info("saved a snapshot", "seq", mark.Seq, "took", time.Since(began).Round(time.Millisecond).String())
 	return ss.journal.Prune(ss.ctx, journal.Retention{
-		Window: ss.Settings.Seconds(options.ReplayWindow), MaxBytes: uint64(ss.Settings.Int(options.JournalMaxMB)) << 20,
+		Window: ss.Settings.Seconds(options.ReplayWindow), MaxBytes: uint64(journalBytes(ss.Settings, ss.feed.Start)),
 	})
 }
 

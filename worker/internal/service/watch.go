@@ -25,6 +25,8 @@ const (
 type watch struct {
 	// member says whether the worker is in the queue group.
 	member bool
+	// hazard is why serving would be unsafe, according to the last audit. It keeps the worker out of the queue group.
+	hazard error
 	// target is an entry that was known to exist at targetAt. A member must fold
 	// it within lagPatience, and a worker that has left must fold it before it joins again.
 	target   uint64
@@ -42,8 +44,8 @@ type watch struct {
 	unsaved  unsaved
 }
 
-func newWatch(settings plugin.Settings, mark journal.Mark) watch {
-	w := watch{nodeExpiry: settings.Seconds(options.NodeExpiry), warnedOf: map[string]bool{}, unsaved: newUnsaved(settings, mark)}
+func newWatch(settings plugin.Settings, feed *journal.Feed) watch {
+	w := watch{nodeExpiry: settings.Seconds(options.NodeExpiry), warnedOf: map[string]bool{}, unsaved: newUnsaved(settings, feed)}
 	w.giveNodesTime(time.Now())
 	return w
 }
@@ -57,7 +59,7 @@ func (w *watch) stored(batch, seq uint64) { w.storedBatch, w.storedSeq = batch, 
 // watchMembership joins the queue group once the worker has caught up.
 func (ss *session) watchMembership(finishing bool) error {
 	w := &ss.watch
-	if w.member || finishing || ss.mark.Seq < max(w.target, ss.liveFrom-1) || !ss.core.Fleet().Founded() {
+	if w.member || finishing || w.hazard != nil || ss.mark.Seq < max(w.target, ss.liveFrom-1) || !ss.core.Fleet().Founded() {
 		return nil
 	}
 	w.member, w.target = true, 0
@@ -76,6 +78,8 @@ func (ss *session) watchMembership(finishing bool) error {
 
 func (ss *session) tick(now time.Time) {
 	w, troubled := &ss.watch, ss.journalTrouble() != nil
+	// Another server, or the same one after a reload, may have another limit.
+	ss.core.MaxPayload = int(ss.nc.MaxPayload())
 	if troubled {
 		ss.core.Expire(now.Add(taskPatience - troubledPatience))
 	}
@@ -99,12 +103,12 @@ func (ss *session) tick(now time.Time) {
 	}
 	if !w.member || troubled {
 		w.giveNodesTime(now)
-		return
-	}
-	if w.nodeExpiry > 0 && !now.Before(w.nextReaping) {
+	} else if w.nodeExpiry > 0 && !now.Before(w.nextReaping) {
 		ss.reap(now)
 	}
-	if w.unsaved.due(now) || w.unsaved.stranded(ss.feed.First()) {
+	// A stream that discards entries makes this worker's state the only whole one, so it must still be saved.
+	saving := w.member || journal.Misconfigured(w.hazard)
+	if saving && !troubled && (w.unsaved.due(now) || w.unsaved.stranded(ss.feed.First())) {
 		signal(ss.snapshotDue)
 	}
 }

@@ -11,6 +11,7 @@ import (
 	"github.com/nats-io/nats.go"
 
 	"github.com/novasched/novasched/cmd"
+	"github.com/novasched/novasched/filters/plugin"
 	"github.com/novasched/novasched/messages"
 	"github.com/novasched/novasched/messages/client"
 	"github.com/novasched/novasched/test/harness"
@@ -23,6 +24,8 @@ type deployment struct {
 	t    *testing.T
 	conn *nats.Conn
 	url  string
+	// stop ends the worker.
+	stop func()
 }
 
 func check(t *testing.T, err error) {
@@ -35,16 +38,29 @@ func check(t *testing.T, err error) {
 // deploy starts hosts of 8 vCPUs and 16 GB.
 func deploy(t *testing.T, hosts ...string) deployment {
 	t.Helper()
-	quiet := slog.New(slog.DiscardHandler)
+	return deployOn(t, startServer(t), messages.DefaultPrefix, hosts...)
+}
+
+var quiet = slog.New(slog.DiscardHandler)
+
+func startServer(t *testing.T) *worker.Server {
+	t.Helper()
 	server, err := worker.StartServer(worker.ServerOptions{Listen: "127.0.0.1:0", DataDir: t.TempDir(), Logger: quiet})
 	check(t, err)
 	t.Cleanup(server.Stop)
-	w, err := worker.Start(worker.Options{URL: server.URL(), NATS: server.ClientOptions(), Logger: quiet})
+	return server
+}
+
+func deployOn(t *testing.T, server *worker.Server, prefix messages.Prefix, hosts ...string) deployment {
+	t.Helper()
+	settings := plugin.Settings{"novasched.subject_prefix": {string(prefix)}}
+	w, err := worker.Start(worker.Options{URL: server.URL(), NATS: server.ClientOptions(), Logger: quiet, Settings: settings})
 	check(t, err)
-	t.Cleanup(func() { check(t, w.Stop()) })
+	stop := sync.OnceFunc(func() { check(t, w.Stop()) })
+	t.Cleanup(stop)
 	check(t, w.WaitReady(t.Context()))
 	conn := harness.Connect(t, server.URL())
-	d := deployment{client.New(conn), t, conn, server.URL()}
+	d := deployment{Client: client.New(conn, client.WithPrefix(prefix)), t: t, conn: conn, url: server.URL(), stop: stop}
 	for _, host := range hosts {
 		check(t, d.Report(t.Context(), messages.NodeReport{Host: host, VCPUs: 8, MemoryMB: 16384, LocalGB: 100}))
 		check(t, d.Heartbeat(t.Context(), host))
@@ -71,6 +87,12 @@ func expect(t *testing.T, line string, code int, texts ...string) {
 			t.Errorf("%s: want %q in\n%s", line, text, &out)
 		}
 	}
+}
+
+// read runs a command line that needs no worker, and so has no --timeout.
+func (d deployment) read(line string, code int, texts ...string) {
+	d.t.Helper()
+	expect(d.t, line+" --nats "+d.url, code, texts...)
 }
 
 func (d deployment) expect(line string, code int, texts ...string) {

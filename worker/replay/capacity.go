@@ -2,10 +2,12 @@ package replay
 
 import (
 	"cmp"
+	"fmt"
 	"slices"
 	"strings"
 
 	"github.com/novasched/novasched/messages"
+	"github.com/novasched/novasched/state"
 	"github.com/novasched/novasched/worker/internal/scheduler"
 )
 
@@ -20,6 +22,8 @@ type Capacity struct {
 	// what rules out the others. Each begins with what stops the most nodes.
 	Limits   []Limit `json:"limits"`
 	Excluded []Limit `json:"excluded"`
+	// Warnings tell of nodes that count as having no room only because their reports say too little.
+	Warnings []string `json:"warnings,omitempty"`
 }
 
 // Limit is a filter and the nodes that it is the first to stop.
@@ -33,20 +37,57 @@ type Limit struct {
 
 // Capacity counts how often a request for one new instance would be placed on the fleet as it is.
 func (p *Player) Capacity(request messages.Request) (Capacity, error) {
+	return CapacityOf([]*Player{p}, request, func(*state.HostState, int64) {})
+}
+
+// CapacityOf adds up the capacity of several fleets, and tells visit how many
+// instances each node takes. It serves the novasched command.
+func CapacityOf(players []*Player, request messages.Request, visit func(h *state.HostState, fit int64)) (Capacity, error) {
 	c := Capacity{Limits: []Limit{}, Excluded: []Limit{}}
 	request.RequestID, request.InstanceUUIDs, request.NumInstances, request.Explain = "capacity", []string{"\x00"}, 0, false
-	decider, err := p.schedulers.now()
-	if err != nil {
-		return c, err
+	lacking := map[string]int{}
+	for _, p := range players {
+		decider, err := p.schedulers.now()
+		if err != nil {
+			return c, err
+		}
+		err = decider.Capacity(scheduler.NewJob(&request), func(room scheduler.Room) {
+			if missing := unreported(room); missing != "" {
+				room.Excluded = true
+				lacking[missing]++
+			}
+			c.add(room)
+			visit(room.Node, room.Instances)
+		})
+		if err != nil {
+			return c, invalid("", err).Error
+		}
 	}
-	err = decider.Capacity(scheduler.NewJob(&request), c.add)
 	for _, list := range [][]Limit{c.Limits, c.Excluded} {
 		slices.SortStableFunc(list, func(a, b Limit) int { return cmp.Or(b.Nodes-a.Nodes, strings.Compare(a.Filter, b.Filter)) })
 	}
-	if err != nil {
-		return c, invalid("", err).Error
+	if n := lacking[numaLayout]; n > 0 {
+		c.Warnings = append(c.Warnings, fmt.Sprintf("the request needs dedicated CPUs or NUMA cells, and no NUMA layout is known for %d of the nodes, "+
+			"so they count as having no room; OpenStack's exports hold no layout, but 'novasched agent' reports it", n))
+	}
+	if n := lacking[pciPools]; n > 0 && c.Fit == 0 && len(c.Limits) == 0 {
+		c.Warnings = append(c.Warnings, "the request needs PCI devices, and no node that it could use reports any; OpenStack's exports do not hold them")
 	}
 	return c, nil
+}
+
+const numaLayout, pciPools = "numa_topology", "pci_device_pools"
+
+// unreported names the missing part of a node's report for which a filter refuses it, or is "".
+func unreported(room scheduler.Room) string {
+	switch report := room.Node.Report(); {
+	case room.Instances > 0:
+	case report.NUMATopology == nil && (room.Filter == "NUMATopologyFilter" || room.Class == state.PCPU && room.Excluded):
+		return numaLayout
+	case len(report.PCIDevicePools) == 0 && room.Filter == "PciPassthroughFilter":
+		return pciPools
+	}
+	return ""
 }
 
 func (c *Capacity) add(room scheduler.Room) {

@@ -26,6 +26,8 @@ type Options struct {
 	Amend bool
 	// Verify decides each recorded request again. Next fails with a *Difference if it must.
 	Verify bool
+	// Confirm has the nodes of a scenario start each instance at once, and add it to their reports until it is released.
+	Confirm bool
 	// Until, unless zero, ends the file at that time.
 	Until time.Time
 	// Explain picks the answers that get an Explanation. For a recording it is
@@ -71,6 +73,7 @@ type Player struct {
 	// history is nil unless recorded requests are decided again.
 	history *history
 	sweeper sweeper
+	standIn standIn
 
 	steps, typedRequests int
 	tally                Tally
@@ -163,6 +166,9 @@ func (p *Player) Next(ctx context.Context) (*Answer, error) {
 			return nil, err
 		}
 		s, err := p.nextStep()
+		if errors.Is(err, io.EOF) {
+			p.warnOfUnconfirmed()
+		}
 		if err != nil {
 			return nil, err
 		}
@@ -226,7 +232,7 @@ func (p *Player) play(s *step) (*Answer, error) {
 	case *state.Config:
 		p.schedulers.learn(op)
 	}
-	if outcome := p.apply(s, s.op); outcome.Status == state.OverLimit {
+	if outcome := p.applyLine(s); outcome.Status == state.OverLimit {
 		p.warn(s.line, "it changes nothing: "+outcome.Limit)
 	} else if len(outcome.Unknown) > 0 && !p.IsRecording() {
 		p.warn(s.line, fmt.Sprintf("%d of the instances that it describes are left out, since no node lists them yet; the first is %q", len(outcome.Unknown), outcome.Unknown[0]))

@@ -61,6 +61,9 @@ func (p *Player) playTyped(s *step, typed *typedRequest) (*Answer, error) {
 		if answer.Reply, final = scheduler.Settle(answer.Reply, p.apply(s, decision)); !final {
 			return nil, p.file.errorAt(s.line, errors.New("the fold rejects the node that the filters chose; this is a bug in novasched or a plug-in"))
 		}
+		if decision.Claim != nil {
+			p.start(s, decision.Claim, answer.Reply.Selections)
+		}
 	}
 	return answer, nil
 }
@@ -108,6 +111,7 @@ func (p *Player) advance(s *step) {
 		for _, op := range dead {
 			p.apply(s, op)
 		}
+		p.forgetRemovedNodes()
 	}
 	w.due = p.fleet.Clock() + int64(wait)
 }

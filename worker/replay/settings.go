@@ -1,7 +1,6 @@
 package replay
 
 import (
-	"encoding/json"
 	"maps"
 	"slices"
 	"strconv"
@@ -71,8 +70,7 @@ func (s *schedulers) played() (all []plugin.Settings) {
 		delete(texts, 0)
 	}
 	for _, text := range slices.Sorted(maps.Values(texts)) {
-		var settings plugin.Settings
-		if json.Unmarshal([]byte(text), &settings) == nil {
+		if settings, err := options.Recorded(text); err == nil {
 			all = append(all, settings)
 		}
 	}

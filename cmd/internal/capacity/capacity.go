@@ -2,17 +2,16 @@
 package capacity
 
 import (
-	"cmp"
 	"fmt"
-	"io"
+	"slices"
 
 	"github.com/spf13/cobra"
 
 	"github.com/novasched/novasched/cmd/internal/cli"
 	"github.com/novasched/novasched/cmd/internal/fleet"
-	"github.com/novasched/novasched/cmd/internal/render"
 	"github.com/novasched/novasched/cmd/internal/request"
-	"github.com/novasched/novasched/cmd/internal/table"
+	"github.com/novasched/novasched/messages"
+	"github.com/novasched/novasched/state"
 	"github.com/novasched/novasched/worker/replay"
 )
 
@@ -20,10 +19,12 @@ type capacityFlags struct {
 	source  fleet.Source
 	format  cli.Format
 	request request.Flags
+	by      string
+	given   repeats
 }
 
 // These flags of a request mean nothing for a count of new instances.
-var notForCapacity = []string{"count", "id", "request-id"}
+var notForCapacity = []string{"count", "id", "request-id", "resize"}
 
 // Commands returns this package's subcommands.
 func Commands() []*cobra.Command { return []*cobra.Command{capacityCommand()} }
@@ -32,11 +33,16 @@ func capacityCommand() *cobra.Command {
 	var f capacityFlags
 	command := &cobra.Command{
 		Use:   "capacity",
-		Short: "Count how many more instances of one kind fit, and what runs out first",
+		Short: "Count how many more instances fit, and what runs out first",
 		Long: `Count how often a request would be placed if it were made again and again, on the live fleet or on
-the fleet at the end of a file. Nothing is claimed. The settings are the workers' unless you give others.`,
+the fleet at the end of a file. Nothing is claimed. The settings are the workers' unless you give others.
+
+--flavors without --flavor counts every flavor of the file, and --by splits each count by zone or by
+an aggregate key. --flavor and --zone may be repeated. Each flavor is counted as if it had the fleet to itself.`,
 		Example: `  novasched capacity --vcpus 4 --ram 16G --disk 40
-  novasched capacity --flavor m1.large --flavors flavors.json --zone az1 --fleet fleet.jsonl --config nova.conf`,
+  novasched capacity --flavor m1.large --flavors flavors.json --zone az1 --fleet fleet.jsonl --config nova.conf
+  novasched capacity --flavors flavors.json --by zone
+  novasched capacity --flavors flavors.json --add-hosts 20 --like compute-7 --without compute-1,compute-2`,
 		Args: cobra.NoArgs,
 		RunE: func(command *cobra.Command, _ []string) error { return f.run(command) },
 	}
@@ -44,6 +50,9 @@ the fleet at the end of a file. Nothing is claimed. The settings are the workers
 	for _, name := range notForCapacity {
 		command.Flag(name).Hidden = true
 	}
+	command.Flags().StringVar(&f.by, "by", "", "split the count by zone, or by the values of an aggregate `key` such as rack")
+	f.source.BindWhatIf(command)
+	f.given = noteRepeats(command)
 	f.format.Bind(command)
 	f.source.Bind(command)
 	f.source.BindRecording(command)
@@ -51,52 +60,132 @@ the fleet at the end of a file. Nothing is claimed. The settings are the workers
 }
 
 func (f *capacityFlags) run(command *cobra.Command) error {
+	requests, err := f.requests(command)
+	if err != nil {
+		return err
+	}
+	players, err := f.source.LoadCells(command)
+	if err != nil {
+		return err
+	}
+	c := &counter{command: command, players: players, zones: f.given.of("zone"), by: f.by}
+	if zone := requests[0].AvailabilityZone; len(c.zones) == 0 && zone != "" {
+		c.zones = []string{zone} // from --request
+	}
+	if err := c.prepare(); err != nil {
+		return err
+	}
+	if c.by != "" || len(requests) > 1 || command.Flag("flavors").Changed && !command.Flag("flavor").Changed {
+		return f.showTable(command, c, requests)
+	}
+	return f.showOne(command, c, requests[0])
+}
+
+func (f *capacityFlags) requests(command *cobra.Command) ([]*messages.Request, error) {
 	for _, name := range notForCapacity {
 		if command.Flag(name).Changed {
-			return cli.Usagef("capacity counts new instances one by one, so it takes no --%s", name)
+			return nil, cli.Usagef("capacity counts new instances one by one, so it takes no --%s", name)
 		}
 	}
+	if err := f.given.refuseBut("flavor", "zone"); err != nil {
+		return nil, err
+	}
+	switch {
+	case command.Flag("by").Changed && f.by == "":
+		return nil, cli.Usagef("--by needs zone, or an aggregate key")
+	case command.Flag("flavors").Value.String() != "":
+		return f.request.Requests(command, f.given.of("flavor"))
+	case len(f.given.of("flavor")) > 1:
+		return nil, cli.Usagef("several --flavor need --flavors FILE, which gives their sizes")
+	}
 	asked, err := f.request.Request(command)
-	if err != nil {
-		return err
-	}
-	player, err := f.source.Load(command)
-	if err != nil {
-		return err
-	}
-	capacity, err := player.Capacity(*asked)
+	return []*messages.Request{asked}, err
+}
+
+func (f *capacityFlags) showOne(command *cobra.Command, c *counter, asked *messages.Request) error {
+	capacity, err := c.count(*asked, func(*state.HostState, int64) {})
 	if err != nil {
 		return err
 	}
 	if f.format.JSON {
 		return cli.WriteJSON(command.OutOrStdout(), capacity)
 	}
-	asked.NumInstances, asked.InstanceUUIDs = 0, nil
-	return writeCapacity(command.OutOrStdout(), render.Size(asked), capacity, player.Fleet().Len())
+	nodes := 0
+	for _, player := range c.players {
+		nodes += player.Fleet().Len()
+	}
+	return writeCapacity(command.OutOrStdout(), sizeOf(*asked), capacity, nodes)
 }
 
-func writeCapacity(out io.Writer, what string, c replay.Capacity, nodes int) error {
-	count := render.Count(c.Fit, "more instance")
-	if c.AtLeast {
-		count = "at least " + count
-	}
-	text := cli.Safe(fmt.Sprintf("There is room for %s (%s), on %d of %s.", count, what, c.Nodes, render.Count(nodes, "node"))) + "\n"
-	if len(c.Limits) > 0 {
-		first := c.Limits[0]
-		text += cli.Safe(fmt.Sprintf("What runs out first, on %s: %s.", render.Count(first.Nodes, "node"), cmp.Or(first.Resource, first.Filter))) + "\n"
-		t := table.New("STOPPED BY", "RESOURCE", "NODES", "FIT UNTIL THEN")
-		for _, l := range c.Limits {
-			t.Add(l.Filter, l.Resource, l.Nodes, l.Fit)
+// counter counts on the fleet of a deployment, or on those of its cells.
+type counter struct {
+	command *cobra.Command
+	players []*replay.Player
+	// zones are those to count in. With none, the request is taken as it is.
+	zones []string
+	// by is byZone, an aggregate key, or "" for no split. domains are its values.
+	by      string
+	domains []string
+	warned  []string
+}
+
+const byZone = "zone"
+
+func (c *counter) warn(warnings ...string) {
+	for _, text := range warnings {
+		if !slices.Contains(c.warned, text) {
+			c.warned = append(c.warned, text)
+			cli.Warn(c.command, text)
 		}
-		text += "\n" + t.String()
 	}
-	if len(c.Excluded) > 0 {
-		t := table.New("RULED OUT BY", "NODES")
-		for _, l := range c.Excluded {
-			t.Add(l.Filter, l.Nodes)
+}
+
+// prepare checks the zones and the key against the fleet, and finds the domains.
+func (c *counter) prepare() (err error) {
+	c.zones = slices.DeleteFunc(c.zones, func(zone string) bool { return zone == "" })
+	if c.by == "availability_zone" || c.by == "" && len(c.zones) > 1 {
+		c.by = byZone
+	}
+	if len(c.zones) == 0 && c.by != byZone {
+		for _, player := range c.players {
+			if zone := player.Settings().ScheduleZone(); zone != "" {
+				c.warn(fmt.Sprintf("a request without a zone goes to %s, by default_schedule_zone, so only that zone is counted; --by zone counts each", zone))
+			}
 		}
-		text += "\n" + t.String()
+		if c.by == "" {
+			return nil
+		}
 	}
-	_, err := io.WriteString(out, text)
+	all := new(fleet.Directory)
+	for _, player := range c.players {
+		d := fleet.DirectoryOf(player)
+		all.Nodes, all.Aggregates = append(all.Nodes, d.Nodes...), append(all.Aggregates, d.Aggregates...)
+	}
+	if err := all.CheckZones(c.zones); err != nil {
+		return err
+	}
+	switch c.by {
+	case "":
+	case byZone:
+		if len(c.zones) == 0 {
+			c.zones = all.Zones()
+		}
+		c.domains = c.zones
+	default:
+		c.domains, err = valuesOf(all.Aggregates, c.by)
+	}
 	return err
+}
+
+// count also prints the warnings that the request would get.
+func (c *counter) count(asked messages.Request, visit func(*state.HostState, int64)) (replay.Capacity, error) {
+	capacity, err := replay.CapacityOf(c.players, asked, visit)
+	if err != nil {
+		return capacity, err
+	}
+	asked.DryRun, asked.RequestID, asked.InstanceUUIDs, asked.NumInstances = true, "", nil, 0
+	reply, err := c.players[0].Schedule(asked)
+	capacity.Warnings = append(capacity.Warnings, reply.Warnings...)
+	c.warn(capacity.Warnings...)
+	return capacity, err
 }

@@ -105,15 +105,18 @@ func (d *Directory) Unknown(name string) error {
 	return cli.Unknown("host", name, known)
 }
 
-// Aggregate returns the aggregate of a name.
-func (d *Directory) Aggregate(name string) (messages.Aggregate, error) {
+// Aggregate returns the aggregate of a name. If a router lists several, since its cells disagree, it has the hosts of all.
+func (d *Directory) Aggregate(name string) (found messages.Aggregate, err error) {
 	var known []string
-	for _, aggregate := range d.Aggregates {
-		if known = append(known, aggregate.Name); aggregate.Name == name {
-			return aggregate, nil
+	for _, a := range d.Aggregates {
+		if known = append(known, a.Name); a.Name == name {
+			found = messages.Aggregate{Name: name, Hosts: slices.Concat(found.Hosts, a.Hosts), Metadata: a.Metadata}
 		}
 	}
-	return messages.Aggregate{}, cli.Unknown("aggregate", name, known)
+	if !slices.Contains(known, name) {
+		err = cli.Unknown("aggregate", name, known)
+	}
+	return found, err
 }
 
 // Zones lists, in order, the zones that have a node or an aggregate.

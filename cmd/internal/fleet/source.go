@@ -23,18 +23,25 @@ type Source struct {
 	// NATS reaches the live deployment. A command that binds such flags of its own sets it before Bind.
 	NATS *connect.Flags
 
-	whatIf whatIf
+	confirm bool
+	whatIf  whatIf
 }
 
 // Bind adds the flags to a command.
 func (s *Source) Bind(command *cobra.Command) {
 	command.Flags().SortFlags = false
 	command.Flags().StringVar(&s.Path, "fleet", "", "read this scenario or recording `file` instead of the live deployment")
+	BindConfirm(command, &s.confirm)
 	s.Settings.Bind(command)
 	if s.NATS == nil {
 		s.NATS = new(connect.Flags)
 		s.NATS.Bind(command)
 	}
+}
+
+// BindConfirm adds the flag for replay.Options.Confirm.
+func BindConfirm(command *cobra.Command, confirm *bool) {
+	command.Flags().BoolVar(confirm, "confirm-claims", false, "have a scenario's nodes start and report each instance as soon as it is placed")
 }
 
 // BindRecording adds --recording as another name for --fleet.
@@ -54,58 +61,66 @@ func (s *Source) OnFile(command *cobra.Command) (bool, error) {
 
 // Load returns a player that holds the fleet at the end of the file, or the live
 // fleet as it is now. The fleet is the caller's own copy, and needs no Close.
+// Behind a router, it is that of the cell which holds the command's --zone, --aggregate or hosts.
 func (s *Source) Load(command *cobra.Command) (*replay.Player, error) {
+	players, err := s.loadAll(command, true)
+	if err != nil {
+		return nil, err
+	}
+	return players[0], nil
+}
+
+// LoadCells is Load for a command that can add up several fleets. Behind a router it returns
+// each cell's, or only those which hold the command's --zone. Otherwise it returns one.
+func (s *Source) LoadCells(command *cobra.Command) ([]*replay.Player, error) {
+	return s.loadAll(command, false)
+}
+
+func (s *Source) loadAll(command *cobra.Command, justOne bool) (players []*replay.Player, err error) {
 	bar := progress.New(command)
 	defer bar.Clear()
 	options, err := Options(command, &s.Settings, bar)
-	if err != nil {
+	if err = cmp.Or(err, s.check(command), s.whatIf.check()); err != nil {
 		return nil, err
 	}
-	if err := cmp.Or(s.check(command), s.whatIf.check()); err != nil {
+	if options.Confirm = s.confirm; s.Path == "" {
+		players, err = s.loadLive(command, options, justOne)
+	} else {
+		players = make([]*replay.Player, 1)
+		players[0], err = replay.Load(command.Context(), s.Path, options)
+	}
+	if bar.Clear(); err != nil {
 		return nil, err
 	}
-	player, err := s.load(command, options)
-	if err != nil {
-		return nil, err
-	}
-	bar.Clear()
-	warnOfOverruledRatios(command, options, []*replay.Player{player})
-	return player, s.whatIf.apply(command, []*replay.Player{player})
+	warnOfOverruledRatios(command, options, players)
+	return players, s.whatIf.apply(command, players)
 }
 
-func (s *Source) load(command *cobra.Command, options replay.Options) (*replay.Player, error) {
-	if s.Path != "" {
-		player, err := replay.Open(s.Path, options)
-		if err != nil {
-			return nil, err
-		}
-		return player, player.Finish(command.Context())
-	}
-	conn, err := s.NATS.Connect()
-	if err != nil {
-		return nil, err
-	}
-	defer conn.Close()
-	return replay.Journal{Conn: conn, Prefix: s.NATS.Prefix(), Domain: s.NATS.Domain()}.Load(command.Context(), options)
-}
-
-// Open begins to play the file, or else the journal as replay.Journal.Since says.
-func (s *Source) Open(command *cobra.Command, since time.Time, options replay.Options) (*replay.Player, error) {
+// Each plays the file, or else each journal as replay.Journal.Since says: there are several behind a router.
+func (s *Source) Each(command *cobra.Command, since time.Time, options replay.Options, play func(*replay.Player) error) error {
 	if err := s.check(command); err != nil {
-		return nil, err
+		return err
 	}
-	if s.Path != "" {
-		return replay.Open(s.Path, options)
+	use := func(player *replay.Player, err error) error {
+		if err != nil {
+			return err
+		}
+		defer func() { _ = player.Close() }()
+		return play(player)
 	}
-	conn, err := s.NATS.Connect()
-	if err != nil {
-		return nil, err
+	if options.Confirm = s.confirm; s.Path != "" {
+		return use(replay.Open(s.Path, options))
 	}
-	defer conn.Close()
-	return replay.Journal{Conn: conn, Prefix: s.NATS.Prefix(), Domain: s.NATS.Domain(), Since: since}.Open(command.Context(), options)
+	return s.eachJournal(command, func(j replay.Journal) error {
+		j.Since = since
+		return use(j.Open(command.Context(), options))
+	})
 }
 
 func (s *Source) check(command *cobra.Command) error {
+	if s.confirm && s.Path == "" {
+		return cli.Usagef("--confirm-claims needs a scenario, given with --fleet")
+	}
 	for _, name := range []string{"fleet", "recording"} {
 		switch given := command.Flags().Changed; {
 		case given(name) && given("nats"):

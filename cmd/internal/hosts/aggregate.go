@@ -45,7 +45,7 @@ func aggregateSetCommand() *cobra.Command {
 			aggregate.Metadata["availability_zone"] = zone
 		}
 		return r.Call(command, func(_ context.Context, c *client.Client) (err error) {
-			if aggregate.Hosts, err = hostsNamed(command, c, hosts); err != nil {
+			if aggregate.Hosts, err = hostsNamed(command, c, &r, hosts); err != nil {
 				return err
 			}
 			return setAggregate(command, c, &r, aggregate)

@@ -17,7 +17,7 @@ import (
 )
 
 // membersChange returns an aggregate's new hosts.
-type membersChange func(command *cobra.Command, c *client.Client, aggregate messages.Aggregate, names []string) ([]string, error)
+type membersChange func(command *cobra.Command, c *client.Client, r *remote.Flags, aggregate messages.Aggregate, names []string) ([]string, error)
 
 func aggregateAddCommand() *cobra.Command {
 	return changeMembers(&cobra.Command{
@@ -48,15 +48,11 @@ func changeMembers(command *cobra.Command, change membersChange) *cobra.Command 
 			return cli.Usagef("usage: %s", command.UseLine())
 		}
 		return r.Call(command, func(ctx context.Context, c *client.Client) error {
-			d, err := listAggregates(ctx, c, &r)
+			aggregate, err := readWhole(ctx, c, &r, args[0])
 			if err != nil {
 				return err
 			}
-			aggregate, err := d.Aggregate(args[0])
-			if err != nil {
-				return err
-			}
-			if aggregate.Hosts, err = change(command, c, aggregate, slices.Concat(args[1:], flagged)); err != nil {
+			if aggregate.Hosts, err = change(command, c, &r, aggregate, slices.Concat(args[1:], flagged)); err != nil {
 				return err
 			}
 			return setAggregate(command, c, &r, aggregate)
@@ -65,23 +61,29 @@ func changeMembers(command *cobra.Command, change membersChange) *cobra.Command 
 	return command
 }
 
-// listAggregates is for a change that rests on the list, so it takes no list that is incomplete.
-func listAggregates(ctx context.Context, c *client.Client, r *remote.Flags) (d *fleet.Directory, err error) {
-	d = new(fleet.Directory)
-	before := len(r.Warnings())
-	if d.Aggregates, err = remote.Collect(c.Aggregates(ctx, messages.AggregatesQuery{})); err == nil && len(r.Warnings()) > before {
-		err = errors.New("nothing was changed, because the list of aggregates may be incomplete")
+// readWhole returns an aggregate only if writing it back would lose nothing. Behind
+// a router, a cell may be missing from the list, or may have other metadata under the name.
+func readWhole(ctx context.Context, c *client.Client, r *remote.Flags, name string) (messages.Aggregate, error) {
+	all, err := remote.Collect(c.Aggregates(ctx, messages.AggregatesQuery{}))
+	switch at := slices.IndexFunc(all, func(a messages.Aggregate) bool { return a.Name == name }); {
+	case err != nil:
+	case len(r.Warnings()) > 0:
+		err = errors.New("nothing was changed, because the list of aggregates may be incomplete; name a cell with --subject-prefix")
+	case at >= 0 && at+1 < len(all) && all[at+1].Name == name:
+		err = fmt.Errorf("nothing was changed, because %s has other metadata in each cell; name a cell with --subject-prefix", name)
+	default:
+		return (&fleet.Directory{Aggregates: all}).Aggregate(name)
 	}
-	return d, err
+	return messages.Aggregate{}, err
 }
 
-func withHosts(command *cobra.Command, c *client.Client, aggregate messages.Aggregate, names []string) ([]string, error) {
-	hosts, err := hostsNamed(command, c, names)
+func withHosts(command *cobra.Command, c *client.Client, r *remote.Flags, aggregate messages.Aggregate, names []string) ([]string, error) {
+	hosts, err := hostsNamed(command, c, r, names)
 	return slices.Compact(slices.Sorted(slices.Values(append(hosts, aggregate.Hosts...)))), err
 }
 
 // withoutHosts looks among the members first, so that one which is no host can be removed too.
-func withoutHosts(command *cobra.Command, c *client.Client, aggregate messages.Aggregate, names []string) ([]string, error) {
+func withoutHosts(command *cobra.Command, c *client.Client, r *remote.Flags, aggregate messages.Aggregate, names []string) ([]string, error) {
 	members, isMember := new(fleet.Directory), map[string]bool{}
 	for _, host := range aggregate.Hosts {
 		members.Nodes, isMember[host] = append(members.Nodes, messages.HostRow{Host: host, Node: host}), true
@@ -101,7 +103,7 @@ func withoutHosts(command *cobra.Command, c *client.Client, aggregate messages.A
 	leaving := map[string]bool{}
 	for _, name := range found {
 		if leaving[name.Host] = true; !isMember[name.Host] {
-			cli.Warn(command, fmt.Sprintf("%s was not in %s", name.Host, aggregate.Name))
+			r.Warn(command, fmt.Sprintf("%s was not in %s", name.Host, aggregate.Name))
 		}
 	}
 	return slices.DeleteFunc(aggregate.Hosts, func(host string) bool { return leaving[host] }), nil

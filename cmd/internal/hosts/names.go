@@ -10,6 +10,7 @@ import (
 
 	"github.com/novasched/novasched/cmd/internal/cli"
 	"github.com/novasched/novasched/cmd/internal/fleet"
+	"github.com/novasched/novasched/cmd/internal/remote"
 	"github.com/novasched/novasched/cmd/internal/render"
 	"github.com/novasched/novasched/messages"
 	"github.com/novasched/novasched/messages/client"
@@ -30,7 +31,7 @@ func lookUp(ctx context.Context, c *client.Client, names []string) (d *fleet.Dir
 
 // hostsNamed returns the hosts that names stand for, sorted and distinct. A host may be named before
 // its first report, but a typing error is likelier, so that gets a warning.
-func hostsNamed(command *cobra.Command, c *client.Client, names []string) (hosts []string, err error) {
+func hostsNamed(command *cobra.Command, c *client.Client, r *remote.Flags, names []string) (hosts []string, err error) {
 	if len(names) == 0 {
 		return nil, nil
 	}
@@ -46,7 +47,7 @@ func hostsNamed(command *cobra.Command, c *client.Client, names []string) (hosts
 			return nil, d.Unknown(name)
 		}
 	}
-	warnOfUnknown(command, d, unknown)
+	warnOfUnknown(command, r, d, unknown)
 	nodes, named := map[string]int{}, map[string]int{}
 	for _, row := range d.Nodes {
 		nodes[row.Host]++
@@ -59,13 +60,13 @@ func hostsNamed(command *cobra.Command, c *client.Client, names []string) (hosts
 	hosts = slices.Compact(slices.Sorted(slices.Values(append(hosts, unknown...))))
 	for _, host := range hosts {
 		if n := named[host]; n > 0 && n < nodes[host] {
-			cli.Warn(command, fmt.Sprintf("this applies to the whole host %s, which has %s", host, render.Count(nodes[host], "node")))
+			r.Warn(command, fmt.Sprintf("this applies to the whole host %s, which has %s", host, render.Count(nodes[host], "node")))
 		}
 	}
 	return hosts, nil
 }
 
-func warnOfUnknown(command *cobra.Command, d *fleet.Directory, unknown []string) {
+func warnOfUnknown(command *cobra.Command, r *remote.Flags, d *fleet.Directory, unknown []string) {
 	const most = 5
 	spelled, others := map[string]string{}, 0
 	for _, row := range d.Nodes {
@@ -73,13 +74,14 @@ func warnOfUnknown(command *cobra.Command, d *fleet.Directory, unknown []string)
 	}
 	for _, name := range unknown {
 		if host := spelled[strings.ToLower(name)]; host != "" {
-			cli.Warn(command, fmt.Sprintf("%q is no host, but %q is: names differ by case", name, host))
+			// These are a worker's words for a member of an aggregate, so that the warning is printed once.
+			r.Warn(command, fmt.Sprintf("%q is no host, but %q is; names of hosts must match in case", name, host))
 		} else if others++; others <= most {
-			cli.Warn(command, "so far, "+d.Unknown(name).Error())
+			r.Warn(command, "so far, "+d.Unknown(name).Error())
 		}
 	}
 	if others > most {
-		cli.Warn(command, fmt.Sprintf("so far, %d more of the names are no host's", others-most))
+		r.Warn(command, fmt.Sprintf("so far, %d more of the names are no host's", others-most))
 	}
 }
 

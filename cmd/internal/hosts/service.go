@@ -66,7 +66,7 @@ func updateService(command *cobra.Command, change func() (update messages.Update
 		}
 		update, state := change()
 		return r.Call(command, func(ctx context.Context, c *client.Client) error {
-			hosts, err := hostsMeant(command, c, args, aggregates)
+			hosts, err := hostsMeant(command, c, &r, args, aggregates)
 			if err != nil {
 				return err
 			}
@@ -89,8 +89,8 @@ func updateService(command *cobra.Command, change func() (update messages.Update
 }
 
 // hostsMeant returns the named hosts and the aggregates' members. There is at least one.
-func hostsMeant(command *cobra.Command, c *client.Client, names, aggregates []string) ([]string, error) {
-	hosts, err := hostsNamed(command, c, names)
+func hostsMeant(command *cobra.Command, c *client.Client, r *remote.Flags, names, aggregates []string) ([]string, error) {
+	hosts, err := hostsNamed(command, c, r, names)
 	d := new(fleet.Directory)
 	if err == nil && len(aggregates) > 0 {
 		d.Aggregates, err = remote.Collect(c.Aggregates(command.Context(), messages.AggregatesQuery{}))

@@ -99,12 +99,19 @@ func (f *explainFlags) run(command *cobra.Command, id string) error {
 	return err
 }
 
-func (f *explainFlags) find(command *cobra.Command, bar *progress.Bar, since time.Time, options replay.Options) (e *explained, err error) {
-	player, err := f.source.Open(command, since, options)
-	if err != nil {
-		return nil, err
-	}
-	defer func() { _ = player.Close() }()
+// find returns the last decision in any journal.
+func (f *explainFlags) find(command *cobra.Command, bar *progress.Bar, since time.Time, options replay.Options) (last *explained, err error) {
+	err = f.source.Each(command, since, options, func(player *replay.Player) error {
+		e, err := lastIn(command, bar, player, options)
+		if e != nil && (last == nil || e.Time.After(last.Time)) {
+			last = e
+		}
+		return err
+	})
+	return last, err
+}
+
+func lastIn(command *cobra.Command, bar *progress.Bar, player *replay.Player, options replay.Options) (e *explained, err error) {
 	var earlier []string
 	err = play(command.Context(), bar, player, func(a *replay.Answer) error {
 		// A repeat or an invalid request has no explanation, and must not hide a decision.

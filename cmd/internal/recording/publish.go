@@ -23,7 +23,9 @@ func (r *run) sendInputs() error {
 	}
 	defer conn.Close()
 	ctx := r.command.Context()
-	p := &publisher{run: r, client: client.New(conn, client.WithPrefix(r.nats.Prefix())), busy: map[string]bool{}}
+	// Events, which are sent in parallel, get no warnings.
+	warn := client.WithWarnings(func(text string) { r.warnOnce(text, "") })
+	p := &publisher{run: r, client: client.New(conn, client.WithPrefix(r.nats.Prefix()), warn), busy: map[string]bool{}}
 	if what, err := p.heldState(ctx); err != nil {
 		return err
 	} else if what != "" && !r.force {

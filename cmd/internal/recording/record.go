@@ -14,6 +14,7 @@ import (
 
 	"github.com/novasched/novasched/cmd/internal/cli"
 	"github.com/novasched/novasched/cmd/internal/connect"
+	"github.com/novasched/novasched/cmd/internal/fleet"
 	"github.com/novasched/novasched/cmd/internal/progress"
 	"github.com/novasched/novasched/cmd/internal/render"
 	"github.com/novasched/novasched/worker/replay"
@@ -82,7 +83,7 @@ func (f *recordFlags) run(command *cobra.Command) error {
 	if err = cmp.Or(err, out.Close()); err != nil && out.Writer != nil {
 		return fmt.Errorf("%s is incomplete: %w", f.out, err)
 	} else if err != nil {
-		return err
+		return fleet.AdviseOfCells(command.Context(), conn, f.nats.Prefix(), err)
 	}
 	fmt.Fprintf(command.ErrOrStderr(), "Recorded %s and %s, from %s to %s.\n",
 		render.Count(recorded.Requests, "request"), render.Count(recorded.Reports, "report"), render.Stamp(recorded.From), render.Stamp(recorded.To))

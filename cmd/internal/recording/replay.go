@@ -4,7 +4,9 @@ import (
 	"bufio"
 	"cmp"
 	"encoding/json"
+	"fmt"
 	"math"
+	"slices"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -19,12 +21,12 @@ import (
 )
 
 type replayFlags struct {
-	settings settings.Flags
-	format   cli.Format
-	verify   bool
-	until    string
-	limit    int
-	html     string
+	settings        settings.Flags
+	format          cli.Format
+	verify, confirm bool
+	until           string
+	limit           int
+	html            string
 
 	publish, force bool
 	speed          float64
@@ -43,6 +45,7 @@ holds the decisions, and plays as it happened. Given settings, each of its reque
 decided anew on the state that really held, and the table lists what would have changed.
 --config replaces the recorded settings; --set alone changes only the options that it names.`,
 		Example: `  novasched replay scenario.jsonl --config nova.conf
+  novasched replay month.jsonl --confirm-claims --set filter_scheduler.ram_weight_multiplier=-1
   novasched replay night.jsonl.gz --verify
   novasched replay night.jsonl.gz --set filter_scheduler.ram_weight_multiplier=-1
   novasched replay night.jsonl.gz --until 2026-01-01T03:00:00Z
@@ -56,6 +59,7 @@ decided anew on the state that really held, and the table lists what would have 
 	f.settings.Bind(command)
 	f.format.Bind(command)
 	flags.BoolVar(&f.verify, "verify", false, "decide each recorded request again, and fail at the first difference")
+	fleet.BindConfirm(command, &f.confirm)
 	flags.StringVar(&f.until, "until", "", "show the fleet at a time (RFC 3339), or just after a request or an instance: `TIME|ID`")
 	flags.IntVar(&f.limit, "limit", 200, "the most `rows` in a table; 0 for all")
 	flags.StringVar(&f.html, "html", "", "also write a self-contained page of charts and explained decisions to this `file`")
@@ -64,6 +68,7 @@ decided anew on the state that really held, and the table lists what would have 
 	flags.BoolVar(&f.force, "force", false, "with --publish, go on though the deployment already holds state")
 	f.nats.Bind(command)
 	command.MarkFlagsMutuallyExclusive("verify", "until", "publish")
+	command.MarkFlagsMutuallyExclusive("confirm-claims", "publish")
 	command.MarkFlagsMutuallyExclusive("html", "publish")
 	return command
 }
@@ -98,7 +103,7 @@ func (f *replayFlags) run(command *cobra.Command, path string) error {
 	if err != nil {
 		return err
 	}
-	options.Verify = f.verify
+	options.Verify, options.Confirm = f.verify, f.confirm
 	options.Until, _ = time.Parse(time.RFC3339, f.until) // anything else is an id
 	player, page, err := f.open(path, options)
 	if err != nil {
@@ -136,10 +141,28 @@ type run struct {
 	report  *report.Report // nil without --html
 	bar     *progress.Bar
 	out     *bufio.Writer
+	warned  []string
 }
 
 func (r *run) play(visit func(*replay.Answer) error) error {
-	return play(r.command.Context(), r.bar, r.player, r.reporting(visit))
+	return play(r.command.Context(), r.bar, r.player, r.reporting(func(a *replay.Answer) error {
+		for _, warning := range a.Reply.Warnings {
+			r.warnOnce(warning, fmt.Sprintf("line %d: ", a.Line))
+		}
+		return visit(a)
+	}))
+}
+
+// warnOnce prints the first few distinct warnings of replies, since a file may repeat one a million times.
+func (r *run) warnOnce(warning, where string) {
+	const most = 20
+	if len(r.warned) > most || slices.Contains(r.warned, warning) {
+		return
+	}
+	if r.warned = append(r.warned, warning); len(r.warned) > most {
+		where, warning = "", "replies have more warnings; --format json shows them all"
+	}
+	r.bar.Warn(where + warning)
 }
 
 func (r *run) showReplies() error {

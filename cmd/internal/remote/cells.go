@@ -27,7 +27,7 @@ type Cell struct {
 
 // Cells asks a prefix for its cells. There are none unless a router answers.
 func Cells(ctx context.Context, conn *nats.Conn, prefix messages.Prefix) (reply CellsReply) {
-	ctx, cancel := context.WithTimeout(ctx, 3*time.Second)
+	ctx, cancel := context.WithTimeout(ctx, 5*time.Second)
 	defer cancel()
 	answer, err := conn.RequestWithContext(ctx, prefix.RPC(MethodCells), nil)
 	if err != nil || messages.Unmarshal(answer.Data, &reply) != nil {

@@ -56,17 +56,20 @@ func (f *Flags) Call(command *cobra.Command, work func(context.Context, *client.
 // NewClient returns a client that prints each distinct warning once.
 func (f *Flags) NewClient(command *cobra.Command, conn *nats.Conn, prefix messages.Prefix) *client.Client {
 	return client.New(conn, client.WithPrefix(prefix), client.WithTimeout(f.timeout), client.WithAttempts(f.attempts),
-		client.WithWarnings(func(text string) {
-			f.mu.Lock()
-			defer f.mu.Unlock()
-			if !slices.Contains(f.warnings, text) {
-				f.warnings = append(f.warnings, text)
-				cli.Warn(command, text)
-			}
-		}))
+		client.WithWarnings(func(text string) { f.Warn(command, text) }))
 }
 
-// Warnings lists those that replies have had so far.
+// Warn prints a warning, unless it has done so before.
+func (f *Flags) Warn(command *cobra.Command, text string) {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	if !slices.Contains(f.warnings, text) {
+		f.warnings = append(f.warnings, text)
+		cli.Warn(command, text)
+	}
+}
+
+// Warnings lists those that Warn has printed.
 func (f *Flags) Warnings() []string {
 	f.mu.Lock()
 	defer f.mu.Unlock()

@@ -8,6 +8,7 @@ import (
 	"io"
 	"maps"
 	"os"
+	"slices"
 
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
@@ -73,9 +74,53 @@ func (f *Flags) Bind(command *cobra.Command) {
 // as far as that can be told without a scheduler. Any error is one of usage.
 func (f *Flags) Request(command *cobra.Command) (*messages.Request, error) {
 	request, err := f.base(command)
+	if err == nil && f.flavors != "" {
+		if !command.Flags().Changed("flavor") {
+			return nil, cli.Usagef("--flavors needs --flavor NAME")
+		}
+		request.Flavor, err = inventory.Flavor(f.flavors, f.request.Flavor.Name)
+		f.warnOfSpecs(command, request.Flavor)
+	}
 	if err != nil {
 		return nil, cli.Usagef("%w", err)
 	}
+	return f.complete(command, request)
+}
+
+// Requests is Request for each of the named flavors of --flavors, or for all of them if none is named.
+func (f *Flags) Requests(command *cobra.Command, names []string) (requests []*messages.Request, err error) {
+	base, err := f.base(command)
+	var flavors []messages.Flavor
+	if err == nil && len(names) == 0 {
+		flavors, err = inventory.Flavors(f.flavors)
+	}
+	for i := 0; i < len(names) && err == nil; i++ {
+		flavors = append(flavors, messages.Flavor{})
+		flavors[i], err = inventory.Flavor(f.flavors, names[i])
+	}
+	if err != nil {
+		return nil, cli.Usagef("%w", err)
+	}
+	f.warnOfSpecs(command, flavors...)
+	for _, flavor := range flavors {
+		request := *base
+		request.Flavor = flavor
+		if _, err := f.complete(command, &request); err != nil {
+			return nil, fmt.Errorf("flavor %q: %w", flavor.Name, err)
+		}
+		requests = append(requests, &request)
+	}
+	return requests, nil
+}
+
+func (f *Flags) warnOfSpecs(command *cobra.Command, flavors ...messages.Flavor) {
+	if slices.ContainsFunc(flavors, func(flavor messages.Flavor) bool { return flavor.MemoryMB > 0 && flavor.ExtraSpecs == nil }) {
+		cli.Warn(command, f.flavors+" does not say whether the flavor has extra specs; export it with --long, or microversion 2.61")
+	}
+}
+
+// complete applies the flags to what the files said.
+func (f *Flags) complete(command *cobra.Command, request *messages.Request) (*messages.Request, error) {
 	for _, name := range []string{"count", "max-per-host", "max-per-domain"} {
 		if n, _ := command.Flags().GetInt64(name); n < 1 {
 			return nil, cli.Usagef("--%s must be at least 1, not %d", name, n)
@@ -95,7 +140,7 @@ func (f *Flags) Request(command *cobra.Command) (*messages.Request, error) {
 	return request, nil
 }
 
-// base returns what the files say.
+// base returns what the request file says.
 func (f *Flags) base(command *cobra.Command) (request *messages.Request, err error) {
 	request = new(messages.Request)
 	given := command.Flags().Changed
@@ -107,15 +152,7 @@ func (f *Flags) base(command *cobra.Command) (request *messages.Request, err err
 	if given("id") || given("count") {
 		request.InstanceUUIDs, request.NumInstances = nil, 0
 	}
-	switch {
-	case f.flavors != "" && !given("flavor"):
-		err = errors.New("--flavors needs --flavor NAME")
-	case f.flavors != "":
-		request.Flavor, err = inventory.Flavor(f.flavors, f.request.Flavor.Name)
-		if err == nil && request.Flavor.ExtraSpecs == nil {
-			command.PrintErrf("warning: %s does not say whether the flavor has extra specs; export it with --long, or microversion 2.61\n", cli.Safe(f.flavors))
-		}
-	case f.file == "" && (!given("vcpus") || !given("ram")):
+	if f.flavors == "" && f.file == "" && (!given("vcpus") || !given("ram")) {
 		err = errors.New("give the instance's size: --vcpus and --ram, or --flavor and --flavors, or --request")
 	}
 	return request, err

@@ -16,6 +16,7 @@ const (
 
 // Room is how many more instances one node takes.
 type Room struct {
+	Node      *state.HostState
 	Instances int64
 	// Filter would refuse one more, for lack of the resource Class if that is set.
 	// It is "" if counting stopped first.
@@ -53,12 +54,14 @@ func (s *Scheduler) Capacity(j *Job, visit func(Room)) error {
 		// The nodes of one host share its group members, so their drafts are kept together.
 		ofHost, undo := s.fleet.NodesOf(nodes[0].Host()), s.fleet.Draft(nil, nil)
 		for _, h := range ofHost {
-			visit(room(p, h, func() bool {
+			found := room(p, h, func() bool {
 				tried++
 				_, fits := draft.Consume(p.Spec.Instance, h, p.Spec.Demand, p.Spec.Guest)
 				p.Spec.Instance = "\x00" + strconv.Itoa(tried)
 				return fits
-			}))
+			})
+			found.Node = h
+			visit(found)
 		}
 		undo.Discard()
 		nodes = nodes[len(ofHost):]
@@ -82,6 +85,9 @@ func room(p *rules.Plan, h *state.HostState, consume func() bool) Room {
 			varying = append(varying, s)
 		}
 		for _, need := range s.Needs {
+			if need.Limit.Kind == state.LimitResource && h.Inventory(need.Limit.Class).Total == 0 {
+				return Room{Filter: s.Name, Class: need.Limit.Class, Excluded: true}
+			}
 			if n := timesMet(h, need); n < room.Instances {
 				room = Room{Instances: n, Filter: s.Name, Class: need.Limit.Class}
 			}

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"maps"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/novasched/novasched/filters/plugin"
@@ -26,7 +25,7 @@ type Meter struct {
 func NewMeter(settings plugin.Settings) *Meter {
 	enabled := func(name string) bool { return slices.Contains(settings.List(options.EnabledFilters), name) }
 	ratios := settings.Ratios()
-	m := &Meter{ratios: ratios, downTime: settings.DownTime(), limits: map[string]state.Limit{
+	m := &Meter{ratios: ratios, downTime: settings.DownTime(), defaultZone: []string{settings.DefaultZone()}, limits: map[string]state.Limit{
 		state.VCPU:     {Default: ratios.CPU, ByAggregate: enabled("AggregateCoreFilter")},
 		state.MemoryMB: {Default: ratios.RAM, ByAggregate: enabled("AggregateRamFilter")},
 		state.DiskGB: {
@@ -34,11 +33,6 @@ func NewMeter(settings plugin.Settings) *Meter {
 			PhysicalDisk: enabled("DiskFilter") || enabled("AggregateDiskFilter"),
 		},
 	}}
-	for _, option := range options.Deciding() {
-		if option.Name == "default_availability_zone" {
-			m.defaultZone = []string{settings.String(option)}
-		}
-	}
 	return m
 }
 
@@ -61,19 +55,10 @@ func (m *Meter) Usage(h *state.HostState, class string) messages.ResourceUsage {
 
 // Zones lists the availability zones of a node's host. Unless its aggregates disagree, that is one.
 func (m *Meter) Zones(h *state.HostState) []string {
-	var zones []string
-	for _, aggregate := range h.Aggregates() {
-		if text, found := aggregate.Metadata["availability_zone"]; found {
-			for zone := range strings.SplitSeq(text, ",") {
-				zones = append(zones, strings.TrimSpace(zone))
-			}
-		}
+	if zones := h.AggregateValuesOf("availability_zone"); len(zones) > 0 {
+		return zones
 	}
-	if zones == nil {
-		return m.defaultZone
-	}
-	slices.Sort(zones)
-	return slices.Compact(zones)
+	return m.defaultZone
 }
 
 // Row describes a node as the hosts RPC does when it is asked for detail.

@@ -5,6 +5,7 @@ import (
 	"testing"
 
 	"github.com/nats-io/nats.go"
+	"github.com/nats-io/nats.go/micro"
 
 	"github.com/novasched/novasched/messages"
 	"github.com/novasched/novasched/test/harness"
@@ -97,7 +98,7 @@ func TestServicesTakeHostsAsOurTablesPrintThem(t *testing.T) {
 
 func TestHostsJoinAndLeaveAnAggregate(t *testing.T) {
 	d := deploy(t, "a", "b", "Compute-1")
-	d.expect("aggregate set rack --host a,compute-1 --metadata ssd=true", 0, `"compute-1" is no host, but "Compute-1" is`)
+	d.expect("aggregate set rack --host a,compute-1 --metadata ssd=true", 0, `"compute-1" is no host, but "Compute-1" is`, "!case warning")
 	d.expect("aggregate add rack a,b Compute-1", 0, "has 4 hosts")
 	d.expect("aggregate remove rack compute-1 --host a", 0, "has 2 hosts")
 	d.expect("aggregate remove rack a", 0, "a was not in rack")
@@ -151,6 +152,20 @@ func TestWhatAnswersInAWorkersPlaceIsHeededOrCaught(t *testing.T) {
 	for _, line := range []string{small, "hosts", "claims", "release x", "aggregate set a", "service enable a"} {
 		d.expect(line+" --subject-prefix warns", 0, `warning: mind \x1b the gap`)
 	}
+}
+
+func TestTheJournalIsNotUpgradedWhileAnOlderWorkerServes(t *testing.T) {
+	d := deploy(t)
+	announce := func(prefix string) string {
+		older, err := micro.AddService(d.conn, micro.Config{Name: "novasched", Version: "0.1.0", Metadata: map[string]string{"subject_prefix": prefix}})
+		check(t, err)
+		check(t, d.conn.Flush())
+		return older.Info().ID
+	}
+	announce("other")
+	d.expect("journal upgrade", 0, "nova is in format 2, the newest")
+	d.expect("journal status --subject-prefix other --format json", 0, `"format":1`, `"version":"0.1.0"`)
+	d.expect("journal upgrade", 1, "worker "+announce("nova"), "reads only format 1", "Nothing was changed")
 }
 
 func TestANodeIsDeletedOnlyByItsName(t *testing.T) {

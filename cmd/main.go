@@ -21,8 +21,11 @@ import (
 	"github.com/novasched/novasched/cmd/internal/cli"
 	"github.com/novasched/novasched/cmd/internal/demo"
 	"github.com/novasched/novasched/cmd/internal/hosts"
+	"github.com/novasched/novasched/cmd/internal/instances"
 	"github.com/novasched/novasched/cmd/internal/inventory"
+	"github.com/novasched/novasched/cmd/internal/journal"
 	"github.com/novasched/novasched/cmd/internal/recording"
+	"github.com/novasched/novasched/cmd/internal/router"
 	"github.com/novasched/novasched/cmd/internal/serve"
 	"github.com/novasched/novasched/cmd/internal/settings"
 )
@@ -53,8 +56,11 @@ func run(ctx context.Context, args []string, stdout, stderr io.Writer) int {
 		claims.Commands(),
 		demo.Commands(),
 		hosts.Commands(),
+		instances.Commands(),
 		inventory.Commands(),
+		journal.Commands(),
 		recording.Commands(),
+		router.Commands(),
 		settings.Commands(),
 	)...)
 	if slices.Equal(args, []string{"--version"}) {

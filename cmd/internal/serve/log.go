@@ -12,14 +12,17 @@ import (
 	"github.com/novasched/novasched/cmd/internal/cli"
 )
 
-type logFlags struct{ format, level string }
+// LogFlags say how a command that keeps running writes its log.
+type LogFlags struct{ format, level string }
 
-func (f *logFlags) bind(command *cobra.Command) {
+// Bind adds the flags to a command.
+func (f *LogFlags) Bind(command *cobra.Command) {
 	command.Flags().StringVar(&f.format, "log-format", "text", "log `format`: text, coloured on a terminal unless NO_COLOR is set, or json")
 	command.Flags().StringVar(&f.level, "log-level", "info", "the least `level` to log: debug, info, warn or error")
 }
 
-func (f *logFlags) logger(out io.Writer) (*slog.Logger, error) {
+// Logger returns the log that the flags describe.
+func (f *LogFlags) Logger(out io.Writer) (*slog.Logger, error) {
 	var level slog.Level
 	if err := level.UnmarshalText([]byte(f.level)); err != nil {
 		return nil, cli.Usagef("--log-level: must be debug, info, warn or error, not %q", f.level)

@@ -18,7 +18,7 @@ type Flags struct {
 	settings settings.Flags
 	nats     connect.Flags
 	embedded embeddedFlags
-	log      logFlags
+	log      LogFlags
 	http     string
 }
 
@@ -50,7 +50,7 @@ func (f *Flags) Bind(command *cobra.Command) {
 	f.settings.Bind(command)
 	f.embedded.bind(command)
 	command.Flags().StringVar(&f.http, "http", "", "serve /metrics, /healthz and /readyz on this `HOST:PORT`")
-	f.log.bind(command)
+	f.log.Bind(command)
 	f.nats.Bind(command)
 	command.Flag("inbox-prefix").Hidden = true // a worker has inboxes of its own
 	command.Flag("nats").Usage = "join the NATS servers at these `URL`s, separated by commas, instead of embedding one [$NATS_URL]"
@@ -94,7 +94,7 @@ func (f *Flags) Run(command *cobra.Command, companions ...Companion) error {
 // workerOptions finds the mistakes in flags and settings, before anything listens.
 func (f *Flags) workerOptions(command *cobra.Command) (o worker.Options, err error) {
 	o.URL, o.Version = f.nats.URL(), thisBuild().Version
-	if o.Logger, err = f.log.logger(command.ErrOrStderr()); err != nil {
+	if o.Logger, err = f.log.Logger(command.ErrOrStderr()); err != nil {
 		return o, err
 	}
 	if err = checkHTTPAddress(f.http); err != nil {

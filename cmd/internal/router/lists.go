@@ -1,0 +1,178 @@
+package router
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/novasched/novasched/messages"
+)
+
+// These are the protocol's sizes of a page.
+const (
+	defaultPage   = 1000
+	largestPage   = 10_000
+	maxUnreported = 100
+)
+
+const leftOut = "the list leaves it out"
+
+// merger makes one page of the cells' pages. Every cell sorts by the same key and takes the same
+// cursor, so the router's cursor is a worker's, and the next page may go to any router.
+type merger[Row any] struct {
+	key  func(Row) string
+	rows []Row
+	// horizon is the least cursor of the cells that have more. Rows past it wait for the next page, since rows before them may be missing.
+	horizon string
+}
+
+func (m *merger[Row]) add(rows []Row, next string) {
+	if m.rows = append(m.rows, rows...); next != "" && (m.horizon == "" || next < m.horizon) {
+		m.horizon = next
+	}
+}
+
+// page keeps rows of one key together, after join has seen them, and is cut to fit a message.
+func (m *merger[Row]) page(r *router, c *call, limit int64, join func([]Row) []Row, wrap func(rows []Row, next string) any) any {
+	byKey := map[string][]Row{}
+	for _, row := range m.rows {
+		if key := m.key(row); m.horizon == "" || key <= m.horizon {
+			byKey[key] = append(byKey[key], row)
+		}
+	}
+	keys := slices.Sorted(maps.Keys(byKey))
+	for n := min(len(keys), int(min(cmp.Or(limit, defaultPage), largestPage))); ; n /= 2 {
+		rows, next := []Row{}, m.horizon
+		for _, key := range keys[:n] {
+			rows = append(rows, join(byKey[key])...)
+		}
+		if n < len(keys) {
+			next = keys[n-1]
+		}
+		reply := wrap(rows, next)
+		if data, _ := messages.EncodingOf(c.msg.Data).Marshal(reply); n <= 1 || int64(len(data)) <= r.conn.MaxPayload() {
+			return reply
+		}
+	}
+}
+
+func asTheyAre[Row any](rows []Row) []Row { return rows }
+
+func (r *router) hosts(c *call) (any, *messages.Error) {
+	pages, failure := someOf(c, gather[messages.HostsReply](r, c, r.cells), leftOut)
+	if failure != nil {
+		return nil, failure
+	}
+	m := merger[messages.HostRow]{key: func(row messages.HostRow) string { return row.Host + " " + row.Node }}
+	var unreported []messages.UnreportedHost
+	for _, page := range pages {
+		m.add(page.Hosts, page.Next)
+		unreported = append(unreported, page.Unreported...)
+	}
+	slices.SortStableFunc(unreported, func(a, b messages.UnreportedHost) int { return strings.Compare(a.Host, b.Host) })
+	var twice bool
+	join := func(rows []messages.HostRow) []messages.HostRow {
+		if len(rows) > 1 && !twice {
+			twice = true
+			c.warn(fmt.Sprintf("the host %q is in several cells, and each counts all of its room; a node must report to one cell only", rows[0].Host))
+		}
+		return rows
+	}
+	return m.page(r, c, c.payload.(*messages.Query).Limit, join, func(rows []messages.HostRow, next string) any {
+		return struct {
+			messages.HostsReply
+			messages.ChangeReply
+		}{
+			messages.HostsReply{Hosts: rows, Next: next, Unreported: unreported[:min(len(unreported), maxUnreported)]},
+			messages.ChangeReply{Warnings: c.warnings},
+		}
+	}), nil
+}
+
+func (r *router) claims(c *call) (any, *messages.Error) {
+	pages, failure := someOf(c, gather[messages.ClaimsReply](r, c, r.cells), leftOut)
+	if failure != nil {
+		return nil, failure
+	}
+	m := merger[messages.ClaimRow]{key: func(row messages.ClaimRow) string { return row.InstanceUUID }}
+	for _, page := range pages {
+		m.add(page.Claims, page.Next)
+	}
+	return m.page(r, c, c.payload.(*messages.Query).Limit, asTheyAre, func(rows []messages.ClaimRow, next string) any {
+		return struct {
+			messages.ClaimsReply
+			messages.ChangeReply
+		}{messages.ClaimsReply{Claims: rows, Next: next}, messages.ChangeReply{Warnings: c.warnings}}
+	}), nil
+}
+
+func (r *router) instances(c *call) (any, *messages.Error) {
+	pages, failure := someOf(c, gather[messages.InstancesReply](r, c, r.cells), leftOut)
+	if failure != nil {
+		return nil, failure
+	}
+	m := merger[messages.InstanceRow]{key: func(row messages.InstanceRow) string { return row.InstanceUUID }}
+	// Cells do not know of each other's instances, so only here can one be seen to be in two.
+	inCells := map[string]int{}
+	for _, page := range pages {
+		m.add(page.Instances, page.Next)
+		for i, row := range page.Instances {
+			if i == 0 || page.Instances[i-1].InstanceUUID != row.InstanceUUID {
+				inCells[row.InstanceUUID]++
+			}
+		}
+	}
+	join := func(rows []messages.InstanceRow) []messages.InstanceRow {
+		if inCells[rows[0].InstanceUUID] > 1 {
+			flagAcrossCells(rows)
+		}
+		return rows
+	}
+	return m.page(r, c, c.payload.(*messages.InstancesQuery).Limit, join, func(rows []messages.InstanceRow, next string) any {
+		return messages.InstancesReply{Instances: rows, Next: next, Warnings: c.warnings}
+	}), nil
+}
+
+// flagAcrossCells marks an instance that several cells have. It is moving if it runs on one host and has one claim.
+func flagAcrossCells(rows []messages.InstanceRow) {
+	moving := len(rows) == 2 && rows[0].Pending != rows[1].Pending
+	for i := range rows {
+		rows[i].Moving, rows[i].Duplicate = moving, !moving
+	}
+}
+
+func (r *router) aggregates(c *call) (any, *messages.Error) {
+	pages, failure := someOf(c, gather[messages.AggregatesReply](r, c, r.cells), leftOut)
+	if failure != nil {
+		return nil, failure
+	}
+	m := merger[messages.Aggregate]{key: func(a messages.Aggregate) string { return a.Name }}
+	for _, page := range pages {
+		m.add(page.Aggregates, page.Next)
+	}
+	return m.page(r, c, c.payload.(*messages.AggregatesQuery).Limit, joinAggregates, func(rows []messages.Aggregate, next string) any {
+		return struct {
+			messages.AggregatesReply
+			messages.ChangeReply
+		}{messages.AggregatesReply{Aggregates: rows, Next: next}, messages.ChangeReply{Warnings: c.warnings}}
+	}), nil
+}
+
+// joinAggregates makes one of the cells' aggregates of a name, with all their hosts. Those with
+// hosts and different metadata stay apart, so that no host is shown with metadata that it lacks.
+func joinAggregates(copies []messages.Aggregate) (joined []messages.Aggregate) {
+	for _, a := range copies {
+		at := slices.IndexFunc(joined, func(other messages.Aggregate) bool { return maps.Equal(other.Metadata, a.Metadata) })
+		if at >= 0 {
+			joined[at].Hosts = slices.Compact(slices.Sorted(slices.Values(slices.Concat(joined[at].Hosts, a.Hosts))))
+		} else if len(a.Hosts) > 0 {
+			joined = append(joined, a)
+		}
+	}
+	if joined == nil {
+		return copies[:1]
+	}
+	return joined
+}

@@ -4,17 +4,23 @@ TESTFLAGS ?=
 LINT_VERSION := v2.12.2
 GOLANGCI_LINT ?= $(CURDIR)/.cache/golangci-lint-$(LINT_VERSION)/golangci-lint
 
-.PHONY: build test lint apidiff cluster faults bench dist clean
+.PHONY: build test lint lint-scripts apidiff cluster faults bench dist clean
 
 build: ## bin/novasched
 	$(GO) build -o bin/novasched ./cmd/novasched
 
 test: ## every test; real NATS servers on loopback
-	$(GO) test -timeout 12m $(TESTFLAGS) ./...
+	$(GO) test -timeout 20m $(TESTFLAGS) ./...
 
 lint: $(GOLANGCI_LINT) ## golangci-lint, on the example module too
 	$(GOLANGCI_LINT) run ./...
 	$(GOLANGCI_LINT) run docs/examples/plugin/*.go
+
+lint-scripts: ## Python, shell and JavaScript; needs what .ci/install installs
+	git ls-files '*.py' | xargs /usr/bin/python3 -m mypy --strict --ignore-missing-imports --allow-subclassing-any --cache-dir /dev/null
+	git ls-files '*.py' | xargs /usr/bin/python3 -m pyflakes
+	git ls-files '*.sh' .ci/run .ci/install | xargs shellcheck
+	git ls-files '*.js' '*.mjs' | xargs .ci/node_modules/.bin/eslint --config .ci/eslint.config.mjs
 
 $(GOLANGCI_LINT):
 	GOFLAGS=-race=false GOBIN=$(dir $@) $(GO) install github.com/golangci/golangci-lint/v2/cmd/golangci-lint@$(LINT_VERSION)

@@ -18,13 +18,7 @@ func TestTheOfficialNodeClientReportsAndSchedules(t *testing.T) {
 	if err == nil {
 		_, err = os.Stat("node_modules/@nats-io/transport-node")
 	}
-	if err != nil {
-		stop := t.Skipf
-		if os.Getenv("CI") == "true" {
-			stop = t.Fatalf
-		}
-		stop("needs Node.js and 'npm ci --prefix test/foreign': %v", err)
-	}
+	harness.Need(t, err == nil, "Node.js and 'npm ci --prefix test/foreign'")
 	server := harness.Serve(t)
 
 	ctx, cancel := context.WithTimeout(t.Context(), harness.Patience)

@@ -1,0 +1,210 @@
+package planner
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"slices"
+)
+
+// Balance plans at most maxMoves moves, each of which lowers the imbalance most of those that it compares.
+// It stops early once no move helps.
+func (p *Planner) Balance(ctx context.Context, maxMoves int) (*Plan, error) {
+	s := p.begin(ctx, 0)
+	defer s.end()
+	b := newBalancer(s)
+	for len(s.trail) < maxMoves && !s.cancelled() && b.improve() {
+		s.report(len(s.trail), maxMoves)
+	}
+	if s.cancelled() {
+		return nil, ctx.Err()
+	}
+	plan := &Plan{Goal: "balance", Stuck: s.unknownInService()}
+	s.conclude(plan, nil)
+	// Balancing has no end to fall short of, unless the instances that might help are not known.
+	plan.Reached = len(plan.Moves) > 0 || len(plan.Stuck) == 0 || plan.Before.Imbalance == 0
+	if plan.Summary = fmt.Sprintf("No move lowers the imbalance of %.4f.", plan.Before.Imbalance); len(plan.Moves) > 0 {
+		plan.Summary = fmt.Sprintf("With %s, the imbalance falls from %.4f to %.4f.", plural(len(plan.Moves), "move"), plan.Before.Imbalance, plan.After.Imbalance)
+	}
+	if len(plan.Stuck) > 0 {
+		plan.Summary += " " + stuckSummary(plan.Stuck)
+	}
+	return plan, nil
+}
+
+// unknownInService lists the instances on nodes in service that the plan could not consider, since it does not know them.
+func (s *search) unknownInService() (stuck []Stuck) {
+	for _, n := range s.nodes {
+		if !n.inService() {
+			continue
+		}
+		wasRead := n.read
+		for _, inst := range s.nativesOf(n) {
+			if inst.cause == Unknown || inst.cause == Invalid {
+				stuck = append(stuck, inst.stuck(inst.cause, inst.reason))
+			}
+		}
+		if stuck = append(stuck, s.unnamed(n)...); !wasRead {
+			n.natives, n.read = nil, false
+		}
+	}
+	return stuck
+}
+
+// balancer descends by the steepest move between the fullest and the emptiest nodes.
+type balancer struct {
+	*search
+	// shares holds each node's use of memory and of vCPUs, and then their sum. There is a ranking by each, emptiest first.
+	shares   [][3]float64
+	rankings [3][]*node
+	spreads  [2]spread
+	// lastGain is what the last move brought.
+	lastGain float64
+}
+
+func newBalancer(s *search) *balancer {
+	b := &balancer{search: s, shares: make([][3]float64, len(s.nodes))}
+	nodes := slices.DeleteFunc(slices.Clone(s.nodes), func(n *node) bool { return !n.inService() })
+	for _, n := range nodes {
+		b.readShares(n)
+		for d := range b.spreads {
+			if n.capacity[d] > 0 {
+				b.spreads[d].add(b.shares[n.index][d])
+			}
+		}
+	}
+	for r := range b.rankings {
+		b.rankings[r] = slices.SortedFunc(slices.Values(nodes), b.emptier(r))
+	}
+	return b
+}
+
+func (b *balancer) readShares(n *node) {
+	ram, cpu := share(b.used(n, memory), n.capacity[memory]), share(b.used(n, vcpus), n.capacity[vcpus])
+	b.shares[n.index] = [3]float64{ram, cpu, ram + cpu}
+}
+
+func (b *balancer) emptier(ranking int) func(x, y *node) int {
+	return func(x, y *node) int {
+		return cmp.Or(cmp.Compare(b.shares[x.index][ranking], b.shares[y.index][ranking]), x.index-y.index)
+	}
+}
+
+// rerank follows a change of a node's usage.
+func (b *balancer) rerank(n *node) {
+	before := b.shares[n.index]
+	for r, ranking := range b.rankings {
+		at, _ := slices.BinarySearchFunc(ranking, n, b.emptier(r))
+		b.rankings[r] = slices.Delete(ranking, at, at+1)
+	}
+	b.readShares(n)
+	for r, ranking := range b.rankings {
+		at, _ := slices.BinarySearchFunc(ranking, n, b.emptier(r))
+		b.rankings[r] = slices.Insert(ranking, at, n)
+	}
+	for d := range b.spreads {
+		b.spreads[d] = b.spreads[d].shifted(before[d], b.shares[n.index][d])
+	}
+}
+
+// candidate is a move and how much it would lower the imbalance.
+type candidate struct {
+	instance *instance
+	to       *node
+	gain     float64
+}
+
+// The balancer looks at so many nodes from each end of each ranking.
+const (
+	narrowest = 6
+	widest    = 384
+	// mostTargets bounds the destinations that are compared for one instance.
+	mostTargets = 48
+)
+
+// improve makes one move, if any helps. It looks further into the rankings while
+// the best move is much worse than the last, as it is when rules hold the extreme nodes back.
+func (b *balancer) improve() bool {
+	// A move that brings next to nothing is not worth a migration.
+	least := max(1e-9, 1e-4*b.imbalance(b.spreads)/float64(max(1, len(b.rankings[0]))))
+	best := candidate{gain: least}
+	for width := narrowest; width <= widest && !b.cancelled(); width *= 4 {
+		if b.steepest(&best, width); best.instance != nil && best.gain > 0.7*b.lastGain || width >= len(b.rankings[0]) {
+			break
+		}
+	}
+	if best.instance == nil {
+		return false
+	}
+	b.move(best.instance, best.to)
+	b.rerank(best.instance.origin)
+	b.rerank(best.to)
+	b.lastGain = best.gain
+	return true
+}
+
+func (b *balancer) imbalance(spreads [2]spread) float64 {
+	return spreads[memory].deviation() + spreads[vcpus].deviation()
+}
+
+// steepest replaces best by a better move that the filters accept, if there is one.
+func (b *balancer) steepest(best *candidate, width int) {
+	now, targets := b.imbalance(b.spreads), map[*shape][]*node{}
+	for _, from := range b.sources(width) {
+		for _, inst := range from.natives {
+			if inst.at != from || !b.movable(inst) {
+				continue
+			}
+			nodes, found := targets[inst.shape]
+			if !found {
+				nodes = b.targets(inst.shape, min(width, mostTargets))
+				targets[inst.shape] = nodes
+			}
+			without := b.shifted(b.spreads, from, inst.shape, -1)
+			for _, to := range nodes {
+				gain := now - b.imbalance(b.shifted(without, to, inst.shape, +1))
+				if gain > best.gain && to != from && b.accepts(inst, to) {
+					*best = candidate{instance: inst, to: to, gain: gain}
+				}
+			}
+		}
+	}
+}
+
+// shifted returns the spreads as they would be if a node gained an instance, or lost one.
+func (b *balancer) shifted(spreads [2]spread, n *node, sh *shape, sign int64) [2]spread {
+	for d := range spreads {
+		before := b.shares[n.index][d]
+		spreads[d] = spreads[d].shifted(before, max(0, before+share(sign*sh.takes[d], n.capacity[d])))
+	}
+	return spreads
+}
+
+// sources lists the fullest nodes that have an instance which could move.
+func (b *balancer) sources(width int) (nodes []*node) {
+	for _, ranking := range b.rankings {
+		found := 0
+		for i := len(ranking) - 1; i >= 0 && found < width; i-- {
+			n := ranking[i]
+			if slices.ContainsFunc(b.nativesOf(n), func(inst *instance) bool { return inst.at == n && b.movable(inst) }) {
+				nodes, found = append(nodes, n), found+1
+			}
+		}
+	}
+	sortNodes(nodes)
+	return slices.Compact(nodes)
+}
+
+// targets lists the emptiest nodes that qualify for a shape and have room for it.
+func (b *balancer) targets(sh *shape, width int) (nodes []*node) {
+	for _, ranking := range b.rankings {
+		found := 0
+		for i := 0; i < len(ranking) && found < width; i++ {
+			if n := ranking[i]; sh.class.members.has(n.index) && n.free.covers(&sh.needs) {
+				nodes, found = append(nodes, n), found+1
+			}
+		}
+	}
+	sortNodes(nodes)
+	return slices.Compact(nodes)
+}

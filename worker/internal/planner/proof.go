@@ -1,0 +1,270 @@
+package planner
+
+import (
+	"fmt"
+	"slices"
+
+	"github.com/novasched/novasched/messages"
+	"github.com/novasched/novasched/state"
+	"github.com/novasched/novasched/worker/internal/scheduler/rules"
+)
+
+// proof shows that no plan can place all that is wanted. Its text is empty if there is none.
+type proof struct {
+	text string
+	// alone says that not even one instance of the shape fits, whatever the others do.
+	alone bool
+}
+
+// prover looks for proofs by counting. Each of its bounds errs on the side of
+// room, so it may miss a proof but never finds a false one. If bystanders may
+// move, a bound holds for every way of moving them.
+type prover struct {
+	*search
+	// wanted counts, by shape, the instances that need a place.
+	wanted   map[*shape]int64
+	proofs   map[*shape]proof
+	confined map[*class]map[*shape]int64
+	groups   map[groupShape]string
+}
+
+type groupShape struct {
+	group string
+	shape *shape
+}
+
+func (s *search) newProver(movers []*instance) *prover {
+	p := &prover{
+		search: s, wanted: map[*shape]int64{}, proofs: map[*shape]proof{},
+		confined: map[*class]map[*shape]int64{}, groups: map[groupShape]string{},
+	}
+	for _, inst := range movers {
+		p.wanted[inst.shape]++
+	}
+	return p
+}
+
+// of looks for a proof about a shape. Nothing may have been moved when it is first asked for that shape.
+func (p *prover) of(sh *shape) proof {
+	found, known := p.proofs[sh]
+	if known {
+		return found
+	}
+	if sh.class.members.shared(p.open) == 0 {
+		found = proof{text: "no move changes that", alone: true}
+	} else if found = p.byCount(sh); found.text == "" {
+		if found.text = p.byVolume(sh, sh.class, "those nodes"); found.text == "" {
+			found.text = p.byVolume(sh, p.classOf(nil), "the remaining nodes")
+		}
+	}
+	p.proofs[sh] = found
+	return found
+}
+
+// known returns the text of a proof that was found for an instance's shape, or of one about its group.
+func (p *prover) known(inst *instance) string {
+	if text := p.proofs[inst.shape].text; text != "" || inst.group() == "" {
+		return text
+	}
+	key := groupShape{inst.group(), inst.shape}
+	if _, found := p.groups[key]; !found {
+		p.groups[key] = p.byGroup(inst)
+	}
+	return p.groups[key]
+}
+
+// yielding lists the instances that could leave an open node.
+func (p *prover) yielding(n *node) (instances []*instance) {
+	if p.bystanders {
+		for _, inst := range p.nativesOf(n) {
+			if p.movable(inst) {
+				instances = append(instances, inst)
+			}
+		}
+	}
+	return instances
+}
+
+// space is the room that a node would have if all had left that can.
+func (p *prover) space(n *node) (room vector) {
+	yielding := p.yielding(n)
+	for d := range room {
+		room[d] = max(0, n.free[d])
+	}
+	for _, inst := range yielding {
+		room.add(&inst.shape.takes, 1)
+	}
+	return room
+}
+
+// confinedTo counts, by shape, the instances that must end up on a class's open nodes and that could move.
+func (p *prover) confinedTo(c *class) map[*shape]int64 {
+	if p.confined[c] != nil {
+		return p.confined[c]
+	}
+	counts := map[*shape]int64{}
+	for sh, count := range p.wanted {
+		counts[sh] = count
+	}
+	for i := 0; p.bystanders && i < len(p.nodes); i++ {
+		if c.members.has(i) && p.open.has(i) {
+			for _, inst := range p.yielding(p.nodes[i]) {
+				counts[inst.shape]++
+			}
+		}
+	}
+	for sh := range counts {
+		// An instance that qualifies nowhere is stuck for its own reason, and proves nothing about the others.
+		if !p.staysInside(sh.class, c) || p.wanted[sh] > 0 && sh.class.members.shared(p.open) == 0 {
+			delete(counts, sh)
+		}
+	}
+	p.confined[c] = counts
+	return counts
+}
+
+// byCount compares the instances of at least this shape's size with the places for them.
+func (p *prover) byCount(sh *shape) proof {
+	var count int64
+	for other, n := range p.confinedTo(sh.class) {
+		if other == sh || sh.guest == nil && other.needs.covers(&sh.needs) {
+			count += n
+		}
+	}
+	// The sum over the whole class is kept, so that checking every host's failure does not add it up for each.
+	if sh.slots < 0 {
+		sh.slots = 0
+		for _, n := range p.nodes {
+			if sh.class.members.has(n.index) {
+				sh.slots += p.slotsOn(n, sh)
+			}
+		}
+	}
+	slots := sh.slots
+	for _, n := range p.closed {
+		if sh.class.members.has(n.index) {
+			slots -= p.slotsOn(n, sh)
+		}
+	}
+	switch {
+	case count <= slots:
+		return proof{}
+	case slots == 0 && p.bystanders:
+		return proof{text: "it would fit on none of them even if all instances left that can", alone: true}
+	case slots == 0:
+		return proof{text: "it fits on none of them even before any other instance arrives", alone: true}
+	case p.bystanders:
+		return proof{text: fmt.Sprintf("however instances move, those nodes hold %d of this size or larger, and would have to hold %d", slots, count)}
+	}
+	return proof{text: fmt.Sprintf("those nodes have room for %d of this size or larger, and %d need it", slots, count)}
+}
+
+// slotsOn bounds how many instances of at least a shape's size a node can hold, beside those that cannot leave it.
+func (p *prover) slotsOn(n *node, sh *shape) int64 {
+	room, slots := p.space(n), int64(messages.MaxCount)
+	for d, need := range sh.needs {
+		if need > 0 {
+			slots = min(slots, room[d]/need)
+		}
+	}
+	if slots == 0 || sh.guest == nil {
+		return slots
+	}
+	mark, present := len(p.trail), int64(0)
+	defer p.rollBack(mark)
+	for _, inst := range p.yielding(n) {
+		if inst.shape.guest == nil {
+			continue
+		}
+		if inst.held == nil {
+			return slots // nobody knows what it would free
+		}
+		if p.put(inst, nil, nil); inst.shape == sh {
+			present++
+		}
+	}
+	if n.Hardware().Fits(sh.guest) {
+		return slots
+	}
+	return present
+}
+
+// byVolume compares what the instances that are confined to a class need with what its nodes have.
+func (p *prover) byVolume(sh *shape, c *class, which string) string {
+	var needed vector
+	for other, count := range p.confinedTo(c) {
+		needed.add(&other.needs, count)
+	}
+	if c.spaceDimensions != len(p.dimensions) {
+		c.space, c.spaceDimensions = vector{}, len(p.dimensions)
+		for _, n := range p.nodes {
+			if c.members.has(n.index) {
+				c.space.add(new(p.space(n)), 1)
+			}
+		}
+	}
+	room := c.space
+	for _, n := range p.closed {
+		if c.members.has(n.index) {
+			room.add(new(p.space(n)), -1)
+		}
+	}
+	for d := range c.spaceDimensions {
+		if sh.needs[d] > 0 && needed[d] > room[d] {
+			return fmt.Sprintf("%s are %d %s short of what all the instances need that have no other place", which, needed[d]-room[d], p.dimensions[d].unit())
+		}
+	}
+	return ""
+}
+
+func (d dimension) unit() string {
+	switch {
+	case d.devices:
+		return "PCI devices"
+	case d.limit.Kind == state.LimitInstances:
+		return "instances"
+	case d.limit.Class == state.MemoryMB:
+		return "MB"
+	case d.limit.Class == state.DiskGB:
+		return "GB"
+	}
+	return d.limit.Class
+}
+
+// byGroup proves that an instance's group fills all places that the instance qualifies for, with members that cannot go elsewhere.
+func (p *prover) byGroup(inst *instance) string {
+	full := false
+	p.judge(inst, func(plan *rules.Plan, _ func(*node) bool) {
+		full = nil == p.find(inst.shape.class, &vector{}, roomiest, 1, func(n *node) bool {
+			return !slices.ContainsFunc(plan.Steps, func(step rules.Step) bool { return step.EnforcesGroup && !step.Accepts(n.HostState) })
+		})
+	})
+	if !full {
+		return ""
+	}
+	members := slices.Clone(inst.description.InstanceGroup.Members)
+	for _, row := range p.fleet.Instances(messages.InstancesQuery{Group: inst.group()}, messages.MaxCount) {
+		members = append(members, row.InstanceUUID)
+	}
+	for _, id := range members {
+		if member := p.lookUp(id); member != nil && (member.leaving || p.bystanders && p.movable(member)) {
+			if member.group() != inst.group() || !p.staysInside(member.shape.class, inst.shape.class) {
+				return ""
+			}
+		}
+	}
+	return "its server group has more members than those nodes have places for under its policy"
+}
+
+// lookUp finds an instance by its id, or returns nil.
+func (s *search) lookUp(id string) *instance {
+	if view, found := s.fleet.Running(id); found {
+		n := s.nodeOf[view.Node]
+		for _, inst := range slices.Concat(s.nativesOf(n), n.newcomers) {
+			if inst.id == id {
+				return inst
+			}
+		}
+	}
+	return nil
+}

@@ -1,0 +1,221 @@
+package planner
+
+import (
+	"fmt"
+	"math"
+	"slices"
+	"strings"
+
+	"github.com/novasched/novasched/messages"
+	"github.com/novasched/novasched/state"
+)
+
+// Plan is the moves towards a goal, and what stands in its way. docs/planning.md describes its JSON.
+type Plan struct {
+	// Goal is drain, failure, balance, pack or make-room.
+	Goal    string `json:"goal"`
+	Reached bool   `json:"reached"`
+	// Summary gives the outcome in a sentence or two.
+	Summary string `json:"summary"`
+	// Moves come in an order that works, and no instance has two.
+	Moves []Move  `json:"moves"`
+	Stuck []Stuck `json:"stuck"`
+	// Emptied lists the hosts that the goal is about and that hold nothing afterwards.
+	Emptied []string `json:"emptied,omitempty"`
+	// Selections say where the scheduler puts the request of make-room after the moves.
+	Selections []messages.Selection `json:"selections,omitempty"`
+
+	Before Measures `json:"before"`
+	After  Measures `json:"after"`
+	// Nodes holds, by name, the nodes that change or that the goal is about.
+	Nodes    []NodeChange `json:"nodes"`
+	Warnings []string     `json:"warnings,omitempty"`
+}
+
+// Move takes an instance from one node to another.
+type Move struct {
+	InstanceUUID string            `json:"instance_uuid"`
+	Name         string            `json:"name,omitempty"`
+	VCPUs        int64             `json:"vcpus"`
+	MemoryMB     int64             `json:"memory_mb"`
+	From         messages.NodeName `json:"from"`
+	To           messages.NodeName `json:"to"`
+	// Restart says that the source is down, so the instance must be evacuated and cannot migrate.
+	Restart bool `json:"restart,omitempty"`
+	// Cold says that the instance has PCI devices of its flavor, with which it cannot migrate while it runs.
+	Cold bool `json:"cold,omitempty"`
+	// NUMA and PCI are the hardware that the instance would get.
+	NUMA *messages.NUMAClaim `json:"numa,omitempty"`
+	PCI  []messages.PCIClaim `json:"pci,omitempty"`
+}
+
+// Cause is the kind of reason for which an instance cannot go.
+type Cause string
+
+// The causes.
+const (
+	// NoFit means that no node takes the instance.
+	NoFit Cause = "no_fit"
+	// Fixed means that a rule keeps it where it is.
+	Fixed Cause = "fixed"
+	// Unknown means that it has no description, or not even an id.
+	Unknown Cause = "unknown"
+	// Busy means that it is being built, moved or resized.
+	Busy Cause = "busy"
+	// Invalid means that the scheduler would refuse a request with its description.
+	Invalid Cause = "invalid"
+)
+
+// Stuck is an instance that cannot go.
+type Stuck struct {
+	// InstanceUUID is empty for instances that a node has but does not name. Count says how many the entry stands for.
+	InstanceUUID string `json:"instance_uuid"`
+	Name         string `json:"name,omitempty"`
+	Host         string `json:"host,omitempty"`
+	Node         string `json:"node,omitempty"`
+	Count        int64  `json:"count"`
+	Cause        Cause  `json:"cause"`
+	Reason       string `json:"reason"`
+	// Proven is set for NoFit if no plan reaches the goal. Otherwise the search gave up.
+	Proven bool `json:"proven"`
+	// Filter refuses the nearest node, for lack of Amount of the resource class Resource if that is set.
+	Filter   string `json:"filter,omitempty"`
+	Resource string `json:"resource,omitempty"`
+	Amount   int64  `json:"amount,omitempty"`
+}
+
+// Measures describe the nodes that are up and enabled.
+type Measures struct {
+	// Imbalance is the standard deviation of RAM use plus that of vCPU use, each as a share of capacity.
+	Imbalance float64 `json:"imbalance"`
+	// HostsInUse counts the hosts that have an instance.
+	HostsInUse int `json:"hosts_in_use"`
+}
+
+// NodeChange is a node before and after the moves.
+type NodeChange struct {
+	Host   string `json:"host"`
+	Node   string `json:"node"`
+	Before Load   `json:"before"`
+	After  Load   `json:"after"`
+}
+
+// Load is what a node holds.
+type Load struct {
+	Instances int64 `json:"instances"`
+	// Resources holds each class that the node has.
+	Resources map[string]messages.ResourceUsage `json:"resources"`
+}
+
+func (s *search) loadOf(n *node) Load {
+	return Load{Instances: n.NumInstances(), Resources: s.meter.Row(n.HostState).Detail.Resources}
+}
+
+// moves describes the trail, in which no instance may have two steps.
+func (s *search) moves(restart bool) []Move {
+	moves := make([]Move, len(s.trail))
+	for i, st := range s.trail {
+		inst, flavor := st.instance, &st.instance.description.Flavor
+		moves[i] = Move{
+			InstanceUUID: inst.id, Name: inst.name, VCPUs: flavor.VCPUs, MemoryMB: flavor.MemoryMB,
+			From: st.from.name(), To: st.to.name(), Restart: restart || !st.from.up,
+		}
+		if inst.held != nil {
+			moves[i].NUMA, moves[i].PCI = inst.held.NUMA, inst.held.PCI
+			// Nova detaches and attaches the devices of SR-IOV ports by itself, but no others.
+			moves[i].Cold = slices.ContainsFunc(inst.held.PCI, func(c messages.PCIClaim) bool { return c.PhysicalNetwork == "" })
+		}
+	}
+	return moves
+}
+
+// conclude fills in the moves of the trail and what they change, and undoes them. The nodes are those that the goal is about.
+func (s *search) conclude(plan *Plan, nodes []*node) {
+	plan.Moves, plan.After, plan.Warnings = s.moves(plan.Goal == "failure"), s.measures(), append(plan.Warnings, doubts(s.trail)...)
+	nodes = slices.Clone(nodes)
+	for _, st := range s.trail {
+		nodes = append(nodes, st.from, st.to)
+	}
+	sortNodes(nodes)
+	nodes = slices.Compact(nodes)
+	plan.Nodes = make([]NodeChange, len(nodes))
+	for i, n := range nodes {
+		plan.Nodes[i] = NodeChange{Host: n.Host(), Node: n.Node(), After: s.loadOf(n)}
+	}
+	s.rollBack(0)
+	for i, n := range nodes {
+		plan.Nodes[i].Before = s.loadOf(n)
+	}
+	if plan.Before = s.measures(); plan.Stuck == nil {
+		plan.Stuck = []Stuck{}
+	}
+}
+
+// doubts names what the moves take on trust.
+func doubts(moves []step) (warnings []string) {
+	var bySize, unheld []string
+	for _, st := range moves {
+		inst := st.instance
+		if inst.sizeOnly {
+			bySize = append(bySize, inst.id)
+		}
+		if inst.shape.guest != nil && inst.originHeld == nil && !inst.leaving {
+			unheld = append(unheld, inst.id)
+		}
+	}
+	if bySize != nil {
+		warnings = append(warnings, fmt.Sprintf("only the size is known of %s (%s), so the moves keep no zone, group or image; describe_instances adds those",
+			plural(len(bySize), "moved instance"), some(bySize)))
+	}
+	if unheld != nil {
+		warnings = append(warnings, fmt.Sprintf("the cells, CPUs and devices of %s (%s) are not known, so the plan does not count them as freed",
+			plural(len(unheld), "moved instance"), some(unheld)))
+	}
+	return warnings
+}
+
+func some(names []string) string {
+	const most = 3
+	if len(names) > most {
+		return fmt.Sprintf("%s and %d more", strings.Join(names[:most], ", "), len(names)-most)
+	}
+	return strings.Join(names, ", ")
+}
+
+func (s *search) measures() (m Measures) {
+	var spreads [2]spread
+	last := ""
+	for _, n := range s.nodes {
+		if !n.inService() {
+			continue
+		}
+		for d := range spreads {
+			if n.capacity[d] > 0 {
+				spreads[d].add(share(s.used(n, d), n.capacity[d]))
+			}
+		}
+		if n.Host() != last && (n.NumInstances() > 0 || n.Inventory(state.VCPU).Used > n.Report().VCPUsReserved && n.Report().NumInstances == nil) {
+			m.HostsInUse, last = m.HostsInUse+1, n.Host()
+		}
+	}
+	m.Imbalance = spreads[memory].deviation() + spreads[vcpus].deviation()
+	return m
+}
+
+// spread holds what the standard deviation of some shares follows from.
+type spread struct{ count, sum, squares float64 }
+
+func (s *spread) add(x float64) { s.count, s.sum, s.squares = s.count+1, s.sum+x, s.squares+x*x }
+
+// shifted is the spread once one of the shares has gone from x to y.
+func (s spread) shifted(x, y float64) spread {
+	return spread{count: s.count, sum: s.sum + y - x, squares: s.squares + y*y - x*x}
+}
+
+func (s spread) deviation() float64 {
+	// Rounding leaves a trace of variance among equal shares, and a root would magnify it.
+	if mean := s.sum / s.count; s.count > 0 && s.squares/s.count-mean*mean > 1e-13 {
+		return math.Sqrt(s.squares/s.count - mean*mean)
+	}
+	return 0
+}

@@ -5,48 +5,37 @@ import (
 	"context"
 	"io"
 	"log/slog"
-	"math/rand/v2"
 	"os"
-	"reflect"
-	"sync/atomic"
+	"sync"
 	"time"
 
 	"github.com/lmittmann/tint"
 	"github.com/nats-io/nats.go"
 
 	"github.com/novasched/novasched/cmd/internal/cli"
+	"github.com/novasched/novasched/cmd/internal/libvirt"
+	"github.com/novasched/novasched/cmd/internal/reporter"
 	"github.com/novasched/novasched/messages"
 	"github.com/novasched/novasched/messages/client"
 )
 
-const (
-	// pollInterval paces everything. Reading the file, unlike watching it, also
-	// works across renames, links and network file systems.
-	pollInterval = 250 * time.Millisecond
-	longestPause = 5 * time.Second
-)
+// pollInterval is how often the usage file is read. Reading it, unlike watching
+// it, also works across renames, links and network file systems.
+const pollInterval = 250 * time.Millisecond
 
-// agent sends from one goroutine, so that no report overtakes a newer one.
+// agent keeps the node's report up to date, and leaves the sending to a reporter. Only run's goroutine touches it.
 type agent struct {
 	source              source
-	scheduler           *client.Client
 	log                 *slog.Logger
 	interval, heartbeat time.Duration
+	reporter            *reporter.Reporter
 
-	// machine and usage are the last good ones, and report is made of them. It is nil until there is a usage.
+	// machine is the last good reading. It is nil while libvirtd is away.
 	machine *messages.NodeReport
-	usage   []byte
-	report  *messages.NodeReport
-	// refused is the last usage that was invalid.
-	refused []byte
+	// usage is the last good file, which is nil until there is one. refused is the last invalid one.
+	usage, refused []byte
 
-	// stored is the report that the scheduler is known to have.
-	stored                       *messages.NodeReport
-	reportDue, beatDue, retryDue time.Time
-	pause                        time.Duration
-	reconnected                  atomic.Bool
-
-	usageTrouble, machineTrouble, sendTrouble trouble
+	usageTrouble, machineTrouble trouble
 }
 
 func newLogger(out io.Writer) *slog.Logger {
@@ -54,14 +43,15 @@ func newLogger(out io.Writer) *slog.Logger {
 	return slog.New(tint.NewTextHandler(out, &tint.Options{TimeFormat: time.DateTime, NoColor: plain}))
 }
 
-func (a *agent) connectionOptions() []nats.Option {
+// connectionOptions put a token in reconnected each time that the connection comes back.
+func connectionOptions(log *slog.Logger, reconnected chan<- struct{}) []nats.Option {
 	var link trouble // NATS calls these handlers one at a time
 	failed := func(_ *nats.Conn, err error) {
 		if err != nil {
-			link.note(a.log, err, "NATS is away or refuses; trying again", "")
+			link.note(log, err, "NATS is away or refuses; trying again", "")
 		}
 	}
-	connected := func(*nats.Conn) { link.note(a.log, nil, "", "connected to NATS") }
+	connected := func(*nats.Conn) { link.note(log, nil, "", "connected to NATS") }
 	return []nats.Option{
 		nats.RetryOnFailedConnect(true), nats.IgnoreAuthErrorAbort(),
 		nats.ReconnectWait(time.Second), nats.ReconnectJitter(time.Second, time.Second),
@@ -70,108 +60,134 @@ func (a *agent) connectionOptions() []nats.Option {
 		nats.ConnectHandler(connected),
 		nats.ReconnectHandler(func(conn *nats.Conn) {
 			connected(conn)
-			a.reconnected.Store(true)
+			select {
+			case reconnected <- struct{}{}:
+			default:
+			}
 		}),
 	}
 }
 
-func (a *agent) run(ctx context.Context) {
-	for ticks := time.Tick(pollInterval); ; {
+func (a *agent) newReporter(scheduler *client.Client) *reporter.Reporter {
+	var sending trouble
+	return reporter.New(scheduler, reporter.Options{
+		ReportEvery: a.interval, HeartbeatEvery: a.heartbeat,
+		Stored: func(report *messages.NodeReport, changed bool) {
+			if changed {
+				a.log.Info("reported", "instances", len(report.Instances), "vcpus_used", report.VCPUsUsed, "memory_mb_used", report.MemoryMBUsed)
+			}
+		},
+		Trouble: func(err error) {
+			sending.note(a.log, err, "the scheduler did not acknowledge; trying again", "the scheduler acknowledges again")
+		},
+	})
+}
+
+// outcome is a reading of the hypervisor, or why there is none.
+type outcome struct {
+	reading *libvirt.Reading
+	err     error
+}
+
+func (a *agent) run(ctx context.Context, scheduler *client.Client, reconnected <-chan struct{}) {
+	var others sync.WaitGroup
+	defer others.Wait()
+	a.reporter = a.newReporter(scheduler)
+	others.Go(func() { a.reporter.Run(ctx) })
+	outcomes := make(chan outcome)
+	var probes <-chan time.Time
+	if a.source.libvirt == nil {
+		probes = time.Tick(a.interval)
+		a.report()
+	} else {
+		others.Go(func() {
+			libvirt.Watch(ctx, *a.source.libvirt, libvirt.Pace{Read: a.interval, Check: a.heartbeat}, func(reading *libvirt.Reading, err error) {
+				select {
+				case outcomes <- outcome{reading, err}:
+				case <-ctx.Done():
+				}
+			})
+		})
+	}
+	for polls := time.Tick(pollInterval); ; {
 		a.watchUsage(ctx)
-		// The server that came back may have lost its store.
-		if a.reconnected.Swap(false) {
-			a.stored, a.beatDue, a.retryDue = nil, time.Time{}, time.Time{}
-		}
-		// Without a report there is no heartbeat either: it would vouch for whatever an earlier run reported.
-		if a.report != nil && !time.Now().Before(a.retryDue) {
-			a.sendOrBackOff(ctx)
-		}
 		select {
 		case <-ctx.Done():
 			return
-		case <-ticks:
+		case <-polls:
+		case <-reconnected:
+			a.reporter.Resend()
+		case <-probes:
+			a.probe(ctx)
+			a.report()
+		case next := <-outcomes:
+			a.takeOutcome(next)
 		}
 	}
 }
 
-func (a *agent) watchUsage(ctx context.Context) {
-	text, err := a.source.readUsage()
-	if err == nil && a.refused != nil && bytes.Equal(text, a.refused) {
+// takeOutcome silences the node while libvirtd is away, since no instance could be started on it.
+func (a *agent) takeOutcome(next outcome) {
+	a.machineTrouble.note(a.log, next.err, "libvirt cannot be read; sending no heartbeats until it can", "libvirt can be read again")
+	if a.machine = nil; next.err != nil {
+		a.reporter.Forget(a.source.host, "")
 		return
 	}
-	if err == nil && (a.report == nil || !bytes.Equal(text, a.usage)) {
-		if err = a.refresh(ctx, text); err == nil {
-			warnOfUnknownFields(a.log, text)
-		}
-	}
-	a.refused = nil
-	if err != nil {
-		a.refused = text
-	}
-	warning := "the usage file cannot be used; keeping the last good one"
-	if a.report == nil {
-		warning = "the usage file cannot be used; reporting nothing until it can"
-	}
-	a.usageTrouble.note(a.log, err, warning, "the usage file is good again")
+	a.machine = a.source.reportOf(next.reading)
+	a.report()
 }
 
-// refresh reads the machine anew. With an error, the report stays as it was.
-func (a *agent) refresh(ctx context.Context, usage []byte) error {
+// probe reads the local machine anew. With --libvirt it does nothing: readings come by themselves.
+func (a *agent) probe(ctx context.Context) {
+	if a.source.libvirt != nil {
+		return
+	}
 	machine, err := a.source.probe(ctx)
 	if err == nil {
 		a.machine = machine
 	}
 	a.machineTrouble.note(a.log, err, "the machine cannot be read; keeping its last figures", "the machine can be read again")
-	report, err := a.source.merge(a.machine, usage)
-	if err == nil {
-		a.usage, a.report = usage, report
-	}
-	return err
 }
 
-func (a *agent) sendOrBackOff(ctx context.Context) {
-	err := a.send(ctx)
-	if ctx.Err() != nil {
+// watchUsage reports a file that has changed, if it is good.
+func (a *agent) watchUsage(ctx context.Context) {
+	text, err := a.source.readUsage()
+	if a.machine == nil || err == nil && (text == nil || a.refused != nil && bytes.Equal(text, a.refused)) {
 		return
 	}
-	a.sendTrouble.note(a.log, err, "the scheduler did not acknowledge; trying again", "the scheduler acknowledges again")
-	if err == nil {
-		a.pause = 0
+	if err == nil && (a.usage == nil || !bytes.Equal(text, a.usage)) {
+		a.probe(ctx)
+		if _, err = a.source.merge(a.machine, text); err == nil {
+			a.usage = text
+			warnOfUnknownFields(a.log, text)
+			a.report()
+		}
+	}
+	if a.refused = nil; err != nil {
+		a.refused = text
+	}
+	warning := "the usage file cannot be used; keeping the last good one"
+	if a.usage == nil {
+		warning = "the usage file cannot be used; reporting nothing until it can"
+	}
+	a.usageTrouble.note(a.log, err, warning, "the usage file is good again")
+}
+
+// report waits for a good usage file, if one is expected. Until then there is no
+// heartbeat either: it would vouch for whatever an earlier run reported.
+func (a *agent) report() {
+	if a.source.usagePath != "" && a.usage == nil {
 		return
 	}
-	a.pause = min(2*a.pause+pollInterval, longestPause)
-	a.stored, a.retryDue = nil, time.Now().Add(jitter(a.pause, 2))
+	report, err := a.source.merge(a.machine, a.usage)
+	if err != nil {
+		a.log.Warn("the node's report is not valid; sending no heartbeats until it is", "cause", cli.Safe(err.Error()))
+		a.reporter.Forget(a.source.host, "")
+		return
+	}
+	a.reporter.Set(*report)
+	a.reporter.SetUp(a.source.host, true)
 }
-
-// send sends what is due. A heartbeat goes only while the scheduler has the newest report.
-func (a *agent) send(ctx context.Context) error {
-	periodic := !time.Now().Before(a.reportDue)
-	if periodic {
-		if err := a.refresh(ctx, a.usage); err != nil {
-			a.log.Warn("the usage no longer fits the machine; keeping the last report", "cause", cli.Safe(err.Error()))
-		}
-		a.reportDue = time.Now().Add(jitter(a.interval, 5))
-	}
-	if periodic || (a.stored != a.report && !reflect.DeepEqual(a.stored, a.report)) {
-		if err := a.scheduler.Report(ctx, *a.report); err != nil {
-			return err
-		}
-		if !periodic || a.stored == nil {
-			a.log.Info("reported", "instances", len(a.report.Instances), "vcpus_used", a.report.VCPUsUsed, "memory_mb_used", a.report.MemoryMBUsed)
-		}
-	}
-	a.stored = a.report
-	if now := time.Now(); !now.Before(a.beatDue) {
-		if err := a.scheduler.Heartbeat(ctx, a.source.host); err != nil {
-			return err
-		}
-		a.beatDue = now.Add(jitter(a.heartbeat, 10))
-	}
-	return nil
-}
-
-// jitter shortens a time by up to one part of it, so that nodes started together drift apart.
-func jitter(d, parts time.Duration) time.Duration { return d - rand.N(d/parts) }
 
 // trouble logs a lasting failure once for each cause, and its end.
 type trouble struct{ cause string }

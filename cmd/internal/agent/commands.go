@@ -2,6 +2,7 @@
 package agent
 
 import (
+	"context"
 	"encoding/json"
 	"fmt"
 	"log/slog"
@@ -13,6 +14,7 @@ import (
 
 	"github.com/novasched/novasched/cmd/internal/cli"
 	"github.com/novasched/novasched/cmd/internal/connect"
+	"github.com/novasched/novasched/cmd/internal/libvirt"
 	"github.com/novasched/novasched/messages"
 	"github.com/novasched/novasched/messages/client"
 )
@@ -20,6 +22,7 @@ import (
 type agentCommand struct {
 	nats                connect.Flags
 	source              source
+	libvirt             libvirtFlags
 	interval, heartbeat time.Duration
 	print               bool
 }
@@ -30,65 +33,83 @@ func Commands() []*cobra.Command {
 	command := &cobra.Command{
 		Use:   "agent",
 		Short: "Report this machine and its instances to the scheduler",
-		Long: `The agent reports this machine's CPUs, memory, disk, architecture, CPU traits and
-NUMA layout, merged with a JSON file that the VM manager keeps:
+		Long: `The agent reports a compute node's CPUs, memory, disk, architecture, CPU traits and
+NUMA layout, and what its instances hold of them. With --libvirt it learns all that
+from libvirtd. Otherwise it reads this machine, and a JSON file that the VM manager keeps:
 
-  {"instances": ["vm1"], "vcpus_used": 2, "memory_mb_used": 4608, "local_gb_used": 20}
+  {"instance_sizes": [{"instance_uuid": "vm1", "vcpus": 2, "memory_mb": 4096}]}
 
 The file may hold any field of a node report. While it is missing or invalid, the
 last good one holds. The agent reports on each change and at an interval, sends
-heartbeats, and waits for NATS for as long as it takes.`,
-		Example: `  novasched agent --print
+heartbeats, and waits for NATS and libvirtd for as long as it takes.`,
+		Example: `  novasched agent --libvirt qemu:///system --print
+  novasched agent --libvirt qemu:///system --dedicated-cpus 4-31 --pci 10de:1eb8 --nats nats://scheduler:4222
   novasched agent --usage /run/vm-manager/usage.json --disk /var/lib/vms --nats nats://scheduler:4222`,
 		Args: cobra.NoArgs,
 		RunE: c.run,
 	}
 	flags := command.Flags()
-	flags.StringVar(&c.source.usagePath, "usage", "", "the VM manager's JSON `file` of usage and instances")
+	flags.StringVar(&c.source.usagePath, "usage", "", "the VM manager's JSON `file` of usage and instances; with --libvirt, of traits, ratios and reserves")
 	flags.StringVar(&c.source.host, "host", "", "the host's `name` (default: the machine's)")
 	flags.StringVar(&c.source.node, "node", "", "the hypervisor's `name` (default: the host's)")
 	flags.StringVar(&c.source.diskPath, "disk", "/", "a `folder` on the file system that holds the instances' disks")
 	flags.DurationVar(&c.interval, "interval", time.Minute, "time between reports when nothing changes")
 	flags.DurationVar(&c.heartbeat, "heartbeat", 10*time.Second, "time between heartbeats")
 	flags.BoolVar(&c.print, "print", false, "print the report as JSON and exit, without connecting")
+	c.libvirt.bind(command)
 	c.nats.Bind(command)
 	return []*cobra.Command{command}
 }
 
-func (c *agentCommand) run(command *cobra.Command, _ []string) error {
-	if err := c.checkFlags(); err != nil {
+func (c *agentCommand) run(command *cobra.Command, _ []string) (err error) {
+	if err := c.checkFlags(command); err != nil {
 		return err
 	}
-	ctx := command.Context()
-	machine, err := c.source.probe(ctx)
-	if err != nil {
+	a := &agent{source: c.source, log: newLogger(command.ErrOrStderr()), interval: c.interval, heartbeat: c.heartbeat}
+	if a.machine, err = c.firstReading(command.Context(), a.log); err != nil {
 		return err
-	}
-	log := newLogger(command.ErrOrStderr())
-	if c.source.usagePath == "" {
-		log.Warn("without --usage, the machine is reported as empty and no claim is ever confirmed")
 	}
 	if c.print {
-		return c.printReport(command, machine, log)
+		return c.printReport(command, a.machine, a.log)
 	}
 	options, err := c.nats.Options()
 	if err != nil {
 		return err
 	}
-	a := &agent{source: c.source, machine: machine, log: log, interval: c.interval, heartbeat: c.heartbeat}
-	conn, err := nats.Connect(c.nats.URL(), append(options, a.connectionOptions()...)...)
+	reconnected := make(chan struct{}, 1)
+	conn, err := nats.Connect(c.nats.URL(), append(options, connectionOptions(a.log, reconnected)...)...)
 	if err != nil {
 		return fmt.Errorf("cannot connect to NATS at %s: %w", c.nats.Servers(), err)
 	}
 	defer conn.Close()
-	// The agent retries by itself, each time with the newest report.
-	a.scheduler = client.New(conn, client.WithPrefix(c.nats.Prefix()), client.WithAttempts(1))
-	log.Info("agent started", "host", c.source.host, "nats", c.nats.Servers())
-	a.run(ctx)
+	a.log.Info("agent started", "host", c.source.host, "nats", c.nats.Servers())
+	// The reporter retries by itself, each time with the newest report.
+	a.run(command.Context(), client.New(conn, client.WithPrefix(c.nats.Prefix()), client.WithAttempts(1)), reconnected)
 	return nil
 }
 
-func (c *agentCommand) checkFlags() (err error) {
+// firstReading returns nil for an agent that is to wait for libvirtd.
+func (c *agentCommand) firstReading(ctx context.Context, log *slog.Logger) (*messages.NodeReport, error) {
+	switch {
+	case c.source.libvirt == nil:
+		if c.source.usagePath == "" {
+			log.Warn("without --libvirt or --usage, the machine is reported as empty and no claim is ever confirmed")
+		}
+		return c.source.probe(ctx)
+	case !c.print:
+		return nil, nil
+	}
+	reading, err := libvirt.Read(ctx, *c.source.libvirt)
+	if err != nil {
+		return nil, fmt.Errorf("%s: %w", c.source.libvirt.URI.Redacted(), err)
+	}
+	return c.source.reportOf(reading), nil
+}
+
+func (c *agentCommand) checkFlags(command *cobra.Command) (err error) {
+	if c.source.libvirt, err = c.libvirt.options(command); err != nil {
+		return err
+	}
 	if c.source.host == "" {
 		if c.source.host, err = os.Hostname(); err != nil {
 			return cli.Usagef("this machine has no name (%w); give one with --host", err)

@@ -13,6 +13,7 @@ import (
 	"github.com/shirou/gopsutil/v4/host"
 	"github.com/shirou/gopsutil/v4/mem"
 
+	"github.com/novasched/novasched/cmd/internal/libvirt"
 	"github.com/novasched/novasched/messages"
 )
 
@@ -20,6 +21,8 @@ import (
 type source struct {
 	host, node          string
 	diskPath, usagePath string
+	// libvirt is nil if the agent reads the machine itself.
+	libvirt *libvirt.Options
 }
 
 // probe reports the machine as if it ran no instance, but for the huge pages that the kernel knows to be taken.
@@ -41,21 +44,25 @@ func (s *source) probe(ctx context.Context) (*messages.NodeReport, error) {
 		Host: s.host, Node: s.node,
 		VCPUs: int64(threads), MemoryMB: int64(memory.Total >> 20), LocalGB: int64(space.Total >> 30),
 		DiskAvailableLeast: new(int64(space.Free >> 30)),
-		Traits:             traitsOf(arch, processors[0].Flags),
+		Traits:             traitsOfMachine(arch, processors[0].Flags, topology),
 		SupportedInstances: [][3]string{{arch, "kvm", "hvm"}, {arch, "qemu", "hvm"}},
 		NUMATopology:       topology,
 	}
-	shape := shapeOf(topology)
-	if shape["threads"] > 1 {
-		report.Traits = append(report.Traits, "HW_CPU_HYPERTHREADING")
-	}
-	slices.Sort(report.Traits)
 	info, err := json.Marshal(map[string]any{
 		"arch": arch, "vendor": cmp.Or(libvirtNames[processors[0].VendorID], processors[0].VendorID),
-		"model": processors[0].ModelName, "features": featuresOf(processors[0].Flags), "topology": shape,
+		"model": processors[0].ModelName, "features": featuresOf(processors[0].Flags), "topology": shapeOf(topology),
 	})
 	report.CPUInfo = string(info)
 	return report, err
+}
+
+func traitsOfMachine(arch string, flags []string, topology *messages.NUMATopology) []string {
+	traits := traitsOf(arch, flags)
+	if shapeOf(topology)["threads"] > 1 {
+		traits = append(traits, "HW_CPU_HYPERTHREADING")
+	}
+	slices.Sort(traits)
+	return slices.Compact(traits)
 }
 
 // shapeOf counts as libvirt does: sockets in a cell, cores in a socket, threads in a core.

@@ -12,6 +12,7 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/novasched/novasched/cmd/internal/libvirt"
 	"github.com/novasched/novasched/messages"
 )
 
@@ -108,15 +109,10 @@ func (s *sysfs) parse(name, text string) int64 {
 
 func (s *sysfs) number(name string) int64 { return s.parse(name, s.text(name)) }
 
-// cpus reads a list such as 0-3,8.
-func (s *sysfs) cpus(name string) (cpus []int64) {
-	const mostCPUs = 1 << 16
-	for span := range strings.FieldsFuncSeq(s.text(name), func(r rune) bool { return r == ',' }) {
-		first, last, _ := strings.Cut(span, "-")
-		end := min(s.parse(name, cmp.Or(last, first)), mostCPUs)
-		for cpu := s.parse(name, first); cpu <= end && s.err == nil; cpu++ {
-			cpus = append(cpus, cpu)
-		}
+func (s *sysfs) cpus(name string) []int64 {
+	cpus, err := libvirt.ParseCPUs(s.text(name))
+	if err != nil {
+		s.err = cmp.Or(s.err, fmt.Errorf("%s %w", name, err))
 	}
 	return cpus
 }

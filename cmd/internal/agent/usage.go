@@ -43,7 +43,11 @@ func (s *source) merge(machine *messages.NodeReport, text []byte) (*messages.Nod
 	if text == nil {
 		return asReport(machine.Host, machine)
 	}
-	report, err := mergeUsage(machine, text)
+	merge := mergeUsage
+	if s.libvirt != nil {
+		merge = mergeSettings
+	}
+	report, err := merge(machine, text)
 	if invalid, ok := errors.AsType[*messages.Error](err); ok {
 		err = errors.New(invalid.Message)
 	}
@@ -61,10 +65,8 @@ func mergeUsage(machine *messages.NodeReport, text []byte) (*messages.NodeReport
 	if err := checkUsage(machine, usage); err != nil {
 		return nil, err
 	}
-	var fields object
-	if payload, err := messages.JSON.Marshal(machine); err != nil {
-		return nil, err
-	} else if err := json.Unmarshal(payload, &fields); err != nil {
+	fields, err := fieldsOf(machine)
+	if err != nil {
 		return nil, err
 	}
 	// What the file system holds is a truer default than nothing.
@@ -76,10 +78,13 @@ func mergeUsage(machine *messages.NodeReport, text []byte) (*messages.NodeReport
 	if err != nil {
 		return nil, err
 	}
+	if err := sumSizes(report, usage); err != nil {
+		return nil, err
+	}
 	if report.VCPUsUsed < report.VCPUsReserved || report.MemoryMBUsed < report.MemoryMBReserved || report.LocalGBUsed < report.LocalGBReserved {
 		return nil, errors.New("vcpus_used, memory_mb_used and local_gb_used must include what is reserved")
 	}
-	report.Traits = slices.Compact(slices.Sorted(slices.Values(slices.Concat(machine.Traits, report.Traits))))
+	addTraits(report, machine)
 	if dedicated := separateDedicatedCPUs(report.NUMATopology); usage["vcpus"] == nil {
 		report.VCPUs = max(report.VCPUs-dedicated, 0)
 	}
@@ -87,6 +92,72 @@ func mergeUsage(machine *messages.NodeReport, text []byte) (*messages.NodeReport
 		report.SupportedInstances = [][3]string{{machine.SupportedInstances[0][0], kind, "hvm"}}
 	}
 	return report, nil
+}
+
+// measuredFields are those that libvirt knows better than any file.
+var measuredFields = []string{"instances", "instance_sizes", "vcpus_used", "memory_mb_used", "local_gb_used"}
+
+// mergeSettings lays a file over a reading of libvirt, which has the usage but not what is reserved.
+func mergeSettings(machine *messages.NodeReport, text []byte) (*messages.NodeReport, error) {
+	settings, err := parseUsage(text)
+	if err != nil {
+		return nil, err
+	}
+	if at := slices.IndexFunc(measuredFields, func(name string) bool { return settings[name] != nil }); at >= 0 {
+		return nil, fmt.Errorf("%s: comes from libvirt, and must be left out", measuredFields[at])
+	}
+	fields, err := fieldsOf(machine)
+	if err = cmp.Or(err, checkNames(machine, settings)); err != nil {
+		return nil, err
+	}
+	report, err := asReport(machine.Host, overlay(fields, settings, ""))
+	if err != nil {
+		return nil, err
+	}
+	report.VCPUsUsed += report.VCPUsReserved
+	report.MemoryMBUsed += report.MemoryMBReserved
+	report.LocalGBUsed += report.LocalGBReserved
+	addTraits(report, machine)
+	return report, nil
+}
+
+func fieldsOf(machine *messages.NodeReport) (fields object, err error) {
+	payload, err := messages.JSON.Marshal(machine)
+	if err == nil {
+		err = json.Unmarshal(payload, &fields)
+	}
+	return fields, err
+}
+
+func addTraits(report, machine *messages.NodeReport) {
+	report.Traits = slices.Compact(slices.Sorted(slices.Values(slices.Concat(machine.Traits, report.Traits))))
+}
+
+// sumSizes works out the usage that a file leaves out, if it gives the size of each of its instances.
+func sumSizes(report *messages.NodeReport, usage object) error {
+	vcpus, memoryMB, sized := report.VCPUsReserved, report.MemoryMBReserved, map[string]bool{}
+	for _, size := range report.InstanceSizes {
+		if sized[size.InstanceUUID] {
+			return fmt.Errorf("instance_sizes: %q is there twice", size.InstanceUUID)
+		}
+		sized[size.InstanceUUID], memoryMB = true, memoryMB+size.MemoryMB
+		if size.ExtraSpecs["hw:cpu_policy"] != "dedicated" {
+			vcpus += size.VCPUs
+		}
+	}
+	isWhole := usage["instance_sizes"] != nil && !slices.ContainsFunc(report.Instances, func(id string) bool { return !sized[id] })
+	for _, name := range []string{"vcpus_used", "memory_mb_used"} {
+		if usage[name] == nil && !isWhole {
+			return fmt.Errorf("%s: is required, even when it is 0, unless instance_sizes has every instance", name)
+		}
+	}
+	if usage["vcpus_used"] == nil {
+		report.VCPUsUsed = vcpus
+	}
+	if usage["memory_mb_used"] == nil {
+		report.MemoryMBUsed = memoryMB
+	}
+	return nil
 }
 
 func parseUsage(text []byte) (usage object, err error) {
@@ -105,16 +176,15 @@ func parseUsage(text []byte) (usage object, err error) {
 	return usage, err
 }
 
-// checkUsage refuses a file that would pass for an idle node's, or that is another node's.
+// checkUsage refuses a file whose disk would pass for an empty one, or that is another node's.
 func checkUsage(machine *messages.NodeReport, usage object) error {
-	for _, name := range []string{"vcpus_used", "memory_mb_used"} {
-		if usage[name] == nil {
-			return fmt.Errorf("%s: is required, even when it is 0", name)
-		}
-	}
 	if usage["local_gb"] != nil && usage["local_gb_used"] == nil {
 		return errors.New("local_gb_used: is required with local_gb")
 	}
+	return checkNames(machine, usage)
+}
+
+func checkNames(machine *messages.NodeReport, usage object) error {
 	return cmp.Or(checkName(usage, "host", machine.Host), checkName(usage, "node", cmp.Or(machine.Node, machine.Host)))
 }
 

@@ -42,11 +42,38 @@ func TestADiskFromTheFileHidesTheMeasuredOne(t *testing.T) {
 	}
 }
 
+func TestTheSizesOfAllInstancesGiveTheUsage(t *testing.T) {
+	report, err := mergeUsage(smallMachine(), []byte(`{"memory_mb_reserved": 100, "instance_sizes": [
+		{"instance_uuid": "vm1", "name": "web", "vcpus": 2, "memory_mb": 256},
+		{"instance_uuid": "vm2", "vcpus": 1, "memory_mb": 64, "extra_specs": {"hw:cpu_policy": "dedicated"}}]}`))
+	if err != nil {
+		t.Fatal(err)
+	}
+	expect(t, []any{report.Instances, report.VCPUsUsed, report.MemoryMBUsed, report.InstanceSizes[0].Name}, `[["vm1","vm2"],2,420,"web"]`)
+}
+
+func TestAFileAddsReservesAndTraitsToLibvirtsReading(t *testing.T) {
+	machine := smallMachine()
+	machine.MemoryMBUsed = 256
+	report, err := mergeSettings(machine, []byte(`{"memory_mb_reserved": 100, "traits": ["CUSTOM_SSD"]}`))
+	if err != nil {
+		t.Fatal(err)
+	}
+	expect(t, []any{report.MemoryMBUsed, report.Traits}, `[356,["CUSTOM_SSD","HW_ARCH_X86_64"]]`)
+	if _, err := mergeSettings(machine, []byte(`{`+idle+`}`)); err == nil || !strings.Contains(err.Error(), "comes from libvirt") {
+		t.Errorf("usage beside libvirt's: got %v", err)
+	}
+}
+
+const oneSize = `{"instance_uuid": "vm1", "vcpus": 1, "memory_mb": 1}`
+
 var badUsage = map[string]struct{ text, want string }{
 	"a truncated file":         {"", "empty"},
 	"an empty map":             {"{}", "vcpus_used: is required"},
 	"a list":                   {"[]", "JSON map"},
 	"instances without usage":  {`{"instances": ["vm1"], "vcpus_used": 1}`, "memory_mb_used: is required"},
+	"sizes of some instances":  {`{"instances": ["vm2"], "instance_sizes": [` + oneSize + `]}`, "vcpus_used: is required"},
+	"one size twice":           {`{"instance_sizes": [` + oneSize + `,` + oneSize + `]}`, "twice"},
 	"a negative count":         {`{"vcpus_used": -1, "memory_mb_used": 0}`, "vcpus_used: must be a whole number"},
 	"a field given twice":      {`{` + idle + `, "vcpus_used": 3}`, "vcpus_used"},
 	"the tail of an old file":  {`{` + idle + `}, "instances": []}`, "payload"},

@@ -28,8 +28,8 @@ $(GOLANGCI_LINT):
 apidiff: ## fail if a program written against the release would no longer compile
 	test/release/apidiff.sh
 
-cluster: ## three NATS servers and three workers on loopback, until Ctrl-C
-	$(GO) run ./test/cluster
+cluster: ## three NATS servers and three workers on loopback, until Ctrl-C; CELLS=4 for cells behind routers
+	$(GO) run ./test/cluster -cells $(or $(CELLS),0)
 
 faults: ## at least 50 kills of real processes under load
 	$(GO) test ./test/faults -run Kills -v -timeout 30m -kills 50

@@ -2,6 +2,7 @@
 
 // Command cluster runs three NATS servers and three workers on loopback, until
 // Ctrl-C. It builds both programs from this module, so run it in the checkout.
+// With -cells it runs that many cells, and routers, in place of the three workers.
 // Arguments after the flags go to each worker:
 //
 //	go run ./test/cluster -port 5222 -- --config nova.conf
@@ -28,6 +29,7 @@ const size = 3
 
 type cluster struct {
 	port, routePort, httpPort int
+	cells                     int
 	data                      string
 	workerArgs                []string
 }
@@ -36,7 +38,8 @@ func main() {
 	var c cluster
 	flag.IntVar(&c.port, "port", 4222, "the first of three ports for clients")
 	flag.IntVar(&c.routePort, "route-port", 6222, "the first of three ports between the servers")
-	flag.IntVar(&c.httpPort, "http-port", 9464, "the first of three ports for the workers' metrics")
+	flag.IntVar(&c.httpPort, "http-port", 9464, "the first of the ports for the workers' and routers' metrics")
+	flag.IntVar(&c.cells, "cells", 0, "run this `many` cells, of two workers and one zone each, behind two routers")
 	flag.StringVar(&c.data, "data", "", "a `folder` that keeps the stores and logs (default: a temporary one)")
 	flag.Parse()
 	c.workerArgs = flag.Args()
@@ -48,8 +51,8 @@ func main() {
 	}
 }
 
-func addresses(scheme string, first int) (list []string) {
-	for i := range size {
+func addresses(scheme string, first, count int) (list []string) {
+	for i := range count {
 		list = append(list, fmt.Sprint(scheme, "127.0.0.1:", first+i))
 	}
 	return list
@@ -57,7 +60,7 @@ func addresses(scheme string, first int) (list []string) {
 
 func (c cluster) run(ctx context.Context) error {
 	// Otherwise the workers would join whichever NATS server has the port.
-	for _, address := range slices.Concat(addresses("", c.port), addresses("", c.routePort), addresses("", c.httpPort)) {
+	for _, address := range slices.Concat(addresses("", c.port, size), addresses("", c.routePort, size), addresses("", c.httpPort, len(c.services()))) {
 		listener, err := net.Listen("tcp", address)
 		if err != nil {
 			return fmt.Errorf("%w; choose other ports with -port, -route-port and -http-port", err)
@@ -86,6 +89,9 @@ func (c cluster) run(ctx context.Context) error {
 	if err == nil {
 		err = waitReady(ctx, members)
 	}
+	if err == nil {
+		err = c.spreadLeaders(ctx)
+	}
 	if err != nil {
 		return err
 	}
@@ -93,14 +99,14 @@ func (c cluster) run(ctx context.Context) error {
 		fmt.Printf("%-8s  pid %-7d  %s\n", m.name, m.command.Process.Pid, m.url)
 	}
 	fmt.Printf("\nLogs are in %s. Ctrl-C stops everything. In another terminal:\n\n  export NATS_URL=%s\n",
-		c.data, strings.Join(addresses("nats://", c.port), ","))
+		c.data, strings.Join(addresses("nats://", c.port, size), ","))
 	<-ctx.Done()
 	return nil
 }
 
 // start returns those that started, with an error too.
 func (c cluster) start(programs string) (members []*member, err error) {
-	urls := addresses("nats://", c.port)
+	urls := addresses("nats://", c.port, size)
 	for i, url := range urls {
 		name := fmt.Sprint("nats-", i+1)
 		config := filepath.Join(programs, name+".conf")
@@ -108,17 +114,16 @@ func (c cluster) start(programs string) (members []*member, err error) {
 listen: "127.0.0.1:%d"
 jetstream {store_dir: %q, sync_interval: always}
 cluster {name: novasched, listen: "127.0.0.1:%d", routes: ["%s"]}
-`, name, c.port+i, filepath.Join(c.data, name), c.routePort+i, strings.Join(addresses("nats://", c.routePort), `", "`))
+`, name, c.port+i, filepath.Join(c.data, name), c.routePort+i, strings.Join(addresses("nats://", c.routePort, size), `", "`))
 		if err := os.WriteFile(config, []byte(text), 0o600); err != nil {
 			return nil, err
 		}
 		members = append(members, &member{name: name, url: url, command: exec.Command(filepath.Join(programs, "nats-server"), "--config", config)})
 	}
-	for i, address := range addresses("", c.httpPort) {
-		args := append([]string{"serve", "--nats", strings.Join(urls, ","), "--http", address, "--set", fmt.Sprint("novasched.replicas=", size)}, c.workerArgs...)
-		members = append(members, &member{
-			name: fmt.Sprint("worker-", i+1), url: "http://" + address, command: exec.Command(filepath.Join(programs, "novasched"), args...),
-		})
+	services := c.services()
+	for i, address := range addresses("", c.httpPort, len(services)) {
+		args := slices.Concat(services[i].args, []string{"--nats", strings.Join(urls, ","), "--http", address})
+		members = append(members, &member{name: services[i].name, url: "http://" + address, command: exec.Command(filepath.Join(programs, "novasched"), args...)})
 	}
 	for i, m := range members {
 		if err := m.start(c.data); err != nil {

@@ -33,6 +33,14 @@ const (
 	recordBytes   = 1024
 )
 
+// LimitNames lists the names that OverLimit may have. It serves only the engine.
+func LimitNames() (names []string) {
+	for _, b := range []*bound{nodesOfHost, bytesOfHost, allNodes, allBytes, strayHosts, namedHosts, allAggregates, allPendingClaims} {
+		names = append(names, b.name)
+	}
+	return names
+}
+
 // OverLimit counts, by the limit's name, the operations that this map has
 // refused since it was made or restored. It serves only the engine.
 func (m *HostStateMap) OverLimit() map[string]int64 { return maps.Clone(m.refusals) }

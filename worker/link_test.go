@@ -20,6 +20,8 @@ type link struct {
 	reached atomic.Bool
 	opened  chan struct{}
 	open    func()
+	// While a test holds held, what the server has sent waits in the socket.
+	held sync.RWMutex
 }
 
 func newLink(holdAt string) *link {
@@ -50,4 +52,11 @@ func (c linkConn) Write(p []byte) (int, error) {
 		p = bytes.ReplaceAll(p, []byte("$JS.API.STREAM.INFO."), []byte("$XX.API.STREAM.INFO."))
 	}
 	return c.Conn.Write(p)
+}
+
+func (c linkConn) Read(p []byte) (int, error) {
+	n, err := c.Conn.Read(p)
+	c.held.RLock()
+	defer c.held.RUnlock()
+	return n, err
 }

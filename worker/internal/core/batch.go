@@ -107,9 +107,7 @@ func (c *Core) Outstanding() uint64 { return c.sent.number }
 func (c *Core) Fold(r *state.Record) (outcomes []state.Outcome, expired int) {
 	outcomes, expired = c.fleet.Apply(r)
 	c.assumed = 0
-	if r.Worker != "" && r.Worker != c.ID {
-		c.accompanied = lastingClaims
-	}
+	c.noteWriter(r)
 	if r.Worker != c.ID || r.Number != c.sent.number || len(outcomes) != len(c.sent.tasks) {
 		return outcomes, expired
 	}

@@ -40,6 +40,11 @@ type Options struct {
 	MaxPayload int
 	// Head is the journal's last sequence at the time when the map was restored.
 	Head uint64
+	// Relay, unless nil, lets the worker leave its requests for claims to the decider.
+	// Others forward to this worker if its ID begins with DeciderPrefix.
+	Relay Relay
+	// Offload, unless nil, runs the encoding of a listing away from the Core. ListingSent must be called after it.
+	Offload func(send func())
 }
 
 // Core answers tasks. It is not safe for concurrent use.
@@ -47,12 +52,14 @@ type Options struct {
 // Every task is in held from Submit until it is answered. Besides, a task that
 // is not answered is in exactly one of these places:
 //
-//	arrived   it reads, and it is not yet known how far the journal had got when it came
-//	asking    as in arrived, and a reading of the head is on its way for it
-//	gates     it waits until the fold has got to a known place
-//	ready     it can be done now
-//	events    as in ready, but it goes first, so that an overload cannot take hosts down
-//	a batch   its operation is in open or in sent, and it waits for the fold's verdict
+//	forwarding  it is a request that the decider is to answer
+//	arrived     it reads, and it is not yet known how far the journal had got when it came
+//	asking      as in arrived, and a reading of the head is on its way for it
+//	gates       it waits until the fold has got to a known place
+//	ready       it can be done now
+//	listings    as in ready, but it is a listing, and waits for the one before to be sent
+//	events      as in ready, but it goes first, so that an overload cannot take hosts down
+//	a batch     its operation is in open or in sent, and it waits for the fold's verdict
 //
 // A task that reads reaches ready only through a gate. So whatever was
 // acknowledged before it came is in the state that answers it.
@@ -70,6 +77,14 @@ type Core struct {
 	readingHead   bool
 	gates         []gate
 	events, ready []*Task
+	listings      []*Task
+	// sendingListing is set from Offload until ListingSent.
+	sendingListing bool
+
+	election   election
+	forwarding forwarding
+	// now is the time of the last Tick.
+	now time.Time
 
 	// open is the batch that grows. sent is the one that is outstanding, and has the number 0 while none is.
 	open, sent batch
@@ -84,7 +99,7 @@ type Core struct {
 	// serial counts the claims that this Core has proposed.
 	serial uint64
 	// These count down the claims that still get more candidates, because
-	// another worker has written lately, or has taken a candidate of ours.
+	// another worker has decided lately, or has taken a candidate of ours.
 	accompanied, contended int
 }
 
@@ -135,6 +150,8 @@ func (c *Core) Fleet() *state.HostStateMap {
 func (c *Core) Submit(t *Task) {
 	c.held = append(c.held, t)
 	switch {
+	case c.forwards(t):
+		c.forwarding.outbox = append(c.forwarding.outbox, t)
 	case t.reads() || state.FormatOf(t.Op) > c.fleet.Format() || t.ChangeID != "" && c.fleet.Format() < 2:
 		// A change that needs a later format, if only for its id, reads the format, since an upgrade may just have been acknowledged.
 		c.arrived = append(c.arrived, t)
@@ -164,6 +181,7 @@ func (c *Core) Step() (more bool) {
 		c.found()
 		return false
 	}
+	c.forward()
 	c.gates = slices.DeleteFunc(c.gates, func(g gate) bool {
 		passed := g.seq <= c.fleet.Seq() && g.batch <= c.settled
 		if passed {
@@ -185,10 +203,11 @@ func (c *Core) Step() (more bool) {
 		c.asking, c.arrived, c.readingHead = c.arrived, nil, true
 		c.port.ReadHead()
 	}
+	c.listOne()
 	for len(c.held) > 0 && c.held[0].answered {
 		c.held[0], c.held = nil, c.held[1:]
 	}
-	return !c.open.full && len(c.events)+len(c.ready) > 0
+	return !c.open.full && len(c.events)+len(c.ready) > 0 || len(c.listings) > 0 && !c.sendingListing
 }
 
 // work returns the tasks that are left.
@@ -210,7 +229,7 @@ func (c *Core) perform(t *Task) bool {
 	case t.Job != nil:
 		return c.decide(t)
 	case t.List != nil:
-		t.answer(c.list(t))
+		c.listings = append(c.listings, t)
 		return true
 	default:
 		return c.change(t)
@@ -219,7 +238,7 @@ func (c *Core) perform(t *Task) bool {
 
 // Idle says whether every task has been answered.
 func (c *Core) Idle() bool {
-	return !slices.ContainsFunc(c.held, func(t *Task) bool { return !t.answered })
+	return !c.sendingListing && !slices.ContainsFunc(c.held, func(t *Task) bool { return !t.answered })
 }
 
 // Expire gives up the tasks whose deadline has passed.
@@ -247,6 +266,8 @@ func (c *Core) Abandon(cause string) {
 	}
 	c.Fleet()
 	c.held, c.arrived, c.asking, c.gates, c.events, c.ready, c.inFlight = nil, nil, nil, nil, nil, nil, nil
+	c.listings = nil
+	c.forwarding.abandon()
 	c.settled = c.open.number
 	c.open, c.sent = batch{number: c.open.number + 1}, batch{}
 }

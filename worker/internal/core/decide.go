@@ -10,7 +10,7 @@ import (
 // or a change can void one, so its alternates are enough.
 const (
 	loneCandidates = 3
-	fewCandidates  = 8  // while other workers write
+	fewCandidates  = 8  // while other workers decide
 	manyCandidates = 32 // after a better candidate was taken
 	// lastingClaims is for how many claims those last.
 	lastingClaims = 256
@@ -50,6 +50,9 @@ func (c *Core) decide(t *Task) (done bool) {
 			last = c.sent.number
 		}
 		c.gates = append(c.gates, gate{batch: last, tasks: []*Task{t}})
+	case t.elsewhere && reply.Error != nil && reply.Error.Code == messages.NoValidHost:
+		// A caller that has asked only once takes a refusal to mean that nothing is claimed.
+		t.Fail(messages.Errorf(messages.Unavailable, "no host has room now, but a worker that did not answer may yet place the request; %s", retryAdvice))
 	case !c.replyFits(t, &reply):
 	case decision == nil:
 		t.answer(&reply)

@@ -20,7 +20,35 @@ const (
 	replyOverhead = 4096
 )
 
-func (c *Core) list(t *Task) any {
+// listOne answers the oldest listing, unless the one before is still being sent. It only
+// copies the rows. Fitting them to a message and encoding them, which cost far more, are offloaded.
+func (c *Core) listOne() {
+	if c.sendingListing || len(c.listings) == 0 {
+		return
+	}
+	t := c.listings[0]
+	c.listings[0], c.listings = nil, c.listings[1:]
+	if t.answered {
+		return
+	}
+	reply := c.list(t)
+	if c.Offload == nil {
+		t.answer(reply())
+		return
+	}
+	t.answered, c.sendingListing = true, true
+	c.Offload(func() { t.Reply(reply()) })
+}
+
+// ListingSent answers Offload.
+func (c *Core) ListingSent() { c.sendingListing = false }
+
+// A listing returns a reply. It reads nothing that the Core may change, so any goroutine may call it.
+type listing func() any
+
+func fixed(reply any) listing { return func() any { return reply } }
+
+func (c *Core) list(t *Task) listing {
 	fleet := c.Fleet()
 	switch q := t.List.(type) {
 	case *HostsQuery:
@@ -36,17 +64,17 @@ func (c *Core) list(t *Task) any {
 	case *messages.InstancesQuery:
 		return c.listInstances(t, q)
 	case *messages.JournalQuery:
-		return c.journalStatus()
+		return fixed(c.journalStatus())
 	}
 	panic(fmt.Sprintf("core: no RPC lists by a %T", t.List))
 }
 
 // listInstances counts instances against the limit, and not rows, so that the rows of one stay together.
-func (c *Core) listInstances(t *Task, q *messages.InstancesQuery) any {
+func (c *Core) listInstances(t *Task, q *messages.InstancesQuery) listing {
 	var warnings []string
 	if c.fleet.Format() < 2 {
 		if q.ProjectID != "" || q.Name != "" {
-			return &messages.Reply{Error: state.NeedsUpgrade("finding instances by name or project")}
+			return fixed(&messages.Reply{Error: state.NeedsUpgrade("finding instances by name or project")})
 		}
 		warnings = []string{state.NeedsUpgrade("knowing more of an instance than its place").Message}
 	}
@@ -67,14 +95,17 @@ func (c *Core) listInstances(t *Task, q *messages.InstancesQuery) any {
 func pageLimit(limit int64) int { return int(min(cmp.Or(limit, defaultPage), largestPage)) }
 
 // page cuts rows, of which there is one more than the limit if the list goes on, to what fits a message.
-func page[Row any](c *Core, t *Task, rows []Row, limit int64, cursor func(Row) string, wrap func([]Row, string) any) any {
-	for n := min(len(rows), pageLimit(limit)); ; n /= 2 {
-		next := ""
-		if n < len(rows) {
-			next = cursor(rows[n-1])
-		}
-		if reply := wrap(rows[:n], next); n <= 1 || encodedSize(t.Encoding, reply) <= c.MaxPayload {
-			return reply
+func page[Row any](c *Core, t *Task, rows []Row, limit int64, cursor func(Row) string, wrap func([]Row, string) any) listing {
+	encoding, most := t.Encoding, c.MaxPayload
+	return func() any {
+		for n := min(len(rows), pageLimit(limit)); ; n /= 2 {
+			next := ""
+			if n < len(rows) {
+				next = cursor(rows[n-1])
+			}
+			if reply := wrap(rows[:n], next); n <= 1 || encodedSize(encoding, reply) <= most {
+				return reply
+			}
 		}
 	}
 }
@@ -82,7 +113,7 @@ func page[Row any](c *Core, t *Task, rows []Row, limit int64, cursor func(Row) s
 // A host's name holds no space, so a space can end it in a cursor.
 func hostCursor(row messages.HostRow) string { return row.Host + " " + row.Node }
 
-func (c *Core) listHosts(t *Task, q *HostsQuery) any {
+func (c *Core) listHosts(t *Task, q *HostsQuery) listing {
 	nodes := c.fleet.Nodes()
 	if q.Host != "" {
 		nodes = c.fleet.NodesOf(q.Host)
@@ -111,7 +142,7 @@ func (c *Core) listHosts(t *Task, q *HostsQuery) any {
 	})
 }
 
-func (c *Core) listAggregates(t *Task, q *messages.AggregatesQuery) any {
+func (c *Core) listAggregates(t *Task, q *messages.AggregatesQuery) listing {
 	rows := []messages.Aggregate{}
 	for _, a := range c.fleet.Aggregates() {
 		if a.Name > q.After && len(rows) <= pageLimit(q.Limit) {

@@ -13,6 +13,8 @@ type Task struct {
 	// Job is a select_destinations request, and Payload that request as it came.
 	Job     *scheduler.Job
 	Payload []byte
+	// Forwarded says that the request came from another worker, and not from its caller.
+	Forwarded bool
 	// List is a *HostsQuery or a *ClaimsQuery, or the payload of any other RPC that only reads.
 	List any
 	// Op is a change or an event.
@@ -29,6 +31,8 @@ type Task struct {
 	answered bool
 	decided  messages.Reply
 	losses   int
+	// elsewhere says that the request was taken back from a decider which may yet place it.
+	elsewhere bool
 }
 
 // The queries of the two RPCs that share a message.
@@ -53,7 +57,7 @@ func (t *Task) isEvent() bool {
 func (t *Task) effort() int {
 	const scan = 64
 	switch {
-	case t.List != nil || t.Job != nil && t.Job.Request.Explain:
+	case t.Job != nil && t.Job.Request.Explain:
 		return scan
 	case t.Job != nil:
 		return len(t.Job.Request.InstanceUUIDs)

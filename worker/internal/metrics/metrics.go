@@ -12,12 +12,15 @@ import (
 
 	"github.com/novasched/novasched/filters"
 	"github.com/novasched/novasched/messages"
+	"github.com/novasched/novasched/state"
 )
 
 // Metrics is safe for concurrent use.
 type Metrics struct {
 	LostRaces, ExpiredClaims, Snapshots, Rebuilds prometheus.Counter
 	DroppedReports, DroppedHeartbeats             prometheus.Counter
+	Forwarded                                     prometheus.Counter
+	OverLimit                                     *prometheus.CounterVec
 
 	registry  *prometheus.Registry
 	decisions *prometheus.CounterVec
@@ -27,11 +30,12 @@ type Metrics struct {
 
 	hosts                              *prometheus.GaugeVec
 	ready, pending, seq, lag, inflight prometheus.Gauge
+	decider                            prometheus.Gauge
 }
 
 // Gauges are what is measured when somebody asks.
 type Gauges struct {
-	Ready                             bool
+	Ready, Decider                    bool
 	HostsUp, HostsDown, HostsDisabled int
 	PendingClaims, Queued             int
 	Seq, Lag                          uint64
@@ -58,6 +62,11 @@ func New() *Metrics {
 		Snapshots:      counter("snapshots_total", "Snapshots that this worker saved."),
 		Rebuilds:       counter("rebuilds_total", "Times that this worker dropped its state, because the journal was purged past it or replaced."),
 		DroppedReports: dropped.WithLabelValues("report"), DroppedHeartbeats: dropped.WithLabelValues("heartbeat"),
+		Forwarded: counter("forwarded_requests_total", "Requests that this worker passed to the decider."),
+		OverLimit: f.NewCounterVec(prometheus.CounterOpts{
+			Name: "over_limit_total", Help: "Reports, heartbeats, changes and claims that a limit on the state refused. Every worker counts each.",
+		}, []string{"limit"}),
+		decider: gauge("decider", "1 while this worker takes itself for the one that decides."),
 		decisions: f.NewCounterVec(prometheus.CounterOpts{
 			Name: "decisions_total", Help: "Replies to select_destinations, by outcome and by the filter that left no host.",
 		}, []string{"outcome", "filter"}),
@@ -75,6 +84,9 @@ func New() *Metrics {
 	m.placed, m.dryRuns = m.decisions.WithLabelValues("placed", ""), m.decisions.WithLabelValues("dry_run", "")
 	for _, outcome := range outcomes {
 		m.decisions.WithLabelValues(outcome, "")
+	}
+	for _, limit := range state.LimitNames() {
+		m.OverLimit.WithLabelValues(limit)
 	}
 	for _, filter := range filters.All() {
 		m.decisions.WithLabelValues(outcomes[messages.NoValidHost], filter.Name)
@@ -115,11 +127,9 @@ func (m *Metrics) Answered(method messages.Method, dryRun bool, err *messages.Er
 func (m *Metrics) Handler(measure func() Gauges) http.Handler {
 	serve := promhttp.HandlerFor(m.registry, promhttp.HandlerOpts{})
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		g, ready := measure(), 0.0
-		if g.Ready {
-			ready = 1
-		}
-		m.ready.Set(ready)
+		g, number := measure(), map[bool]float64{true: 1}
+		m.ready.Set(number[g.Ready])
+		m.decider.Set(number[g.Decider])
 		m.hosts.WithLabelValues("up").Set(float64(g.HostsUp))
 		m.hosts.WithLabelValues("down").Set(float64(g.HostsDown))
 		m.hosts.WithLabelValues("disabled").Set(float64(g.HostsDisabled))

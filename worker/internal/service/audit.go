@@ -23,7 +23,11 @@ func (ss *session) audit() {
 
 func (ss *session) noteHazard(hazard error) {
 	w := &ss.watch
-	if w.hazard = hazard; hazard == nil {
+	if w.hazard != nil && hazard == nil {
+		ss.core.Announce() // the batch that was given up may have been the journal's first
+	}
+	w.hazard = hazard
+	if hazard == nil {
 		return
 	}
 	ss.complain(slog.LevelError, "not serving, because the journal is not safe", "cause", hazard)

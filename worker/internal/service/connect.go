@@ -8,6 +8,7 @@ import (
 	"log/slog"
 	"net"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/nats-io/nats.go"
@@ -33,6 +34,9 @@ func (s *Service) connect(ctx context.Context) error {
 		nats.ReconnectHandler(func(nc *nats.Conn) { s.Log.Info("reconnected to NATS", "server", nc.ConnectedAddr()) }),
 		nats.ErrorHandler(func(_ *nats.Conn, _ *nats.Subscription, err error) {
 			if errors.Is(err, nats.ErrPermissionViolation) {
+				if strings.Contains(err.Error(), `Publish to "`+s.forwardSubject("")) {
+					s.forwardingDenied()
+				}
 				s.complain(slog.LevelError, "NATS denies a subject: give this user the worker role of this release's nats-roles.conf", "cause", err)
 				return
 			}

@@ -2,11 +2,13 @@ package service
 
 import (
 	"encoding/json"
+	"log/slog"
 	"maps"
 	"slices"
 	"time"
 
 	"github.com/novasched/novasched/filters/plugin"
+	"github.com/novasched/novasched/messages"
 	"github.com/novasched/novasched/state"
 	"github.com/novasched/novasched/worker/internal/journal"
 )
@@ -17,6 +19,8 @@ func (ss *session) fold(r journal.Record) {
 	ss.outstanding.Store(ss.core.Outstanding())
 	ss.mark, ss.foldedAt = r.Mark, time.Now()
 	ss.watch.unsaved.add(r.Ops, len(r.Entry.Payload))
+	ss.progress.Add(1)
+	ss.countOverLimit(r.Record, outcomes)
 	if r.Seq < ss.liveFrom {
 		return
 	}
@@ -28,6 +32,10 @@ func (ss *session) fold(r journal.Record) {
 	}
 	for i, op := range r.Ops {
 		switch op := op.(type) {
+		case *state.Decision:
+			if r.Worker == ss.core.ID {
+				ss.watch.decidedAt = ss.foldedAt
+			}
 		case *state.DroppedEvent:
 			if r.Worker == "" {
 				ss.Metrics.DroppedReports.Inc()
@@ -39,6 +47,33 @@ func (ss *session) fold(r journal.Record) {
 			}
 		}
 	}
+}
+
+// countOverLimit shows what the fold's limits have refused. Nobody else would tell
+// of a report or a heartbeat, whose sender has been told that it is stored.
+func (ss *session) countOverLimit(r *state.Record, outcomes []state.Outcome) {
+	first := slices.IndexFunc(outcomes, func(o state.Outcome) bool { return o.Status == state.OverLimit })
+	if first < 0 {
+		return
+	}
+	before := ss.watch.overLimit
+	ss.watch.overLimit = ss.core.Fleet().OverLimit()
+	if r.Seq < ss.liveFrom {
+		return
+	}
+	for limit, count := range ss.watch.overLimit {
+		ss.Metrics.OverLimit.WithLabelValues(limit).Add(float64(count - before[limit]))
+	}
+	about := []any{"seq", r.Seq}
+	switch op := r.Ops[first].(type) {
+	case *messages.NodeReport:
+		about = append(about, "host", op.Host)
+	case *messages.Heartbeat:
+		about = append(about, "host", op.Host)
+	case *state.DroppedEvent:
+		about = append(about, "host", op.Host)
+	}
+	ss.complain(slog.LevelWarn, "refused what exceeds a limit: "+outcomes[first].Limit, about...)
 }
 
 // warnOfConfig warns once of each other worker that decides by other settings.

@@ -18,6 +18,8 @@ const callPause = 25 * time.Millisecond
 type outgoing struct {
 	number  uint64
 	payload []byte
+	// pauses is how often the process had been paused when the round that made the batch began.
+	pauses int
 }
 
 // ReadHead implements core.Port.
@@ -30,7 +32,7 @@ func (ss *session) Append(number uint64, payload []byte) {
 	case <-ss.batches: // one that was given up before it was sent
 	default:
 	}
-	ss.batches <- outgoing{number, payload}
+	ss.batches <- outgoing{number: number, payload: payload, pauses: ss.pauses}
 }
 
 // Lost implements core.Port.
@@ -39,6 +41,20 @@ func (ss *session) Lost() { ss.Metrics.LostRaces.Inc() }
 // Panicked implements core.Port.
 func (ss *session) Panicked(requestID string, cause any) {
 	ss.complain(slog.LevelError, "a filter or weigher panicked", "request_id", requestID, "cause", cause, "stack", string(debug.Stack()))
+}
+
+// offload sends a listing from another goroutine. While this worker is deciding, it
+// then keeps the next listing waiting, so that listings take at most a fifth of the loop's time.
+func (ss *session) offload(send func()) {
+	next := time.Now()
+	if next.Sub(ss.watch.decidedAt) < time.Second {
+		next = next.Add(4 * min(next.Sub(ss.now), watchInterval))
+	}
+	ss.helpers.Go(func() {
+		send()
+		pause(ss.ctx, time.Until(next))
+		ss.post(ss.core.ListingSent)
+	})
 }
 
 func (ss *session) readHeads() {
@@ -75,7 +91,9 @@ func (ss *session) appendBatches() {
 // store sends a batch until it is stored, refused, no longer waited for, or too late.
 func (ss *session) store(batch outgoing) {
 	var err error
-	wanted := func() bool { return ss.ctx.Err() == nil && ss.outstanding.Load() == batch.number }
+	wanted := func() bool {
+		return ss.ctx.Err() == nil && ss.outstanding.Load() == batch.number && ss.vigil.countPauses(time.Now()) == batch.pauses
+	}
 	for deadline := time.Now().Add(taskPatience); wanted() && time.Now().Before(deadline); pause(ss.ctx, callPause) {
 		var seq uint64
 		if seq, err = ss.feed.Append(ss.ctx, batch.payload); err == nil {

@@ -25,18 +25,30 @@ func (s *Service) forbidden(replyTo string) bool {
 	return true
 }
 
+// encoded is a reply without an error, which the decider has encoded already.
+type encoded []byte
+
+func failureOf(message any) *messages.Error {
+	if reply, ok := message.(*messages.Reply); ok {
+		return reply.Error
+	}
+	return nil
+}
+
 // reply sends a message, and returns the error that it holds.
 func (s *Service) reply(to string, encoding messages.Encoding, message any) *messages.Error {
-	var failure *messages.Error
-	if reply, ok := message.(*messages.Reply); ok {
-		failure = reply.Error
-	}
+	failure := failureOf(message)
 	if to == "" {
 		return failure
 	}
 	msg := nats.Msg{Subject: to}
 	var err error
-	if msg.Data, err = encoding.Marshal(message); failure != nil {
+	if payload, isEncoded := message.(encoded); isEncoded {
+		msg.Data = payload
+	} else {
+		msg.Data, err = encoding.Marshal(message)
+	}
+	if failure != nil {
 		msg.Header = nats.Header{
 			micro.ErrorHeader:     {headerText(failure.Message)},
 			micro.ErrorCodeHeader: {strconv.Itoa(failure.Code.Status())},

@@ -58,10 +58,12 @@ type Service struct {
 	queued, queuedBytes atomic.Int64
 	queueLength         int64
 
-	// membership guards member and heartbeats.
-	membership sync.Mutex
-	member     micro.Service // nil while outside the queue group
-	heartbeats *nats.Subscription
+	// membership guards member and the two subscriptions that come and go with it.
+	membership            sync.Mutex
+	member                micro.Service // nil while outside the queue group
+	heartbeats, forwarded *nats.Subscription
+
+	vigil vigil
 
 	current     atomic.Pointer[session]
 	trouble     atomic.Pointer[error] // why it is not ready
@@ -97,6 +99,9 @@ func (s *Service) Ready() error {
 	if !s.nc.IsConnected() {
 		return errors.New("NATS is away")
 	}
+	if s.vigil.stale(time.Now()) {
+		return errors.New("it was paused, or is behind with what NATS has sent it")
+	}
 	if current := s.current.Load(); current != nil {
 		return current.journalTrouble()
 	}
@@ -120,6 +125,13 @@ func (s *Service) Run(ctx context.Context) error {
 		return err
 	}
 	defer s.disconnect()
+	// Nothing is subscribed yet, so nothing has waited. The vigil outlasts ctx, for what is answered after that has ended.
+	s.vigil.prove(time.Now(), time.Now())
+	vigilant, endVigil := context.WithCancel(context.WithoutCancel(ctx))
+	var vigil sync.WaitGroup
+	vigil.Go(func() { s.keepVigil(vigilant) })
+	defer vigil.Wait()
+	defer endVigil()
 	for ctx.Err() == nil {
 		err := s.runSession(ctx)
 		s.leave(err)
@@ -158,8 +170,20 @@ func (s *Service) report(err error) {
 
 func (s *Service) refuseQueued(cause string) {
 	for _, queue := range [...]chan *core.Task{s.tasks, s.events} {
-		for len(queue) > 0 {
-			(<-queue).Fail(messages.Errorf(messages.Unavailable, "%s; retry with the same request_id", cause))
+		takeEach(queue, func(t *core.Task) {
+			t.Fail(messages.Errorf(messages.Unavailable, "%s; retry with the same request_id", cause))
+		})
+	}
+}
+
+// takeEach takes the tasks that a queue holds now. It never waits, even if another goroutine takes some of them.
+func takeEach(queue chan *core.Task, take func(*core.Task)) {
+	for range len(queue) {
+		select {
+		case t := <-queue:
+			take(t)
+		default:
+			return
 		}
 	}
 }
@@ -179,34 +203,4 @@ func pause(ctx context.Context, d time.Duration) {
 	case <-ctx.Done():
 	case <-timer.C:
 	}
-}
-
-// Measure reads the gauges. Those of the fleet are 0 while there is no state.
-func (s *Service) Measure() metrics.Gauges {
-	own := metrics.Gauges{Ready: s.Ready() == nil, Queued: int(s.queued.Load())}
-	current, downTime := s.current.Load(), s.Settings.DownTime()
-	if current == nil {
-		return own
-	}
-	g := own
-	measured := current.inLoop(func() {
-		fleet := current.core.Fleet()
-		// An idle journal's clock stands still, but hosts go down all the same.
-		idle := time.Since(current.foldedAt)
-		for _, h := range fleet.Nodes() {
-			switch {
-			case h.Service().Disabled:
-				g.HostsDisabled++
-			case h.Up(downTime - idle):
-				g.HostsUp++
-			default:
-				g.HostsDown++
-			}
-		}
-		g.PendingClaims, g.Seq, g.Lag = fleet.PendingClaims(), fleet.Seq(), current.feed.Wanted()-fleet.Seq()
-	})
-	if !measured {
-		return own
-	}
-	return g
 }

@@ -11,6 +11,7 @@ import (
 
 	"github.com/novasched/novasched/worker/internal/core"
 	"github.com/novasched/novasched/worker/internal/journal"
+	"github.com/novasched/novasched/worker/internal/metrics"
 	"github.com/novasched/novasched/worker/internal/options"
 )
 
@@ -43,9 +44,18 @@ type session struct {
 	outstanding atomic.Uint64
 	// appendErr is why the last batch was not stored, or nil if it was.
 	appendErr atomic.Pointer[error]
+	// progress grows whenever the loop has done something. evicted tells the loop
+	// that it made none for so long that the worker has left the queue group.
+	progress atomic.Uint64
+	evicted  atomic.Bool
+	// gauges are the last that the loop measured.
+	gauges atomic.Pointer[metrics.Gauges]
 
 	// Only the loop reads or writes the fields below.
 
+	// now is when the loop's round began, and pauses is how many of the process's pauses it had dealt with by then.
+	now    time.Time
+	pauses int
 	// mark identifies the last record that was folded, and foldedAt is when that happened.
 	mark     journal.Mark
 	foldedAt time.Time
@@ -68,14 +78,18 @@ func (s *Service) runSession(stop context.Context) error {
 		records: make(chan journal.Record, 256), calls: make(chan func(), 16),
 		headAsked: make(chan struct{}, 1), batches: make(chan outgoing, 1),
 		snapshotDue: make(chan struct{}, 1), storeFull: make(chan struct{}, 1),
-		mark: feed.Mark, foldedAt: time.Now(), liveFrom: feed.Start.Last + 1,
+		mark: feed.Mark, foldedAt: time.Now(), liveFrom: feed.Start.Last + 1, pauses: s.vigil.countPauses(time.Now()),
 	}
 	defer ss.helpers.Wait()
 	defer cancel(nil)
-	ss.core, err = core.New(core.Options{ID: newWorkerID(), Settings: s.Settings, MaxPayload: int(s.nc.MaxPayload()), Head: feed.Start.Last}, feed.Fleet, ss)
+	if ss.core, err = core.New(ss.coreOptions(), feed.Fleet, ss); err != nil {
+		return err
+	}
+	answers, err := s.nc.Subscribe(s.answersPrefix(ss.core.ID)+"*", ss.receiveAnswers)
 	if err != nil {
 		return err
 	}
+	defer answers.Unsubscribe() //nolint:errcheck // it fails only with the connection, which ends it too
 	ss.watch = newWatch(s.Settings, feed)
 	ss.watch.unsaved.unusable = unusable
 	s.setTrouble(errors.New("it is catching up with the journal"))
@@ -85,12 +99,21 @@ func (s *Service) runSession(stop context.Context) error {
 	ss.helpers.Go(ss.appendBatches)
 	ss.helpers.Go(ss.keepSnapshots)
 	ss.helpers.Go(ss.audit)
+	ss.helpers.Go(ss.watchLoop)
 
 	if err = ss.loop(stop.Done(), false); err == nil {
 		err = ss.finish()
 	}
 	ss.core.Abandon("the worker is stopping, or rebuilding its state")
 	return err
+}
+
+func (ss *session) coreOptions() core.Options {
+	o := core.Options{ID: ss.newWorkerID(), Settings: ss.Settings, MaxPayload: int(ss.nc.MaxPayload()), Head: ss.feed.Start.Last, Offload: ss.offload}
+	if ss.Settings.Bool(options.SingleDecider) {
+		o.Relay = ss
+	}
+	return o
 }
 
 // restore notes the snapshots that it had to skip in unusable.
@@ -131,7 +154,9 @@ func (ss *session) loop(stop <-chan struct{}, finishing bool) error {
 	for stopped := false; ; {
 		// While the core has more to do, the select below must not wait.
 		var more <-chan struct{}
+		ss.beginRound()
 		ss.takeWaiting()
+		ss.core.Tick(ss.now)
 		if ss.core.Step() {
 			more = busy
 		}
@@ -161,6 +186,21 @@ func (ss *session) loop(stop <-chan struct{}, finishing bool) error {
 	}
 }
 
+// beginRound gives up what has waited too long, before the core can act on it.
+func (ss *session) beginRound() {
+	ss.progress.Add(1)
+	ss.now = time.Now()
+	if pauses := ss.vigil.countPauses(ss.now); pauses != ss.pauses {
+		ss.pauses = pauses
+		ss.Log.Warn("the worker was paused: refusing what has waited since")
+		ss.core.Abandon("the worker was paused")
+		ss.refuseQueued("the worker was paused")
+		ss.core.Announce() // the batch that was given up may have been the journal's first
+		ss.watch.giveNodesTime(ss.now)
+	}
+	ss.core.Expire(ss.now)
+}
+
 // takeWaiting takes what is there already, so that one batch and one reading of the head serve many.
 func (ss *session) takeWaiting() {
 	for range len(ss.records) {
@@ -169,16 +209,16 @@ func (ss *session) takeWaiting() {
 	for range len(ss.calls) {
 		(<-ss.calls)()
 	}
-	for _, queue := range [...]chan *core.Task{ss.events, ss.tasks} {
-		for range len(queue) {
-			ss.submit(<-queue)
-		}
-	}
+	takeEach(ss.events, ss.submit)
+	takeEach(ss.tasks, ss.submit)
 }
 
 func (ss *session) submit(t *core.Task) {
-	t.Deadline = time.Now().Add(taskPatience)
-	ss.core.Submit(t)
+	if ss.now.Before(t.Deadline) {
+		ss.core.Submit(t)
+	} else {
+		t.Fail(errStale)
+	}
 }
 
 // finish answers what is in flight, including what the server had sent before it heard of our leaving.
@@ -192,25 +232,26 @@ func (ss *session) finish() error {
 	return ss.loop(drained, true)
 }
 
-// post has the loop call a function. It says whether the session was still there to take it.
-func (ss *session) post(call func()) bool {
+// post has the loop call a function, unless the session ends first.
+func (ss *session) post(call func()) {
 	select {
 	case ss.calls <- call:
-		return true
 	case <-ss.ctx.Done():
-		return false
 	}
 }
 
-// inLoop is post that waits for the call to end.
-func (ss *session) inLoop(call func()) bool {
+// inLoop is post that waits for the call to end, and says whether it has. ctx must
+// end with the session or before. If it ends first, the call may still be made.
+func (ss *session) inLoop(ctx context.Context, call func()) bool {
 	done := make(chan struct{})
-	if ss.post(func() { call(); close(done) }) {
-		select {
-		case <-done:
-			return true
-		case <-ss.ctx.Done():
-		}
+	select {
+	case ss.calls <- func() { call(); close(done) }:
+	case <-ctx.Done():
 	}
-	return false
+	select {
+	case <-done:
+		return true
+	case <-ctx.Done():
+		return false
+	}
 }

@@ -100,7 +100,7 @@ func (ss *session) saveSnapshot() error {
 	}
 	var snapshot *state.Snapshot
 	var mark journal.Mark
-	if !ss.inLoop(func() { snapshot, mark = ss.captureUnlessSaved(stored) }) || snapshot == nil {
+	if !ss.inLoop(ss.ctx, func() { snapshot, mark = ss.captureUnlessSaved(stored) }) || snapshot == nil {
 		return nil
 	}
 	began := time.Now()

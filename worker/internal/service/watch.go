@@ -39,6 +39,12 @@ type watch struct {
 	// storedBatch was acknowledged as the entry storedSeq.
 	storedBatch, storedSeq uint64
 
+	// decider is the one that was last logged. decidedAt is when a decision of this worker's was last folded.
+	decider   string
+	decidedAt time.Time
+	// overLimit is what the fold's limits had refused when that was last counted.
+	overLimit map[string]int64
+
 	// warnedOf holds the workers whose other configuration has been logged.
 	warnedOf map[string]bool
 	unsaved  unsaved
@@ -59,12 +65,15 @@ func (w *watch) stored(batch, seq uint64) { w.storedBatch, w.storedSeq = batch, 
 // watchMembership joins the queue group once the worker has caught up.
 func (ss *session) watchMembership(finishing bool) error {
 	w := &ss.watch
+	if ss.evicted.Swap(false) {
+		w.member, w.target = false, ss.feed.Wanted()
+	}
 	if w.member || finishing || w.hazard != nil || ss.mark.Seq < max(w.target, ss.liveFrom-1) || !ss.core.Fleet().Founded() {
 		return nil
 	}
 	w.member, w.target = true, 0
 	fleet := ss.core.Fleet()
-	if err := ss.join(); err != nil {
+	if err := ss.join(ss.core.ID); err != nil {
 		return err
 	}
 	ss.Log.Info("serving", "worker", ss.core.ID, "subject_prefix", string(ss.prefix),
@@ -83,7 +92,6 @@ func (ss *session) tick(now time.Time) {
 	if troubled {
 		ss.core.Expire(now.Add(taskPatience - troubledPatience))
 	}
-	ss.core.Expire(now)
 	switch {
 	case w.member && ss.mark.Seq >= w.target:
 		w.target, w.targetAt = ss.feed.Wanted(), now
@@ -91,6 +99,10 @@ func (ss *session) tick(now time.Time) {
 		ss.Log.Warn("leaving the queue group to catch up with the journal", "lag", ss.feed.Wanted()-ss.mark.Seq)
 		ss.leave(errors.New("it is catching up with the journal"))
 		w.member, w.target = false, ss.feed.Wanted()
+	}
+	if decider := ss.core.Decider(); decider != w.decider && decider != "" {
+		w.decider = decider
+		ss.Log.Info("the decider has changed", "decider", decider, "worker", ss.core.ID)
 	}
 	// If the fold has passed the place where the outstanding batch was stored, and
 	// the core still waits for it, then the journal has something else there.
@@ -118,7 +130,7 @@ func (ss *session) reap(now time.Time) {
 	w := &ss.watch
 	dead, wait := ss.core.Fleet().DeadNodes(w.nodeExpiry, now.Sub(ss.foldedAt))
 	for _, node := range dead {
-		ss.submit(&core.Task{Op: node})
+		ss.submit(&core.Task{Op: node, Deadline: now.Add(taskPatience)})
 	}
 	// A node may wait for a claim to expire, which takes a record to move the clock.
 	if wait == 0 && now.Sub(ss.foldedAt) > time.Second {

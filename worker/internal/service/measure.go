@@ -1,0 +1,46 @@
+package service
+
+import (
+	"context"
+	"time"
+
+	"github.com/novasched/novasched/worker/internal/metrics"
+)
+
+// measurePatience is how long a scrape waits for the loop.
+const measurePatience = time.Second
+
+// Measure reads the gauges. Those of the fleet are 0 while there is no state, and as they last were while the loop is stuck.
+func (s *Service) Measure() metrics.Gauges {
+	var g metrics.Gauges
+	if ss := s.current.Load(); ss != nil {
+		ctx, cancel := context.WithTimeout(ss.ctx, measurePatience)
+		defer cancel()
+		ss.inLoop(ctx, func() { ss.gauges.Store(new(ss.measure())) })
+		if last := ss.gauges.Load(); last != nil && ss.ctx.Err() == nil {
+			g = *last
+		}
+	}
+	g.Ready, g.Queued = s.Ready() == nil, int(s.queued.Load())
+	return g
+}
+
+// measure runs in the loop.
+func (ss *session) measure() (g metrics.Gauges) {
+	fleet := ss.core.Fleet()
+	// An idle journal's clock stands still, but hosts go down all the same.
+	downTime := ss.Settings.DownTime() - time.Since(ss.foldedAt)
+	for _, h := range fleet.Nodes() {
+		switch {
+		case h.Service().Disabled:
+			g.HostsDisabled++
+		case h.Up(downTime):
+			g.HostsUp++
+		default:
+			g.HostsDown++
+		}
+	}
+	g.PendingClaims, g.Seq, g.Lag = fleet.PendingClaims(), fleet.Seq(), ss.feed.Wanted()-fleet.Seq()
+	g.Decider = ss.core.Decider() == ss.core.ID
+	return g
+}

@@ -1,0 +1,95 @@
+package service
+
+import (
+	"cmp"
+	"crypto/rand"
+	"errors"
+	"os"
+	"regexp"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/nats-io/nats.go"
+	"github.com/nats-io/nats.go/micro"
+
+	"github.com/novasched/novasched/messages"
+	"github.com/novasched/novasched/state"
+	"github.com/novasched/novasched/worker/internal/core"
+	"github.com/novasched/novasched/worker/internal/options"
+)
+
+// pendingBytes is how much a subscription may hold before its handler sees it.
+// nats.go drops what exceeds that without a reply, and its default is only 64 MiB.
+// A handler that falls behind refuses without decoding, and so catches up.
+const pendingBytes = 4 * maxQueuedBytes
+
+var release = regexp.MustCompile(`^(0|[1-9]\d*)\.(0|[1-9]\d*)\.(0|[1-9]\d*)`)
+
+// join enters the queue group, and takes the requests that other workers forward to the session of that ID.
+func (s *Service) join(id string) error {
+	s.membership.Lock()
+	defer s.membership.Unlock()
+	if s.member != nil {
+		return nil
+	}
+	member, err := micro.AddService(s.nc, micro.Config{
+		Name: "novasched", Description: "Nova's filter scheduler", QueueGroup: messages.QueueGroup,
+		Version:  cmp.Or(release.FindString(strings.TrimPrefix(s.Version, "v")), "0.0.0"),
+		Metadata: s.metadata(id),
+	})
+	if err != nil {
+		return err
+	}
+	s.member = member
+	if s.heartbeats, err = s.nc.QueueSubscribe(s.prefix.Heartbeat(">"), messages.QueueGroup, s.receiveHeartbeat); err != nil {
+		return err
+	}
+	if s.forwarded, err = s.nc.Subscribe(s.forwardSubject(id), s.receiveForwarded); err != nil {
+		return err
+	}
+	if err := s.forwarded.SetPendingLimits(nats.DefaultSubPendingMsgsLimit, pendingBytes); err != nil {
+		return err
+	}
+	for _, method := range messages.Methods() {
+		handler := micro.HandlerFunc(func(r micro.Request) {
+			s.receiveRPC(method, r.Reply(), r.Headers().Get(messages.ChangeIDHeader), r.Data())
+		})
+		err := member.AddEndpoint(string(method), handler,
+			micro.WithEndpointSubject(s.prefix.RPC(method)), micro.WithEndpointPendingLimits(nats.DefaultSubPendingMsgsLimit, pendingBytes))
+		if err != nil {
+			return err
+		}
+	}
+	_ = s.nc.FlushTimeout(time.Second) // if NATS is away, the subscriptions are sent when it is back
+	s.setTrouble(nil)
+	s.startedOnce.Do(func() { close(s.started) })
+	return nil
+}
+
+// metadata tells novasched journal which worker this is, and the newest stored format that it reads.
+func (s *Service) metadata(id string) map[string]string {
+	hostname, _ := os.Hostname() // without it, the worker is still known by its id
+	return map[string]string{"subject_prefix": string(s.prefix), "format": strconv.Itoa(state.NewestFormat), "worker": id, "hostname": hostname}
+}
+
+// leave quits the queue group. What was already sent to this worker still arrives.
+func (s *Service) leave(why error) {
+	s.membership.Lock()
+	defer s.membership.Unlock()
+	s.setTrouble(cmp.Or(why, errors.New("it is stopping")))
+	if s.member != nil {
+		// These fail only with the connection, which ends the subscriptions too.
+		_, _, _ = s.member.Stop(), s.heartbeats.Drain(), s.forwarded.Drain()
+		s.member = nil
+	}
+}
+
+// newWorkerID names one session in the journal.
+func (s *Service) newWorkerID() string {
+	id := strings.ToLower(rand.Text()[:16])
+	if s.Settings.Bool(options.SingleDecider) {
+		return core.DeciderPrefix + id
+	}
+	return id
+}

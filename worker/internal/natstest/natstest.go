@@ -10,6 +10,7 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
+	"sync"
 	"testing"
 	"time"
 
@@ -56,12 +57,18 @@ func Start(t *testing.T, data, config string) *Server {
 	return s
 }
 
+var portsGiven sync.Map
+
 // FreePort returns a loopback port that is free now. It lies below the kernel's
 // own range, so no connection takes it while its server starts or restarts.
 func FreePort(t *testing.T) (port int) {
 	t.Helper()
 	Eventually(t, "a port is free", func() bool {
 		port = 6000 + rand.IntN(6000)
+		// A stopped server's port is free too, but its clients would reconnect to whichever server took it.
+		if _, given := portsGiven.LoadOrStore(port, true); given {
+			return false
+		}
 		listener, err := net.Listen("tcp", fmt.Sprint("127.0.0.1:", port))
 		return err == nil && listener.Close() == nil
 	})

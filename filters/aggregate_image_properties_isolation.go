@@ -38,6 +38,7 @@ var aggregateImagePropertiesIsolation = Filter{
 			return Check{
 				Reads:  ReadsKind,
 				Key:    key,
+				Cost:   lookupSteps * int64(len(properties)),
 				Passes: func(h *state.HostState) bool { return refusedProperty(h, properties) < 0 },
 				Reason: func(h *state.HostState) string {
 					p := properties[max(0, refusedProperty(h, properties))]

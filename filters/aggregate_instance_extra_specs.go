@@ -21,9 +21,10 @@ var aggregateInstanceExtraSpecsFilter = Filter{
 		if specs == nil {
 			return Check{}, nil
 		}
-		wanted := make([]aggregateSpec, len(specs))
+		wanted, cost := make([]aggregateSpec, len(specs)), int64(0)
 		for i, p := range specs {
 			wanted[i] = aggregateSpec{pair{strings.TrimPrefix(p.key, aggregateScope), p.value}, extraspec.Parse(p.value)}
+			cost += wanted[i].pattern.Steps()
 		}
 		unmet := func(h *state.HostState) int {
 			return slices.IndexFunc(wanted, func(s aggregateSpec) bool { return !slices.ContainsFunc(h.AggregateValuesOf(s.key), s.matches) })
@@ -31,6 +32,7 @@ var aggregateInstanceExtraSpecsFilter = Filter{
 		return Check{
 			Reads:  ReadsKind,
 			Key:    key,
+			Cost:   cost,
 			Passes: func(h *state.HostState) bool { return unmet(h) < 0 },
 			Reason: func(h *state.HostState) string {
 				s := wanted[max(0, unmet(h))]

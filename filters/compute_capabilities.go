@@ -24,7 +24,7 @@ var computeCapabilitiesFilter = Filter{
 			for _, p := range specs {
 				c.add(p, attributes)
 			}
-			return Check{Reads: readsOf(c.stability), Key: key, Passes: c.passes, Reason: c.reason}, nil
+			return Check{Reads: readsOf(c.stability), Key: key, Cost: c.cost, Passes: c.passes, Reason: c.reason}, nil
 		}, nil
 	},
 }
@@ -47,6 +47,7 @@ type capabilities struct {
 	// ifInStats holds the unscoped specs that count only for nodes with that key in their stats.
 	ifInStats map[string]*capability
 	stability attribute.Stability
+	cost      int64
 }
 
 func (c *capabilities) add(p pair, attributes attribute.Table) {
@@ -60,7 +61,7 @@ func (c *capabilities) add(p pair, attributes attribute.Table) {
 	c.stability = min(c.stability, stability)
 	wanted := &capability{p, read, extraspec.Parse(p.value)}
 	if !optional {
-		c.demanded = append(c.demanded, wanted)
+		c.demanded, c.cost = append(c.demanded, wanted), c.cost+wanted.pattern.Steps()
 		return
 	}
 	if c.ifInStats == nil {

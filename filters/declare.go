@@ -20,6 +20,9 @@ func always(check Check) Prepare {
 	return func(*plugin.RequestSpec) (Check, error) { return check, nil }
 }
 
+// lookupSteps is the Check.Cost of looking up one trait or aggregate key on a node.
+const lookupSteps = 6
+
 // keyOf makes a Check.Key that no other list of texts has.
 func keyOf(parts ...string) string {
 	return string(appendKey(make([]byte, 0, 256), parts...))

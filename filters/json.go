@@ -18,7 +18,7 @@ var jsonFilter = Filter{
 			if text == "" {
 				return Check{}, err
 			}
-			q, err := query.Compile(text, attributes)
+			q, err := query.Compile(text, attributes, spec.Budget)
 			if err != nil {
 				return Check{}, fmt.Errorf("scheduler_hints.query: %w", err)
 			}

@@ -26,17 +26,17 @@ var numaTopologyFilter = Filter{
 			if !wantsCells(spec) {
 				return Check{}, nil
 			}
-			return guestFits(spec.Guest), nil
+			return guestFits(spec.Guest, spec.Budget), nil
 		}, nil
 	},
 }
 
 func wantsCells(spec *plugin.RequestSpec) bool { return spec.Guest != nil && len(spec.Guest.Cells) > 0 }
 
-func guestFits(guest *hardware.Guest) Check {
+func guestFits(guest *hardware.Guest, budget *plugin.Budget) Check {
 	return Check{
-		Passes: func(h *state.HostState) bool { return h.Hardware().Fits(guest) },
-		Reason: func(h *state.HostState) string { return h.Hardware().Why(guest) },
+		Passes: func(h *state.HostState) bool { return h.Hardware().FitsMetered(guest, budget) },
+		Reason: func(h *state.HostState) string { return h.Hardware().WhyMetered(guest, budget) },
 		Reads:  ReadsUsage,
 	}
 }

@@ -31,7 +31,7 @@ var pciPassthroughFilter = Filter{
 			if !wantsDevices(spec) {
 				return Check{}, nil
 			}
-			return guestFits(&hardware.Guest{Devices: spec.Guest.Devices}), nil
+			return guestFits(&hardware.Guest{Devices: spec.Guest.Devices}, spec.Budget), nil
 		}, nil
 	},
 }

@@ -22,6 +22,7 @@ func withTraits(required, forbidden []string) Check {
 	return Check{
 		Reads: ReadsKind,
 		Key:   string(appendKey(appendKey(make([]byte, 0, 256), required...), forbidden...)),
+		Cost:  lookupSteps * int64(len(required)+len(forbidden)),
 		Passes: func(h *state.HostState) bool {
 			lacks := func(trait string) bool { return !h.HasTrait(trait) }
 			return !slices.ContainsFunc(required, lacks) && !slices.ContainsFunc(forbidden, h.HasTrait)

@@ -13,7 +13,7 @@ var crossCellWeigher = Weigher{
 		if d == nil || d.Cell == "" || !d.AllowCrossCellMove {
 			return Score{}
 		}
-		return Score{Raw: func(h *state.HostState) float64 {
+		return Score{Key: d.Cell, Raw: func(h *state.HostState) float64 {
 			if h.Report().Cell == d.Cell {
 				return 1
 			}

@@ -18,7 +18,8 @@ func members(group *state.Census, policy messages.Policy, sign int64) Score {
 		return Score{}
 	}
 	return Score{
-		Raw:  func(h *state.HostState) float64 { return float64(sign * group.Members(h)) },
-		Only: group.Hosts,
+		Raw:           func(h *state.HostState) float64 { return float64(sign * group.Members(h)) },
+		Only:          group.Hosts,
+		CountsMembers: true,
 	}
 }

@@ -45,6 +45,9 @@ type Score struct {
 	// Key, unless empty, promises that Raw reads of a node only what Scale.Raw may, and that it gives
 	// the same values for all requests with this key. The scheduler then keeps them until the node changes.
 	Key string
+	// CountsMembers, with Only, promises that Raw follows from the group's policy and its Members on the node's
+	// host alone. The scheduler then keeps the values of a large group. It serves the soft affinity weighers.
+	CountsMembers bool
 	// Cost is how many steps of the request's plugin.Budget one call of Raw takes, if that is more than a few.
 	Cost int64
 }

@@ -1,5 +1,7 @@
 package plugin
 
+import "math"
+
 // Budget counts the work that one request causes, so that no request can keep a worker from the
 // others. It counts steps and not time, so that a busy worker and a replay give the same answer.
 // A step is about as much work as comparing two numbers: a few nanoseconds.
@@ -19,6 +21,13 @@ func (b *Budget) Spend(steps int64) bool {
 	const most = 1 << 61 // keeps the sum from overflowing
 	b.spent = min(b.spent+min(steps, most), most)
 	return b.spent <= b.limit
+}
+
+// Extend adds steps to a budget that is not exhausted. It serves only the engine.
+func (b *Budget) Extend(steps int64) {
+	if b != nil && !b.Exhausted() {
+		b.limit += min(steps, math.MaxInt64-b.limit)
+	}
 }
 
 // Exhausted says whether more steps were spent than the budget has.

@@ -67,7 +67,9 @@ func (p *Player) decideAgain(a *attempt) {
 	if c := a.decision.Claim; c != nil && len(c.Placements) > 0 {
 		candidates = max(1, len(c.Placements[0].Candidates))
 	}
-	a.again, a.againReply = decider.Decide(scheduler.NewJob(&a.request), candidates)
+	job := scheduler.NewJob(&a.request)
+	job.Unbudgeted = true
+	a.again, a.againReply = decider.Decide(job, candidates)
 	if p.IsWhatIf() {
 		a.explain = p.picks(a, a.againReply)
 	}

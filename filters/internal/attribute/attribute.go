@@ -84,6 +84,24 @@ func (t Table) Find(path []string) (Reader, Stability) {
 	}
 }
 
+// Steps is about what reading a path costs on a node, in the steps of plugin.Budget.
+// Most attributes are one field, but some are built for the occasion, or parsed from a text.
+func Steps(path []string, h *state.HostState) int64 {
+	const field, entry, parsedByte = 8, 64, 4
+	switch r := h.Report(); {
+	case path[0] == "supported_instances":
+		return int64(2 * entry * (1 + len(r.SupportedInstances)))
+	case path[0] == "stats" && len(path) == 1:
+		return int64(entry * (len(countedStats) + len(r.Stats)))
+	case path[0] == "stats" && len(path) > 2:
+		return int64(2*entry + parsedByte*len(r.Stats[path[1]]))
+	case len(path) > 2, len(path) == 2 && path[0] != "stats" && path[0] != "cpu_info" && path[0] != "service", len(path) == 1 && path[0] == "service":
+		return 2 * entry
+	default:
+		return field
+	}
+}
+
 // Stat resolves a path, which is not empty, within stats. All stats are texts.
 func Stat(path []string) Reader {
 	if count := countedStats[path[0]]; count != nil {

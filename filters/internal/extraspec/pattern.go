@@ -87,6 +87,15 @@ func Parse(spec string) Pattern {
 	return p
 }
 
+// Steps is about what reading a value and matching it costs, in the steps of plugin.Budget.
+func (p *Pattern) Steps() int64 {
+	const plain, word = 16, 64 // a word is looked for in a whole list, such as the CPU's features
+	if p.test == contains {
+		return plain + word*int64(len(p.words))
+	}
+	return plain
+}
+
 // Matches is false for a missing value, and for a numeric operator that meets text.
 func (p *Pattern) Matches(v attribute.Value) bool {
 	if v.Kind == attribute.Missing {

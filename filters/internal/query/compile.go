@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"github.com/novasched/novasched/filters/internal/attribute"
+	"github.com/novasched/novasched/filters/plugin"
 )
 
 const (
@@ -40,28 +41,40 @@ type term struct {
 	arguments []term
 	// among holds the constant texts of an "in" that follow its first one.
 	among    map[string]bool
-	read     attribute.Reader
+	variable *variable
 	constant attribute.Value
 }
 
-// Query is a compiled query.
+// Query is a compiled query. It is not safe for concurrent use.
 type Query struct {
 	// Stability is that of its least stable attribute.
 	Stability attribute.Stability
 
 	root       term
 	attributes attribute.Table
-	named      []namedAttribute
 	terms      int
+	// variables holds the attributes that the query names, in their order and by name.
+	variables []*variable
+	byName    map[string]*variable
+
+	budget *plugin.Budget
+	// evaluations counts the nodes that were judged, so that a variable knows whose value it holds.
+	evaluations int
 }
 
-type namedAttribute struct {
+// variable is an attribute, which is read once for a node however often the query names it.
+type variable struct {
 	name string
-	read attribute.Reader
+	path []string
+	// read is nil if the name is no attribute.
+	read   attribute.Reader
+	value  attribute.Value
+	readAt int
 }
 
 // Compile reads the JSON text of a query. An error says what it must be.
-func Compile(text string, attributes attribute.Table) (*Query, error) {
+// The query charges its work to the budget, which may be nil.
+func Compile(text string, attributes attribute.Table, budget *plugin.Budget) (*Query, error) {
 	var decoded any
 	if err := json.Unmarshal([]byte(text), &decoded); err != nil {
 		return nil, fmt.Errorf("must be valid JSON, nested at most %d deep: %.100s", maxDepth, err.Error())
@@ -70,7 +83,7 @@ func Compile(text string, attributes attribute.Table) (*Query, error) {
 	if !isList {
 		return nil, fmt.Errorf("must be a list such as [\">=\", \"$free_ram_mb\", 1024], not %.64q", text)
 	}
-	q := &Query{Stability: attribute.OfKind, attributes: attributes}
+	q := &Query{Stability: attribute.OfKind, attributes: attributes, byName: map[string]*variable{}, budget: budget}
 	var err error
 	if q.root, err = q.compileList(list, 1); err != nil {
 		return nil, err
@@ -138,11 +151,11 @@ func (q *Query) compileArgument(given any, depth int) (term, error) {
 }
 
 func (q *Query) compileAttribute(name, path string) term {
-	const mostNamed = 6
-	read, stability := q.attributes.Find(strings.Split(path, "."))
-	q.Stability = min(q.Stability, stability)
-	if len(q.named) < mostNamed && !slices.ContainsFunc(q.named, func(a namedAttribute) bool { return a.name == name }) {
-		q.named = append(q.named, namedAttribute{name, read})
+	if q.byName[name] == nil {
+		v := &variable{name: name, path: strings.Split(path, ".")}
+		var stability attribute.Stability
+		v.read, stability = q.attributes.Find(v.path)
+		q.Stability, q.variables, q.byName[name] = min(q.Stability, stability), append(q.variables, v), v
 	}
-	return term{read: read}
+	return term{variable: q.byName[name]}
 }

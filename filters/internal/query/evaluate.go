@@ -10,9 +10,18 @@ import (
 	"github.com/novasched/novasched/state"
 )
 
-// Holds judges a node.
+// What the budget is charged, in its steps.
+const (
+	termSteps    = 4  // looking at one argument
+	elementSteps = 12 // comparing two elements of lists
+	textBytes    = 64 // comparing so many bytes of two texts takes one step
+	writtenSteps = 8  // each byte of a map that is written out to be compared
+)
+
+// Holds judges a node. Its answer means nothing once the budget is exhausted.
 func (q *Query) Holds(h *state.HostState) bool {
-	result := q.root.value(h)
+	q.evaluations++
+	result := q.value(&q.root, h)
 	if result.Kind == attribute.List {
 		return slices.Contains(result.Elements(), any(true))
 	}
@@ -21,12 +30,15 @@ func (q *Query) Holds(h *state.HostState) bool {
 
 // Explain gives the node's values for the first attributes that the query names.
 func (q *Query) Explain(h *state.HostState) string {
-	if len(q.named) == 0 {
+	const mostNamed = 6
+	if len(q.variables) == 0 {
 		return "the query is false for every node"
 	}
-	facts := make([]string, len(q.named))
-	for i, a := range q.named {
-		switch v := (&term{read: a.read}).value(h); {
+	q.evaluations++
+	facts := make([]string, min(len(q.variables), mostNamed))
+	for i := range facts {
+		a := q.variables[i]
+		switch v := q.valueOf(a, h); {
 		case a.read == nil:
 			facts[i] = fmt.Sprintf("%.64q is no attribute", a.name)
 		case v.Kind == attribute.Missing:
@@ -40,57 +52,69 @@ func (q *Query) Explain(h *state.HostState) string {
 	return "the query is false: " + strings.Join(facts, ", ")
 }
 
-// value is Missing for an argument that is to be dropped.
-func (t *term) value(h *state.HostState) attribute.Value {
+func (q *Query) valueOf(v *variable, h *state.HostState) attribute.Value {
+	if v.read != nil && v.readAt != q.evaluations {
+		v.value, v.readAt = v.read(h), q.evaluations
+		q.budget.Spend(attribute.Steps(v.path, h))
+	}
+	return v.value
+}
+
+// value is Missing for an argument that is to be dropped, and for all once the budget is exhausted.
+func (q *Query) value(t *term, h *state.HostState) attribute.Value {
+	if !q.budget.Spend(termSteps) {
+		return attribute.Value{}
+	}
 	switch t.operator {
 	case 0:
-		if t.read != nil {
-			return t.read(h)
+		if t.variable != nil {
+			return q.valueOf(t.variable, h)
 		}
 		return t.constant
 	case and:
-		return attribute.OfBool(!t.anyIs(false, h))
+		return attribute.OfBool(!q.anyIs(false, t, h))
 	case or:
-		return attribute.OfBool(t.anyIs(true, h))
+		return attribute.OfBool(q.anyIs(true, t, h))
 	case not:
-		return t.negate(h)
+		return q.negate(t, h)
 	default:
-		return attribute.OfBool(t.compare(h))
+		return attribute.OfBool(q.compare(t, h))
 	}
 }
 
-func (t *term) anyIs(truth bool, h *state.HostState) bool {
+func (q *Query) anyIs(truth bool, t *term, h *state.HostState) bool {
 	for i := range t.arguments {
-		if v := t.arguments[i].value(h); v.Kind != attribute.Missing && v.Truth() == truth {
+		if v := q.value(&t.arguments[i], h); v.Kind != attribute.Missing && v.Truth() == truth {
 			return true
 		}
 	}
 	return false
 }
 
-func (t *term) negate(h *state.HostState) attribute.Value {
+func (q *Query) negate(t *term, h *state.HostState) attribute.Value {
+	q.budget.Spend(4 * termSteps) // for making the list
 	negated := make([]any, 0, len(t.arguments))
 	for i := range t.arguments {
-		if v := t.arguments[i].value(h); v.Kind != attribute.Missing {
+		if v := q.value(&t.arguments[i], h); v.Kind != attribute.Missing {
 			negated = append(negated, !v.Truth())
 		}
 	}
 	return attribute.Of(negated)
 }
 
-func (t *term) compare(h *state.HostState) bool {
+func (q *Query) compare(t *term, h *state.HostState) bool {
 	var first attribute.Value
 	compared := false
 	for i := range t.arguments {
-		switch v := t.arguments[i].value(h); {
+		switch v := q.value(&t.arguments[i], h); {
 		case v.Kind == attribute.Missing:
 		case first.Kind == attribute.Missing:
 			first = v
 		case t.operator == in:
-			if equal.holds(first, v) {
+			if equal.holds(q.relate(first, v)) {
 				return true
 			}
-		case !t.operator.holds(first, v):
+		case !t.operator.holds(q.relate(first, v)):
 			return false
 		default:
 			compared = true
@@ -99,8 +123,8 @@ func (t *term) compare(h *state.HostState) bool {
 	return compared || first.Kind == attribute.Text && t.among[first.String()]
 }
 
-func (o operator) holds(a, b attribute.Value) bool {
-	order, related := relate(a, b)
+// holds says whether two values that stand to each other in this way satisfy the operator.
+func (o operator) holds(order int, related bool) bool {
 	switch {
 	case !related:
 		return false
@@ -114,23 +138,34 @@ func (o operator) holds(a, b attribute.Value) bool {
 }
 
 // relate orders two values. A number and a text have no order, nor have two maps that differ.
-func relate(a, b attribute.Value) (order int, related bool) {
+func (q *Query) relate(a, b attribute.Value) (order int, related bool) {
 	switch {
 	case a.IsNumber() && b.IsNumber():
 		return cmp.Compare(a.Number, b.Number), true
 	case a.Kind != b.Kind:
 		return 0, false
 	case a.Kind == attribute.Text:
-		return strings.Compare(a.String(), b.String()), true
+		x, y := a.String(), b.String()
+		q.budget.Spend(int64(min(len(x), len(y)) / textBytes))
+		return strings.Compare(x, y), true
 	case a.Kind == attribute.List:
-		x, y := a.Elements(), b.Elements()
-		for i := range min(len(x), len(y)) {
-			if order, related = relate(attribute.Of(x[i]), attribute.Of(y[i])); order != 0 || !related {
-				return order, related
-			}
-		}
-		return cmp.Compare(len(x), len(y)), true
+		return q.relateLists(a.Elements(), b.Elements())
 	default:
-		return 0, a.String() == b.String()
+		x, y := a.String(), b.String()
+		q.budget.Spend(int64(len(x)+len(y)) * writtenSteps)
+		return 0, x == y
 	}
+}
+
+func (q *Query) relateLists(x, y []any) (order int, related bool) {
+	if len(x) == len(y) && len(x) > 0 && &x[0] == &y[0] {
+		return 0, true // one attribute, named twice
+	}
+	for i := range min(len(x), len(y)) {
+		q.budget.Spend(elementSteps)
+		if order, related = q.relate(attribute.Of(x[i]), attribute.Of(y[i])); order != 0 || !related {
+			return order, related
+		}
+	}
+	return cmp.Compare(len(x), len(y)), true
 }

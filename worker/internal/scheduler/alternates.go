@@ -27,42 +27,62 @@ func (a *attempt) alternatesFrom(ranking []rules.Ranked, complete bool) []messag
 		return alternates
 	}
 	// All that were found rank above any that were not, so they come first again.
-	further := a.finder.Best(a.maxAlternates, eligible)
-	for _, r := range further[len(alternates):] {
+	further := a.tiers.best(a.finder, a.maxAlternates, eligible)
+	for _, r := range further[min(len(alternates), len(further)):] {
 		alternates = append(alternates, nameOf(r.Node))
 	}
 	return alternates
 }
 
-// addSharedAlternates filters and weighs once more, after several instances were consumed.
-func (a *attempt) addSharedAlternates() {
-	anyLeft := a.maxAlternates > 0 && a.finder.Filter(false)
+// leastSpares is how many spares a claim for a few instances carries. A larger one has one for each instance.
+const leastSpares = 32
+
+// addFallbacks filters and weighs once more, after several instances were consumed, to find their
+// alternates and the claim's spares. Without spares, a large claim would be lost as soon as
+// another worker filled any one of its nodes, and on a busy fleet it would never hold.
+func (a *attempt) addFallbacks() {
+	group := a.plan.Spec.Group
+	// Format 1 cannot store spares. Instances that must share a host have nowhere else to go.
+	wantsSpares := a.fleet.Format() >= 2 && !a.job.Request.DryRun && (group == nil || group.Policy() != messages.Affinity)
+	anyLeft := (a.maxAlternates > 0 || wantsSpares) && a.finder.Filter(false)
 	if anyLeft {
 		a.finder.Weigh()
 	}
+	a.addSharedAlternates(anyLeft && a.maxAlternates > 0)
+	most := max(leastSpares, len(a.chosen))
+	switch {
+	case a.byDomain != nil:
+		a.addDomainFallbacks(most)
+	case wantsSpares && anyLeft:
+		a.spares = candidatesOf(a.tiers.best(a.finder, most, nil))
+	}
+}
+
+// addSharedAlternates gives each instance the best nodes of its cell that no instance of the request took.
+func (a *attempt) addSharedAlternates(anyLeft bool) {
 	selected := make(map[*state.HostState]bool, len(a.chosen))
 	for _, h := range a.chosen {
 		selected[h] = true
 	}
-	// The last instance's filtering lets through hosts that hold it. Those may be full for the others.
+	// The last instance's filtering lets through the hosts that hold it, and their failure domains. Those may be full for the others.
 	_, enforced := a.plan.Conditions()
 	group := a.plan.Spec.Group
-	full := func(h *state.HostState) bool {
-		return enforced && group != nil && group.Policy() == messages.AntiAffinity && group.Members(h) >= group.MaxPerHost()
-	}
-	spare := 0
+	apart := enforced && group != nil && group.Policy() == messages.AntiAffinity
+	extra := 0
 	for _, host := range a.fleet.HostsOf(a.plan.Spec.Instance) {
-		spare += len(a.fleet.NodesOf(host))
+		extra += len(a.fleet.NodesOf(host))
 	}
 	byCell := map[string][]rules.Ranked{}
 	for i, chosen := range a.chosen {
 		cell := chosen.Report().Cell
 		if _, found := byCell[cell]; !found && anyLeft {
-			byCell[cell] = a.finder.Best(a.maxAlternates+spare, func(h *state.HostState) bool { return h.Report().Cell == cell && !selected[h] })
+			byCell[cell] = a.tiers.best(a.finder, a.maxAlternates+extra, func(h *state.HostState) bool {
+				return h.Report().Cell == cell && !selected[h] && (a.byDomain == nil || group.InDomain(h) < group.MaxPerDomain())
+			})
 		}
 		alternates := []messages.NodeName{}
 		for _, r := range byCell[cell] {
-			if len(alternates) < a.maxAlternates && (!full(r.Node) || r.Node.HasInstance(a.placements[i].Instance)) {
+			if len(alternates) < a.maxAlternates && (!apart || group.Allows(r.Node, a.placements[i].Instance)) {
 				alternates = append(alternates, nameOf(r.Node))
 			}
 		}

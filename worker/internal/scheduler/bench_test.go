@@ -21,7 +21,11 @@ type rig struct {
 }
 
 func newRig(tb testing.TB, settings plugin.Settings) *rig {
-	r := &rig{tb: tb, fleet: state.New(), record: state.Record{Time: time.Date(2026, 1, 1, 0, 0, 0, 0, time.UTC)}}
+	return newRigIn(tb, state.NewestFormat, settings)
+}
+
+func newRigIn(tb testing.TB, format int, settings plugin.Settings) *rig {
+	r := &rig{tb: tb, fleet: state.NewInFormat(format), record: state.Record{Time: time.Date(2026, 1, 1, 0, 0, 0, 0, time.UTC)}}
 	var err error
 	if r.Scheduler, err = New(settings, r.fleet); err != nil {
 		tb.Fatal(err)

@@ -3,6 +3,7 @@ package scheduler
 import (
 	"strconv"
 
+	"github.com/novasched/novasched/filters/plugin"
 	"github.com/novasched/novasched/messages"
 	"github.com/novasched/novasched/state"
 	"github.com/novasched/novasched/worker/internal/scheduler/rules"
@@ -27,6 +28,7 @@ type Room struct {
 
 // Capacity says of each node how many instances it would get if a request for
 // one were made again and again. It leaves the map unchanged.
+// Where a failure domain runs out first, its instances are counted on its first nodes by name.
 func (s *Scheduler) Capacity(j *Job, visit func(Room)) error {
 	j, err := s.recall(j)
 	if err != nil {
@@ -37,7 +39,8 @@ func (s *Scheduler) Capacity(j *Job, visit func(Room)) error {
 		return err
 	}
 	draft := s.fleet.Draft(nil, j.Request.InstanceGroup)
-	p, err := s.prepare(j, draft)
+	defer draft.Discard()
+	p, err := s.prepareWithin(plugin.NewBudget(s.budgetOf(j)), j, draft)
 	if err != nil {
 		return err
 	}
@@ -56,6 +59,7 @@ func (s *Scheduler) Capacity(j *Job, visit func(Room)) error {
 		for _, h := range ofHost {
 			found := room(p, h, func() bool {
 				tried++
+				p.Spec.Budget.Extend(stepsPerCounted)
 				_, fits := draft.Consume(p.Spec.Instance, h, p.Spec.Demand, p.Spec.Guest)
 				p.Spec.Instance = "\x00" + strconv.Itoa(tried)
 				return fits
@@ -64,6 +68,9 @@ func (s *Scheduler) Capacity(j *Job, visit func(Room)) error {
 			visit(found)
 		}
 		undo.Discard()
+		if p.Exhausted() {
+			return s.overBudget(j, p.Costliest)
+		}
 		nodes = nodes[len(ofHost):]
 	}
 	return nil
@@ -71,7 +78,7 @@ func (s *Scheduler) Capacity(j *Job, visit func(Room)) error {
 
 func room(p *rules.Plan, h *state.HostState, consume func() bool) Room {
 	for i := range p.Narrowing {
-		if s := &p.Narrowing[i]; !s.Passes(h) {
+		if s := &p.Narrowing[i]; !p.Passes(s, h) {
 			return Room{Filter: s.Name, Excluded: true}
 		}
 	}
@@ -79,7 +86,7 @@ func room(p *rules.Plan, h *state.HostState, consume func() bool) Room {
 	room := Room{Instances: mostOnNode}
 	for i := range p.Steps {
 		s := &p.Steps[i]
-		if s.Static() && !s.Passes(h) {
+		if s.Static() && !p.Passes(s, h) || s.EnforcesGroup && inNoDomain(p.Spec.Group, h) {
 			return Room{Filter: s.Name, Excluded: true}
 		} else if s.Passes != nil && !s.Static() {
 			varying = append(varying, s)
@@ -95,7 +102,7 @@ func room(p *rules.Plan, h *state.HostState, consume func() bool) Room {
 	}
 	for n := int64(0); len(varying) > 0 && n < room.Instances; n++ {
 		for _, s := range varying {
-			if !s.Passes(h) {
+			if !p.Passes(s, h) {
 				return Room{Instances: n, Filter: s.Name}
 			}
 		}
@@ -104,6 +111,14 @@ func room(p *rules.Plan, h *state.HostState, consume func() bool) Room {
 		}
 	}
 	return room
+}
+
+func inNoDomain(group *state.Census, h *state.HostState) bool {
+	if group == nil || group.SpreadBy() == "" {
+		return false
+	}
+	_, found := group.Domain(h)
+	return !found
 }
 
 // timesMet counts the instances in a row for which a need holds.

@@ -3,43 +3,57 @@ package scheduler
 import (
 	"errors"
 	"math/rand/v2"
-	"slices"
 
-	"github.com/novasched/novasched/filters"
+	"github.com/novasched/novasched/filters/plugin"
 	"github.com/novasched/novasched/messages"
 	"github.com/novasched/novasched/state"
+	"github.com/novasched/novasched/state/hardware"
 	"github.com/novasched/novasched/worker/internal/scheduler/index"
 	"github.com/novasched/novasched/worker/internal/scheduler/rules"
 )
 
-const noHandover = -1
-
 // attempt is one run through a request's instances.
 type attempt struct {
 	*Scheduler
-	job   *Job
-	plan  *rules.Plan
-	draft state.Draft
+	course
+	plan   *rules.Plan
+	draft  state.Draft
+	budget plugin.Budget
 	// finder is search until a scan takes over, and scan from then on. The other of the two is nil.
 	finder finder
 	search *index.Search
 	scan   *rules.Scan
 	random rand.PCG
-	// handover is the instance after whose filtering a scan takes over from the index.
-	handover int
-	// observe, if set, is called at the first instance, and at one that finds no host.
-	observe func(*attempt)
+	// tiers is nil unless the group prefers failure domains with fewer members.
+	tiers *tiers
+	// byDomain ranks each failure domain's nodes, for several instances that must keep to different ones.
+	byDomain map[string][]rules.Ranked
 
 	chosen     []*state.HostState
 	placements []state.Placement
+	spares     []state.Candidate
 	reply      messages.Reply
+}
+
+// course is what an attempt is told to do.
+type course struct {
+	job        *Job
+	candidates int
+	// through is the index to search, or nil to scan.
+	through *index.Index
+	// steps is the attempt's budget of work.
+	steps int64
+	// handover is the instance after whose filtering a scan takes over from the index, or noHandover.
+	handover int
+	// observe, if set, is called at the first instance, and at one that finds no host.
+	observe func(*attempt)
 }
 
 // Decide places a request on the map as it is, drafts included, and leaves the
 // map unchanged. The reply is what the caller gets if the first candidates
 // hold. The decision is nil for an invalid request and a dry run; its caller
 // fills in what only a worker knows. A single instance gets up to that many
-// candidates; several get one each.
+// candidates; several get one each, and spares to share.
 func (s *Scheduler) Decide(j *Job, candidates int) (*state.Decision, messages.Reply) {
 	decision, reply, err := s.decide(j, max(1, candidates), nil)
 	if err != nil {
@@ -56,35 +70,46 @@ func (s *Scheduler) decide(j *Job, candidates int, observe func(*attempt)) (*sta
 	if err != nil {
 		return nil, messages.Reply{}, err
 	}
-	a := &s.attempt
-	*a = attempt{Scheduler: s, job: j, handover: noHandover, observe: observe, chosen: a.chosen[:0]}
-	decision, err := a.run(candidates)
-	if errors.Is(err, errRunAgain) {
-		*a = attempt{Scheduler: s, job: j, handover: len(a.chosen) - 1, observe: observe}
-		decision, err = a.run(candidates)
+	decision, err := s.withinBudget(course{job: j, candidates: candidates, handover: noHandover, observe: observe})
+	if err != nil {
+		return nil, messages.Reply{}, err
 	}
-	if j.doubt != "" {
-		a.reply.Warnings = append(a.reply.Warnings, j.doubt)
-	}
-	return decision, a.reply, err
+	s.attempt.warn()
+	return decision, s.attempt.reply, nil
 }
 
 // errRunAgain says that a later instance found no host. Its refusal counts from the
 // survivors of the instance before, which the index never listed.
 var errRunAgain = errors.New("run again")
 
-func (a *attempt) run(candidates int) (*state.Decision, error) {
+// follow makes an attempt, and leaves it in s.attempt.
+func (s *Scheduler) follow(c course) (*state.Decision, error) {
+	a := &s.attempt
+	*a = attempt{Scheduler: s, course: c, budget: *plugin.NewBudget(c.steps), chosen: a.chosen[:0]}
+	decision, err := a.run()
+	switch {
+	case a.budget.Exhausted():
+		return nil, errOverBudget
+	case errors.Is(err, errRunAgain):
+		c.handover = len(a.chosen) - 1
+		return s.follow(c)
+	}
+	return decision, err
+}
+
+// run decides the request. What it returns is void if the budget ran out.
+func (a *attempt) run() (*state.Decision, error) {
 	r := a.job.Request
 	a.draft = a.fleet.Draft(r.InstanceUUIDs, r.InstanceGroup)
 	defer a.draft.Discard()
 	a.draft.Resize(r.InstanceUUIDs[0], a.job.resize)
-	plan, err := a.prepare(a.job, a.draft)
+	plan, err := a.prepareWithin(&a.budget, a.job, a.draft)
 	if err != nil {
 		return nil, err
 	}
-	a.plan = plan
-	a.random.Seed(a.job.Seed, a.job.Seed)
+	a.plan, a.tiers = plan, newTiers(plan)
 	a.reply.RequestID, a.reply.Warnings = r.RequestID, plan.Spec.Warnings
+	a.random.Seed(a.job.Seed, a.job.Seed)
 	a.chooseFinder()
 	decision := &state.Decision{RequestID: r.RequestID, Digest: a.job.Digest, Basis: a.fleet.Seq(), Seed: a.job.Seed}
 
@@ -94,105 +119,93 @@ func (a *attempt) run(candidates int) (*state.Decision, error) {
 		if a.observe != nil && (i == 0 || !found) {
 			a.observe(a)
 		}
-		if !found {
-			if a.search != nil && i > 0 {
-				return nil, errRunAgain
-			}
+		switch {
+		case a.plan.Exhausted():
+			return nil, errOverBudget
+		case !found && a.search != nil && i > 0:
+			return nil, errRunAgain
+		case !found:
 			decision.Refusal = a.refuse()
 			return decision, nil
 		}
-		if a.search != nil && i == a.handover {
-			a.startScan(a.search.Survivors())
-		}
+		a.lookAhead(i)
 		if i == 0 && r.Explain {
 			a.reply.Explanation = a.explain()
 		}
-		if err := a.place(id, candidates); err != nil {
+		if err := a.place(id); err != nil {
 			return nil, err
 		}
 	}
 	if len(a.chosen) > 1 {
-		a.addSharedAlternates()
+		a.addFallbacks()
 	}
 	needs, enforceGroup := a.plan.Conditions()
 	decision.Claim = &state.Claim{
-		Placements: a.placements, Demand: a.plan.Spec.Demand, Needs: needs, Guest: a.plan.Spec.Guest,
+		Placements: a.placements, Spares: a.spares, Demand: a.plan.Spec.Demand, Needs: needs, Guest: a.plan.Spec.Guest,
 		Group: r.InstanceGroup, EnforceGroup: enforceGroup, TTL: a.claimTTL, MaxAlternates: int64(a.maxAlternates),
 	}
 	a.describe(decision.Claim)
 	return decision, nil
 }
 
-// chooseFinder takes the index unless the plug-ins' promises are too weak for
-// it, or name so few hosts that a scan of those is quicker.
-func (a *attempt) chooseFinder() {
-	if a.index == nil {
-		a.startScan(a.plan.Narrow(a.fleet.Nodes()))
-		return
-	}
-	several := len(a.job.Request.InstanceUUIDs) > 1
-	for s := range a.plan.Checks {
-		if s.Only != nil {
-			var nodes []*state.HostState
-			for _, host := range slices.Compact(slices.Sorted(slices.Values(s.Only))) {
-				nodes = append(nodes, a.fleet.NodesOf(host)...)
-			}
-			a.startScan(a.plan.Narrow(nodes))
-			return
-		}
-		if several && s.Passes != nil && s.Reads == filters.ReadsAnything && (!s.EnforcesGroup || !a.groupIsLocal()) {
-			a.handover = 0
-		}
-	}
-	for i, score := range a.plan.Scores {
-		if score.Raw != nil && score.Only == nil && a.weighers[i].Raw == nil {
-			a.handover = 0
-		}
-	}
-	a.search = a.index.Search(a.plan)
-	a.finder = a.search
-}
-
-// startScan makes a scan of these nodes the finder.
-func (a *attempt) startScan(nodes []*state.HostState) {
-	a.scan = &rules.Scan{Plan: a.plan, Alive: nodes}
-	a.finder, a.search = a.scan, nil
-}
-
-// groupIsLocal says whether placing an instance can change the group's verdict on its own host only.
-func (a *attempt) groupIsLocal() bool {
-	r := a.job.Request
-	return r.InstanceGroup != nil && r.InstanceGroup.Policy == messages.AntiAffinity &&
-		!slices.ContainsFunc(r.InstanceUUIDs, func(id string) bool { return len(a.fleet.HostsOf(id)) > 0 })
-}
-
 // place chooses among the survivors.
-func (a *attempt) place(id string, candidates int) error {
-	spec, single := a.plan.Spec, len(a.job.Request.InstanceUUIDs) == 1
-	k := max(candidates, a.maxAlternates+1)
-	if !single {
-		k, candidates = 1, 1
+func (a *attempt) place(id string) error {
+	single := len(a.job.Request.InstanceUUIDs) == 1
+	k := 1
+	if single {
+		k = max(a.candidates, a.maxAlternates+1)
 	}
 	a.finder.Weigh()
-	ranking := a.rank(a.finder, k, &a.random)
+	ranking := a.rank(k)
+	if a.plan.Exhausted() {
+		return errOverBudget
+	}
 	h := ranking[0].Node
 	a.chosen = append(a.chosen, h)
 	selection := messages.Selection{InstanceUUID: id, Host: h.Host(), Node: h.Node(), Weight: ranking[0].Weight}
+	placement := state.Placement{Instance: id}
 	if single {
 		selection.Alternates = a.alternatesFrom(ranking, len(ranking) < k)
+		placement.Alternates, placement.Candidates = selection.Alternates, candidatesOf(a.shortlist(ranking))
+	} else {
+		placement.Candidates = candidatesOf(ranking[:1])
+		a.rankDomainsOnce()
 	}
-	if !single || spec.Guest != nil {
-		a.finder.Consuming(h)
-		allocation, fits := a.draft.Consume(id, h, spec.Demand, spec.Guest)
-		if !fits {
-			return errors.New("filters: a node passed that the guest's hardware does not fit; enable NUMATopologyFilter and PciPassthroughFilter")
+	if !single || a.plan.Spec.Guest != nil {
+		allocation, err := a.consume(id, h)
+		if err != nil {
+			return err
 		}
 		selection.NUMA, selection.PCI = allocation.NUMA, allocation.PCI
-	}
-	placement := state.Placement{Instance: id, Alternates: selection.Alternates, Candidates: make([]state.Candidate, min(candidates, len(ranking)))}
-	for i := range placement.Candidates {
-		placement.Candidates[i] = state.Candidate{Host: ranking[i].Node.Host(), Node: ranking[i].Node.Node(), Weight: ranking[i].Weight}
+		if a.fleet.Format() >= 2 {
+			placement.Seats = allocation.Seats()
+		}
 	}
 	a.placements, a.reply.Selections = append(a.placements, placement), append(a.reply.Selections, selection)
 	return nil
+}
+
+// consume drafts an instance onto a node, and returns the hardware that it got.
+func (a *attempt) consume(id string, h *state.HostState) (hardware.Allocation, error) {
+	spec := a.plan.Spec
+	a.finder.Consuming(h)
+	if spec.Guest == nil {
+		a.draft.Hold(id, h, spec.Demand, nil)
+		return hardware.Allocation{}, nil
+	}
+	allocation, fits := h.Hardware().FitMetered(spec.Guest, spec.Budget)
+	if !fits {
+		return allocation, errors.New("filters: a node passed that the guest's hardware does not fit; enable NUMATopologyFilter and PciPassthroughFilter")
+	}
+	a.plan.Spend("choosing NUMA cells and PCI devices", 0) // to name the cause, if the fit used up the budget
+	a.draft.Hold(id, h, spec.Demand, &allocation)
+	return allocation, nil
+}
+
+func candidatesOf(ranking []rules.Ranked) []state.Candidate {
+	candidates := make([]state.Candidate, len(ranking))
+	for i, r := range ranking {
+		candidates[i] = state.Candidate{Host: r.Node.Host(), Node: r.Node.Node(), Weight: r.Weight}
+	}
+	return candidates
 }

@@ -17,14 +17,19 @@ func (a *attempt) explain() *messages.Explanation {
 	s := &rules.Scan{Plan: a.plan, Alive: a.plan.Narrow(a.fleet.Nodes())}
 	s.Filter(true)
 	s.Weigh()
+	tiers := newTiers(a.plan)
 	if len(s.Alive) == 1 {
 		clear(s.Scales)
+		tiers = nil
 	}
 	explanation := &messages.Explanation{Filters: s.Counts(), Rejected: a.rejected()}
-	for _, r := range s.Best(explainedNodes, nil) {
+	for _, r := range tiers.best(s, explainedNodes, nil) {
 		shares := make(map[string]float64, len(s.Scales))
 		for i, scale := range s.Scales {
 			shares[a.weighers[i].Name] += a.plan.Share(i, scale, r.Node)
+		}
+		if tiers != nil {
+			shares[softAntiAffinityWeigher] += tiers.share(r.Node)
 		}
 		explanation.Ranking = append(explanation.Ranking, messages.RankedHost{
 			Host: r.Node.Host(), Node: r.Node.Node(), Weight: r.Weight, Weighers: shares,
@@ -51,7 +56,7 @@ func (a *attempt) rejected() []messages.RejectedHost {
 	for _, h := range a.plan.Narrow(a.fleet.Nodes()) {
 		for i := range a.plan.Steps {
 			s := &a.plan.Steps[i]
-			if s.Once && !s.Static() && consumed[h.Host()] || s.Accepts(h) {
+			if s.Once && !s.Static() && consumed[h.Host()] || a.plan.Accepts(s, h) {
 				continue
 			}
 			m := miss{node: h, step: i}
@@ -65,12 +70,15 @@ func (a *attempt) rejected() []messages.RejectedHost {
 	slices.SortStableFunc(misses, func(a, b miss) int { return cmp.Or(b.step-a.step, cmp.Compare(a.shortfall, b.shortfall)) })
 	rejected := make([]messages.RejectedHost, min(len(misses), explainedNodes))
 	for i := range rejected {
-		rejected[i] = rejection(&a.plan.Steps[misses[i].step], misses[i].node)
+		rejected[i] = a.rejection(&a.plan.Steps[misses[i].step], misses[i].node)
 	}
 	return rejected
 }
 
-func rejection(s *rules.Step, h *state.HostState) messages.RejectedHost {
+func (a *attempt) rejection(s *rules.Step, h *state.HostState) messages.RejectedHost {
+	if !a.plan.Spend(s.Name, s.Cost) {
+		return messages.RejectedHost{}
+	}
 	return messages.RejectedHost{Host: h.Host(), Node: h.Node(), Filter: s.Name, Reason: s.Why(h)}
 }
 
@@ -86,8 +94,8 @@ func (s *Scheduler) Diagnose(j *Job, host string) ([]messages.RejectedHost, erro
 		failures = failures[:0]
 		for _, h := range nodes {
 			for s := range a.plan.Checks {
-				if !s.Accepts(h) {
-					failures = append(failures, rejection(s, h))
+				if !a.plan.Accepts(s, h) {
+					failures = append(failures, a.rejection(s, h))
 				}
 			}
 		}

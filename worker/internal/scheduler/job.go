@@ -18,6 +18,8 @@ type Job struct {
 	// Digest is the same for the same content, whatever its encoding or the order of its keys.
 	Digest uint64
 	Seed   uint64
+	// Unbudgeted lifts the budget of work. It is for a decision that a worker has made already, perhaps one that had no budget.
+	Unbudgeted bool
 
 	request messages.Request
 	// resize and doubt are set only in a job that recall returned. doubt is a warning for the reply.

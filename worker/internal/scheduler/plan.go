@@ -1,13 +1,19 @@
 package scheduler
 
 import (
+	"github.com/novasched/novasched/filters/plugin"
 	"github.com/novasched/novasched/state"
 	"github.com/novasched/novasched/weighers"
 	"github.com/novasched/novasched/worker/internal/scheduler/rules"
 )
 
-// prepare returns a plan that holds until the next call.
+// prepare returns a plan that holds until the next call. Its work is not counted.
 func (s *Scheduler) prepare(j *Job, draft state.Draft) (*rules.Plan, error) {
+	return s.prepareWithin(nil, j, draft)
+}
+
+// prepareWithin is prepare for a plan that charges its work to a budget.
+func (s *Scheduler) prepareWithin(budget *plugin.Budget, j *Job, draft state.Draft) (*rules.Plan, error) {
 	r := s.specs.WithDefaultZone(j.Request, s.fleet)
 	spec, err := s.specs.Build(r)
 	if err != nil {
@@ -21,6 +27,7 @@ func (s *Scheduler) prepare(j *Job, draft state.Draft) (*rules.Plan, error) {
 		}
 	}
 	spec.ListedFilters, spec.Fleet, spec.Group, spec.Instance = ch.listed, s.fleet, draft.Census(), r.InstanceUUIDs[0]
+	spec.Budget = budget
 	forced := len(r.ForceHosts) > 0 || len(r.ForceNodes) > 0
 	if err := s.catalog.checkHonoured(ch, spec, forced); err != nil {
 		return nil, err

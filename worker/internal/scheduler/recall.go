@@ -16,7 +16,7 @@ func (s *Scheduler) recall(j *Job) (*Job, error) {
 	if err != nil || group == j.Request.InstanceGroup && !j.Request.Resize {
 		return j, err
 	}
-	recalled := &Job{request: *j.Request, Digest: j.Digest, Seed: j.Seed}
+	recalled := &Job{request: *j.Request, Digest: j.Digest, Seed: j.Seed, Unbudgeted: j.Unbudgeted}
 	recalled.Request = &recalled.request
 	recalled.request.InstanceGroup = group
 	if j.Request.Resize {

@@ -6,19 +6,23 @@ import (
 	"strings"
 
 	"github.com/novasched/novasched/messages"
+	"github.com/novasched/novasched/state"
+	"github.com/novasched/novasched/worker/internal/scheduler/rules"
 )
+
+const zoneFilter = "AvailabilityZoneFilter"
 
 // refuse makes the reply a refusal of the instance that found no host.
 func (a *attempt) refuse() *messages.Error {
 	var counts []messages.FilterCount
-	if len(a.chosen) == 0 && a.index != nil {
-		counts = a.index.Count(a.plan)
+	if len(a.chosen) == 0 && a.through != nil {
+		counts = a.through.Count(a.plan)
 	} else {
 		counts = a.scan.Counts()
 	}
 	a.reply = messages.Reply{
-		RequestID: a.reply.RequestID,
-		Error:     &messages.Error{Code: messages.NoValidHost, Message: a.refusalMessage(counts), Filters: counts},
+		RequestID: a.reply.RequestID, Warnings: a.reply.Warnings,
+		Error: &messages.Error{Code: messages.NoValidHost, Message: a.refusalMessage(counts), Filters: counts},
 	}
 	if a.job.Request.Explain {
 		a.reply.Explanation = &messages.Explanation{
@@ -31,7 +35,7 @@ func (a *attempt) refuse() *messages.Error {
 func (a *attempt) refusalMessage(counts []messages.FilterCount) string {
 	subject := "No valid host was found"
 	if ids := a.job.Request.InstanceUUIDs; len(ids) > 1 {
-		subject += fmt.Sprintf(" for instance %d of %d, so none was placed", len(a.chosen)+1, len(ids))
+		subject += fmt.Sprintf(" for instance %d of %d (%s), so none was placed", len(a.chosen)+1, len(ids), ids[len(a.chosen)])
 	}
 	if a.fleet.Len() == 0 {
 		return subject + ": no node has reported."
@@ -52,7 +56,31 @@ func (a *attempt) refusalMessage(counts []messages.FilterCount) string {
 			clauses = append(clauses, fmt.Sprintf("%s left %d of %s", c.Name, c.End, nodes(c.Start)))
 		}
 	}
-	return subject + ": " + strings.Join(clauses, ", then ") + "."
+	return subject + ": " + strings.Join(clauses, ", then ") + "." + a.progress()
+}
+
+// progress says, for a later instance of a request, how large its zone is and what the instances before it took.
+// The counts do not show either, since they begin with the nodes that were left for the instance before.
+func (a *attempt) progress() string {
+	if len(a.chosen) == 0 {
+		return ""
+	}
+	taken := map[*state.HostState]bool{}
+	for _, h := range a.chosen {
+		taken[h] = true
+	}
+	text := fmt.Sprintf(" There is room for %d, on %s", len(a.chosen), nodes(len(taken)))
+	at := slices.IndexFunc(a.plan.Steps, func(s rules.Step) bool { return s.Name == zoneFilter && s.Passes != nil })
+	if at < 0 {
+		return fmt.Sprintf("%s; the fleet has %s.", text, nodes(a.fleet.Len()))
+	}
+	inZone := 0
+	for _, h := range a.fleet.Nodes() {
+		if a.plan.Passes(&a.plan.Steps[at], h) {
+			inZone++
+		}
+	}
+	return fmt.Sprintf("%s; the zone %s has %s.", text, a.plan.Spec.AvailabilityZone, nodes(inZone))
 }
 
 func nodes(n int) string {

@@ -24,6 +24,7 @@ type Scheduler struct {
 	enabled  *chain
 	weighers []*rules.Weigher
 	index    *index.Index // nil: always scan
+	names    names
 	// Each request reuses these.
 	plan    rules.Plan
 	attempt attempt
@@ -32,6 +33,7 @@ type Scheduler struct {
 	shuffle       bool
 	maxAlternates int
 	claimTTL      time.Duration
+	defaultZone   string
 }
 
 // New prepares the configured plug-ins. Several schedulers may share a map.
@@ -58,6 +60,7 @@ func New(settings plugin.Settings, fleet *state.HostStateMap) (*Scheduler, error
 		shuffle:       settings.Bool(options.ShuffleBest),
 		maxAlternates: int(min(max(0, settings.Int(options.MaxAttempts)-1), most)),
 		claimTTL:      settings.Seconds(options.ClaimTTL),
+		defaultZone:   settings.DefaultZone(),
 	}, nil
 }
 

@@ -46,6 +46,9 @@ type dice struct {
 	hosts, instances int
 	// variety is how many values each figure of a report takes. With 1, all nodes tie.
 	variety int64
+	format  int
+	// groups is how many server groups each policy has. With 1, most requests name one, so that it grows large.
+	groups int
 }
 
 func pick[T any](d *dice, choices ...T) T { return choices[d.IntN(len(choices))] }
@@ -130,11 +133,39 @@ func (d *dice) aggregate() state.Op {
 	metadata := pick(d,
 		map[string]string{"availability_zone": pick(d, "east", "west")}, map[string]string{"ssd": "true", "w0_weight_multiplier": "-4"},
 		map[string]string{"filter_tenant_id": "p1"}, map[string]string{"ram_allocation_ratio": "1.5", "max_io_ops_per_host": "3"},
+		map[string]string{"rack": pick(d, "r1", "r9", "r1,r2", "")},
 		map[string]string{pick(d, multiplierKeys...): pick(d, "-2", "0", "3.5", "many")},
 	)
 	return &messages.UpdateAggregates{Aggregates: []messages.Aggregate{
 		{Name: "a" + strconv.Itoa(d.IntN(6)), Hosts: d.several(d.hosts, d.host), Metadata: metadata},
 	}}
+}
+
+// racks puts most hosts in one of a few racks.
+func (d *dice) racks() state.Op {
+	racks := make([]messages.Aggregate, pick(d, 2, 5, 30))
+	for i := range racks {
+		racks[i] = messages.Aggregate{Name: "rack" + strconv.Itoa(i), Metadata: map[string]string{"rack": "r" + strconv.Itoa(i)}}
+	}
+	for n := range d.hosts {
+		if rack := &racks[n*len(racks)/d.hosts]; !d.oneIn(20) {
+			rack.Hosts = append(rack.Hosts, "h"+strconv.Itoa(n))
+		}
+	}
+	return &messages.UpdateAggregates{Aggregates: racks}
+}
+
+func (d *dice) group() *messages.InstanceGroup {
+	policy := pick(d, messages.Affinity, messages.AntiAffinity, messages.AntiAffinity, messages.SoftAffinity, messages.SoftAntiAffinity, messages.SoftAntiAffinity)
+	g := &messages.InstanceGroup{
+		UUID: string(policy) + strconv.Itoa(d.IntN(d.groups)), Policy: policy, Members: pick(d, nil, nil, d.several(4, d.instance)),
+		Rules: &messages.GroupRules{MaxServerPerHost: pick[int64](d, 1, 1, 1, 2)},
+	}
+	if d.format >= 2 && strings.HasSuffix(string(policy), "anti-affinity") && d.oneIn(3) {
+		g.UUID += pick(d, "", "-spread")
+		g.Rules.SpreadBy, g.Rules.MaxServerPerDomain = pick(d, "rack", "rack", "availability_zone"), pick[int64](d, 1, 2, 6)
+	}
+	return g
 }
 
 func (d *dice) request(id int) *messages.Request {
@@ -155,6 +186,12 @@ func (d *dice) request(id int) *messages.Request {
 	for range d.IntN(3) {
 		d.constrain(r)
 	}
+	if d.groups == 1 && !d.oneIn(4) {
+		r.InstanceGroup = d.group()
+	}
+	if d.format >= 2 && d.oneIn(12) {
+		r.Resize, r.InstanceUUIDs = true, []string{d.instance()}
+	}
 	return r
 }
 
@@ -169,11 +206,7 @@ func (d *dice) constrain(r *messages.Request) {
 			map[string]string{"capabilities:free_ram_mb": ">= 20000"}, map[string]string{"resources:CUSTOM_" + strconv.Itoa(d.IntN(99)): "1"},
 		)
 	case 3, 4, 5:
-		policy := pick(d, messages.Affinity, messages.AntiAffinity, messages.SoftAffinity, messages.SoftAntiAffinity)
-		r.InstanceGroup = &messages.InstanceGroup{
-			UUID: string(policy) + strconv.Itoa(d.IntN(3)), Policy: policy, Members: pick(d, nil, d.several(4, d.instance)),
-			Rules: &messages.GroupRules{MaxServerPerHost: 1 + d.Int64N(2)},
-		}
+		r.InstanceGroup = d.group()
 	case 6:
 		r.SchedulerHints = map[string][]string{pick(d, "same_host", "different_host"): d.several(5, d.instance)}
 	case 7:
@@ -204,8 +237,28 @@ func (d *dice) disturb(r *rig) {
 	case 5:
 		r.apply(pick(d, d.aggregate(), state.Op(&messages.DeleteNode{Host: d.host()}), state.Op(&messages.DeleteAggregate{Name: "a1"}),
 			state.Op(&messages.UpdateService{Host: d.host(), Disabled: new(d.oneIn(2))})))
+	case 10, 11:
+		d.confirm(r)
+	case 12:
+		if d.format >= 2 {
+			r.apply(&messages.DescribeInstances{Instances: []messages.InstanceDescription{
+				{InstanceUUID: d.instance(), Flavor: messages.Flavor{VCPUs: 2, MemoryMB: 4096}, InstanceGroup: d.group()},
+			}})
+		}
 	case 6, 7, 8, 9:
 		r.apply(&messages.Release{InstanceUUIDs: d.several(12, d.instance)})
+	}
+}
+
+// confirm has a few nodes report the instances that are pending on them, so that later requests move or resize those.
+func (d *dice) confirm(r *rig) {
+	for _, claim := range r.fleet.Claims("", d.instance(), 5) {
+		report := *r.fleet.Node(claim.Host, claim.Node).Report()
+		if !slices.Contains(report.Instances, claim.InstanceUUID) {
+			report.Instances = append(slices.Clone(report.Instances), claim.InstanceUUID)
+			report.MemoryMBUsed += claim.Resources[state.MemoryMB]
+			r.apply(&report)
+		}
 	}
 }
 
@@ -215,8 +268,9 @@ func TestIndexAgreesWithScan(t *testing.T) {
 	for seed := range *twinSeeds {
 		d := &dice{Rand: rand.New(rand.NewPCG(uint64(seed), 7))}
 		d.hosts, d.variety = pick(d, 5, 40, 150, 150, 400), pick[int64](d, 1, 3, 1000, 1000)
+		d.format, d.groups = pick(d, 1, 2, 2, 2), pick(d, 1, 3)
 		settings := d.settings()
-		r := newRig(t, settings)
+		r := newRigIn(t, d.format, settings)
 		twin, _ := New(settings, r.fleet)
 		twin.Close()
 		for n := range d.hosts {
@@ -225,6 +279,7 @@ func TestIndexAgreesWithScan(t *testing.T) {
 		for range d.IntN(4) {
 			r.apply(d.aggregate())
 		}
+		r.apply(d.racks())
 		for id := range 250 {
 			d.disturb(r)
 			job, candidates := NewJob(d.request(id)), pick(d, 1, 8, 32)
@@ -233,8 +288,16 @@ func TestIndexAgreesWithScan(t *testing.T) {
 			if !reflect.DeepEqual(reply, wantReply) || !reflect.DeepEqual(decision, wantDecision) {
 				t.Fatalf("seed %d, request %s\nsettings %v\nindex %s\nscan  %s", seed, show(job.Request), settings, show(reply, decision), show(wantReply, wantDecision))
 			}
-			if decision == nil {
+			if decision == nil && strings.Contains(reply.Error.Message, "not all in one server group") {
+				continue
+			} else if decision == nil {
 				t.Fatalf("seed %d: %s is invalid: %v", seed, show(job.Request), reply.Error)
+			}
+			if decision.Claim != nil {
+				// Replay knows only how many candidates the claim carried.
+				if again, _ := r.Decide(job, len(decision.Claim.Placements[0].Candidates)); !reflect.DeepEqual(again, decision) {
+					t.Fatalf("seed %d: deciding again gave\n%s\nnot\n%s", seed, show(again), show(decision))
+				}
 			}
 			folded, final := Settle(reply, r.apply(decision)[0])
 			if !final || !reflect.DeepEqual(folded, reply) {

@@ -1,7 +1,6 @@
 package index
 
 import (
-	"math/bits"
 	"slices"
 
 	"github.com/novasched/novasched/state"
@@ -15,12 +14,12 @@ import (
 func (q *Search) Best(k int, keep func(*state.HostState) bool) []rules.Ranked {
 	top, t := rules.NewPodium(k), q.tree
 	for _, h := range q.special {
-		if r := (rules.Ranked{Node: h, Weight: q.plan.Weight(q.scales, h)}); (keep == nil || keep(h)) && top.Admits(r) {
+		if r := (rules.Ranked{Node: h, Weight: q.Weight(h)}); (keep == nil || keep(h)) && top.Admits(r) {
 			top.Add(r)
 		}
 	}
 	exact := slices.Equal(t.scales, q.scales)
-	if !exact && (t.drift >= len(t.members) || !t.scaled) {
+	if !exact && (t.drift >= len(t.leaves) || !t.scaled) {
 		t.rescale(q.ix, q.scales)
 		exact = true
 	}
@@ -49,8 +48,11 @@ func (q *Search) Best(k int, keep func(*state.HostState) bool) []rules.Ranked {
 			t.drift += 2 * excess
 		}
 		if len(t.needs) == 0 {
-			q.ix.noteSearch(q.class, q.needs, excess > len(t.members)/8)
+			q.ix.noteSearch(q.view.groveOf(q.class), q.needs, excess > len(t.leaves)/8)
 		}
+	}
+	if q.view.gate == nil {
+		q.ix.wade(q.plan, gateOwner, q.waded)
 	}
 	return top.List
 }
@@ -83,24 +85,19 @@ func (q *Search) open(b branch, top *rules.Podium) {
 
 // offerLeaf offers a leaf's survivors to the podium.
 func (q *Search) offerLeaf(leaf int, top *rules.Podium, keep func(*state.HostState) bool) {
-	members := q.tree.members[leaf]
+	members := q.tree.leaves[leaf].members
 	if len(q.special) > 0 {
 		members &^= q.isSpecial.leaf(leaf)
 	}
-	members = fitting(q.unsettled, leaf, members)
+	members = q.candidates(leaf, members)
 	if members == 0 {
 		return
 	}
 	var weights [leafSize]float64
-	q.ix.weighLeaf(leaf, members, q.scales, &weights)
+	q.ix.weighLeaf(q.view, leaf, members, q.scales, &weights)
 	for members != 0 {
 		// The best goes first, so that the rest need not be judged or sorted in.
-		at := bits.TrailingZeros16(members)
-		for rest := members & (members - 1); rest != 0; rest &= rest - 1 {
-			if other := bits.TrailingZeros16(rest) % leafSize; weights[other] > weights[at%leafSize] {
-				at = other
-			}
-		}
+		at := heaviest(members, &weights)
 		members &^= 1 << at
 		pos := leaf*leafSize + at
 		if top.Full() && weights[at] < top.Last().Weight {

@@ -60,6 +60,7 @@ func (l *changeLog) since(mark int) ([]int32, bool) {
 	return l.positions[mark-l.dropped:], true
 }
 
+// add logs a position. The log always reaches back at least keep entries, and at most twice as far.
 func (l *changeLog) add(pos, keep int) {
 	if len(l.positions) >= 2*keep {
 		l.positions = l.positions[:copy(l.positions, l.positions[keep:])]
@@ -67,3 +68,6 @@ func (l *changeLog) add(pos, keep int) {
 	}
 	l.positions = append(l.positions, int32(pos))
 }
+
+// forget makes every reader start afresh.
+func (l *changeLog) forget() { l.dropped, l.positions = l.end()+1, l.positions[:0] }

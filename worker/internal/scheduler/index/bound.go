@@ -54,7 +54,7 @@ func (b *bounder) set(q *Search, exact bool) {
 		}
 		slope, offset := line(now)
 		oldSlope, oldOffset := line(then)
-		v, size := slices.Index(q.ix.varying, i), math.Abs(c.constant)
+		v, size := slices.Index(q.view.varying, i), math.Abs(c.constant)
 		if v >= 0 {
 			size = max(root[mostField(v)], root[leastField(v)])
 		}

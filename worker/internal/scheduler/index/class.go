@@ -21,14 +21,15 @@ type class struct {
 	hash    uint64
 	// confirmed is the end of the log of moves when a request last had just these members.
 	confirmed int
-	tree      *tree
-	demands   map[string]*demand
+	// grove holds its trees under the plain view. Any other view keeps them itself.
+	grove grove
 }
 
 // verdicts is the nodes that pass one filter under one key.
 type verdicts struct {
 	passed bitmap
-	mark   int // in the log of moves
+	// mark is how far into the log of moves they are right, or -1 if none of them is.
+	mark int
 }
 
 // selection is the class that a request last had, and the end of the log of moves at that time.
@@ -66,7 +67,7 @@ func (ix *Index) trimCaches() {
 	}
 }
 
-// classOf finds the nodes that pass a plan's static steps.
+// classOf finds the nodes that pass a plan's static steps. It returns nil if the request's budget ran out.
 func (ix *Index) classOf(p *rules.Plan) *class {
 	ix.trimCaches()
 	c := &ix.classes
@@ -86,17 +87,20 @@ func (ix *Index) classOf(p *rules.Plan) *class {
 	c.scratch = append(c.scratch[:0], ix.present...)
 	for s := range p.Checks {
 		if s.Static() {
-			c.scratch.and(ix.verdicts(s))
+			c.scratch.and(ix.verdicts(p, s))
 		}
+	}
+	if p.Exhausted() {
+		return nil
 	}
 	found := ix.intern(c.scratch, last.class)
 	c.byRequest[string(c.key)] = selection{class: found, mark: ix.moved.end()}
 	return found
 }
 
-// intern finds the class with these members. With none, it changes the
-// request's former class, and so keeps its trees, unless another request has
-// just found that one right as it is.
+// intern returns the class with these members. If there is none, a node has usually just joined or
+// left the class that the request had before. That class then takes the new members, and so keeps its
+// trees. It is left alone if another request has found it right since the last move, for that one needs it as it is.
 func (ix *Index) intern(members bitmap, former *class) *class {
 	var hash uint64
 	for _, word := range members {
@@ -126,7 +130,7 @@ func (ix *Index) intern(members bitmap, former *class) *class {
 }
 
 // verdicts returns the nodes that pass a static step. The caller must not change them.
-func (ix *Index) verdicts(s *rules.Step) bitmap {
+func (ix *Index) verdicts(p *rules.Plan, s *rules.Step) bitmap {
 	c := &ix.classes
 	if c.byStep == nil {
 		ix.trimCaches()
@@ -141,17 +145,20 @@ func (ix *Index) verdicts(s *rules.Step) bitmap {
 	if moved, recent := ix.moved.since(v.mark); recent && len(moved) < len(ix.nodes) {
 		for _, pos := range moved {
 			h := ix.nodes[pos]
-			v.passed.set(int(pos), h != nil && s.Passes(h))
+			v.passed.set(int(pos), h != nil && p.Passes(s, h))
 		}
 	} else {
-		ix.judgeAll(s, v.passed)
+		ix.judgeAll(p, s, v.passed)
 	}
 	v.mark = ix.moved.end()
+	if p.Exhausted() {
+		v.mark = -1
+	}
 	return v.passed
 }
 
 // judgeAll runs a static step on every node, or on one node of each kind if that is all it reads.
-func (ix *Index) judgeAll(s *rules.Step, passed bitmap) {
+func (ix *Index) judgeAll(p *rules.Plan, s *rules.Step, passed bitmap) {
 	const unknown, fails, passes = 0, 2, 3
 	byKind := append(ix.classes.kindVerdicts[:0], make([]int8, len(ix.kindIDs))...)
 	ix.classes.kindVerdicts = byKind
@@ -161,7 +168,7 @@ func (ix *Index) judgeAll(s *rules.Step, passed bitmap) {
 			verdict := byKind[ix.kinds[pos]]
 			if verdict == unknown && ix.nodes[pos] != nil {
 				verdict = fails
-				if s.Passes(ix.nodes[pos]) {
+				if p.Passes(s, ix.nodes[pos]) {
 					verdict = passes
 				}
 				if s.Reads == filters.ReadsKind {

@@ -10,11 +10,11 @@ func (ix *Index) Count(p *rules.Plan) []messages.FilterCount {
 	ix.refresh()
 	alive := append(bitmap(nil), ix.present...)
 	for i := range p.Narrowing {
-		ix.apply(&p.Narrowing[i], alive)
+		ix.apply(p, &p.Narrowing[i], alive)
 	}
 	var counts []messages.FilterCount
 	for i, left := 0, alive.count(); i < len(p.Steps) && left > 0; i++ {
-		ix.apply(&p.Steps[i], alive)
+		ix.apply(p, &p.Steps[i], alive)
 		counts = append(counts, messages.FilterCount{Name: p.Steps[i].Name, Start: left, End: alive.count()})
 		left = counts[i].End
 	}
@@ -22,9 +22,9 @@ func (ix *Index) Count(p *rules.Plan) []messages.FilterCount {
 }
 
 // apply removes from alive the nodes that a step does not accept.
-func (ix *Index) apply(s *rules.Step, alive bitmap) {
+func (ix *Index) apply(p *rules.Plan, s *rules.Step, alive bitmap) {
 	if s.Static() {
-		alive.and(ix.verdicts(s))
+		alive.and(ix.verdicts(p, s))
 	}
 	needs, whole := ix.appendNeeds(nil, s)
 	for i, word := range alive {
@@ -35,7 +35,7 @@ func (ix *Index) apply(s *rules.Step, alive bitmap) {
 	}
 	if !whole || s.Passes != nil && !s.Static() {
 		for pos := range alive.all {
-			alive.set(pos, s.Accepts(ix.nodes[pos]))
+			alive.set(pos, p.Accepts(s, ix.nodes[pos]))
 		}
 	}
 }

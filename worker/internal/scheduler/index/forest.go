@@ -14,19 +14,28 @@ const (
 	maxDemands     = 256
 )
 
-// demand follows the searches for one set of needs in one class. When packing,
-// the best nodes of a class are those without room, so its own tree prunes
-// nothing, and a tree of the nodes that fit pays for its upkeep.
+// grove is the trees of one class under one view.
+type grove struct {
+	// tree holds all the class's nodes.
+	tree    *tree
+	demands map[string]*demand
+}
+
+// demand follows the searches for one set of needs. When the weighers pack, the best nodes of a
+// class are those without room, so a search of the whole class wades through them. A tree of only
+// the nodes that fit then saves more than it costs to keep.
 type demand struct {
+	// costly counts the searches in a row that had to wade.
 	costly int
 	tree   *tree
 }
 
 // treeFor returns the tree to search, up to date.
-func (ix *Index) treeFor(c *class, needs []need) *tree {
-	slot, own := &c.tree, []need(nil)
-	if len(c.demands) > 0 {
-		if d := c.demands[string(ix.demandKey(needs))]; d != nil && d.costly >= costlySearches {
+func (ix *Index) treeFor(c *class, v *view, needs []need) *tree {
+	g := v.groveOf(c)
+	slot, own := &g.tree, []need(nil)
+	if len(g.demands) > 0 {
+		if d := g.demands[string(ix.demandKey(needs))]; d != nil && d.costly >= costlySearches {
 			if d.tree != nil && d.tree.dropped {
 				*d = demand{}
 			} else {
@@ -35,7 +44,7 @@ func (ix *Index) treeFor(c *class, needs []need) *tree {
 		}
 	}
 	if *slot == nil || (*slot).dropped {
-		*slot = ix.plant(ix.newTree(c, own))
+		*slot = ix.plant(ix.newTree(c, v, own))
 	}
 	ix.uses++
 	(*slot).usedAt = ix.uses
@@ -53,29 +62,29 @@ func (ix *Index) demandKey(needs []need) []byte {
 }
 
 // noteSearch records whether a search of a class's own tree was costly.
-func (ix *Index) noteSearch(c *class, needs []need, costly bool) {
-	if !costly && len(c.demands) == 0 || len(needs) == 0 {
+func (ix *Index) noteSearch(g *grove, needs []need, costly bool) {
+	if !costly && len(g.demands) == 0 || len(needs) == 0 {
 		return
 	}
 	key := ix.demandKey(needs)
-	switch d := c.demands[string(key)]; {
+	switch d := g.demands[string(key)]; {
 	case !costly:
-		delete(c.demands, string(key))
+		delete(g.demands, string(key))
 	case d != nil:
 		d.costly++
 	default:
-		if c.demands == nil {
-			c.demands = map[string]*demand{}
+		if g.demands == nil {
+			g.demands = map[string]*demand{}
 		}
-		for other, d := range c.demands {
-			if len(c.demands) < maxDemands {
+		for other, d := range g.demands {
+			if len(g.demands) < maxDemands {
 				break
 			}
 			if d.tree == nil || d.tree.dropped {
-				delete(c.demands, other)
+				delete(g.demands, other)
 			}
 		}
-		c.demands[string(key)] = &demand{costly: 1}
+		g.demands[string(key)] = &demand{costly: 1}
 	}
 }
 
@@ -90,9 +99,10 @@ func (ix *Index) plant(t *tree) *tree {
 	return t
 }
 
+// dropTrees also forgets the views that are not plain, since they hold nothing but trees.
 func (ix *Index) dropTrees() {
 	for _, t := range ix.trees {
 		*t = tree{dropped: true}
 	}
-	ix.trees = nil
+	ix.trees, ix.keyed.views = nil, nil
 }

@@ -3,7 +3,7 @@
 //
 // Three things hold whenever a search reads the index:
 //   - Every column has the present value of every node, since each search first drains the map's watcher.
-//   - A cached verdict or tree may be behind, but knows its place in a log of changes, and catches up before it is used.
+//   - A cached verdict, keyed column or tree may be behind, but knows its place in a log of changes, and catches up before it is used.
 //   - No node comes or goes during a request, so positions stay as they are until the next one.
 package index
 
@@ -15,8 +15,8 @@ import (
 	"github.com/novasched/novasched/worker/internal/scheduler/rules"
 )
 
-// Index holds, by position, what deciding reads of each node. Positions follow
-// the nodes' names, but for those that came since the last build.
+// Index holds what deciding reads of each node, in arrays. A node's place in them is its position.
+// A build hands out positions in the order of the nodes' names, and later nodes get the next free ones.
 // Like the map that it follows, it is not safe for concurrent use.
 type Index struct {
 	fleet    *state.HostStateMap
@@ -30,29 +30,42 @@ type Index struct {
 
 // layout is all that a build replaces.
 type layout struct {
-	size      int                // positions, used or not: a multiple of 128
-	nodes     []*state.HostState // nil where one was removed
-	sorted    int                // how many of the first positions are in order
-	positions map[int]int32      // by slot, for the nodes that came since the build
+	// size counts the positions, used or not. It is a multiple of 128.
+	size int
+	// nodes holds the node at each position that was handed out, or nil if that node was removed.
+	nodes   []*state.HostState
+	present bitmap
+	// sorted counts the positions that the build handed out, which are in the order of names.
+	sorted int
+	// bySlot gives the position of each node of the build, by its slot less firstSlot.
+	// positions gives it for the nodes that came later.
 	firstSlot int
-	bySlot    []int32 // the same for the others, from firstSlot
-	present   bitmap
+	bySlot    []int32
+	positions map[int]int32
 
 	columns []column // by weigher
-	varying []int    // the weighers whose values the trees bound
 	rooms   []*roomColumn
+	// plain is the view of the requests that need no keyed column.
+	plain view
+	keyed keyedCache
 
+	// kinds numbers the state.Kind of the node at each position.
 	kinds   []int32
 	kindIDs map[state.Kind]int32
-	upUntil []int64 // by the fold's clock; 0 for a node that is down
+	// upUntil is when each node's last heartbeat grows too old, by the fold's clock. It is 0 for a node that is down.
+	upUntil []int64
 	// nextDown is no later than the least upUntil of the nodes that are up.
 	nextDown int64
 
-	// changed logs a new value in any column, and moved a change of identity or liveness.
-	changed, moved changeLog
-	classes        classCache
-	trees          []*tree
-	uses           uint64
+	// changed logs the nodes that got a new value in a column, and trees follow it.
+	// moved logs those whose identity or liveness changed, and verdicts follow it.
+	// touched logs any change but a heartbeat, and keyed columns follow it.
+	changed, moved, touched changeLog
+
+	classes classCache
+	trees   []*tree
+	// uses counts searches, to tell which tree has been idle for longest.
+	uses uint64
 }
 
 // column is one weigher's values and multipliers.
@@ -69,6 +82,9 @@ type column struct {
 func New(fleet *state.HostStateMap, weighers []*rules.Weigher, downTime time.Duration) *Index {
 	return &Index{fleet: fleet, watcher: fleet.Watch(), weighers: weighers, downTime: downTime}
 }
+
+// Fresh returns a new index of the same map, with nothing cached. The caller must close it.
+func (ix *Index) Fresh() *Index { return New(ix.fleet, ix.weighers, ix.downTime) }
 
 // Close stops following the map.
 func (ix *Index) Close() { ix.watcher.Close() }
@@ -97,6 +113,7 @@ func (ix *Index) build() {
 		}
 		ix.columns = append(ix.columns, c)
 	}
+	ix.reshape()
 	for pos, h := range nodes {
 		ix.bySlot[h.Slot()-first] = int32(pos)
 		ix.present.set(pos, true)
@@ -153,6 +170,7 @@ func (ix *Index) follow(h *state.HostState, change state.Change) bool {
 			ix.present.set(pos, false)
 			ix.moved.add(pos, ix.size)
 			delete(ix.positions, h.Slot())
+			ix.touchHost(h.Host())
 		}
 		return true
 	case !found && len(ix.nodes) == ix.size:
@@ -168,9 +186,13 @@ func (ix *Index) follow(h *state.HostState, change state.Change) bool {
 	} else if change&state.ChangedHeartbeat != 0 && ix.readLiveness(pos, h) {
 		ix.moved.add(pos, ix.size)
 	}
-	if change != state.ChangedHeartbeat && (ix.readUsage(pos, h) || change&state.ChangedIdentity != 0) {
+	if change == state.ChangedHeartbeat {
+		return true
+	}
+	if ix.readUsage(pos, h) || change&state.ChangedIdentity != 0 {
 		ix.changed.add(pos, ix.size/4)
 	}
+	ix.touch(pos)
 	return true
 }
 
@@ -247,11 +269,6 @@ func (c *column) counts() bool { return c.least != 0 || c.multipliers != nil }
 
 // reshape discards the trees, whose layout follows the columns that vary.
 func (ix *Index) reshape() {
-	ix.varying = nil
-	for i := range ix.columns {
-		if c := &ix.columns[i]; c.values != nil && c.counts() {
-			ix.varying = append(ix.varying, i)
-		}
-	}
 	ix.dropTrees()
+	ix.plain = ix.newView(nil, nil)
 }

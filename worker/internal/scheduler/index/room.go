@@ -58,6 +58,15 @@ func (ix *Index) makeRoom() {
 	}
 }
 
+func hasRoom(needs []need, pos int) bool {
+	for i := range needs {
+		if needs[i].room[pos] < needs[i].amount {
+			return false
+		}
+	}
+	return true
+}
+
 // fitting keeps those of a leaf's members that have room for every need.
 func fitting(needs []need, leaf int, members uint16) uint16 {
 	for i := 0; i < len(needs) && members != 0; i++ {

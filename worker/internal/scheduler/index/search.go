@@ -7,27 +7,35 @@ import (
 	"github.com/novasched/novasched/worker/internal/scheduler/rules"
 )
 
-// Search filters and weighs for one request. The class's tree stands for the
-// static steps and columns for the needs. The other steps run only on nodes
-// that could change the result, and their verdicts are kept for the request.
+// Search filters and weighs for one request. A survivor is a node that passes every step.
+//
+// The class's tree stands for the static steps, and columns stand for the needs. The other steps
+// are lazy: they run only on the nodes that could change the result.
 type Search struct {
 	ix    *Index
 	plan  *rules.Plan
 	class *class
+	view  *view
 	tree  *tree
 	needs []need
 	// unsettled are the needs that the tree's members may still fail.
 	unsettled []need
 
-	// lazy are the steps that neither the class nor the columns stand for.
+	// lazy are the steps whose verdict on a node holds until its host takes an instance.
 	lazy []*rules.Step
-	// judged holds the nodes that the lazy steps have seen, and rejected those of them that failed.
+	// apart is the step that keeps the group's members apart, or nil. An instance can change its
+	// verdict on many hosts, so only its refusals are kept: it never takes one back.
+	apart *rules.Step
+	// judged holds the nodes that the lazy steps have seen, and rejected those that they or apart refused.
+	// Both are in use only if there is such a step.
 	judged, rejected bitmap
+	// waded counts the nodes that apart has refused in this request.
+	waded int
 	// consumed is the node that took the last instance.
 	consumed *state.HostState
 
-	scales []rules.Scale
-	// special are the survivors to which a weigher that reads the request may give other than 0.
+	scales []rules.Scale // by weigher
+	// special are the survivors that a weigher lists in its Score.Only. They are weighed one by one, and not through the tree.
 	special   []*state.HostState
 	isSpecial bitmap
 
@@ -39,29 +47,42 @@ type Search struct {
 func (ix *Index) Search(p *rules.Plan) *Search {
 	ix.refresh()
 	ix.makeRoom()
+	ix.trimKeyed()
 	q := &ix.query
 	q.ix, q.plan, q.class, q.consumed = ix, p, ix.classOf(p), nil
-	q.needs, q.lazy = q.needs[:0], q.lazy[:0]
+	q.needs, q.lazy, q.apart, q.waded = q.needs[:0], q.lazy[:0], nil, 0
 	for s := range p.Checks {
 		needs, whole := ix.appendNeeds(q.needs, s)
 		q.needs = needs
-		if !whole || s.Passes != nil && !s.Static() {
+		switch {
+		case q.apart == nil && p.KeepsApart(s):
+			q.apart = s
+		case !whole || s.Passes != nil && !s.Static():
 			q.lazy = append(q.lazy, s)
 		}
 	}
-	if len(q.lazy) > 0 {
+	if q.hasLazy() {
 		q.judged, q.rejected = ix.emptied(q.judged), ix.emptied(q.rejected)
+	}
+	if p.Spec.Group != nil && len(p.Spec.InstanceUUIDs) > 1 {
+		p.GroupKey() // it must see the fleet before the first instance is placed
 	}
 	return q
 }
 
 func (ix *Index) emptied(b bitmap) bitmap { return append(b[:0], make(bitmap, len(ix.present))...) }
 
-// passesLazy judges a node as for the first instance. That is right for later
-// ones too, since Consuming judges a host before it changes.
+func (q *Search) hasLazy() bool { return len(q.lazy) > 0 || q.apart != nil }
+
+// passesLazy runs the steps that neither the tree nor the columns stand for. The lazy ones judge the node as
+// for the first instance. That is right for a later one too, since Consuming judges a host before it changes.
 func (q *Search) passesLazy(pos int) bool {
-	if len(q.lazy) == 0 {
+	if !q.hasLazy() {
 		return true
+	}
+	if q.apart != nil && !q.rejected.has(pos) && !q.plan.Accepts(q.apart, q.ix.nodes[pos]) {
+		q.rejected.set(pos, true)
+		q.waded++
 	}
 	if !q.judged.has(pos) {
 		q.judged.set(pos, true)
@@ -72,28 +93,38 @@ func (q *Search) passesLazy(pos int) bool {
 
 func (q *Search) judge(pos int, first bool) {
 	for _, s := range q.lazy {
-		if (first || !s.Once) && !s.Accepts(q.ix.nodes[pos]) {
+		if !q.rejected.has(pos) && (first || !s.Once) && !q.plan.Accepts(s, q.ix.nodes[pos]) {
 			q.rejected.set(pos, true)
-			return
 		}
 	}
 }
 
-// passes judges a member of the tree.
-func (q *Search) passes(pos int) bool {
-	for i := range q.unsettled {
-		if q.unsettled[i].room[pos] < q.unsettled[i].amount {
-			return false
-		}
+// passes says whether a member of the tree is a survivor.
+func (q *Search) passes(pos int) bool { return hasRoom(q.unsettled, pos) && q.passesLazy(pos) }
+
+func (q *Search) survives(pos int) bool { return q.tree.has(pos) && q.passes(pos) }
+
+// candidates keeps those of a leaf's members that have room, and that no lazy step has refused yet.
+func (q *Search) candidates(leaf int, members uint16) uint16 {
+	if q.hasLazy() {
+		members &^= q.rejected.leaf(leaf)
 	}
-	return q.passesLazy(pos)
+	return fitting(q.unsettled, leaf, members)
 }
 
 // Consuming must be called before a node takes an instance, so that its host is judged as it was.
 func (q *Search) Consuming(h *state.HostState) {
 	q.consumed = h
-	for _, sibling := range q.ix.fleet.NodesOf(h.Host()) {
-		q.passesLazy(q.ix.position(sibling))
+	if len(q.lazy) > 0 {
+		q.Settle(q.ix.fleet.NodesOf(h.Host()))
+	}
+}
+
+// Settle judges these nodes now, for the present instance. It must be called for the nodes that the
+// group's policy will open to the next instance because that runs there: a scan would have dropped them for good.
+func (q *Search) Settle(nodes []*state.HostState) {
+	for _, h := range nodes {
+		q.passesLazy(q.ix.position(h))
 	}
 }
 
@@ -105,7 +136,13 @@ func (q *Search) Filter(first bool) bool {
 			q.judge(q.ix.position(h), false)
 		}
 	}
-	q.tree, q.unsettled = q.ix.treeFor(q.class, q.needs), q.needs
+	// The filtering for alternates judges the last instance again. Its new host is open to it, which a gate does not know.
+	gated := q.apart != nil && (first || !q.consumed.HasInstance(q.plan.Spec.Instance))
+	q.view = q.ix.viewFor(q.plan, gated)
+	if q.plan.Exhausted() {
+		return false
+	}
+	q.tree, q.unsettled = q.ix.treeFor(q.class, q.view, q.needs), q.needs
 	if len(q.tree.needs) > 0 {
 		q.unsettled = nil
 	}
@@ -125,20 +162,16 @@ func (q *Search) anySurvivor(level, at int, except bitmap) bool {
 		}
 		return false
 	}
-	members := q.tree.members[at]
+	members := q.tree.leaves[at].members
 	if except != nil {
 		members &^= except.leaf(at)
 	}
-	for members = fitting(q.unsettled, at, members); members != 0; members &= members - 1 {
+	for members = q.candidates(at, members); members != 0; members &= members - 1 {
 		if q.passesLazy(at*leafSize + bits.TrailingZeros16(members)) {
 			return true
 		}
 	}
 	return false
-}
-
-func (q *Search) survives(pos int) bool {
-	return q.tree.members[pos/leafSize]&(1<<(pos%leafSize)) != 0 && q.passes(pos)
 }
 
 // Survivors lists, in a new slice, the nodes that passed the last filtering.
@@ -149,99 +182,4 @@ func (q *Search) Survivors() (list []*state.HostState) {
 		}
 	}
 	return list
-}
-
-// Weigh sets the scales over the survivors.
-func (q *Search) Weigh() {
-	q.scales = append(q.scales[:0], make([]rules.Scale, len(q.ix.weighers))...)
-	for i, w := range q.ix.weighers {
-		if c := &q.ix.columns[i]; w.Raw != nil && c.values == nil && c.counts() {
-			q.scales[i] = w.ScaleOver(c.constant, c.constant)
-		}
-	}
-	t := q.tree
-	root := t.figures(t.top(), 0)
-	for v, i := range q.ix.varying {
-		w, values := q.ix.weighers[i], q.ix.columns[i].values
-		least, most := -root[leastField(v)], root[mostField(v)]
-		if least < most {
-			most = q.extreme(t.top(), 0, mostField(v), values, 1, least)
-			if !w.FromZero {
-				least = -q.extreme(t.top(), 0, leastField(v), values, -1, -most)
-			}
-		}
-		q.scales[i] = w.ScaleOver(least, most)
-	}
-	q.weighSpecial()
-}
-
-// extreme raises found to the greatest of sign * value among the survivors under one branch.
-func (q *Search) extreme(level, at, field int, values []float64, sign, found float64) float64 {
-	t := q.tree
-	if level == 0 {
-		for members := t.members[at]; members != 0; members &= members - 1 {
-			pos := at*leafSize + bits.TrailingZeros16(members)
-			if value := sign * values[pos]; value > found && q.passes(pos) {
-				found = value
-			}
-		}
-		return found
-	}
-	var bounds [fanout]float64
-	for child := range bounds {
-		bounds[child] = t.levels[level-1][(at*fanout+child)*t.stride+field]
-	}
-	for {
-		next, most := -1, found
-		for child, bound := range bounds {
-			if bound > most {
-				next, most = child, bound
-			}
-		}
-		if next < 0 {
-			return found
-		}
-		bounds[next] = nothing
-		found = q.extreme(level-1, at*fanout+next, field, values, sign, found)
-	}
-}
-
-// weighSpecial sets the scales of the weighers that read the request.
-func (q *Search) weighSpecial() {
-	q.special = q.special[:0]
-	marking := false
-	for _, score := range q.plan.Scores {
-		if score.Only == nil || score.Raw == nil {
-			continue
-		}
-		if !marking {
-			q.isSpecial, marking = q.ix.emptied(q.isSpecial), true
-		}
-		for _, host := range score.Only() {
-			for _, h := range q.ix.fleet.NodesOf(host) {
-				if pos := q.ix.position(h); !q.isSpecial.has(pos) && q.survives(pos) {
-					q.isSpecial.set(pos, true)
-					q.special = append(q.special, h)
-				}
-			}
-		}
-	}
-	if len(q.special) == 0 {
-		return
-	}
-	others := q.anySurvivor(q.tree.top(), 0, q.isSpecial)
-	for i, score := range q.plan.Scores {
-		if score.Only == nil || score.Raw == nil {
-			continue
-		}
-		w, least, most := q.ix.weighers[i], -nothing, nothing
-		if others {
-			least, most = 0, 0
-		}
-		for _, h := range q.special {
-			value := w.Value(score.Raw(h))
-			least, most = min(least, value), max(most, value)
-		}
-		q.scales[i] = w.ScaleOver(least, most)
-	}
 }

@@ -10,42 +10,60 @@ import (
 
 const fanout = 8
 
-// A branch's figures are its best weight under the tree's remembered scales,
-// then for each varying column its greatest value and its least value negated.
-// Each is thus the maximum of its children's; all are -Inf without members.
+// Each branch of a tree has a row of figures: the best weight of its nodes under the tree's scales,
+// and then, for each varying column, the greatest value and the least value negated. So every figure
+// is the maximum of the same figure of the branch's children.
 const bestField = 0
 
 func mostField(varying int) int  { return 1 + 2*varying }
 func leastField(varying int) int { return 2 + 2*varying }
 
+// nothing is the figure of a branch that has no members.
 var nothing = math.Inf(-1)
 
 // tree bounds the values and weights of a class's nodes, leaf by leaf.
+//
+// After repair, a leaf's best weight is exact. Its other figures may be too great: repair only
+// raises them, and a search that is misled by one lowers it. Most never mislead any search.
 type tree struct {
 	class *class
+	view  *view
 	// needs, if any, leave out the nodes that have no room for one demand.
-	needs   []need
-	members []uint16 // by leaf
-	// levels[0] holds the leaves' figures, and the last level the root's.
+	needs  []need
+	leaves []leaf
+	// levels[0] holds the leaves' figures, and the last level the root's. A row has stride figures.
 	levels [][]float64
 	stride int
-	scales []rules.Scale // by weigher
+	// scales, by weigher, are those under which the best weights were worked out. There are none until scaled is set.
+	scales []rules.Scale
 	scaled bool
+	// witnesses holds, for each field, the position that had the extreme value in the last search.
+	witnesses []int32
 
-	mark   int // in the log of changes
-	dirty  []int32
-	marked bitmap // the leaves in dirty
-	// drift counts the leaves that searches have visited because the scales had moved.
+	// mark is how far the tree has followed the index's log of changes, and keyedMarks the same for the view's keyed columns.
+	mark       int
+	keyedMarks []int
+	// regrouped lists the leaves in which nodes have joined or left the class since the last repair.
+	regrouped   []int32
+	isRegrouped bitmap
+	// drift counts the leaves that searches have visited only because the scales had moved.
 	drift   int
 	usedAt  uint64
 	dropped bool
 }
 
-func (ix *Index) newTree(c *class, needs []need) *tree {
-	leaves := ix.size / leafSize
+// leaf has a bit for each of its positions that is in the tree, and knows which of them weighs most.
+type leaf struct {
+	members uint16
+	best    uint8
+}
+
+func (ix *Index) newTree(c *class, v *view, needs []need) *tree {
+	leaves, stride := ix.size/leafSize, 1+2*len(v.varying)
 	t := &tree{
-		class: c, needs: slices.Clone(needs), members: make([]uint16, leaves), marked: make(bitmap, (leaves+63)/64),
-		stride: 1 + 2*len(ix.varying), scales: make([]rules.Scale, len(ix.weighers)), mark: -1,
+		class: c, view: v, needs: slices.Clone(needs), leaves: make([]leaf, leaves), stride: stride,
+		scales: make([]rules.Scale, len(ix.weighers)), witnesses: make([]int32, stride),
+		mark: -1, keyedMarks: make([]int, len(v.keyed)), isRegrouped: make(bitmap, (leaves+63)/64),
 	}
 	for width := leaves; ; width = (width + fanout - 1) / fanout {
 		level := make([]float64, (width+fanout-1)/fanout*fanout*t.stride)
@@ -65,60 +83,94 @@ func (t *tree) figures(level, at int) []float64 {
 	return t.levels[level][at*t.stride:][:t.stride]
 }
 
-func (t *tree) markDirty(leaf int) {
-	if !t.marked.has(leaf) {
-		t.marked.set(leaf, true)
-		t.dirty = append(t.dirty, int32(leaf))
-	}
-}
+func (t *tree) has(pos int) bool { return t.leaves[pos/leafSize].members&(1<<(pos%leafSize)) != 0 }
 
 // membersChanging is called before the class takes new members.
 func (t *tree) membersChanging(members bitmap) {
-	for leaf := range t.members {
-		if members.leaf(leaf) != t.class.members.leaf(leaf) {
-			t.markDirty(leaf)
+	for at := range t.leaves {
+		if members.leaf(at) != t.class.members.leaf(at) && !t.isRegrouped.has(at) {
+			t.isRegrouped.set(at, true)
+			t.regrouped = append(t.regrouped, int32(at))
 		}
 	}
 }
 
-// repair brings the tree up to date with the index.
+// repair brings the tree up to date with the columns and its class.
 func (t *tree) repair(ix *Index) {
-	changed, recent := ix.changed.since(t.mark)
-	t.mark = ix.changed.end()
+	for _, at := range t.regrouped {
+		t.isRegrouped.set(int(at), false)
+		t.fillLeaf(ix, int(at))
+	}
+	t.regrouped = t.regrouped[:0]
+	whole := t.follow(ix, &ix.changed, &t.mark)
+	for i, c := range t.view.keyed {
+		whole = t.follow(ix, &c.changed, &t.keyedMarks[i]) && whole
+	}
+	for at := 0; !whole && at < len(t.leaves); at++ {
+		t.fillLeaf(ix, at)
+	}
+}
+
+// follow takes in the nodes that a log lists after the mark. It returns false if the log no longer reaches back so far.
+func (t *tree) follow(ix *Index, log *changeLog, mark *int) bool {
+	changed, recent := log.since(*mark)
+	*mark = log.end()
 	for _, pos := range changed {
 		if t.class.members.has(int(pos)) {
-			t.markDirty(int(pos) / leafSize)
+			t.update(ix, int(pos))
 		}
 	}
-	for leaf := 0; !recent && leaf < len(t.members); leaf++ {
-		t.markDirty(leaf)
+	return recent
+}
+
+// update takes in the present values of one node of the class.
+func (t *tree) update(ix *Index, pos int) {
+	at, place := pos/leafSize, uint8(pos%leafSize)
+	l, weight := &t.leaves[at], nothing
+	l.members &^= 1 << place
+	figures := t.figures(0, at)
+	if hasRoom(t.needs, pos) && t.view.admits(pos) {
+		l.members |= 1 << place
+		weight = ix.weigh(t.view, pos, t.scales)
+		for v, i := range t.view.varying {
+			value := t.view.values[i][pos]
+			if value > figures[mostField(v)] {
+				t.set(at, mostField(v), value)
+			}
+			if -value > figures[leastField(v)] {
+				t.set(at, leastField(v), -value)
+			}
+		}
 	}
-	for _, leaf := range t.dirty {
-		t.marked.set(int(leaf), false)
-		t.fillLeaf(ix, int(leaf))
+	switch {
+	case weight > figures[bestField]:
+		l.best = place
+		t.set(at, bestField, weight)
+	case weight < figures[bestField] && l.best == place:
+		t.set(at, bestField, t.weighBest(ix, at))
 	}
-	t.dirty = t.dirty[:0]
 }
 
 // fillLeaf works out a leaf's members and figures from the columns.
-func (t *tree) fillLeaf(ix *Index, leaf int) {
-	members := fitting(t.needs, leaf, t.class.members.leaf(leaf))
-	if members == 0 && t.members[leaf] == 0 {
+func (t *tree) fillLeaf(ix *Index, at int) {
+	members := t.view.admitted(at, fitting(t.needs, at, t.class.members.leaf(at)))
+	if members == 0 && t.figures(0, at)[bestField] == nothing {
+		t.leaves[at].members = 0
 		return
 	}
-	t.members[leaf] = members
-	for v, i := range ix.varying {
-		values := (*[leafSize]float64)(ix.columns[i].values[leaf*leafSize:])
+	t.leaves[at].members = members
+	for v, i := range t.view.varying {
+		values := (*[leafSize]float64)(t.view.values[i][at*leafSize:])
 		// Integers in the floats' order have a maximum that needs no branch.
 		most, least := ordered(nothing), ordered(-nothing)
 		for rest := members; rest != 0; rest &= rest - 1 {
 			value := ordered(values[bits.TrailingZeros16(rest)%leafSize])
 			most, least = max(most, value), min(least, value)
 		}
-		t.set(leaf, mostField(v), unordered(most))
-		t.set(leaf, leastField(v), -unordered(least))
+		t.set(at, mostField(v), unordered(most))
+		t.set(at, leastField(v), -unordered(least))
 	}
-	t.set(leaf, bestField, ix.bestInLeaf(leaf, members, t.scales))
+	t.set(at, bestField, t.weighBest(ix, at))
 }
 
 func ordered(f float64) int64 { return flipNegative(int64(math.Float64bits(f))) }
@@ -143,20 +195,22 @@ func (t *tree) set(leaf, field int, value float64) {
 		if old < parent {
 			return
 		}
-		// It was its parent's greatest, and has shrunk.
+		// This figure was the greatest under its parent and has shrunk, so a sibling's may now be greater.
 		first := at / fanout * fanout
 		for sibling := first; sibling < first+fanout && value < parent; sibling++ {
-			value = max(value, figures[sibling*t.stride+field])
+			if other := figures[sibling*t.stride+field]; other > value {
+				value = other
+			}
 		}
 	}
 }
 
-// rescale makes the best weights exact again.
+// rescale works out the best weights again, under new scales.
 func (t *tree) rescale(ix *Index, scales []rules.Scale) {
 	copy(t.scales, scales)
 	t.drift, t.scaled = 0, true
-	for leaf, members := range t.members {
-		t.levels[0][leaf*t.stride] = ix.bestInLeaf(leaf, members, scales)
+	for at := range t.leaves {
+		t.levels[0][at*t.stride] = t.weighBest(ix, at)
 	}
 	for level := 1; level <= t.top(); level++ {
 		below := t.levels[level-1]
@@ -170,45 +224,14 @@ func (t *tree) rescale(ix *Index, scales []rules.Scale) {
 	}
 }
 
-func (ix *Index) bestInLeaf(leaf int, members uint16, scales []rules.Scale) float64 {
-	if members == 0 {
+// weighBest notes which member of a leaf weighs most under the tree's scales, and returns its weight.
+func (t *tree) weighBest(ix *Index, at int) float64 {
+	l := &t.leaves[at]
+	if l.members == 0 {
 		return nothing
 	}
 	var weights [leafSize]float64
-	ix.weighLeaf(leaf, members, scales, &weights)
-	best := nothing
-	for ; members != 0; members &= members - 1 {
-		best = max(best, weights[bits.TrailingZeros16(members)%leafSize])
-	}
-	return best
-}
-
-// weighLeaf adds up the members' weights in the scan's order, so that they agree to the last bit.
-func (ix *Index) weighLeaf(leaf int, members uint16, scales []rules.Scale, weights *[leafSize]float64) {
-	for i, s := range scales {
-		if s.Span == 0 {
-			continue
-		}
-		switch c := &ix.columns[i]; {
-		case c.multipliers == nil && c.values != nil:
-			values, multiplier := (*[leafSize]float64)(c.values[leaf*leafSize:]), c.least
-			for rest := members; rest != 0; rest &= rest - 1 {
-				at := bits.TrailingZeros16(rest) % leafSize
-				weights[at] += s.Share(multiplier, values[at])
-			}
-		case c.multipliers == nil:
-			share := s.Share(c.least, c.constant)
-			for at := range weights {
-				weights[at] += share
-			}
-		default:
-			for rest := members; rest != 0; rest &= rest - 1 {
-				at, value := bits.TrailingZeros16(rest), c.constant
-				if c.values != nil {
-					value = c.values[leaf*leafSize+at]
-				}
-				weights[at] += s.Share(c.multipliers[leaf*leafSize+at], value)
-			}
-		}
-	}
+	ix.weighLeaf(t.view, at, l.members, t.scales, &weights)
+	l.best = uint8(heaviest(l.members, &weights))
+	return weights[l.best%leafSize]
 }

@@ -18,7 +18,19 @@ type Plan struct {
 	Steps    []Step
 	Weighers []*Weigher
 	Scores   []weighers.Score // by weigher
+	// Costliest names the plug-in that was running when the request's budget ran out.
+	Costliest string
+
+	// GroupKey sets these. ownHosts lists, by name, the hosts where the request's instances run already.
+	groupKey string
+	ownHosts []string
 }
+
+// What the budget is charged for work that no plug-in declares.
+const (
+	needSteps = 4 // holding a node's room against one need
+	callSteps = 6 // calling a plug-in for one node
+)
 
 // Step is one filter's check, or one rule of narrowing.
 type Step struct {
@@ -30,7 +42,7 @@ type Step struct {
 	Once bool
 }
 
-// Accepts says whether a node has room for the needs and passes the check.
+// Accepts says whether a node has room for the needs and passes the check. It charges no budget, unlike Plan.Accepts.
 func (s *Step) Accepts(h *state.HostState) bool {
 	for _, need := range s.Needs {
 		if h.Room(need.Limit) < need.Amount {
@@ -38,6 +50,53 @@ func (s *Step) Accepts(h *state.HostState) bool {
 		}
 	}
 	return s.Passes == nil || s.Passes(h)
+}
+
+// Exhausted says whether the request has used up its budget. From then on no node passes and
+// every weigher gives 0, so all loops end quickly. Nothing that was found since may be kept.
+func (p *Plan) Exhausted() bool { return p.Spec.Budget.Exhausted() }
+
+// Spend charges the budget for the work of a plug-in, and says whether the request may go on.
+func (p *Plan) Spend(name string, steps int64) bool {
+	within := p.Spec.Budget.Spend(steps)
+	if !within && p.Costliest == "" {
+		p.Costliest = name
+	}
+	return within
+}
+
+// Accepts judges a node by one step, and charges the budget for it.
+func (p *Plan) Accepts(s *Step, h *state.HostState) bool {
+	if p.Exhausted() {
+		return false
+	}
+	accepts := s.Accepts(h)
+	// A node seldom has room for more than a few needs, however many a request names.
+	steps := needSteps * int64(min(len(s.Needs), 4))
+	if s.Passes != nil {
+		steps += callSteps + s.Cost
+	}
+	return p.Spend(s.Name, steps) && accepts
+}
+
+// Passes runs a step's check on a node.
+func (p *Plan) Passes(s *Step, h *state.HostState) bool {
+	if p.Exhausted() {
+		return false
+	}
+	passes := s.Passes(h)
+	return p.Spend(s.Name, callSteps+s.Cost) && passes
+}
+
+// Value is the figure that one weigher gives a node, before it is scaled.
+func (p *Plan) Value(i int, h *state.HostState) float64 {
+	if p.Exhausted() {
+		return 0
+	}
+	w, score := p.Weighers[i], &p.Scores[i]
+	raw := score.Raw(h)
+	p.Spend(w.Name, callSteps+score.Cost)
+	return w.Value(raw)
 }
 
 // Why puts into words why the step does not accept a node.
@@ -76,8 +135,7 @@ func (p *Plan) Share(i int, s Scale, h *state.HostState) float64 {
 	if s.Span == 0 {
 		return 0
 	}
-	w := p.Weighers[i]
-	return s.Share(w.MultiplierOf(h), w.Value(p.Scores[i].Raw(h)))
+	return s.Share(p.Weighers[i].MultiplierOf(h), p.Value(i, h))
 }
 
 // Weight adds up a node's shares. The order of the sum decides the last bit, so the index keeps it too.
@@ -94,7 +152,7 @@ func (p *Plan) Narrow(nodes []*state.HostState) []*state.HostState {
 nodes:
 	for _, h := range nodes {
 		for i := range p.Narrowing {
-			if !p.Narrowing[i].Passes(h) {
+			if !p.Passes(&p.Narrowing[i], h) {
 				continue nodes
 			}
 		}

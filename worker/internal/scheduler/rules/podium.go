@@ -12,8 +12,8 @@ type Ranked struct {
 	Weight float64
 }
 
-// compareRanked puts the heavier node first, and of two equal ones that with the earlier name.
-func compareRanked(a, b Ranked) int {
+// CompareRanked puts the heavier node first, and of two equal ones that with the earlier name.
+func CompareRanked(a, b Ranked) int {
 	switch {
 	case a.Weight > b.Weight:
 		return -1
@@ -39,7 +39,7 @@ func (p *Podium) Full() bool { return len(p.List) == p.k }
 func (p *Podium) Last() Ranked { return p.List[len(p.List)-1] }
 
 // Admits says whether a node would get a place.
-func (p *Podium) Admits(r Ranked) bool { return !p.Full() || compareRanked(r, p.List[p.k-1]) < 0 }
+func (p *Podium) Admits(r Ranked) bool { return !p.Full() || CompareRanked(r, p.List[p.k-1]) < 0 }
 
 // Add takes a node that Admits accepted, and drops the last one if it must.
 func (p *Podium) Add(r Ranked) {
@@ -47,8 +47,8 @@ func (p *Podium) Add(r Ranked) {
 		p.List = p.List[:p.k-1]
 	}
 	at := len(p.List)
-	if at > 0 && compareRanked(r, p.List[at-1]) < 0 {
-		at, _ = slices.BinarySearchFunc(p.List, r, compareRanked)
+	if at > 0 && CompareRanked(r, p.List[at-1]) < 0 {
+		at, _ = slices.BinarySearchFunc(p.List, r, CompareRanked)
 	}
 	p.List = slices.Insert(p.List, at, r)
 }

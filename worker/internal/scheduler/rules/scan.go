@@ -24,7 +24,7 @@ func (s *Scan) Filter(first bool) bool {
 	for i := range s.Plan.Steps {
 		step := &s.Plan.Steps[i]
 		if start := len(s.Alive); start > 0 && (first || !step.Once) {
-			s.Alive = slices.DeleteFunc(s.Alive, func(h *state.HostState) bool { return !step.Accepts(h) })
+			s.Alive = slices.DeleteFunc(s.Alive, func(h *state.HostState) bool { return !s.Plan.Accepts(step, h) })
 			s.counts = append(s.counts, messages.FilterCount{Name: step.Name, Start: start, End: len(s.Alive)})
 		}
 	}
@@ -43,19 +43,25 @@ func (s *Scan) Weigh() {
 		}
 		w, least, most := s.Plan.Weighers[i], math.Inf(1), math.Inf(-1)
 		for _, h := range s.Alive {
-			value := w.Value(score.Raw(h))
+			value := s.Plan.Value(i, h)
 			least, most = min(least, value), max(most, value)
 		}
 		s.Scales[i] = w.ScaleOver(least, most)
 	}
 }
 
+// Weight is a survivor's weight under the scales that Weigh set.
+func (s *Scan) Weight(h *state.HostState) float64 { return s.Plan.Weight(s.Scales, h) }
+
+// Survivors lists the nodes that passed the last filtering. The caller must not change the slice.
+func (s *Scan) Survivors() []*state.HostState { return s.Alive }
+
 // Best ranks the first k of the survivors that keep accepts. A nil keep accepts all.
 func (s *Scan) Best(k int, keep func(*state.HostState) bool) []Ranked {
 	top := NewPodium(k)
 	for _, h := range s.Alive {
 		if keep == nil || keep(h) {
-			if r := (Ranked{Node: h, Weight: s.Plan.Weight(s.Scales, h)}); top.Admits(r) {
+			if r := (Ranked{Node: h, Weight: s.Weight(h)}); top.Admits(r) {
 				top.Add(r)
 			}
 		}

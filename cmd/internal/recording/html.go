@@ -18,7 +18,7 @@ func (f *replayFlags) open(path string, options replay.Options) (*replay.Player,
 		player, err := replay.Open(path, options)
 		return player, nil, err
 	}
-	if err := checkPagePath(f.html, path); err != nil {
+	if err := report.CheckPath(f.html, path); err != nil {
 		return nil, nil, err
 	}
 	player, page, err := report.Open(path, options, report.Wording{Size: render.Size, Verdict: render.Verdict, RefusedBy: render.RefusedBy, Notes: notesOn})
@@ -26,25 +26,6 @@ func (f *replayFlags) open(path string, options replay.Options) (*replay.Player,
 		page.Partial = f.until != ""
 	}
 	return player, page, err
-}
-
-// checkPagePath finds the common mistakes before a long replay, not after it.
-func checkPagePath(page, played string) error {
-	if page == "-" {
-		return cli.Usagef("--html needs a file's name; standard output holds the summary")
-	}
-	if folder, err := os.Stat(filepath.Dir(page)); err != nil || !folder.IsDir() {
-		return fmt.Errorf("--html %s: there is no folder %s", page, filepath.Dir(page))
-	}
-	if existing, err := os.Stat(page); err == nil {
-		if existing.IsDir() {
-			return fmt.Errorf("--html %s is a folder, not a file", page)
-		}
-		if input, err := os.Stat(played); err == nil && os.SameFile(existing, input) {
-			return cli.Usagef("--html %s would overwrite the file that is played", page)
-		}
-	}
-	return nil
 }
 
 func notesOn(a *replay.Answer) []string {

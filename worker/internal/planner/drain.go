@@ -35,9 +35,9 @@ func (p *Planner) vacate(ctx context.Context, goal string, hosts []string) (*Pla
 	if s.cancelled() {
 		return nil, ctx.Err()
 	}
-	plan := &Plan{Goal: goal, Reached: len(stuck) == 0, Stuck: stuck, Emptied: hostsWithout(nodes, stuck)}
+	plan := &Plan{Goal: goal, Reached: len(stuck) == 0, Stuck: stuck, Hosts: hostsWithout(nodes, nil), Emptied: hostsWithout(nodes, stuck)}
 	extra := len(slices.DeleteFunc(slices.Clone(s.trail), func(st step) bool { return st.instance.leaving }))
-	plan.Summary = vacateSummary(goal, len(hostsWithout(nodes, nil)), len(s.trail), extra, plan)
+	plan.Summary = vacateSummary(plan, len(s.trail), extra)
 	s.conclude(plan, nodes)
 	return plan, nil
 }
@@ -59,8 +59,8 @@ func hostsWithout(nodes []*node, stuck []Stuck) (hosts []string) {
 	return slices.Compact(hosts)
 }
 
-func vacateSummary(goal string, hosts, moves, extra int, plan *Plan) string {
-	var text string
+func vacateSummary(plan *Plan, moves, extra int) string {
+	goal, hosts, text := plan.Goal, len(plan.Hosts), ""
 	switch {
 	case goal == "failure" && plan.Reached:
 		text = fmt.Sprintf("If %s failed, all instances could restart elsewhere (%d).", plural(hosts, "host"), moves)

@@ -31,10 +31,56 @@ type Failure struct {
 	Survived  bool  `json:"survived"`
 	Instances int64 `json:"instances"`
 	Restarted int64 `json:"restarted"`
+	// Before and After are the use of the nodes in service, without the lost ones afterwards.
+	Before Use `json:"before"`
+	After  Use `json:"after"`
 	// Short sums up the instances that fit nowhere, with what stops the most of them first.
 	Short []Shortage `json:"short"`
 	Moves []Move     `json:"moves"`
 	Stuck []Stuck    `json:"stuck"`
+}
+
+// Lack says in a few words what is short, and what else keeps instances from restarting.
+func (f Failure) Lack() string {
+	var parts []string
+	for _, short := range f.Short {
+		what := cmp.Or(short.Filter, "hosts")
+		if short.Resource != "" {
+			what = fmt.Sprintf("%d %s", short.Amount, unitOf(short.Resource))
+		}
+		parts = append(parts, fmt.Sprintf("%s for %d", what, short.Instances))
+	}
+	counts := map[Cause]int64{}
+	for _, entry := range f.Stuck {
+		counts[entry.Cause] += entry.Count
+	}
+	for _, cause := range []Cause{Fixed, Unknown, Busy, Invalid} {
+		if counts[cause] > 0 {
+			parts = append(parts, fmt.Sprintf("%d %s", counts[cause], cause))
+		}
+	}
+	return strings.Join(parts, ", ")
+}
+
+// Use is the share of some nodes' capacity that is used.
+type Use struct {
+	RAM   float64 `json:"ram"`
+	VCPUs float64 `json:"vcpus"`
+}
+
+// stock adds up the memory and the vCPUs of nodes.
+type stock struct{ used, capacity [2]int64 }
+
+func (t *stock) add(s *search, nodes []*node, sign int64) {
+	for _, n := range nodes {
+		for d := 0; d < len(t.used) && n.inService(); d++ {
+			t.used[d], t.capacity[d] = t.used[d]+sign*s.used(n, d), t.capacity[d]+sign*n.capacity[d]
+		}
+	}
+}
+
+func (t *stock) use() Use {
+	return Use{RAM: share(t.used[memory], t.capacity[memory]), VCPUs: share(t.used[vcpus], t.capacity[vcpus])}
 }
 
 // Shortage is a filter and the instances that it keeps from their nearest nodes. Amount is what they need of Resource.
@@ -58,6 +104,8 @@ func (p *Planner) Failures(ctx context.Context, each string) (*Failures, error) 
 		result.Warnings = []string{fmt.Sprintf("no aggregate gives a value of %q to %s (%s), whose loss is not checked", each, plural(len(outside), "host"), some(outside))}
 	}
 	var doubtful []step
+	var whole stock
+	whole.add(s, s.nodes, +1)
 	for i, name := range slices.Sorted(maps.Keys(domains)) {
 		s.stage = [2]float64{0, 1}
 		s.report(i, len(domains))
@@ -65,7 +113,7 @@ func (p *Planner) Failures(ctx context.Context, each string) (*Failures, error) 
 		if s.stage = [2]float64{}; len(domains) < 50 {
 			s.stage = [2]float64{share(int64(i), int64(len(domains))), share(int64(i+1), int64(len(domains)))}
 		}
-		result.Cases = append(result.Cases, s.lose(name, domains[name], len(domains)))
+		result.Cases = append(result.Cases, s.lose(name, domains[name], whole, len(domains)))
 		if s.cancelled() {
 			return nil, ctx.Err()
 		}
@@ -110,7 +158,9 @@ func (s *search) noSuchKey(key string) error {
 }
 
 // lose plans one of so many cases, and leaves its moves made.
-func (s *search) lose(name string, nodes []*node, cases int) Failure {
+func (s *search) lose(name string, nodes []*node, whole stock, cases int) Failure {
+	rest := whole
+	rest.add(s, nodes, -1)
 	s.close(nodes...)
 	movers, stuck := s.occupants(nodes)
 	// The cases share one budget, so that a large fleet with no room does not take hours.
@@ -118,6 +168,12 @@ func (s *search) lose(name string, nodes []*node, cases int) Failure {
 	stuck = append(s.evacuate(movers), stuck...)
 	f := Failure{Name: name, Hosts: hostsWithout(nodes, nil), Survived: len(stuck) == 0, Moves: s.moves(true), Short: []Shortage{}, Stuck: []Stuck{}}
 	f.Restarted, f.Instances = int64(len(f.Moves)), int64(len(f.Moves))
+	for _, st := range s.trail {
+		for d := range rest.used {
+			rest.used[d] += st.instance.shape.takes[d]
+		}
+	}
+	f.Before, f.After = whole.use(), rest.use()
 	for _, entry := range stuck {
 		f.add(entry)
 	}

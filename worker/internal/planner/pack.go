@@ -29,7 +29,8 @@ func (p *Planner) Pack(ctx context.Context, maxMoves int, headroom float64) (*Pl
 		nodes = append(nodes, h.nodes...)
 	}
 	sortNodes(nodes)
-	plan.Emptied = hostsWithout(nodes, nil)
+	plan.Hosts = hostsWithout(nodes, nil)
+	plan.Emptied = plan.Hosts
 	plan.Summary = fmt.Sprintf("%d of %s in service can be switched off after %s.", len(emptied), plural(len(hosts), "host"), plural(len(s.trail), "move"))
 	if len(hosts)-len(emptied) <= fewest {
 		plan.Summary += " It is proven that no plan switches off more."

@@ -223,12 +223,18 @@ func (d dimension) unit() string {
 		return "PCI devices"
 	case d.limit.Kind == state.LimitInstances:
 		return "instances"
-	case d.limit.Class == state.MemoryMB:
-		return "MB"
-	case d.limit.Class == state.DiskGB:
-		return "GB"
 	}
-	return d.limit.Class
+	return unitOf(d.limit.Class)
+}
+
+func unitOf(class string) string {
+	switch class {
+	case state.MemoryMB:
+		return "MB of RAM"
+	case state.DiskGB:
+		return "GB of disk"
+	}
+	return class
 }
 
 // byGroup proves that an instance's group fills all places that the instance qualifies for, with members that cannot go elsewhere.

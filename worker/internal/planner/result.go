@@ -20,7 +20,8 @@ type Plan struct {
 	// Moves come in an order that works, and no instance has two.
 	Moves []Move  `json:"moves"`
 	Stuck []Stuck `json:"stuck"`
-	// Emptied lists the hosts that the goal is about and that hold nothing afterwards.
+	// Hosts lists the hosts that are to be empty, and Emptied those of them that hold nothing afterwards.
+	Hosts   []string `json:"hosts,omitempty"`
 	Emptied []string `json:"emptied,omitempty"`
 	// Selections say where the scheduler puts the request of make-room after the moves.
 	Selections []messages.Selection `json:"selections,omitempty"`
@@ -47,6 +48,17 @@ type Move struct {
 	// NUMA and PCI are the hardware that the instance would get.
 	NUMA *messages.NUMAClaim `json:"numa,omitempty"`
 	PCI  []messages.PCIClaim `json:"pci,omitempty"`
+}
+
+// How is "restart" or "cold", or "" for a live migration.
+func (m Move) How() string {
+	switch {
+	case m.Restart:
+		return "restart"
+	case m.Cold:
+		return "cold"
+	}
+	return ""
 }
 
 // Cause is the kind of reason for which an instance cannot go.

@@ -1,0 +1,87 @@
+package report
+
+import (
+	_ "embed" // the page's parts
+	"fmt"
+	"html/template"
+	"io"
+
+	"github.com/novasched/novasched/cmd/internal/render"
+	"github.com/novasched/novasched/messages"
+	"github.com/novasched/novasched/worker/replay"
+)
+
+var (
+	//go:embed plan.html
+	planHTML string
+	//go:embed plan.css
+	planCSS string
+)
+
+// mostPlanRows keeps each table of a plan's page within what a browser shows at once.
+const mostPlanRows = 2000
+
+// planPage is what plan.html shows. It has either a Plan or Failures.
+type planPage struct {
+	Title, Summary string
+	Reached        bool
+	Warnings       []string
+	Plan           *replay.Plan
+	Failures       *replay.Failures
+	Stuck          []replay.Stuck
+	// Unplaced counts the instances that Stuck stands for, and Lost the failures that are not survived.
+	Unplaced int64
+	Lost     int
+
+	MostRows int
+	Policy   string
+	Style    template.CSS
+}
+
+// WritePlan writes a plan as a page that needs no other file and no script.
+func WritePlan(out io.Writer, plan *replay.Plan) error {
+	return planPage{Title: plan.Goal, Summary: plan.Summary, Reached: plan.Reached, Warnings: plan.Warnings, Plan: plan, Stuck: plan.Stuck}.write(out)
+}
+
+// WriteFailures does the same for a check of failures.
+func WriteFailures(out io.Writer, failures *replay.Failures) error {
+	p := planPage{Title: "failures of each " + failures.Each, Summary: failures.Summary, Reached: failures.Reached, Warnings: failures.Warnings, Failures: failures}
+	for _, f := range failures.Cases {
+		if p.Stuck = append(p.Stuck, f.Stuck...); !f.Survived {
+			p.Lost++
+		}
+	}
+	return p.write(out)
+}
+
+func (p planPage) write(out io.Writer) error {
+	for _, stuck := range p.Stuck {
+		p.Unplaced += stuck.Count
+	}
+	style := pageCSS + planCSS
+	p.MostRows, p.Style = mostPlanRows, template.CSS(style)
+	p.Policy = "default-src 'none'; base-uri 'none'; form-action 'none'; style-src " + hashSource(style)
+	parsed, err := template.New("plan").Funcs(functions()).Funcs(template.FuncMap{
+		"plain":    plain,
+		"node":     func(host, node string) string { return plain(render.NodeName(host, node)) },
+		"next":     func(i int) int { return i + 1 },
+		"hardware": render.Hardware,
+		"gauges":   gauges,
+		"change": func(before, after messages.ResourceUsage) template.HTML {
+			if before.Capacity <= 0 {
+				return ""
+			}
+			return gauges(float64(before.Used)/float64(before.Capacity), float64(after.Used)/float64(after.Capacity))
+		},
+	}).Parse(planHTML)
+	if err != nil {
+		return err
+	}
+	return parsed.Execute(out, p)
+}
+
+// gauges draws a share before and after, one bar above the other.
+func gauges(before, after float64) template.HTML {
+	return template.HTML(fmt.Sprintf(`<div class="gauges"><span class="before">%s</span><span class="muted">%.0f%%</span><span>%s</span><span>%.0f%%</span></div>`,
+		bar(before, 1), 100*before, bar(after, 1), 100*after))
+}

@@ -46,6 +46,7 @@ var measurements = []measurement{
 	{"decider", (*bench).decider},
 	{"replicated", (*bench).replicated},
 	{"routed", (*bench).routed},
+	{"import", (*bench).importServers},
 	{"kube", (*bench).kube},
 	{"nomad", (*bench).nomad},
 	{"plot", (*bench).plot},

@@ -35,6 +35,7 @@ var spellings = map[string]string{
 	"a title that looks like YAML": "Host: all\nCell: any\nhost,vcpus,memory_mb,ram_allocation_ratio,cell\na,8,16384,1.5,Köln\n",
 	"Field and Value as CSV":       "Field,Value\nhost,a\nvcpus,8\nmemory_mb,16384\nram_allocation_ratio,1.5\ncell,Köln\n",
 	"YAML":                         "---\nhost: a\nvcpus: 8\nmemory_mb: 16384\nram_allocation_ratio: 1.5\ncell: Köln\n",
+	"YAML from a web page":         "-\u00a0host:\u00a0a\n  vcpus: 8\n  memory_mb:\u00a016384\n  ram_allocation_ratio: 1.5\n  cell: Köln\n",
 	"JSON between coloured prompts": "\x1b[32mme@ctl\x1b[0m:~$ cat a\nWARNING: old client\n" +
 		`{"host": "a", "vcpus": 8, "memory_mb": 16384, "ram_allocation_ratio": 1.5, "cell": "Köln"}(venv) [me@ctl ~]$ `,
 	"one hypervisor of the API": `{"hypervisor": {"id": 1, "hypervisor_hostname": "a", "vcpus": 8, "memory_mb": 16384, "ram_allocation_ratio": 1.5, "cell": "Köln"}}`,

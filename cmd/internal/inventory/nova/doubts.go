@@ -5,6 +5,8 @@ import (
 	"slices"
 	"strings"
 
+	"golang.org/x/text/unicode/norm"
+
 	"github.com/novasched/novasched/messages"
 )
 
@@ -43,10 +45,10 @@ func (in *Inventory) checkSpellings(fleet *Fleet) {
 func (in *Inventory) noteAlike(kind string, names []string) {
 	first := map[string]string{}
 	for _, name := range sortedSet(names) {
-		words := strings.FieldsFunc(strings.ToLower(name), func(r rune) bool { return strings.ContainsRune(" \u00a0_-", r) })
+		words := strings.FieldsFunc(strings.ToLower(norm.NFKC.String(name)), func(r rune) bool { return strings.ContainsRune(" _-.", r) })
 		plain := strings.Join(words, " ")
 		if other, found := first[plain]; found {
-			in.notes.add(kind+" that differ only in letter case or spacing are kept apart, as in Nova", fmt.Sprintf("%q and %q", other, name))
+			in.notes.add(kind+" that differ only in letter case, spacing or punctuation are kept apart, as in Nova", fmt.Sprintf("%q and %q", other, name))
 		} else {
 			first[plain] = name
 		}

@@ -13,7 +13,7 @@ import (
 // This file joins servers with their flavors, groups and images, into descriptions of instances.
 
 const (
-	exportServers = "openstack server list --all-projects --long --limit -1 -f json"
+	exportServers = "openstack server list --all-projects --long -f json"
 	exportFlavors = "openstack flavor list --all --long -f json"
 )
 
@@ -188,7 +188,7 @@ func (in *Inventory) checkCoverage(described map[*node]int64) {
 		return
 	}
 	note := fmt.Sprintf("the exports describe %d of the %d instances that the hypervisors count, and no plan can move the others "+
-		"(`%s` lists them all); they are on", covered, counted, exportServers)
+		"(`%s` lists them; older clients stop at 1,000 without --limit -1); they are on", covered, counted, exportServers)
 	for _, name := range short {
 		in.notes.add(note, name)
 	}

@@ -148,7 +148,7 @@ func (p *parser) skip(count int, first bool) (command string, err error) {
 		case rulePattern.MatchString(line) || line[0] == '#':
 		case remnant.MatchString(line) && (line[0] != ',' || !first):
 			return "", p.errorf(p.number, "%s is a piece of a table or of JSON that is not whole; %s", Describe(line), exportAsJSON)
-		case !first:
+		case !first || strings.HasPrefix(line, "- "):
 			p.handler.Doubt("lines were skipped that are no part of an export", fmt.Sprintf("%s, %s", p.place(p.number), Describe(line)))
 		}
 	}

@@ -86,7 +86,7 @@ func (l *lines) peek(at int) string {
 			line = terminalCodes.ReplaceAllString(line, "")
 		}
 		if strings.Contains(line, "\x00") {
-			l.noteError(fmt.Errorf("this is not text, so %w; save it in UTF-8, or in UTF-16 with a byte-order mark", ErrUnknown))
+			l.noteError(fmt.Errorf("it has a NUL byte, so it is not text and %w; save it in UTF-8, or in UTF-16 with a byte-order mark", ErrUnknown))
 		} else if line != "" {
 			l.ahead = append(l.ahead, line)
 		}

@@ -19,32 +19,37 @@ var (
 	paddedNumber = regexp.MustCompile(`^0\d|^\d+[eE]\d+$`)
 )
 
+// plainSpaces undoes what copying from a web page does to the spaces that YAML depends on.
+func plainSpaces(line string) string { return strings.ReplaceAll(line, "\u00a0", " ") }
+
+func (p *parser) yamlLine(at int) string { return plainSpaces(p.peek(at)) }
+
 func isYAML(line string) bool {
 	return (yamlKey.MatchString(line) || yamlOther.MatchString(line)) && !promptPattern.MatchString(line)
 }
 
 // beginsYAML asks for known keys, and for no table's header right below, since a title such as "Host: all" looks like YAML too.
 func (p *parser) beginsYAML(at int) bool {
-	if !yamlKey.MatchString(p.peek(at)) {
+	if !yamlKey.MatchString(p.yamlLine(at)) {
 		return false
 	}
 	known := 0
-	for end := at + 10*maxTitleLines; at < end && known < sureHeader && isYAML(p.peek(at)); at++ {
-		if key := yamlKey.FindStringSubmatch(p.peek(at)); key != nil && p.handler.IsHeader(key[2]) {
+	for end := at + 10*maxTitleLines; at < end && known < sureHeader && isYAML(p.yamlLine(at)); at++ {
+		if key := yamlKey.FindStringSubmatch(p.yamlLine(at)); key != nil && p.handler.IsHeader(key[2]) {
 			known++
 		}
 	}
-	_, columns := p.bestSeparator(p.peek(at))
+	_, columns := p.bestSeparator(p.yamlLine(at))
 	return known == sureHeader || known > 0 && columns < 2
 }
 
 // readYAML reads a list, or a map. A loop of "show" commands writes its maps with
 // nothing between them, so a map ends where one of its keys comes again.
 func (p *parser) readYAML() error {
-	isList, seen := strings.HasPrefix(p.peek(0), "-"), map[string]bool{}
+	isList, seen := strings.HasPrefix(p.yamlLine(0), "-"), map[string]bool{}
 	var text strings.Builder
 	first := p.number + 1
-	for line := p.peek(0); isYAML(line) && !strings.HasPrefix(line, "---"); line = p.peek(0) {
+	for line := p.yamlLine(0); isYAML(line) && !strings.HasPrefix(line, "---"); line = p.yamlLine(0) {
 		key := yamlKey.FindStringSubmatch(line)
 		if key != nil && key[1] == "" {
 			if isList || seen[key[2]] {
@@ -59,7 +64,7 @@ func (p *parser) readYAML() error {
 			text.Reset()
 			first = p.number + 1
 		}
-		text.WriteString(p.next())
+		text.WriteString(plainSpaces(p.next()))
 	}
 	return p.parseYAML(text.String(), first)
 }

@@ -42,6 +42,7 @@ var measurements = []measurement{
 	{"cells", (*bench).cells},
 	{"decision", (*bench).decision},
 	{"described", (*bench).described},
+	{"expressions", (*bench).expressions},
 	{"restart", (*bench).restarts},
 	{"decider", (*bench).decider},
 	{"replicated", (*bench).replicated},

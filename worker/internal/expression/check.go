@@ -12,8 +12,7 @@ import (
 	"cel.dev/cel-go/common/operators"
 	"cel.dev/cel-go/common/overloads"
 	"cel.dev/cel-go/common/types"
-
-	"github.com/novasched/novasched/messages"
+	"github.com/agnivade/levenshtein"
 )
 
 const maxTextBytes = 4096
@@ -118,13 +117,18 @@ func (c *checker) checkNames(e ast.NavigableExpr) {
 	}
 }
 
-// nearestAttribute first looks for the right name at the wrong depth, as in request.memory_mb.
+// nearestAttribute holds each known name against as many parts of the given one, since the rest
+// may be keys. The right name at the wrong depth, as in request.memory_mb, counts as a slip of one letter.
 func nearestAttribute(name string, known []string) string {
-	last := name[strings.LastIndex(name, "."):]
-	if at := slices.IndexFunc(known, func(other string) bool { return strings.HasSuffix(other, last) }); at >= 0 {
-		return known[at]
+	parts := strings.Split(name, ".")
+	distance := func(other string) int {
+		if strings.HasSuffix(other, "."+strings.Join(parts[1:], ".")) {
+			return 1
+		}
+		depth := min(len(parts), strings.Count(other, ".")+1)
+		return levenshtein.ComputeDistance(strings.Join(parts[:depth], "."), other)
 	}
-	return messages.Nearest(name, known)
+	return slices.MinFunc(known, func(a, b string) int { return distance(a) - distance(b) })
 }
 
 func (c *checker) checkResult(kind Kind) {

@@ -37,6 +37,18 @@ func (l *loader) declare(at place, section, name string) {
 	}
 }
 
+// ignoreIn reports an assignment that is no option of such a section. If its name is not even
+// a word, it is the rest of an expression, which would run without that part.
+func (l *loader) ignoreIn(s expression.Section, a assignment) {
+	switch {
+	case s.CheckName() != nil:
+	case !plainName.MatchString(a.Name):
+		l.fail(a.At, "this line of [%s] names no option; indent it if it continues the expression", s)
+	default:
+		l.warn(a.At, "%s is ignored: [%s] has the options %s and %s", a.Name, s, s.Options()[0].Name, s.Options()[1].Name)
+	}
+}
+
 // definingKey matches an option of such a section, where a dot may stand for the colon.
 var definingKey = regexp.MustCompile(`^(?i:(filter|weigher))[:.](.*)\.([^.]*)$`)
 

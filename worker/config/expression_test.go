@@ -61,6 +61,8 @@ func TestMistakesInExpressionsHaveTheirPlace(t *testing.T) {
 		{name: "TOML needs quotes", files: list{"a.toml", "[filter:gpu]\nexpression = 'true'"}, problems: list{"a.toml:1: error: *[filter.NAME]"}},
 		{name: "no expression", conf: gpuOn + "[filter:gpu]\nreason = no", problems: list{":4: error: [filter:gpu] has no expression"}},
 		{name: "an indented option", conf: filter("true\n  password = " + secret), problems: list{":5: error: *indented"}},
+		{name: "a second line that is not indented", conf: filter("true\n&& host.num_io_ops == 0"), problems: list{":5: error: *indent it"}},
+		{name: "pasted from a page", conf: filter("true\u00a0|| “A” in host.traits"), problems: list{":4:19: error: *type it again"}},
 		{name: "a name that is taken", conf: "[filter:RamFilter]\nexpression = true\nreason = no", problems: list{":2: error: *RamFilter is taken"}},
 		{name: "a name with a dot", conf: "[filter:a.b]\nexpression = true", problems: list{":2: error: *letters, digits"}},
 		{name: "a weigher among the filters", conf: gpuOn + "[weigher:gpu]\nexpression = 1", problems: list{":2: error: gpu is a weigher"}},

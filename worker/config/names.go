@@ -124,9 +124,7 @@ func mistyped(name string, among []plugin.Option) (string, bool) {
 func (l *loader) ignore(a assignment) {
 	l.warnOfSwallowed(a)
 	if s, defines := expression.ParseSection(a.Section); defines {
-		if plainName.MatchString(a.Name) && s.CheckName() == nil {
-			l.warn(a.At, "%s is ignored: [%s] has the options %s and %s", a.Name, s, s.Options()[0].Name, s.Options()[1].Name)
-		}
+		l.ignoreIn(s, a)
 		return
 	}
 	own := slices.Contains(ownSections, a.Section)

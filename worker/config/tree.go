@@ -25,13 +25,22 @@ type treeFormat struct {
 	lines func(data []byte) (map[string]int, error)
 	// explain rewords an error, which may quote a password.
 	explain func(error) (line int, message string)
-	// advice follows an error in a file that has an expression, since those need quotes that are easily forgotten.
-	advice string
+	// unquoted matches an expression or its section as nova.conf would have it. An error in such a file gets the advice.
+	unquoted *regexp.Regexp
+	advice   string
 }
 
 var (
-	tomlFormat = treeFormat{tomlparser.Parser(), tomlLines, explainTOML, `write a section as [filter.NAME] or ["filter:NAME"], and its expression in single quotes`}
-	yamlFormat = treeFormat{yamlparser.Parser(), yamlLines, explainYAML, "put an expression in single quotes, or on the lines after expression: >-"}
+	tomlFormat = treeFormat{
+		parser: tomlparser.Parser(), lines: tomlLines, explain: explainTOML,
+		unquoted: regexp.MustCompile(`\[(filter|weigher):|expression *= *[^' ]`),
+		advice:   `write a section as [filter.NAME] or ["filter:NAME"], and its expression in single quotes`,
+	}
+	yamlFormat = treeFormat{
+		parser: yamlparser.Parser(), lines: yamlLines, explain: explainYAML,
+		unquoted: regexp.MustCompile(`expression:\s+[^'>|\s]`),
+		advice:   "put an expression in single quotes, or on the lines after expression: >-",
+	}
 
 	errManyDocuments = errors.New("holds more than one YAML document; give each a file of its own")
 )
@@ -45,7 +54,7 @@ func (l *loader) readTree(path string, data []byte, format treeFormat) []assignm
 	}
 	if err != nil {
 		line, message := format.explain(err)
-		if expressionKey.Match(data) {
+		if format.unquoted.Match(data) {
 			message += "; " + format.advice
 		}
 		l.fail(place{path, line}, "%s", message)

@@ -87,6 +87,9 @@ func (c *checker) take(issues *cel.Issues) {
 		if strings.Contains(message, "'(int, double)'") || strings.Contains(message, "'(double, int)'") {
 			message += "; whole numbers and fractions do not mix, so write double(x) or 2.0"
 		}
+		if strings.Contains(message, "token recognition error") && strings.ContainsAny(message, "\u00a0“”‘’") {
+			message += "; that is a no-break space or a curly quote, so type it again"
+		}
 		c.note(issue.Location, message, false)
 	}
 }

@@ -21,8 +21,12 @@ var registry = []Weigher{
 	softAntiAffinityWeigher,
 }
 
-// Register adds a weigher. Call it before cmd.Main. It panics if the name is taken.
+// Register adds a weigher. Call it before cmd.Main. It panics if the name is taken, with one exception:
+// a program that brings its own ImagePropertiesWeigher, from when novasched had none, replaces the built-in one.
 func Register(w Weigher) {
+	if w.Name == imagePropertiesWeigher.Name {
+		registry = slices.DeleteFunc(registry, func(old Weigher) bool { return old.Name == w.Name })
+	}
 	if _, taken := Lookup(w.Name); taken {
 		panic("weighers: " + w.Name + " is registered twice")
 	}

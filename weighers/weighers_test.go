@@ -128,3 +128,12 @@ func TestATakenNameCannotBeRegistered(t *testing.T) {
 	}()
 	Register(Weigher{Name: "RAMWeigher"})
 }
+
+func TestAProgramMayBringItsOwnImageWeigher(t *testing.T) {
+	builtIn := slices.Clone(registry)
+	defer func() { registry = builtIn }()
+	Register(Weigher{Name: "ImagePropertiesWeigher", OverrideKey: "ours"})
+	if w, _ := Lookup("ImagePropertiesWeigher"); w.OverrideKey != "ours" || len(All()) != len(builtIn) {
+		t.Errorf("got %+v among %d", w, len(All()))
+	}
+}

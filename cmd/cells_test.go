@@ -164,7 +164,19 @@ func TestCommandsThatReadAJournalFindTheCells(t *testing.T) {
 	r.read("capacity --vcpus 1 --ram 4G --by zone --add-hosts 1 --like a --without d", 0, " 12 3 15")
 	r.read("capacity --vcpus 1 --ram 4G --zone west", 0, "room for 7 more", "on 2 of 2 nodes")
 	r.read("explain x", 0, "x b ")
+	r.west.runs("b", "x")
+	r.read("plan drain b", 0, "x b d")
+	r.read("plan balance --max-moves 1", 2, "--subject-prefix with one of: cell1, cell2")
 	r.read("record --out "+t.TempDir()+"/night.jsonl", 2, "--subject-prefix with one of: cell1, cell2")
+}
+
+func TestAnImportGivesEachHostToItsZonesCell(t *testing.T) {
+	r := deployCells(t, "")
+	const hosts = "host,vcpus,memory_mb,zone\ne,8,8192,east\nw,8,8192,west\n"
+	r.read("import --publish "+harness.WriteFile(t, "more.csv", hosts+"n,8,8192,north\n"), 1, "nothing was published", `zone "north"`)
+	r.read("import --publish "+harness.WriteFile(t, "hosts.csv", hosts), 0)
+	r.expect("hosts --subject-prefix cell1", 0, "e up", "3 nodes")
+	r.expect("hosts --subject-prefix cell2", 0, "w up", "3 nodes")
 }
 
 func TestACellThatIsDownTakesOnlyItsOwnZones(t *testing.T) {

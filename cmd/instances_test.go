@@ -59,6 +59,19 @@ func TestAResizeInPlaceEndsAsDoneOrGivenUp(t *testing.T) {
 	d.expect("instances x", 0, "running 2 14336")
 }
 
+func TestAGroupIsSpreadOverRacks(t *testing.T) {
+	d := deploy(t, "a", "b", "c", "d")
+	d.expect("aggregate set r1 --host a,b --metadata rack=1", 0)
+	d.expect("aggregate set r2 --host c,d --metadata rack=2", 0)
+	const spread = small + "--dry-run --group db --policy anti-affinity --spread-by rack "
+	d.expect(spread+"--count 2", 0)
+	d.expect(spread+"--count 3", 1, "NoValidHost")
+	d.expect(spread+"--count 4 --max-per-domain 2", 0)
+	d.expect(spread+"--count 5 --max-per-domain 3 --max-per-host 2", 0)
+	d.expect(spread+"--max-per-domain 0", 2, "at least 1")
+	d.read("capacity --vcpus 1 --ram 1G --group db --policy anti-affinity --spread-by rack", 0, "room for 2 more")
+}
+
 func TestInstancesReadsAFile(t *testing.T) {
 	expect(t, "instances --fleet "+harness.WriteFile(t, "fleet.jsonl", twoZones), 0, "old b running unknown")
 }

@@ -22,8 +22,13 @@ func (c *importCommand) send(command *cobra.Command, fleet *nova.Fleet) error {
 		return err
 	}
 	defer conn.Close()
-	ctx, scheduler := command.Context(), client.New(conn, client.WithPrefix(c.nats.Prefix()))
-	nodes := reporter.New(scheduler, reporter.Options{ReportEvery: reportInterval, Trouble: func(err error) {
+	ctx := command.Context()
+	scheduler := client.New(conn, client.WithPrefix(c.nats.Prefix()), client.WithWarnings(func(text string) { cli.Warn(command, text) }))
+	events, err := eventsTo(ctx, conn, c.nats.Prefix(), fleet)
+	if err != nil {
+		return err
+	}
+	nodes := reporter.New(events, reporter.Options{ReportEvery: reportInterval, Trouble: func(err error) {
 		if err != nil {
 			cli.Warn(command, err.Error())
 		}

@@ -39,6 +39,7 @@ var suggestions = []string{
 	"schedule --vcpus 4 --ram 8G --explain",
 	"schedule --vcpus 8 --ram 32G --extra-spec resources:VGPU=1 --count 3",
 	"claims",
+	"instances --host node-02",
 	"explain db-2",
 	"capacity --vcpus 4 --ram 8G",
 	"service disable node-01 --reason upgrade",

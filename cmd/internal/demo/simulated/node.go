@@ -55,6 +55,11 @@ func (n *node) report() messages.NodeReport {
 	}
 	report := n.facts
 	report.Instances = slices.Sorted(maps.Keys(n.instances))
+	for _, id := range report.Instances {
+		size := n.instances[id]
+		report.InstanceSizes = append(report.InstanceSizes,
+			messages.InstanceSize{InstanceUUID: id, VCPUs: size["VCPU"], MemoryMB: size["MEMORY_MB"], DiskGB: size["DISK_GB"]})
+	}
 	report.VCPUsUsed, report.MemoryMBUsed, report.LocalGBUsed = used["VCPU"], used["MEMORY_MB"], used["DISK_GB"]
 	report.Resources = map[string]messages.Inventory{}
 	for class, stock := range n.facts.Resources {

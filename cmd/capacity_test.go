@@ -87,4 +87,10 @@ func TestAScenariosClaimsCanBeConfirmed(t *testing.T) {
 	file.WriteString(`{"subject": "nova.scheduler.release", "data": {"instance_uuids": ["vm0"]}}
 {"subject": "nova.scheduler.select_destinations", "data": {"instance_uuids": ["vm1"], "force_hosts": ["d"], "flavor": {"vcpus": 1, "memory_mb": 2048}}}`)
 	expect(t, "hosts --confirm-claims"+packing+"--fleet "+harness.WriteFile(t, "later.jsonl", file.String()), 0, " 4/6 4 0 b", " 2/6 1 0 4 nodes", "11 instances (0 pending)")
+
+	file.WriteString(`
+{"subject": "nova.scheduler.select_destinations", "data": {"instance_uuids": ["vm1"], "resize": true, "force_hosts": ["d"], "flavor": {"vcpus": 1, "memory_mb": 5120}}}`)
+	resized := " --confirm-claims" + packing + "--fleet " + harness.WriteFile(t, "resized.jsonl", file.String())
+	expect(t, "hosts d"+resized, 0, " 5/6 1 0 ")
+	expect(t, "instances vm1"+resized, 0, "vm1 d running 1 5120")
 }

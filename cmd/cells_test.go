@@ -165,7 +165,8 @@ func TestCommandsThatReadAJournalFindTheCells(t *testing.T) {
 	r.read("capacity --vcpus 1 --ram 4G --zone west", 0, "room for 7 more", "on 2 of 2 nodes")
 	r.read("explain x", 0, "x b ")
 	r.west.runs("b", "x")
-	r.read("plan drain b", 0, "x b d")
+	r.read("plan drain b", 0, "x 2 4 b d")
+	r.read("plan drain a b", 2, "no one cell has all")
 	r.read("plan balance --max-moves 1", 2, "--subject-prefix with one of: cell1, cell2")
 	r.read("record --out "+t.TempDir()+"/night.jsonl", 2, "--subject-prefix with one of: cell1, cell2")
 }

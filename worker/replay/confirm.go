@@ -25,6 +25,9 @@ type simulatedNode struct {
 	// typed is the node's last report in the file. It knows nothing of started.
 	typed   *messages.NodeReport
 	started map[string]holding
+	// last is what report returned last, and added has started since. last is nil if anything else has changed.
+	last  *messages.NodeReport
+	added []string
 }
 
 type holding struct {
@@ -51,13 +54,15 @@ func (p *Player) start(s *step, claim *state.Claim, selections []messages.Select
 		if slices.Contains(n.typed.Instances, id) {
 			continue // only the file knows what this instance held before, so it must end the claim
 		}
-		if source == n {
-			p.apply(s, &messages.Release{InstanceUUIDs: []string{id}, Resized: true})
-		} else if source != nil {
-			delete(source.started, id)
+		if source != nil {
+			sim.stop(id, source)
 			changed = append(changed, source)
 		}
+		if source == n {
+			p.apply(s, &messages.Release{InstanceUUIDs: []string{id}, Resized: true})
+		}
 		sim.where[id], n.started[id] = n, holding{claim.Demand, hardware.Allocation{NUMA: selection.NUMA, PCI: selection.PCI}}
+		n.added = append(n.added, id)
 		changed = slices.Insert(changed, 0, n) // a move's destination reports before its source
 	}
 	reported := map[*simulatedNode]bool{}
@@ -79,7 +84,7 @@ func (p *Player) applyLine(s *step) state.Outcome {
 			for _, id := range report.Instances {
 				sim.stop(id, n)
 			}
-			n.typed = report
+			n.typed, n.last = report, nil
 			op = n.report()
 		}
 	}
@@ -103,6 +108,7 @@ func (sim *standIn) stop(id string, n *simulatedNode) {
 	if sim.where[id] == n {
 		delete(n.started, id)
 		delete(sim.where, id)
+		n.last = nil
 	}
 }
 
@@ -120,8 +126,11 @@ func (p *Player) forgetRemovedNodes() {
 
 // report is the typed report with the started instances counted in.
 func (n *simulatedNode) report() *messages.NodeReport {
-	r := new(ownCopy(n.typed))
-	for _, id := range slices.Sorted(maps.Keys(n.started)) {
+	if n.last == nil {
+		n.last, n.added = n.typed, slices.Sorted(maps.Keys(n.started))
+	}
+	r := new(ownCopy(n.last))
+	for _, id := range n.added {
 		held := n.started[id]
 		if held.hardware.NUMA != nil || held.hardware.PCI != nil {
 			r = hardware.With(r, held.hardware)
@@ -129,12 +138,13 @@ func (n *simulatedNode) report() *messages.NodeReport {
 		for _, amount := range held.demand {
 			use(r, amount)
 		}
-		r.Instances = append(r.Instances, id)
+		at, _ := slices.BinarySearch(r.Instances, id)
+		r.Instances = slices.Insert(r.Instances, at, id)
 	}
-	slices.Sort(r.Instances)
 	if r.NumInstances != nil {
-		r.NumInstances = new(*r.NumInstances + int64(len(n.started)))
+		r.NumInstances = new(*r.NumInstances + int64(len(n.added)))
 	}
+	n.last, n.added = r, nil
 	return r
 }
 

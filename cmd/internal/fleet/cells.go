@@ -88,7 +88,9 @@ func (s *Source) loadLive(command *cobra.Command, options replay.Options, justOn
 		return nil
 	})
 	if err == nil && justOne && len(players) != 1 {
-		err = oneCellError(s.NATS.Prefix(), prefixes)
+		if err = oneCellError(s.NATS.Prefix(), prefixes); len(players) == 0 {
+			err = fmt.Errorf("no one cell has all that is named, which 'novasched hosts' can check.\n%w", err)
+		}
 	}
 	return players, err
 }

@@ -27,7 +27,7 @@ type cell struct {
 	selectSubject string
 	// up says that the cell answered its last probe. A wrong value costs time, but never changes where a request goes.
 	up atomic.Bool
-	// relays holds a token for each request that waits for this cell while it is not up.
+	// relays holds a token for each request whose reply the router itself waits for.
 	relays chan struct{}
 	routed atomic.Uint64
 }

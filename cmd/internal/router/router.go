@@ -23,8 +23,10 @@ import (
 )
 
 const (
-	// mostWaiting bounds the RPCs that wait for all cells, and also the requests that wait for one cell that is not up.
-	mostWaiting = 1024
+	// mostWaiting bounds the RPCs that wait for all cells, and also the requests that are relayed to one. It is a worker's default queue_length.
+	mostWaiting = 4096
+	// otherAccount begins the reply subject that NATS makes for a caller in another account. No client may send a request with it.
+	otherAccount = "_R_."
 	// mostPendingBytes is what a subscription may hold: as many requests of the largest size as a worker holds.
 	mostPendingBytes = 1024 * messages.MaxRequestBytes
 )
@@ -137,7 +139,7 @@ func (r *router) forward(msg *nats.Msg) {
 	}
 	switch {
 	case err != nil:
-	case to.up.Load():
+	case to.up.Load() && !strings.HasPrefix(msg.Reply, otherAccount):
 		err = r.conn.PublishMsg(&out)
 	default:
 		r.relay(to, msg, out, request.RequestID)
@@ -147,8 +149,8 @@ func (r *router) forward(msg *nats.Msg) {
 	}
 }
 
-// relay waits for the reply itself. NATS tells only the sender that nobody
-// listens, so a caller whose request was passed on would have to wait in vain.
+// relay waits for the reply itself. That serves a caller in another account, and one whose cell is
+// not up: NATS tells only the sender that nobody listens, so the caller would wait in vain.
 func (r *router) relay(to *cell, msg *nats.Msg, out nats.Msg, requestID string) {
 	r.background(to.relays, msg, requestID, func() {
 		answer, err := r.conn.RequestMsg(&out, r.timeout)

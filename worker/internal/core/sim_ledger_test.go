@@ -25,6 +25,7 @@ type ledger struct {
 	held   map[string]holding
 	// running holds the instances that a report has listed.
 	running map[string]bool
+	racks   map[string]string // by host
 }
 
 type holding struct {
@@ -35,11 +36,18 @@ type holding struct {
 func (l *ledger) note(r *state.Record) {
 	outcomes, _ := l.fleet.Apply(r)
 	for i, op := range r.Ops {
+		if once, ok := op.(*state.Once); ok {
+			op = once.Op
+		}
 		switch op := op.(type) {
+		case *messages.UpdateAggregates:
+			if outcomes[i].Status == state.Done {
+				l.noteRacks(op.Aggregates)
+			}
 		case *state.Decision:
 			l.checkBasis(op)
-			if outcomes[i].Status == state.Placed {
-				l.notePlaced(l.requests[op.RequestID], outcomes[i].Selections)
+			if request := l.requests[op.RequestID]; request != nil && outcomes[i].Status == state.Placed {
+				l.notePlaced(request, outcomes[i].Selections)
 			}
 		case *messages.Release:
 			for _, id := range outcomes[i].Released {
@@ -48,6 +56,17 @@ func (l *ledger) note(r *state.Record) {
 		case *messages.NodeReport:
 			for _, id := range op.Instances {
 				l.running[id] = true
+			}
+		}
+	}
+}
+
+// noteRacks relies on each change of racks naming every host that has one.
+func (l *ledger) noteRacks(aggregates []messages.Aggregate) {
+	for _, a := range aggregates {
+		for _, host := range a.Hosts {
+			if rack := a.Metadata["rack"]; rack != "" {
+				l.racks[host] = rack
 			}
 		}
 	}
@@ -105,7 +124,7 @@ func (l *ledger) checkHost(host string) {
 }
 
 func (l *ledger) checkGroup(h holding) {
-	group := h.request.InstanceGroup
+	group, inRack := h.request.InstanceGroup, int64(1)
 	for id, other := range l.held {
 		if g := other.request.InstanceGroup; group == nil || g == nil || g.UUID != group.UUID || id == h.InstanceUUID {
 			continue
@@ -113,5 +132,11 @@ func (l *ledger) checkGroup(h holding) {
 		if (other.Host == h.Host) != (group.Policy == messages.Affinity) {
 			l.failf("the policy %s is broken: %s is on %s, and %s on %s", group.Policy, id, other.Host, h.InstanceUUID, h.Host)
 		}
+		if l.racks[other.Host] == l.racks[h.Host] {
+			inRack++
+		}
+	}
+	if group != nil && group.Rules != nil && (l.racks[h.Host] == "" || inRack > group.Rules.MaxServerPerDomain) {
+		l.failf("a failure domain is overfull: %s makes %d members in the rack %q", h.InstanceUUID, inRack, l.racks[h.Host])
 	}
 }

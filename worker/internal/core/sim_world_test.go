@@ -21,10 +21,16 @@ type world struct {
 	now      time.Time
 	events   []event // latest first
 	journal  []entry
+	format   int
 	snapshot []byte
 	workers  []*simWorker
 	born     int
 	settings func() plugin.Settings
+
+	// decider, unless nil, is the worker that the others forward requests to.
+	decider *simWorker
+	// The journal and all workers are gone until backAt.
+	backAt time.Time
 
 	faulty bool
 	flaw   flaw
@@ -42,6 +48,10 @@ type flaw struct {
 	tamper func(*state.Record)
 	// staleHead tells a worker that it has caught up when it has not.
 	staleHead bool
+	// anonymous sends changes without their ids.
+	anonymous bool
+	// trusting makes a worker wait for the decider for ever.
+	trusting bool
 }
 
 type event struct {
@@ -52,6 +62,7 @@ type event struct {
 type entry struct {
 	at      time.Time
 	host    string // of a report
+	format  int    // that the journal had before this entry
 	payload []byte
 }
 
@@ -98,9 +109,9 @@ func (w *world) record(seq uint64) *state.Record {
 	e := w.journal[seq-1]
 	r := &state.Record{Seq: seq, Time: e.at}
 	var err error
-	if e.host != "" {
-		r.Ops = []state.Op{state.ReportOp(e.host, e.payload)}
-	} else if r.Batch, err = state.DecodeBatch(e.payload); err != nil {
+	if decoder := state.NewDecoder(e.format); e.host != "" {
+		r.Ops = []state.Op{decoder.Report(e.host, e.payload)}
+	} else if r.Batch, err = decoder.Batch(e.payload); err != nil {
 		w.failf("entry %d: %v", seq, err)
 	}
 	if w.flaw.tamper != nil {
@@ -114,11 +125,13 @@ func (w *world) store(host string, payload []byte) {
 	if w.chance(2) {
 		at = at.Add(-300 * time.Millisecond) // a leader whose clock is behind
 	}
-	w.journal = append(w.journal, entry{at, host, payload})
+	w.journal = append(w.journal, entry{at: at, host: host, format: w.format, payload: payload})
 	if host != "" {
 		w.acknowledged = uint64(len(w.journal))
 	}
-	w.stored(w.record(uint64(len(w.journal))))
+	record := w.record(uint64(len(w.journal)))
+	w.format = max(w.format, record.Format)
+	w.stored(record)
 	for _, worker := range w.workers {
 		worker.pull()
 	}
@@ -135,8 +148,8 @@ func (w *world) start() *simWorker {
 		}
 	}
 	w.born++
-	worker := &simWorker{world: w}
-	o := Options{ID: fmt.Sprint("w", w.born), Settings: w.settings(), MaxPayload: []int{1 << 20, 6000}[w.IntN(2)]}
+	worker := &simWorker{world: w, pausedAt: w.now, resumeAt: w.backAt}
+	o := Options{ID: fmt.Sprint("w", w.born), Settings: w.settings(), MaxPayload: []int{1 << 20, 6000}[w.IntN(2)], Head: uint64(len(w.journal))}
 	if worker.core, err = New(o, fleet, worker); err != nil {
 		panic(err)
 	}
@@ -144,8 +157,25 @@ func (w *world) start() *simWorker {
 	return worker
 }
 
-func (w *world) crashOne() {
-	at := w.IntN(len(w.workers))
+// victim is the place of a worker: the decider's more often than not, if there is one.
+func (w *world) victim() int {
+	if at := slices.Index(w.workers, w.decider); at >= 0 && w.IntN(3) > 0 {
+		return at
+	}
+	return w.IntN(len(w.workers))
+}
+
+func (w *world) crashOne() { w.crash(w.victim()) }
+
+// loseCell ends every worker at once. Their successors can do nothing until the journal is back.
+func (w *world) loseCell() {
+	w.backAt = w.now.Add(time.Duration(1+w.IntN(20)) * time.Second)
+	for at := range w.workers {
+		w.crash(at)
+	}
+}
+
+func (w *world) crash(at int) {
 	var saved bytes.Buffer
 	if err := w.workers[at].core.Fleet().Snapshot().Encode(&saved); err != nil {
 		panic(err)
@@ -164,7 +194,7 @@ func (w *world) pauseOne() {
 	if len(w.workers) == 1 {
 		lengths = lengths[:3]
 	}
-	worker := w.workers[w.IntN(len(w.workers))]
+	worker := w.workers[w.victim()]
 	worker.pausedAt, worker.resumeAt = w.now, w.now.Add(lengths[w.IntN(len(lengths))])
 }
 
@@ -208,6 +238,36 @@ func (s *simWorker) pull() {
 		}
 		s.pulling = false
 		s.pull()
+	})
+}
+
+// take is a call's arrival from the queue group. If the decider stays silent,
+// the worker decides by itself, though the decider may still hold the request too.
+func (s *simWorker) take(t Task) {
+	const silence = 500 * time.Millisecond
+	if t.Job == nil || s.decider == nil || s.decider == s {
+		s.submit(t)
+		return
+	}
+	sentAt := s.now
+	s.later(s.delay(), func() {
+		if s.now.Sub(sentAt) >= time.Minute {
+			return
+		}
+		forwarded, decider, heard := t, s.decider, false
+		forwarded.Reply = func(message any) {
+			heard = true
+			s.later(s.delay(), func() { t.Reply(message) })
+		}
+		decider.submit(forwarded)
+		s.later(silence, func() {
+			if !heard && !s.flaw.trusting && s.now.Sub(sentAt) < time.Minute {
+				if s.decider == decider {
+					s.decider = s
+				}
+				s.submit(t)
+			}
+		})
 	})
 }
 

@@ -4,7 +4,7 @@ TESTFLAGS ?=
 LINT_VERSION := v2.12.2
 GOLANGCI_LINT ?= $(CURDIR)/.cache/golangci-lint-$(LINT_VERSION)/golangci-lint
 
-.PHONY: build test lint lint-scripts apidiff cluster faults bench dist clean
+.PHONY: build test lint lint-scripts apidiff cluster simulate faults bench dist clean
 
 build: ## bin/novasched
 	$(GO) build -o bin/novasched ./cmd/novasched
@@ -31,8 +31,11 @@ apidiff: ## fail if a program written against the release would no longer compil
 cluster: ## three NATS servers and three workers on loopback, until Ctrl-C; CELLS=4 for cells behind routers
 	$(GO) run ./test/cluster -cells $(or $(CELLS),0)
 
-faults: ## at least 50 kills of real processes under load
-	$(GO) test ./test/faults -run Kills -v -timeout 30m -kills 50
+simulate: ## 100,000 seeds of the simulation
+	GOGC=400 $(GO) test ./worker/internal/core -run 'Simulation$$' -v -timeout 2h -sim-seeds 100000
+
+faults: ## 200 kills, pauses and partitions of real processes under load, and a pause of over two minutes
+	$(GO) test ./test/faults -run 'Faults|LateTries' -v -timeout 2h -faults 200 -pause 130s
 
 bench: ## every figure of docs/performance.md; needs Debian's python3-nova
 	$(GO) run ./test/bench $(BENCHFLAGS)

@@ -5,11 +5,14 @@ import (
 	"errors"
 	"fmt"
 	"iter"
+	"math"
+	"slices"
 	"strings"
 	"sync"
 	"testing"
 	"time"
 
+	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
 
 	"github.com/novasched/novasched/messages"
@@ -31,9 +34,13 @@ type deployment struct {
 	t                *testing.T
 	servers, workers []*harness.Process
 	settings         []string
-	client           *client.Client
-	js               jetstream.JetStream
-	ledger           *ledger
+	// client tries once, and patient until its context ends.
+	client, patient *client.Client
+	// These are the links of each server to its peers, and of each worker to the servers, if there are any.
+	serverLinks, workerLinks [][]*harness.Link
+	version                  *harness.Version
+	js                       jetstream.JetStream
+	ledger                   *ledger
 	// doubtful holds the requests that were refused on a retry. A refusal binds no
 	// other attempt, so an earlier one may yet be placed: a stray.
 	doubtful sync.Map
@@ -43,22 +50,45 @@ type deployment struct {
 // deploy keeps a replica on each server. Each setting is one for --set.
 func deploy(t *testing.T, servers, workers int, settings ...string) *deployment {
 	t.Parallel()
-	d := &deployment{t: t, ledger: newLedger()}
+	d := &deployment{t: t, version: harness.Current}
 	if servers == 1 {
 		d.servers = append(d.servers, harness.NATS(t, ""))
 	} else {
 		d.servers = harness.Cluster(t, servers, "")
 	}
-	d.settings = append(settings, fmt.Sprint("novasched.replicas=", servers), "novasched.claim_ttl=0", "DEFAULT.service_down_time=86400")
+	return d.start(workers, settings...)
+}
+
+// deployLinked is three servers and three workers whose connections can be cut.
+func deployLinked(t *testing.T, settings ...string) *deployment {
+	t.Parallel()
+	d := &deployment{t: t, version: harness.Current}
+	d.servers, d.serverLinks = harness.LinkedCluster(t, 3, 0)
+	return d.start(3, settings...)
+}
+
+// start adds the workers and the fleet to the servers.
+func (d *deployment) start(workers int, settings ...string) *deployment {
+	d.ledger = newLedger()
+	d.settings = append(settings, fmt.Sprint("novasched.replicas=", len(d.servers)), "novasched.claim_ttl=0", "DEFAULT.service_down_time=86400")
 	d.growTo(workers)
-	conn := harness.Connect(t, harness.URLs(d.servers))
-	d.client = client.New(conn, client.WithAttempts(1))
+	conn := d.connect(d.servers)
+	d.client, d.patient = client.New(conn, client.WithAttempts(1)), patientClient(conn)
 	var err error
 	if d.js, err = jetstream.New(conn); err != nil {
-		t.Fatal(err)
+		d.t.Fatal(err)
 	}
 	together(hosts, d.announce)
 	return d
+}
+
+// connect takes the first server that answers, and leaves one that falls silent.
+func (d *deployment) connect(servers []*harness.Process) *nats.Conn {
+	return harness.Connect(d.t, harness.URLs(servers), nats.DontRandomize(), nats.PingInterval(time.Second), nats.MaxPingsOutstanding(3))
+}
+
+func patientClient(conn *nats.Conn) *client.Client {
+	return client.New(conn, client.WithAttempts(math.MaxInt), client.WithTimeout(time.Second))
 }
 
 func (d *deployment) growTo(workers int) {
@@ -67,18 +97,34 @@ func (d *deployment) growTo(workers int) {
 		args = append(args, "--set", setting)
 	}
 	for len(d.workers) < workers {
-		d.workers = append(d.workers, harness.Join(d.t, harness.URLs(d.servers), args...))
+		d.workers = append(d.workers, d.version.Join(d.t, d.urlsForWorker(), args...))
 	}
+}
+
+func (d *deployment) urlsForWorker() string {
+	if d.serverLinks == nil {
+		return harness.URLs(d.servers)
+	}
+	var links []*harness.Link
+	var urls []string
+	for _, server := range d.servers {
+		link := harness.NewLink(d.t, server.URL, 0)
+		links, urls = append(links, link), append(urls, link.URL())
+	}
+	d.workerLinks = append(d.workerLinks, links)
+	return strings.Join(urls, ",")
 }
 
 // report lists no instance, so every claim stays pending.
 func (d *deployment) report(i int) (host string) {
 	report := messages.NodeReport{
-		Host: fmt.Sprintf("rack%d.host%d", i%4, i), VCPUs: slotsPerHost, CPUAllocationRatio: 1, MemoryMB: 1 << 20, LocalGB: 1000,
+		Host: hostName(i), VCPUs: slotsPerHost, CPUAllocationRatio: 1, MemoryMB: 1 << 20, LocalGB: 1000,
 	}
 	d.must(func(ctx context.Context) error { return d.client.Report(ctx, report) })
 	return report.Host
 }
+
+func hostName(i int) string { return fmt.Sprintf("rack%d.host%d", i%4, i) }
 
 // announce sends a node's report and heartbeat.
 func (d *deployment) announce(i int) {
@@ -148,8 +194,9 @@ func (d *deployment) audit() {
 	d.t.Helper()
 	waitReady(d.workers...)
 	for agreed := 0; agreed < 4*len(d.workers) && !d.t.Failed(); {
-		nodes := collect(d, d.client.Hosts)
-		if claims := collect(d, d.client.Claims); !d.releaseStrays(claims) {
+		nodes := slices.DeleteFunc(collect(d, d.client.Hosts), func(row messages.HostRow) bool { return watched(row.Host) })
+		claims := slices.DeleteFunc(collect(d, d.client.Claims), func(row messages.ClaimRow) bool { return watched(row.Host) })
+		if !d.releaseStrays(claims) {
 			if err := d.ledger.compare(claims, nodes); err != nil {
 				d.t.Error(err)
 			}
@@ -160,6 +207,9 @@ func (d *deployment) audit() {
 		d.t.FailNow()
 	}
 }
+
+// watched says whether a host belongs to a history, and so not to the ledger.
+func watched(host string) bool { return strings.HasPrefix(host, watchedPrefix) }
 
 func (d *deployment) releaseStrays(claims []messages.ClaimRow) (found bool) {
 	for _, row := range claims {

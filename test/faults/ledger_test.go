@@ -48,9 +48,26 @@ func (l *ledger) enter(request messages.Request, selections []messages.Selection
 			}
 		}
 		l.claims[s.InstanceUUID] = claim{request.RequestID, s.Host, request.InstanceGroup}
+		if group := request.InstanceGroup; group != nil && group.Rules != nil && l.inRack(group.UUID, rackOf(s.Host)) > group.Rules.MaxServerPerDomain {
+			errs = append(errs, fmt.Errorf("%s is one too many in %s", s.InstanceUUID, rackOf(s.Host)))
+		}
 		l.total++
 	}
 	return errors.Join(errs...)
+}
+
+func rackOf(host string) string {
+	rack, _, _ := strings.Cut(host, ".")
+	return rack
+}
+
+func (l *ledger) inRack(group, rack string) (members int64) {
+	for _, c := range l.claims {
+		if c.group != nil && c.group.UUID == group && rackOf(c.host) == rack {
+			members++
+		}
+	}
+	return members
 }
 
 func (l *ledger) remove(instances ...string) {
@@ -105,9 +122,14 @@ func TestTheLedgerCatchesEachBrokenPromise(t *testing.T) {
 		},
 		"break affinity":      func(l *ledger) error { return place(l, "second", "b", messages.Affinity) },
 		"break anti-affinity": func(l *ledger) error { return place(l, "second", "a", messages.AntiAffinity) },
-		"got 0 of 2":          func(l *ledger) error { return l.enter(newRequest("pair", 2, "", ""), nil) },
-		"were lost":           func(l *ledger) error { return l.compare(nil, nil) },
-		"no caller was told":  func(l *ledger) error { return l.compare([]messages.ClaimRow{{InstanceUUID: "stray"}}, nil) },
+		"one too many in a": func(l *ledger) error {
+			request := newRequest("second", 1, "g", messages.AntiAffinity)
+			request.InstanceGroup.Rules = &messages.GroupRules{SpreadBy: "rack", MaxServerPerDomain: 1}
+			return l.enter(request, []messages.Selection{{InstanceUUID: "second/0", Host: "a.other"}})
+		},
+		"got 0 of 2":         func(l *ledger) error { return l.enter(newRequest("pair", 2, "", ""), nil) },
+		"were lost":          func(l *ledger) error { return l.compare(nil, nil) },
+		"no caller was told": func(l *ledger) error { return l.compare([]messages.ClaimRow{{InstanceUUID: "stray"}}, nil) },
 		"moved from a to b": func(l *ledger) error {
 			return l.compare([]messages.ClaimRow{{InstanceUUID: "first/0", Host: "b"}}, nil)
 		},

@@ -86,6 +86,20 @@ type load struct {
 	held     [callers][]*placement // by caller, oldest first
 	answered atomic.Int64
 	serial   atomic.Int64
+	// histories may be added once the journal is in format 2, which knows the ids of changes and failure domains.
+	histories []*history
+}
+
+// newLoad also puts the hosts in four racks, by the first part of their names.
+func newLoad(d *deployment) *load {
+	racks := make([]messages.Aggregate, 4)
+	for i := range hosts {
+		rack := &racks[i%len(racks)]
+		rack.Name, rack.Hosts = rackOf(hostName(i)), append(rack.Hosts, hostName(i))
+		rack.Metadata = map[string]string{"rack": rack.Name}
+	}
+	d.must(func(ctx context.Context) error { return d.patient.UpdateAggregates(ctx, racks...) })
+	return &load{deployment: d, histories: []*history{d.watchHost(0), d.watchHost(1)}}
 }
 
 // during runs the callers from before a fault until they are served after it, and then audits.
@@ -93,12 +107,20 @@ func (l *load) during(fault func()) {
 	l.t.Helper()
 	ctx, stop := context.WithCancel(l.t.Context())
 	var running sync.WaitGroup
-	for i := range l.held {
+	keepOn := func(step func()) {
 		running.Go(func() {
 			for ctx.Err() == nil && !l.t.Failed() {
-				l.step(&l.held[i])
+				step()
 			}
 		})
+	}
+	for i := range l.held {
+		keepOn(func() { l.step(&l.held[i]) })
+	}
+	for _, h := range l.histories {
+		for _, c := range h.callers {
+			keepOn(c.step)
+		}
 	}
 	// A fault that fails the test must not wait for callers that nobody will answer.
 	l.t.Cleanup(running.Wait)
@@ -109,6 +131,9 @@ func (l *load) during(fault func()) {
 	stop()
 	running.Wait()
 	l.audit()
+	for _, h := range l.histories {
+		h.check()
+	}
 }
 
 func (l *load) waitForAnswers() {
@@ -125,6 +150,9 @@ func (l *load) step(held *[]*placement) {
 		request.InstanceGroup = &messages.InstanceGroup{UUID: fmt.Sprint(group), Policy: messages.Affinity}
 	case group == 4:
 		l.announce(rand.N(hosts))
+	case group == 5 && l.histories != nil:
+		rules := &messages.GroupRules{SpreadBy: "rack", MaxServerPerDomain: 2}
+		request.InstanceGroup = &messages.InstanceGroup{UUID: "racks", Policy: messages.AntiAffinity, Rules: rules}
 	}
 	p := l.place(request)
 	l.answered.Add(1)

@@ -47,15 +47,13 @@ func NewLink(t testing.TB, target string, delay time.Duration) *Link {
 // URL is Address for a NATS client.
 func (l *Link) URL() string { return "nats://" + l.Address }
 
-// Cut stops all traffic and closes nothing, as a partition does. What was sent
-// meanwhile arrives after Mend, as TCP would deliver it.
+// Cut stops all traffic and closes no connection, as a partition does. What was
+// sent meanwhile arrives after Mend, as TCP would deliver it. New connections fail.
 func (l *Link) Cut() {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	select {
-	case <-l.whole:
+	if l.isWhole() {
 		l.whole = make(chan struct{})
-	default:
 	}
 }
 
@@ -63,10 +61,18 @@ func (l *Link) Cut() {
 func (l *Link) Mend() {
 	l.mu.Lock()
 	defer l.mu.Unlock()
+	if !l.isWhole() {
+		close(l.whole)
+	}
+}
+
+// isWhole needs the lock.
+func (l *Link) isWhole() bool {
 	select {
 	case <-l.whole:
+		return true
 	default:
-		close(l.whole)
+		return false
 	}
 }
 
@@ -84,7 +90,10 @@ func (l *Link) waitUntilWhole() bool {
 }
 
 func (l *Link) connect(near net.Conn, target string) {
-	if l.waitUntilWhole() {
+	l.mu.Lock()
+	whole := l.isWhole()
+	l.mu.Unlock()
+	if whole {
 		if far, err := net.Dial("tcp", target); err == nil {
 			go l.carry(near, far)
 			l.carry(far, near)

@@ -31,7 +31,7 @@ type simulation struct {
 
 func newSimulation(seed int, flaw flaw) *simulation {
 	w := &world{format: 1, Rand: rand.New(rand.NewPCG(uint64(seed), 3)), now: time.Date(2026, 1, 1, 0, 0, 0, 0, time.UTC), flaw: flaw}
-	w.settings = func() plugin.Settings { // the workers of a run disagree on what is best
+	w.settings = func() plugin.Settings { // the workers of a run may disagree on what is best
 		return plugin.Settings{
 			"DEFAULT.service_down_time":              {"86400"},
 			"novasched.claim_ttl":                    {"0"},
@@ -42,6 +42,11 @@ func newSimulation(seed int, flaw flaw) *simulation {
 			},
 			"pci.alias": {`{"name": "gpu", "vendor_id": "10de", "product_id": "1eb8"}`},
 		}
+	}
+	// Only workers with equal settings share a decider.
+	if w.relayed = w.IntN(2) == 0; w.relayed {
+		shared := w.settings()
+		w.settings = func() plugin.Settings { return shared }
 	}
 	s := &simulation{
 		ledger: &ledger{
@@ -64,9 +69,6 @@ func newSimulation(seed int, flaw flaw) *simulation {
 	}
 	s.deal(0)
 	w.run()
-	if w.IntN(2) == 0 {
-		w.decider = w.workers[0]
-	}
 	w.faulty = seed%8 != 0
 	return s
 }
@@ -137,7 +139,7 @@ func (s *simulation) call(task Task, then func(reply any)) {
 				then(reply)
 			}
 		}
-		s.anyWorker().take(t)
+		s.anyWorker().submit(t)
 		s.after(3*time.Second, retry)
 	}
 	try()

@@ -19,13 +19,14 @@ var (
 )
 
 func TestSimulation(t *testing.T) {
-	var lost, entries, placed atomic.Int64
+	var lost, forwarded, entries, placed atomic.Int64
 	var runs errgroup.Group
 	runs.SetLimit(runtime.GOMAXPROCS(0))
 	for seed := *simFirst; seed < *simFirst+*simSeeds && !t.Failed(); seed++ {
 		runs.Go(func() error {
 			s := simulate(seed, flaw{})
 			lost.Add(int64(s.lost))
+			forwarded.Add(int64(s.forwarded))
 			entries.Add(int64(len(s.journal)))
 			placed.Add(int64(len(s.placed)))
 			if len(s.failures) > 0 {
@@ -35,8 +36,8 @@ func TestSimulation(t *testing.T) {
 		})
 	}
 	_ = runs.Wait() // each run has reported its own failure
-	t.Logf("%d journal entries, %d requests placed, %d races lost", entries.Load(), placed.Load(), lost.Load())
-	if !t.Failed() && *simSeeds > 20 && lost.Load() < int64(*simSeeds) {
+	t.Logf("%d journal entries, %d requests placed, %d forwarded, %d races lost", entries.Load(), placed.Load(), forwarded.Load(), lost.Load())
+	if !t.Failed() && *simSeeds > 20 && min(lost.Load(), forwarded.Load()) < int64(*simSeeds) {
 		t.Error("the workers hardly met")
 	}
 }

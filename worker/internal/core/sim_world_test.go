@@ -2,7 +2,6 @@ package core
 
 import (
 	"bytes"
-	"encoding/binary"
 	"fmt"
 	"math/rand/v2"
 	"slices"
@@ -10,7 +9,6 @@ import (
 	"time"
 
 	"github.com/novasched/novasched/filters/plugin"
-	"github.com/novasched/novasched/messages"
 	"github.com/novasched/novasched/state"
 )
 
@@ -27,8 +25,8 @@ type world struct {
 	born     int
 	settings func() plugin.Settings
 
-	// decider, unless nil, is the worker that the others forward requests to.
-	decider *simWorker
+	// relayed says that most workers leave their requests to a decider.
+	relayed bool
 	// The journal and all workers are gone until backAt.
 	backAt time.Time
 
@@ -37,9 +35,9 @@ type world struct {
 	// acknowledged is the last entry whose effect any caller or node may have been told of.
 	acknowledged uint64
 	// stored is told of each entry as the journal takes it.
-	stored   func(*state.Record)
-	failures []string
-	lost     int
+	stored          func(*state.Record)
+	failures        []string
+	lost, forwarded int
 }
 
 // flaw breaks the workers or the fold on purpose, to show that a check can fail.
@@ -50,7 +48,7 @@ type flaw struct {
 	staleHead bool
 	// anonymous sends changes without their ids.
 	anonymous bool
-	// trusting makes a worker wait for the decider for ever.
+	// trusting tells a worker nothing of the time, so it waits for the decider for ever.
 	trusting bool
 }
 
@@ -64,15 +62,6 @@ type entry struct {
 	host    string // of a report
 	format  int    // that the journal had before this entry
 	payload []byte
-}
-
-type simWorker struct {
-	*world
-	core    *Core
-	dead    bool
-	pulling bool
-	// The worker does nothing from pausedAt until resumeAt.
-	pausedAt, resumeAt time.Time
 }
 
 func (w *world) failf(format string, args ...any) {
@@ -150,6 +139,9 @@ func (w *world) start() *simWorker {
 	w.born++
 	worker := &simWorker{world: w, pausedAt: w.now, resumeAt: w.backAt}
 	o := Options{ID: fmt.Sprint("w", w.born), Settings: w.settings(), MaxPayload: []int{1 << 20, 6000}[w.IntN(2)], Head: uint64(len(w.journal))}
+	if w.relayed && w.IntN(6) > 0 {
+		o.ID, o.Relay = DeciderPrefix+o.ID, worker
+	}
 	if worker.core, err = New(o, fleet, worker); err != nil {
 		panic(err)
 	}
@@ -157,9 +149,14 @@ func (w *world) start() *simWorker {
 	return worker
 }
 
+// find returns the place of a worker, or -1 if it is dead.
+func (w *world) find(id string) int {
+	return slices.IndexFunc(w.workers, func(worker *simWorker) bool { return worker.core.ID == id })
+}
+
 // victim is the place of a worker: the decider's more often than not, if there is one.
 func (w *world) victim() int {
-	if at := slices.Index(w.workers, w.decider); at >= 0 && w.IntN(3) > 0 {
+	if at := w.find(w.workers[0].core.Decider()); at >= 0 && w.IntN(3) > 0 {
 		return at
 	}
 	return w.IntN(len(w.workers))
@@ -198,8 +195,6 @@ func (w *world) pauseOne() {
 	worker.pausedAt, worker.resumeAt = w.now, w.now.Add(lengths[w.IntN(len(lengths))])
 }
 
-func (s *simWorker) paused() bool { return s.now.Before(s.resumeAt) }
-
 // anyWorker is the queue group, which NATS takes a paused worker out of after some seconds.
 func (w *world) anyWorker() *simWorker {
 	at := w.IntN(len(w.workers))
@@ -208,139 +203,3 @@ func (w *world) anyWorker() *simWorker {
 	}
 	return w.workers[at]
 }
-
-// later runs a step of the worker's loop, if the worker still lives then.
-func (s *simWorker) later(d time.Duration, do func()) {
-	s.after(d, func() {
-		if s.dead {
-			return
-		}
-		if s.paused() {
-			s.later(s.resumeAt.Sub(s.now)+s.delay(), do)
-			return
-		}
-		s.core.Expire(s.now)
-		do()
-		if s.core.Step() {
-			s.later(time.Microsecond, func() {})
-		}
-	})
-}
-
-func (s *simWorker) pull() {
-	if s.pulling || s.core.fleet.Seq() == uint64(len(s.journal)) {
-		return
-	}
-	s.pulling = true
-	s.later(s.delay(), func() {
-		for n := 1 + s.IntN(12); n > 0 && s.core.fleet.Seq() < uint64(len(s.journal)); n-- {
-			s.core.Fold(s.record(s.core.fleet.Seq() + 1))
-		}
-		s.pulling = false
-		s.pull()
-	})
-}
-
-// take is a call's arrival from the queue group. If the decider stays silent,
-// the worker decides by itself, though the decider may still hold the request too.
-func (s *simWorker) take(t Task) {
-	const silence = 500 * time.Millisecond
-	if t.Job == nil || s.decider == nil || s.decider == s {
-		s.submit(t)
-		return
-	}
-	sentAt := s.now
-	s.later(s.delay(), func() {
-		if s.now.Sub(sentAt) >= time.Minute {
-			return
-		}
-		forwarded, decider, heard := t, s.decider, false
-		forwarded.Reply = func(message any) {
-			heard = true
-			s.later(s.delay(), func() { t.Reply(message) })
-		}
-		decider.submit(forwarded)
-		s.later(silence, func() {
-			if !heard && !s.flaw.trusting && s.now.Sub(sentAt) < time.Minute {
-				if s.decider == decider {
-					s.decider = s
-				}
-				s.submit(t)
-			}
-		})
-	})
-}
-
-// submit holds the worker to the promise that whatever was acknowledged before a
-// call is in the state that answers it. A real worker drops a call that has waited
-// through any long pause. This one drops it only after a minute, so that the
-// fold's own guards against late tries are put to the test.
-func (s *simWorker) submit(t Task) {
-	const patience = 5 * time.Second
-	sentAt, mustSee, reply := s.now, s.acknowledged, t.Reply
-	t.Payload = binary.AppendUvarint(nil, mustSee) // the Core copies it into its decision, for checkBasis
-	t.Reply = func(message any) {
-		if seen := s.core.fleet.Seq(); !unavailable(message) {
-			if seen < mustSee {
-				s.failf("a reply ignores what was acknowledged: %s has folded %d entries, not %d", s.core.ID, seen, mustSee)
-			}
-			s.acknowledged = max(s.acknowledged, seen)
-		}
-		reply(message)
-	}
-	s.later(s.delay(), func() {
-		if s.now.Sub(sentAt) < time.Minute {
-			t.Deadline = s.now.Add(patience)
-			s.core.Submit(&t)
-			s.later(patience, func() {})
-		}
-	})
-}
-
-func (w *world) checkBasis(d *state.Decision) {
-	if mustSee, _ := binary.Uvarint(d.Request); d.Basis < mustSee {
-		w.failf("a decision ignores what was acknowledged: %s was decided on %d entries, not %d", d.RequestID, d.Basis, mustSee)
-	}
-}
-
-func unavailable(message any) bool {
-	reply, ok := message.(*messages.Reply)
-	return ok && reply.Error != nil && reply.Error.Code == messages.Unavailable
-}
-
-func (s *simWorker) ReadHead() {
-	s.after(s.delay(), func() {
-		seq, age := uint64(len(s.journal)), time.Hour
-		if seq > 0 {
-			age = s.now.Sub(s.journal[seq-1].at)
-		}
-		if s.flaw.staleHead {
-			seq, age = 0, 0
-		}
-		s.later(s.delay(), func() { s.core.HeadRead(seq, age) })
-	})
-}
-
-func (s *simWorker) Append(number uint64, batch []byte) {
-	if len(batch) > s.core.MaxPayload {
-		s.failf("a batch has %d bytes, and the limit is %d", len(batch), s.core.MaxPayload)
-	}
-	store := func() { s.store("", batch) }
-	giveUp := func() { s.core.AppendFailed(number, "simulated") }
-	switch {
-	case s.chance(2): // lost on its way
-		s.later(s.delay(), giveUp)
-	case s.chance(3): // the acknowledgement is lost, and the worker gives up
-		s.after(s.delay(), store)
-		s.later(s.delay(), giveUp)
-	case s.chance(3): // the acknowledgement is lost, and the worker resends
-		s.after(s.delay(), store)
-		s.after(time.Duration(s.IntN(2000))*time.Millisecond, store)
-	default:
-		s.after(s.delay(), store)
-	}
-}
-
-func (s *simWorker) Lost() { s.lost++ }
-
-func (s *simWorker) Panicked(id string, cause any) { s.failf("request %s panicked: %v", id, cause) }

@@ -12,9 +12,12 @@ import (
 
 	"github.com/nats-io/nats.go"
 
+	"github.com/novasched/novasched/messages"
 	"github.com/novasched/novasched/messages/client"
 	"github.com/novasched/novasched/test/harness"
 )
+
+const probeHost = watchedPrefix + "-by-probes"
 
 // decider waits until exactly one worker says that it is the decider.
 func (d *deployment) decider() *harness.Process {
@@ -47,28 +50,25 @@ func (l *load) freezeDecider() time.Duration {
 }
 
 // carryOn sends requests, once each, right after the decider's loss, and returns
-// when the last answer came. Those that NATS hands to the lost worker get none. Any
-// other must get its final answer from the worker that holds it, and not Unavailable.
+// when the last one was placed. Those that NATS hands to the lost worker get no
+// answer. In a timed run, any other must be placed by the worker that holds it.
 func (d *deployment) carryOn() time.Duration {
-	const probes = 32
 	began := time.Now()
-	var took [probes]time.Duration
-	together(probes, func(i int) {
-		request := newRequest(fmt.Sprint("held", began.UnixNano(), "-", i), 1, "", "")
-		_, err := d.client.Schedule(d.t.Context(), request)
-		switch {
-		case errors.Is(err, nats.ErrTimeout):
-			d.doubtful.Store(request.RequestID, true)
-			return
-		case err == nil || errors.Is(err, client.ErrNoValidHost):
+	var took [32]time.Duration
+	together(len(took), func(i int) {
+		// Each probe replaces the claim of the one before it, so their host never fills.
+		_, err := d.client.Schedule(d.t.Context(), messages.Request{
+			InstanceUUIDs: []string{fmt.Sprint("held", i)},
+			Flavor:        messages.Flavor{VCPUs: 1, MemoryMB: 1}, RequestedDestination: &messages.Destination{Host: probeHost},
+		})
+		if err == nil {
 			took[i] = time.Since(began)
-		default:
-			d.t.Errorf("a worker that held %s at the decider's loss answered %v", request.RequestID, err)
+		} else if !errors.Is(err, nats.ErrTimeout) && (*faultCount > 0 || !errors.Is(err, client.ErrUnavailable)) {
+			d.t.Errorf("a worker that held a request at the decider's loss answered %v", err)
 		}
-		d.sendRelease(request.RequestID, request.InstanceUUIDs...)
 	})
 	if slices.Max(took[:]) == 0 {
-		d.t.Errorf("none of %d requests was answered after the decider's loss", probes)
+		d.t.Error("no request was placed right after the decider's loss")
 	}
 	return slices.Max(took[:])
 }

@@ -208,7 +208,7 @@ func (d *deployment) audit() {
 	}
 }
 
-// watched says whether a host belongs to a history, and so not to the ledger.
+// watched says whether a host belongs to a history or to the probes, and so not to the ledger.
 func watched(host string) bool { return strings.HasPrefix(host, watchedPrefix) }
 
 func (d *deployment) releaseStrays(claims []messages.ClaimRow) (found bool) {

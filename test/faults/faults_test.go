@@ -34,6 +34,7 @@ type fault struct {
 
 func TestFaultsLoseDoubleAndReorderNothing(t *testing.T) {
 	l := newLoad(deployLinked(t, "novasched.snapshot_records=2000", "novasched.replay_window=0"))
+	l.addSmallHost(probeHost, 100)
 	faults := []*fault{
 		{name: "kill the decider", inject: (*load).killDecider, prompt: true},
 		{name: "freeze the decider", inject: (*load).freezeDecider, prompt: true},

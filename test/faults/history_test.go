@@ -22,7 +22,7 @@ import (
 const watchedPrefix = "watched"
 
 // history is a small host that a few callers change and read at once, with the
-// times of all their calls. The host has too little memory for the rest of the load.
+// times of all their calls.
 type history struct {
 	*deployment
 	host  string
@@ -53,11 +53,15 @@ func (d *deployment) watchHost(n int) *history {
 		first := i % len(d.servers)
 		h.callers[i] = caller{h, patientClient(d.connect(slices.Concat(d.servers[first:], d.servers[:first])))}
 	}
-	report := messages.NodeReport{Host: h.host, VCPUs: watchedSlots, CPUAllocationRatio: 1, MemoryMB: 256}
-	d.must(func(ctx context.Context) error {
-		return errors.Join(d.client.Report(ctx, report), d.client.Heartbeat(ctx, h.host))
-	})
+	d.addSmallHost(h.host, watchedSlots)
 	return h
+}
+
+// addSmallHost adds one with too little memory for the load's instances.
+func (d *deployment) addSmallHost(host string, slots int64) {
+	d.must(func(ctx context.Context) error {
+		return errors.Join(d.client.Report(ctx, messages.NodeReport{Host: host, VCPUs: slots, CPUAllocationRatio: 1, MemoryMB: 256}), d.client.Heartbeat(ctx, host))
+	})
 }
 
 func (h *history) now() int64 { return int64(time.Since(h.began)) }

@@ -132,10 +132,10 @@ func TestPrintShowsAHypervisorsPoolAndDevices(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	print := func(args ...string) harness.Result {
+	printReport := func(args ...string) harness.Result {
 		return harness.Run(t, append([]string{"agent", "--print", "--host", "a", "--libvirt", daemon.uri(node)}, args...)...)
 	}
-	result := print("--pool", "images", "--pci", "10DE:1eb8", "--pci", "0000:5e:*.*=physnet1")
+	result := printReport("--pool", "images", "--pci", "10DE:1eb8", "--pci", "0000:5e:*.*=physnet1")
 	report, err := messages.UnmarshalReport("a", []byte(result.Stdout))
 	if err != nil {
 		t.Fatalf("%+v: %v", result, err)
@@ -148,7 +148,7 @@ func TestPrintShowsAHypervisorsPoolAndDevices(t *testing.T) {
 		`{"vendor_id":"8086","product_id":"154c","dev_type":"type-VF","count":1,"physical_network":"physnet1"}]]`; string(got) != want {
 		t.Errorf("got  %s\nwant %s", got, want)
 	}
-	if result := print("--pool", "images", "--count-stopped"); !strings.Contains(result.Stdout, `"name": "stopped"`) {
+	if result := printReport("--pool", "images", "--count-stopped"); !strings.Contains(result.Stdout, `"name": "stopped"`) {
 		t.Errorf("a domain that is shut off: got %+v", result)
 	}
 	for want, args := range map[string][]string{
@@ -158,7 +158,7 @@ func TestPrintShowsAHypervisorsPoolAndDevices(t *testing.T) {
 		"such as 10de:1eb8":               {"--pci", "nvidia"},
 		"with --pool":                     {"--disk", "/"},
 	} {
-		if result := print(args...); result.Code == 0 || !strings.Contains(result.Stderr, want) {
+		if result := printReport(args...); result.Code == 0 || !strings.Contains(result.Stderr, want) {
 			t.Errorf("%v: got %+v, want %q", args, result, want)
 		}
 	}

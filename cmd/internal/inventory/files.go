@@ -69,7 +69,7 @@ func withFile(path string, read func(io.Reader) error) error {
 	if err != nil {
 		return err
 	}
-	defer file.Close()
+	defer func() { _ = file.Close() }()
 	if !strings.HasSuffix(path, ".gz") {
 		return read(file)
 	}

@@ -2,6 +2,7 @@ package inventory
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"time"
 
@@ -88,15 +89,20 @@ func publish(ctx context.Context, scheduler *client.Client, nodes *reporter.Repo
 func Describe(ctx context.Context, scheduler *client.Client, fleet *nova.Fleet) (warnings []string, err error) {
 	unknown, err := scheduler.DescribeInstances(ctx, fleet.Instances...)
 	if err != nil {
-		// Workers that know only format 1 do not answer this either.
-		if status, statusErr := scheduler.JournalStatus(ctx); ctx.Err() == nil && (statusErr != nil || status.Format < 2) {
-			return []string{fmt.Sprintf("the instances are not described, which needs a worker in stored format 2 (novasched journal upgrade): %v", err)}, nil
+		if storesDescriptions(ctx, scheduler) || errors.Is(err, context.Canceled) {
+			return nil, fmt.Errorf("instances: %w", err)
 		}
-		return nil, fmt.Errorf("instances: %w", err)
+		return []string{fmt.Sprintf("the instances are not described, which needs a worker in stored format 2 (novasched journal upgrade): %v", err)}, nil
 	}
 	if len(unknown) > 0 {
 		warnings = append(warnings, fmt.Sprintf("%d of the %d instances are not described, since no node lists them; the first is %s",
 			len(unknown), len(fleet.Instances), unknown[0]))
 	}
 	return warnings, nil
+}
+
+// storesDescriptions takes no answer for a no, since workers that know only format 1 do not serve the question.
+func storesDescriptions(ctx context.Context, scheduler *client.Client) bool {
+	status, err := scheduler.JournalStatus(ctx)
+	return err == nil && status.Format >= 2
 }

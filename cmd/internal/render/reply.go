@@ -18,8 +18,12 @@ func WriteReply(out io.Writer, reply messages.Reply) error {
 		return selections(reply.Selections).Write(out)
 	}
 	text := cli.Safe(reply.Error.Error()) + "\n"
-	if len(reply.Error.Filters) > 0 {
-		text += "\n" + funnel(reply.Error.Filters).String()
+	counts := reply.Error.Filters
+	if reply.Explanation != nil && len(reply.Explanation.Filters) > 0 {
+		counts = reply.Explanation.Filters // for a later instance, these count all nodes
+	}
+	if len(counts) > 0 {
+		text += "\n" + funnel(counts).String()
 	}
 	if e := reply.Explanation; e != nil && len(e.Rejected) > 0 {
 		text += "\n" + NearestMiss(e.Rejected[0]) + "\n"

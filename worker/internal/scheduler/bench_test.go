@@ -53,8 +53,12 @@ func (r *rig) claim(request *messages.Request) messages.Reply {
 	return reply
 }
 
-func loaded(b *testing.B, w workload.Workload) *rig {
-	r := newRig(b, w.Settings())
+func loaded(b testing.TB, w workload.Workload) *rig {
+	return loadedWith(b, w, w.Settings())
+}
+
+func loadedWith(b testing.TB, w workload.Workload, settings plugin.Settings) *rig {
+	r := newRig(b, settings)
 	for n := range w.Hosts {
 		r.apply(w.Report(n), &messages.Heartbeat{Host: w.Host(n)})
 	}

@@ -46,20 +46,23 @@ type miss struct {
 	shortfall float64
 }
 
-// rejected lists the nodes that fail a filter for the current instance, nearest misses first.
-func (a *attempt) rejected() []messages.RejectedHost {
+// misses lists the nodes that fail a filter for the current instance, and counts all that the filters were given.
+func (a *attempt) misses() (misses []miss, judged int) {
 	consumed := map[string]bool{}
 	for _, h := range a.chosen {
 		consumed[h.Host()] = true
 	}
-	var misses []miss
-	for _, h := range a.plan.Narrow(a.fleet.Nodes()) {
+	nodes := a.plan.Narrow(a.fleet.Nodes())
+	for _, h := range nodes {
 		for i := range a.plan.Steps {
 			s := &a.plan.Steps[i]
 			if s.Once && !s.Static() && consumed[h.Host()] || a.plan.Accepts(s, h) {
 				continue
 			}
 			m := miss{node: h, step: i}
+			if !a.plan.Spend(s.Name, int64(len(s.Needs))) {
+				return nil, 0
+			}
 			for _, need := range s.Needs {
 				m.shortfall = max(m.shortfall, 1-float64(h.Room(need.Limit))/float64(need.Amount))
 			}
@@ -67,6 +70,12 @@ func (a *attempt) rejected() []messages.RejectedHost {
 			break
 		}
 	}
+	return misses, len(nodes)
+}
+
+// rejected lists the nearest misses, with their reasons.
+func (a *attempt) rejected() []messages.RejectedHost {
+	misses, _ := a.misses()
 	slices.SortStableFunc(misses, func(a, b miss) int { return cmp.Or(b.step-a.step, cmp.Compare(a.shortfall, b.shortfall)) })
 	rejected := make([]messages.RejectedHost, min(len(misses), explainedNodes))
 	for i := range rejected {

@@ -7,10 +7,7 @@ import (
 
 	"github.com/novasched/novasched/messages"
 	"github.com/novasched/novasched/state"
-	"github.com/novasched/novasched/worker/internal/scheduler/rules"
 )
-
-const zoneFilter = "AvailabilityZoneFilter"
 
 // refuse makes the reply a refusal of the instance that found no host.
 func (a *attempt) refuse() *messages.Error {
@@ -20,13 +17,21 @@ func (a *attempt) refuse() *messages.Error {
 	} else {
 		counts = a.scan.Counts()
 	}
+	// A later instance's counts are Nova's: they begin with the nodes that were left for the instance before.
+	// People want to know about the whole fleet, or their zone, so the message and the explanation count again.
+	told := counts
+	if len(a.chosen) > 0 {
+		if all := a.recount(); len(all) > 0 && all[len(all)-1].End == 0 {
+			told = all
+		}
+	}
 	a.reply = messages.Reply{
 		RequestID: a.reply.RequestID, Warnings: a.reply.Warnings,
-		Error: &messages.Error{Code: messages.NoValidHost, Message: a.refusalMessage(counts), Filters: counts},
+		Error: &messages.Error{Code: messages.NoValidHost, Message: a.refusalMessage(told), Filters: counts},
 	}
 	if a.job.Request.Explain {
 		a.reply.Explanation = &messages.Explanation{
-			Filters: append([]messages.FilterCount{}, counts...), Ranking: []messages.RankedHost{}, Rejected: a.rejected(),
+			Filters: append([]messages.FilterCount{}, told...), Ranking: []messages.RankedHost{}, Rejected: a.rejected(),
 		}
 	}
 	return a.reply.Error
@@ -59,8 +64,7 @@ func (a *attempt) refusalMessage(counts []messages.FilterCount) string {
 	return subject + ": " + strings.Join(clauses, ", then ") + "." + a.progress()
 }
 
-// progress says, for a later instance of a request, how large its zone is and what the instances before it took.
-// The counts do not show either, since they begin with the nodes that were left for the instance before.
+// progress says, for a later instance of a request, how far the request got.
 func (a *attempt) progress() string {
 	if len(a.chosen) == 0 {
 		return ""
@@ -69,18 +73,25 @@ func (a *attempt) progress() string {
 	for _, h := range a.chosen {
 		taken[h] = true
 	}
-	text := fmt.Sprintf(" There is room for %d, on %s", len(a.chosen), nodes(len(taken)))
-	at := slices.IndexFunc(a.plan.Steps, func(s rules.Step) bool { return s.Name == zoneFilter && s.Passes != nil })
-	if at < 0 {
-		return fmt.Sprintf("%s; the fleet has %s.", text, nodes(a.fleet.Len()))
+	where := ""
+	if zone := a.plan.Spec.AvailabilityZone; zone != "" {
+		where = " of the zone " + zone
 	}
-	inZone := 0
-	for _, h := range a.fleet.Nodes() {
-		if a.plan.Passes(&a.plan.Steps[at], h) {
-			inZone++
-		}
+	return fmt.Sprintf(" There is room for %d, on %s%s.", len(a.chosen), nodes(len(taken)), where)
+}
+
+// recount says how many of all the nodes each filter leaves for the current instance.
+func (a *attempt) recount() (counts []messages.FilterCount) {
+	misses, left := a.misses()
+	failed := make([]int, len(a.plan.Steps))
+	for _, m := range misses {
+		failed[m.step]++
 	}
-	return fmt.Sprintf("%s; the zone %s has %s.", text, a.plan.Spec.AvailabilityZone, nodes(inZone))
+	for i := 0; i < len(failed) && left > 0; i++ {
+		counts = append(counts, messages.FilterCount{Name: a.plan.Steps[i].Name, Start: left, End: left - failed[i]})
+		left -= failed[i]
+	}
+	return counts
 }
 
 func nodes(n int) string {

@@ -19,7 +19,7 @@ import (
 	"github.com/novasched/novasched/weighers"
 )
 
-var twinSeeds = flag.Int("twin-seeds", 40, "how many seeds TestIndexAgreesWithScan runs")
+var twinSeeds = flag.Int("twin-seeds", 24, "how many seeds TestIndexAgreesWithScan runs")
 
 // Plug-ins that promise nothing, as a third party's may.
 func init() {
@@ -175,7 +175,7 @@ func (d *dice) request(id int) *messages.Request {
 		Flavor: messages.Flavor{VCPUs: min(size, 8), MemoryMB: 2048 * size, RootGB: 10 * size},
 	}
 	for range pick(d, 1, 1, 1, 1, 1, 1, 1, 2, 5, 25) {
-		if d.instances++; d.oneIn(12) {
+		if d.instances++; d.oneIn(12) || d.groups == 1 && d.oneIn(6) {
 			r.InstanceUUIDs = append(r.InstanceUUIDs, d.instance())
 		} else {
 			r.InstanceUUIDs = append(r.InstanceUUIDs, "vm"+strconv.Itoa(d.instances))

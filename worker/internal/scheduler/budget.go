@@ -12,11 +12,13 @@ import (
 // A request's budget, in the steps of plugin.Budget. It grows with the fleet and
 // the request, so that no ordinary request meets it however large either is.
 const (
-	baseSteps        = 1 << 26
+	baseSteps        = 1 << 25
 	stepsPerNode     = 1 << 11
 	stepsPerInstance = 1 << 15
 	// stepsPerCounted is what Capacity may spend on each instance that it counts, beyond the budget of the request.
 	stepsPerCounted = 1 << 13
+	// stepsPerNamedNode is charged, for each instance, for each node that is scanned because the request names its host.
+	stepsPerNamedNode = 64
 	// trialShare is the part of the budget that a request may spend on the shared index.
 	trialShare = 4
 )

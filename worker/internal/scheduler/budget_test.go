@@ -66,7 +66,7 @@ func TestLongListsInAFlavorAreCharged(t *testing.T) {
 func TestTheBudgetDoesNotDependOnWhatAWorkerHasCached(t *testing.T) {
 	warm, placed, refused := featureFleet(t, 100), 0, 0
 	// The sizes lie on both sides of the shared index's part of the budget, and of the whole.
-	for _, times := range []int{80, 110, 360, 380} {
+	for _, times := range []int{40, 55, 180, 195} {
 		job := NewJob(comparing("r", "flags", times))
 		cold, _ := New(warm.catalog.settings, warm.fleet)
 		_, want := cold.Decide(job, 1)
@@ -148,7 +148,7 @@ func TestAWeigherThatReadsTheFlavorRunsOnlyOnNodesThatChanged(t *testing.T) {
 			steps += r.spent()
 		}
 	}
-	if each := steps / 200; each > int64(w.Hosts) {
+	if each := steps / 200; each > int64(w.Hosts)/4 {
 		t.Errorf("a decision took %d steps on %d hosts", each, w.Hosts)
 	}
 }

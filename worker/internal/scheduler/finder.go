@@ -42,6 +42,7 @@ func (a *attempt) chooseFinder() {
 			for _, host := range slices.Compact(slices.Sorted(slices.Values(s.Only))) {
 				nodes = append(nodes, a.fleet.NodesOf(host)...)
 			}
+			a.plan.Spend(s.Name, stepsPerNamedNode*int64(len(nodes)*len(a.job.Request.InstanceUUIDs)))
 			a.startScan(a.plan.Narrow(nodes))
 			return
 		case !several || s.Passes == nil || s.Reads != filters.ReadsAnything:

@@ -16,7 +16,7 @@ const (
 	// lastTier is that of a node in no failure domain. One is weighed only if the group's filter does not run.
 	lastTier = 1 << 20
 	// domainSteps is what the budget is charged for looking up a node's failure domain.
-	domainSteps = 12
+	domainSteps = 4
 )
 
 // tiers ranks for a soft-anti-affinity group with spread_by. A tier is the failure domains that have the

@@ -26,11 +26,9 @@ type Plan struct {
 	ownHosts []string
 }
 
-// What the budget is charged for work that no plug-in declares.
-const (
-	needSteps = 4 // holding a node's room against one need
-	callSteps = 6 // calling a plug-in for one node
-)
+// callSteps is what the budget is charged for calling a plug-in on one node, beyond its declared cost. It is
+// less than a call takes, because the operator chose the plug-ins: only what a request adds should get it refused.
+const callSteps = 1
 
 // Step is one filter's check, or one rule of narrowing.
 type Step struct {
@@ -52,8 +50,8 @@ func (s *Step) Accepts(h *state.HostState) bool {
 	return s.Passes == nil || s.Passes(h)
 }
 
-// Exhausted says whether the request has used up its budget. From then on no node passes and
-// every weigher gives 0, so all loops end quickly. Nothing that was found since may be kept.
+// Exhausted says whether the request has used up its budget. From then on no check runs, nor
+// any weigher that reads the request, so all loops end quickly. Nothing that was found since may be kept.
 func (p *Plan) Exhausted() bool { return p.Spec.Budget.Exhausted() }
 
 // Spend charges the budget for the work of a plug-in, and says whether the request may go on.
@@ -67,16 +65,14 @@ func (p *Plan) Spend(name string, steps int64) bool {
 
 // Accepts judges a node by one step, and charges the budget for it.
 func (p *Plan) Accepts(s *Step, h *state.HostState) bool {
+	if s.Passes == nil && len(s.Needs) == 0 {
+		return true
+	}
 	if p.Exhausted() {
 		return false
 	}
 	accepts := s.Accepts(h)
-	// A node seldom has room for more than a few needs, however many a request names.
-	steps := needSteps * int64(min(len(s.Needs), 4))
-	if s.Passes != nil {
-		steps += callSteps + s.Cost
-	}
-	return p.Spend(s.Name, steps) && accepts
+	return p.Spend(s.Name, callSteps+s.Cost) && accepts
 }
 
 // Passes runs a step's check on a node.
@@ -90,10 +86,13 @@ func (p *Plan) Passes(s *Step, h *state.HostState) bool {
 
 // Value is the figure that one weigher gives a node, before it is scaled.
 func (p *Plan) Value(i int, h *state.HostState) float64 {
+	w, score := p.Weighers[i], &p.Scores[i]
+	if w.Raw != nil {
+		return w.Value(w.Raw(h)) // it does not read the request
+	}
 	if p.Exhausted() {
 		return 0
 	}
-	w, score := p.Weighers[i], &p.Scores[i]
 	raw := score.Raw(h)
 	p.Spend(w.Name, callSteps+score.Cost)
 	return w.Value(raw)

@@ -87,6 +87,9 @@ func (b *bench) kubeSchedules(stores []*harness.Process, api peerAPI, percent, p
 		return progress
 	}
 	first := reach(1)
+	if first.placed >= float64(pods) {
+		b.Fatalf("kube-scheduler had bound all %d pods before it could be timed", pods)
+	}
 	return reach(pods).since(first)
 }
 

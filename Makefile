@@ -35,7 +35,7 @@ simulate: ## 100,000 seeds of the simulation
 	GOGC=400 $(GO) test ./worker/internal/core -run 'Simulation$$' -v -timeout 2h -sim-seeds 100000
 
 faults: ## 200 kills, pauses and partitions of real processes under load, and a pause of over two minutes
-	$(GO) test ./test/faults -run 'Faults|LateTries' -v -timeout 2h -faults 200 -pause 130s
+	$(GO) test ./test/faults -run 'Faults|LateTries' -v -timeout 2h -faults 200 -timed -pause 130s
 
 bench: ## every figure of docs/performance.md; needs Debian's python3-nova
 	$(GO) run ./test/bench $(BENCHFLAGS)

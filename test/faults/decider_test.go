@@ -63,7 +63,7 @@ func (d *deployment) carryOn() time.Duration {
 		})
 		if err == nil {
 			took[i] = time.Since(began)
-		} else if !errors.Is(err, nats.ErrTimeout) && (*faultCount > 0 || !errors.Is(err, client.ErrUnavailable)) {
+		} else if !errors.Is(err, nats.ErrTimeout) && (*timed || !errors.Is(err, client.ErrUnavailable)) {
 			d.t.Errorf("a worker that held a request at the decider's loss answered %v", err)
 		}
 	})

@@ -3,7 +3,6 @@
 package faults
 
 import (
-	"cmp"
 	"flag"
 	"fmt"
 	"math/rand/v2"
@@ -18,14 +17,17 @@ import (
 	"github.com/novasched/novasched/test/harness"
 )
 
-var faultCount = flag.Int("faults", 0, "bring about this many faults, and require service within 1 s of the loss of a leader or the decider")
+var (
+	faultCount = flag.Int("faults", 6, "how many faults to bring about; there are ten kinds")
+	timed      = flag.Bool("timed", false, "require service within 1 s of the decider's loss, and of the election after a leader's death")
+)
 
 // fault is a kind of fault, and the times to service that it has given, if it gives any.
 type fault struct {
 	name string
 	// inject returns once every process is back. It returns the time to service, or 0.
 	inject func(*load) time.Duration
-	// prompt says that service must be back within a second, in a run that times it.
+	// prompt says that service must be back within a second, in a run with -timed.
 	prompt bool
 
 	count int
@@ -42,13 +44,12 @@ func TestFaultsLoseDoubleAndReorderNothing(t *testing.T) {
 		{name: "cut off the leader", inject: (*load).cutOffLeader},
 		{name: "cut off a worker", inject: (*load).cutOffWorker},
 		{name: "kill everything", inject: (*load).killEverything},
-		// A run without -faults ends here.
 		{name: "freeze the leader", inject: (*load).freezeLeader},
 		{name: "kill a worker", inject: (*load).killWorker},
 		{name: "freeze a worker", inject: (*load).freezeWorker},
 		{name: "kill a follower", inject: (*load).killFollower},
 	}
-	for i := range cmp.Or(*faultCount, 6) {
+	for i := range *faultCount {
 		f := faults[i%len(faults)]
 		t.Logf("%s: fault %d, %s", time.Now().Format(time.TimeOnly), i+1, f.name)
 		l.during(func() { f.count, f.times = f.count+1, append(f.times, f.inject(l)) })
@@ -74,7 +75,7 @@ func (f *fault) summarize(t *testing.T) {
 	}
 	median, worst := f.times[len(f.times)/2], slices.Max(f.times)
 	t.Logf("%-19s %3d times; to service, median %v, most %v", f.name, f.count, median.Round(time.Millisecond), worst.Round(time.Millisecond))
-	if *faultCount > 0 && f.prompt && worst > time.Second {
+	if *timed && f.prompt && worst > time.Second {
 		t.Errorf("%s: service was back only after %v", f.name, worst)
 	}
 }

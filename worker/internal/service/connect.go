@@ -71,6 +71,25 @@ func (s *Service) disconnect() {
 	s.nc.Close()
 }
 
+// isolationPatience is how long the journal may be out of reach before the worker tries
+// another server. It is longer than an election, which no other server would shorten.
+const isolationPatience = 10 * time.Second
+
+// noteReach moves the worker off a server that is cut off from its peers. Such a
+// server keeps its clients, who would wait on it while the others serve.
+func (s *Service) noteReach(reached bool, now time.Time) {
+	switch {
+	case reached || !s.nc.IsConnected():
+		s.unreachedSince = time.Time{}
+	case s.unreachedSince.IsZero():
+		s.unreachedSince = now
+	case now.Sub(s.unreachedSince) > isolationPatience && len(s.nc.Servers()) > 1:
+		s.unreachedSince = time.Time{}
+		s.Log.Warn("the journal cannot be reached through this NATS server; trying another", "server", s.nc.ConnectedAddr())
+		go s.nc.ForceReconnect() //nolint:errcheck // it fails only once the connection is closed
+	}
+}
+
 // handleDelivered returns once the subscriptions have handled every message
 // that the server had queued for this worker when it was called.
 func (s *Service) handleDelivered(ctx context.Context) error {

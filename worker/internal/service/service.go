@@ -64,6 +64,8 @@ type Service struct {
 	heartbeats, forwarded *nats.Subscription
 
 	vigil vigil
+	// unreachedSince is when the journal went out of reach, or zero. Only the goroutine of Run uses it.
+	unreachedSince time.Time
 
 	current     atomic.Pointer[session]
 	trouble     atomic.Pointer[error] // why it is not ready
@@ -144,6 +146,7 @@ func (s *Service) Run(ctx context.Context) error {
 			return errors.Join(nats.ErrConnectionClosed, s.nc.LastError())
 		}
 		s.report(err)
+		s.noteReach(errors.Is(err, journal.ErrPurged) || errors.Is(err, journal.ErrSplit), time.Now())
 		s.refuseQueued("the worker is rebuilding its state")
 		pause(ctx, retryPause)
 	}

@@ -87,6 +87,7 @@ func (ss *session) watchMembership(finishing bool) error {
 
 func (ss *session) tick(now time.Time) {
 	w, troubled := &ss.watch, ss.journalTrouble() != nil
+	ss.noteReach(ss.feed.Trouble() == nil, now)
 	// Another server, or the same one after a reload, may have another limit.
 	ss.core.MaxPayload = int(ss.nc.MaxPayload())
 	if troubled {

@@ -199,7 +199,8 @@ func (c *Core) Step() (more bool) {
 		return true
 	}
 	c.send()
-	if c.sent.number == 0 && !c.readingHead && len(c.arrived) > 0 {
+	// The head is read beside an outstanding batch too. Waiting for the batch after it would cost these tasks a whole round.
+	if !c.readingHead && len(c.arrived) > 0 {
 		c.asking, c.arrived, c.readingHead = c.arrived, nil, true
 		c.port.ReadHead()
 	}

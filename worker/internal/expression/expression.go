@@ -135,11 +135,11 @@ func Plugins(settings plugin.Settings) (allFilters []filters.Filter, allWeighers
 		}
 		if s.Kind == Filter {
 			reason := cmp.Or(settings.String(s.reason()), s.reason().Default)
-			f := p.filter(s.Name, defaults, (*evaluation).verdict, reason, "cannot be judged")
+			f := p.filter(s.Name, defaults, test{judge: (*evaluation).verdict, reads: p.reads, ifFalse: reason, ifError: "cannot be judged"})
 			f.Hints = p.hints
 			allFilters = append(allFilters, f)
 		} else {
-			allFilters = append(allFilters, p.filter(s.String(), defaults, (*evaluation).canWeigh, "", "cannot be weighed"))
+			allFilters = append(allFilters, p.filter(s.String(), defaults, test{judge: (*evaluation).canWeigh, reads: p.failureReads, ifError: "cannot be weighed"}))
 			allWeighers = append(allWeighers, p.weigher(s, defaults))
 		}
 	}
@@ -151,22 +151,28 @@ func (e *evaluation) canWeigh(h *state.HostState) (bool, error) {
 	return err == nil, err
 }
 
-// filter gives a node the reason ifFalse or ifError, by what judge says of it.
-func (p *program) filter(name string, defaults node, judge func(*evaluation, *state.HostState) (bool, error), ifFalse, ifError string) filters.Filter {
+// test is what a filter asks of a program, and the words for a node that does not pass.
+type test struct {
+	judge            func(*evaluation, *state.HostState) (bool, error)
+	reads            filters.Reads
+	ifFalse, ifError string
+}
+
+func (p *program) filter(name string, defaults node, t test) filters.Filter {
 	prepare := func(spec *plugin.RequestSpec) (filters.Check, error) {
 		e := p.prepare(spec, defaults)
 		key := e.key()
 		return filters.Check{
-			Reads: p.reads, Key: key, Cost: e.steps(key),
+			Reads: t.reads, Key: key, Cost: e.steps(key),
 			Passes: func(h *state.HostState) bool {
-				passes, _ := judge(e, h)
+				passes, _ := t.judge(e, h)
 				return passes
 			},
 			Reason: func(h *state.HostState) string {
-				if _, err := judge(e, h); err != nil {
-					return e.explain(h, fmt.Sprintf("%s: %.120s", ifError, err))
+				if _, err := t.judge(e, h); err != nil {
+					return e.explain(h, fmt.Sprintf("%s: %.120s", t.ifError, err))
 				}
-				return e.explain(h, ifFalse)
+				return e.explain(h, t.ifFalse)
 			},
 		}, nil
 	}

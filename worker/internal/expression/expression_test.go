@@ -131,6 +131,23 @@ func TestPromisesFollowFromTheExpression(t *testing.T) {
 	}
 }
 
+func TestAShareFailsOnlyByItsDivisor(t *testing.T) {
+	for text, want := range map[string]filters.Reads{
+		`1.0 - double(host.free_ram_mb) / double(host.total_usable_ram_mb)`: filters.ReadsIdentity,
+		`double(host.free_ram_mb) * 0.5`:                                    filters.ReadsKind,
+		`double(host.vcpus_total) / double(host.vcpus_used)`:                filters.ReadsUsage,
+		`double(host.free_ram_mb) * 1e300`:                                  filters.ReadsUsage,
+		`double(host.free_ram_mb * host.free_disk_mb)`:                      filters.ReadsUsage,
+		`1.0 / (double(host.vcpus_used) - 1.0)`:                             filters.ReadsUsage,
+		`host.metrics.load / double(host.vcpus_total)`:                      filters.ReadsUsage,
+		`1.0` + strings.Repeat(` * double(host.free_ram_mb)`, 20):           filters.ReadsUsage,
+	} {
+		if got := checkOf(t, Weigher, text, testSpec(t, "")).Reads; got != want {
+			t.Errorf("%s: reads %d, want %d", text, got, want)
+		}
+	}
+}
+
 func TestWhatDoesNotCompile(t *testing.T) {
 	for _, c := range []struct {
 		kind       Kind

@@ -21,6 +21,8 @@ type program struct {
 	perHost      cel.Program
 	// reads is the weakest promise among the host's attributes that the expression names.
 	reads filters.Reads
+	// failureReads is the same promise for whether it fails as a weigher, which may depend on less.
+	failureReads filters.Reads
 	loops bool
 	// hints are the scheduler hints that it asks for by name.
 	hints []string
@@ -59,6 +61,7 @@ func compile(env *cel.Env, tree *ast.AST) (*program, error) {
 			c.hints = append(c.hints, key)
 		}
 	}
+	c.failureReads = max(c.reads, failureReads(root))
 	c.findProbes(root)
 	c.split(root)
 	c.perHost = c.plan(tree.Expr())

@@ -69,6 +69,10 @@ func (e *evaluation) on(h *state.HostState) ref.Val {
 func (e *evaluation) key() string {
 	key := append(make([]byte, 0, 64), '=')
 	for _, part := range e.parts {
+		if b, isBool := part.(types.Bool); isBool { // the commonest part is spared the formatting
+			key = strconv.AppendBool(append(key, 0), bool(b))
+			continue
+		}
 		text := types.Format(part)
 		key = append(binary.AppendUvarint(key, uint64(len(text))), text...)
 	}

@@ -176,7 +176,13 @@ func (p *program) filter(name string, defaults node, t test) filters.Filter {
 			},
 		}, nil
 	}
-	return filters.Filter{Name: name, New: func(plugin.Settings) (filters.Prepare, error) { return prepare, nil }}
+	return filters.Filter{Name: name, New: func(plugin.Settings) (filters.Prepare, error) {
+		if len(p.requestParts) > 0 {
+			return prepare, nil
+		}
+		check, err := prepare(nil)
+		return func(*plugin.RequestSpec) (filters.Check, error) { return check, nil }, err
+	}}
 }
 
 // weigher gives 0 to a node that it cannot weigh. Only a forced request, which skips the weigher's filter, gets to see that.

@@ -23,7 +23,7 @@ type program struct {
 	reads filters.Reads
 	// failureReads is the same promise for whether it fails as a weigher, which may depend on less.
 	failureReads filters.Reads
-	loops bool
+	loops        bool
 	// hints are the scheduler hints that it asks for by name.
 	hints []string
 	// probes give the values that a reason shows.

@@ -1,7 +1,6 @@
 package replay
 
 import (
-	"fmt"
 	"maps"
 	"slices"
 
@@ -166,12 +165,11 @@ func use(r *messages.NodeReport, amount state.Amount) {
 	}
 }
 
-// warnOfUnconfirmed speaks once, at the end of a file that is long enough to be a simulation.
-func (p *Player) warnOfUnconfirmed() {
-	const many = 10
-	if sim := &p.standIn; sim.placed >= many && !sim.confirmed && !p.options.Confirm && p.options.Warn != nil {
-		p.options.Warn(fmt.Sprintf("no report in %s confirms any of its %d claims, so each counts as a build under way, which steers "+
-			"later instances to other hosts, and ends after claim_ttl; --confirm-claims has the nodes start and report them", p.file.name, sim.placed))
-		sim.placed = 0
+// Unconfirmed counts the claims that typed requests have made so far, if nothing has
+// confirmed any of them, and is otherwise 0. It serves the novasched command.
+func (p *Player) Unconfirmed() int {
+	if p.standIn.confirmed || p.options.Confirm {
+		return 0
 	}
+	return p.standIn.placed
 }

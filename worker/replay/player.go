@@ -166,9 +166,6 @@ func (p *Player) Next(ctx context.Context) (*Answer, error) {
 			return nil, err
 		}
 		s, err := p.nextStep()
-		if errors.Is(err, io.EOF) {
-			p.warnOfUnconfirmed()
-		}
 		if err != nil {
 			return nil, err
 		}

@@ -4,6 +4,7 @@ package fleet
 
 import (
 	"cmp"
+	"fmt"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -42,6 +43,15 @@ func (s *Source) Bind(command *cobra.Command) {
 // BindConfirm adds the flag for replay.Options.Confirm.
 func BindConfirm(command *cobra.Command, confirm *bool) {
 	command.Flags().BoolVar(confirm, "confirm-claims", false, "have a scenario's nodes start and report each instance as soon as it is placed")
+}
+
+// WarnOfUnconfirmed speaks after a scenario that is long enough to be a simulation.
+func WarnOfUnconfirmed(command *cobra.Command, player *replay.Player) {
+	const many = 10
+	if n := player.Unconfirmed(); n >= many {
+		cli.Warn(command, fmt.Sprintf("no report in the scenario confirms any of its %d claims, so each counts as a build under way, which steers "+
+			"later instances to other hosts, and ends after claim_ttl; --confirm-claims has the nodes start and report them", n))
+	}
 }
 
 // BindRecording adds --recording as another name for --fleet.
@@ -92,6 +102,7 @@ func (s *Source) loadAll(command *cobra.Command, justOne bool) (players []*repla
 	if bar.Clear(); err != nil {
 		return nil, err
 	}
+	WarnOfUnconfirmed(command, players[0])
 	warnOfOverruledRatios(command, options, players)
 	return players, s.whatIf.apply(command, players)
 }

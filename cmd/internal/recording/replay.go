@@ -127,8 +127,11 @@ func (f *replayFlags) run(command *cobra.Command, path string) error {
 	default:
 		err = r.showSummary()
 	}
-	if err = cmp.Or(err, out.Flush()); err != nil || page == nil {
+	if err = cmp.Or(err, out.Flush()); err != nil {
 		return err
+	}
+	if fleet.WarnOfUnconfirmed(command, player); page == nil {
+		return nil
 	}
 	return r.writePage(path)
 }

@@ -14,17 +14,19 @@ const tenantKey = "filter_tenant_id"
 var aggregateMultiTenancyIsolation = Filter{
 	Name: "AggregateMultiTenancyIsolation",
 	Once: true,
-	New: withoutSettings(func(spec *plugin.RequestSpec) (Check, error) {
-		project := spec.ProjectID
-		return Check{
-			Reads:  ReadsKind,
-			Key:    project,
-			Passes: func(h *state.HostState) bool { return admits(h, project) },
-			Reason: func(h *state.HostState) string {
-				return fmt.Sprintf("is kept for the project %s, not %q", listed(tenantsOf(h)), project)
-			},
-		}, nil
-	}),
+	New: func(plugin.Settings) (Prepare, error) {
+		admitting := remembering(func(project string) Check {
+			return Check{
+				Reads:  ReadsKind,
+				Key:    project,
+				Passes: func(h *state.HostState) bool { return admits(h, project) },
+				Reason: func(h *state.HostState) string {
+					return fmt.Sprintf("is kept for the project %s, not %q", listed(tenantsOf(h)), project)
+				},
+			}
+		})
+		return func(spec *plugin.RequestSpec) (Check, error) { return admitting(spec.ProjectID), nil }, nil
+	},
 }
 
 func admits(h *state.HostState, project string) bool {

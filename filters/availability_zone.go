@@ -19,17 +19,19 @@ var availabilityZoneFilter = Filter{
 			}
 			return fallback
 		}
-		return func(spec *plugin.RequestSpec) (Check, error) {
-			zone := spec.AvailabilityZone
-			if zone == "" {
-				return Check{}, nil
-			}
+		inZone := remembering(func(zone string) Check {
 			return Check{
 				Reads:  ReadsKind,
 				Key:    zone,
 				Passes: func(h *state.HostState) bool { return among(zonesOf(h), zone) },
 				Reason: func(h *state.HostState) string { return fmt.Sprintf("is in zone %s, not %s", listed(zonesOf(h)), zone) },
-			}, nil
+			}
+		})
+		return func(spec *plugin.RequestSpec) (Check, error) {
+			if spec.AvailabilityZone == "" {
+				return Check{}, nil
+			}
+			return inZone(spec.AvailabilityZone), nil
 		}, nil
 	},
 }

@@ -20,6 +20,24 @@ func always(check Check) Prepare {
 	return func(*plugin.RequestSpec) (Check, error) { return check, nil }
 }
 
+// remembering returns build, but builds the Check for a key only once, which spares each request
+// a few allocations. Call it in a filter's New: the result is for one scheduler alone.
+func remembering[K comparable](build func(K) Check) func(K) Check {
+	const most = 1024 // requests choose the keys
+	checks := map[K]*Check{}
+	return func(key K) Check {
+		check := checks[key]
+		if check == nil {
+			if len(checks) == most {
+				clear(checks)
+			}
+			check = new(build(key))
+			checks[key] = check
+		}
+		return *check
+	}
+}
+
 // lookupSteps is the Check.Cost of looking up one trait or aggregate key on a node.
 const lookupSteps = 6
 

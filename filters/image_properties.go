@@ -28,7 +28,8 @@ var imagePropertiesFilter = Filter{
 	Once:    true,
 	New: func(s plugin.Settings) (Prepare, error) {
 		architecture, _ := plugin.CanonicalProperty("hw_architecture", s.String(defaultArchitecture))
-		plain := platform{triple: [3]string{architecture}}.check()
+		anyVersion := remembering(func(triple [3]string) Check { return platform{triple: triple}.check() })
+		plain := anyVersion([3]string{architecture})
 		return func(spec *plugin.RequestSpec) (Check, error) {
 			if len(spec.ImageProperties) == 0 {
 				return plain, nil
@@ -38,6 +39,9 @@ var imagePropertiesFilter = Filter{
 				p.triple[i] = spec.ImageProperties[name]
 			}
 			p.triple[0] = cmp.Or(p.triple[0], architecture)
+			if p.accepts == nil && p.versions == "" {
+				return anyVersion(p.triple), nil
+			}
 			return p.check(), nil
 		}, nil
 	},

@@ -10,14 +10,21 @@ import (
 
 // roomFor is the Prepare of a filter that wants room for the demand of the limit's class.
 func roomFor(limit state.Limit) Prepare {
+	needingOne := func(physicalDisk bool) func(int64) Check {
+		limit := limit
+		limit.PhysicalDisk = physicalDisk
+		return remembering(func(amount int64) Check { return needing([]state.Need{{Limit: limit, Amount: amount}}) })
+	}
+	plain, physical := needingOne(false), needingOne(true)
 	return func(spec *plugin.RequestSpec) (Check, error) {
-		amount := spec.Wants(limit.Class)
-		if amount == 0 {
+		switch amount := spec.Wants(limit.Class); {
+		case amount == 0:
 			return Check{}, nil
+		case limit.Class == state.DiskGB && listsDiskFilter(spec):
+			return physical(amount), nil
+		default:
+			return plain(amount), nil
 		}
-		need := state.Need{Limit: limit, Amount: amount}
-		need.Limit.PhysicalDisk = limit.Class == state.DiskGB && listsDiskFilter(spec)
-		return needing([]state.Need{need}), nil
 	}
 }
 

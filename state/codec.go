@@ -2,7 +2,6 @@ package state
 
 import (
 	"encoding/binary"
-	"maps"
 	"math"
 	"slices"
 )
@@ -144,8 +143,15 @@ func table[T any](c *codec, v *map[string]T, each func(*codec, *T)) {
 		return
 	}
 	if !c.reading {
-		for _, key := range slices.Sorted(maps.Keys(*v)) {
-			value := (*v)[key]
+		// Every placement writes a few small maps, so their keys stay on the stack.
+		keys := make([]string, 0, 8)
+		for key := range *v {
+			keys = append(keys, key)
+		}
+		slices.Sort(keys)
+		var value T
+		for _, key := range keys {
+			value = (*v)[key]
 			c.str(&key)
 			each(c, &value)
 		}

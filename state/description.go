@@ -63,7 +63,27 @@ func (m *HostStateMap) intern(d *messages.InstanceDescription, sizeOnly bool) de
 	c.sharedDescription(d)
 	c.bool(&sizeOnly)
 	m.scratch = c.buf
-	return description{unique.Make(string(c.buf))}
+	return m.recent.intern(c.buf)
+}
+
+// recentDescriptions finds the descriptions that were interned lately. It only saves time:
+// asking unique takes several times as long, and far longer for one that has been collected since.
+type recentDescriptions struct {
+	byEncoding map[string]description
+	bytes      int
+}
+
+func (r *recentDescriptions) intern(encoded []byte) description {
+	const mostBytes = 4 << 20
+	d, found := r.byEncoding[string(encoded)]
+	if !found {
+		if r.byEncoding == nil || r.bytes > mostBytes {
+			r.byEncoding, r.bytes = map[string]description{}, 0
+		}
+		d = description{unique.Make(string(encoded))}
+		r.byEncoding[d.encoded()], r.bytes = d, r.bytes+len(encoded)+32
+	}
+	return d
 }
 
 // newDescription keeps of a group's members only those that the map does not

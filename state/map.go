@@ -57,6 +57,7 @@ type HostStateMap struct {
 	onClaimEnd func(ClaimEnd)
 	outcomes   []Outcome
 	scratch    []byte
+	recent     recentDescriptions
 }
 
 // New returns the state of an empty journal. It is in format 1 until it folds a batch of a later format.

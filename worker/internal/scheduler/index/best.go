@@ -89,7 +89,11 @@ func (q *Search) offerLeaf(leaf int, top *rules.Podium, keep func(*state.HostSta
 	if len(q.special) > 0 {
 		members &^= q.isSpecial.leaf(leaf)
 	}
-	members = q.candidates(leaf, members)
+	// When the weighers spread, the best nodes have room, and most leaves' room need not be read at all.
+	sifted := q.crowded
+	if sifted {
+		members = q.candidates(leaf, members)
+	}
 	if members == 0 {
 		return
 	}
@@ -102,6 +106,10 @@ func (q *Search) offerLeaf(leaf int, top *rules.Podium, keep func(*state.HostSta
 		pos := leaf*leafSize + at
 		if top.Full() && weights[at] < top.Last().Weight {
 			return
+		}
+		if !sifted && (!hasRoom(q.unsettled, pos) || q.hasLazy() && q.rejected.has(pos)) {
+			members, sifted, q.crowded = q.candidates(leaf, members), true, true
+			continue
 		}
 		if r := (rules.Ranked{Node: q.ix.nodes[pos], Weight: weights[at]}); top.Admits(r) && (keep == nil || keep(r.Node)) && q.passesLazy(pos) {
 			top.Add(r)

@@ -31,6 +31,8 @@ type Search struct {
 	judged, rejected bitmap
 	// waded counts the nodes that apart has refused in this request.
 	waded int
+	// crowded says that a search has met a node among the best that was no candidate, so others are likely.
+	crowded bool
 	// consumed is the node that took the last instance.
 	consumed *state.HostState
 
@@ -50,7 +52,7 @@ func (ix *Index) Search(p *rules.Plan) *Search {
 	ix.trimKeyed()
 	q := &ix.query
 	q.ix, q.plan, q.class, q.consumed = ix, p, ix.classOf(p), nil
-	q.needs, q.lazy, q.apart, q.waded = q.needs[:0], q.lazy[:0], nil, 0
+	q.needs, q.lazy, q.apart, q.waded, q.crowded = q.needs[:0], q.lazy[:0], nil, 0, false
 	for s := range p.Checks {
 		needs, whole := ix.appendNeeds(q.needs, s)
 		q.needs = needs

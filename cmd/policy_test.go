@@ -28,7 +28,7 @@ func call(method, data string) string {
 func TestInitialRatiosAndTheDefaultZone(t *testing.T) {
 	east := node("e", `, "memory_mb_used": 8192`) +
 		call("update_aggregates", `{"aggregates": [{"name": "e", "hosts": ["e"], "metadata": {"availability_zone": "east"}}]}`)
-	inFolder(t, "east.jsonl", east, "two.jsonl", east+node("a", `, "instances": ["old"]`), "nova.conf", `[DEFAULT]
+	inFolder(t, "east.jsonl", east, "bare.jsonl", node("a", ""), "two.jsonl", east+node("a", `, "instances": ["old"]`), "nova.conf", `[DEFAULT]
 initial_cpu_allocation_ratio = 2.0
 initial_ram_allocation_ratio = 1.5
 reserved_host_memory_mb = 8192
@@ -36,6 +36,7 @@ default_schedule_zone = east
 `)
 	const tiny = " --vcpus 1 --ram 512 --config nova.conf"
 	expect(t, "capacity --fleet east.jsonl"+tiny, 0, "room for 16 ")
+	expect(t, "capacity --fleet bare.jsonl"+tiny, 0, "room for 16 ", "no host is there")
 	expect(t, "capacity --fleet two.jsonl"+tiny, 0, "room for 16 ")
 	expect(t, "schedule --fleet two.jsonl --id new"+tiny, 0, "new e ")
 	expect(t, "schedule --fleet two.jsonl --id new --zone nova"+tiny, 0, "new a ")

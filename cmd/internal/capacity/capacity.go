@@ -103,6 +103,9 @@ func (f *capacityFlags) requests(command *cobra.Command) ([]*messages.Request, e
 }
 
 func (f *capacityFlags) showOne(command *cobra.Command, c *counter, asked *messages.Request) error {
+	if len(c.zones) == 1 {
+		asked.AvailabilityZone = c.zones[0]
+	}
 	capacity, err := c.count(*asked, func(*state.HostState, int64) {})
 	if err != nil {
 		return err
@@ -146,20 +149,13 @@ func (c *counter) prepare() (err error) {
 	if c.by == "availability_zone" || c.by == "" && len(c.zones) > 1 {
 		c.by = byZone
 	}
-	if len(c.zones) == 0 && c.by != byZone {
-		for _, player := range c.players {
-			if zone := player.Settings().ScheduleZone(); zone != "" {
-				c.warn(fmt.Sprintf("a request without a zone goes to %s, by default_schedule_zone, so only that zone is counted; --by zone counts each", zone))
-			}
-		}
-		if c.by == "" {
-			return nil
-		}
-	}
 	all := new(fleet.Directory)
 	for _, player := range c.players {
 		d := fleet.DirectoryOf(player)
 		all.Nodes, all.Aggregates = append(all.Nodes, d.Nodes...), append(all.Aggregates, d.Aggregates...)
+	}
+	if len(c.zones) == 0 && c.by != byZone {
+		c.heedDefaultZone(all.Zones())
 	}
 	if err := all.CheckZones(c.zones); err != nil {
 		return err
@@ -175,6 +171,21 @@ func (c *counter) prepare() (err error) {
 		c.domains, err = valuesOf(all.Aggregates, c.by)
 	}
 	return err
+}
+
+// heedDefaultZone says what default_schedule_zone does to the count. A fleet that was exported without
+// its aggregates lacks that zone. It has only one other, so that one is counted, rather than nothing.
+func (c *counter) heedDefaultZone(zones []string) {
+	for _, player := range c.players {
+		switch zone := player.Settings().ScheduleZone(); {
+		case zone == "":
+		case len(zones) == 1 && zones[0] != zone:
+			c.zones = zones
+			c.warn(fmt.Sprintf("a request without a zone goes to %s, by default_schedule_zone, and is refused, since no host is there; this counts requests for the zone %s", zone, zones[0]))
+		default:
+			c.warn(fmt.Sprintf("a request without a zone goes to %s, by default_schedule_zone, so only that zone is counted; --by zone counts each", zone))
+		}
+	}
 }
 
 // count also prints the warnings that the request would get.

@@ -1,0 +1,107 @@
+"""A real OpenStack control plane on 127.0.0.1, from Debian 12's packages.
+
+Real and unmodified: RabbitMQ, MariaDB, Keystone, Glance, Placement, nova-api,
+nova-conductor, nova-scheduler and nova-compute's manager. Made up: the
+hypervisor (a subclass of Nova's fake driver) and Neutron (empty lists).
+
+    lab="python3 test/openstack/lab --dir .cache/openstack"
+    $lab install
+    $lab --port 25000 up
+    eval "$($lab env)"
+    openstack server create --flavor small --image tiny --nic none --wait vm1
+    $lab stop scheduler
+    $lab down
+
+The first cell has node-001 to node-003, and the second node-901 and node-903.
+Every node has two NUMA cells. Even-numbered nodes also have two child
+providers with 2 VGPU each, and two PCI devices (alias "lab"). Nodes whose
+number ends in 3 have 8 dedicated CPUs and 4 GB of huge pages in each cell.
+A server with the property fail_builds=N fails on the first N hosts that try
+to build it. The users "reader" (database, Keystone) and "watcher" (RabbitMQ)
+have the least rights for sync and shadow.
+"""
+
+from __future__ import annotations
+
+import argparse
+import shlex
+import subprocess
+import sys
+from pathlib import Path
+
+from bringup import down, install, up
+from ghosts import add_ghosts, serve_ghosts
+from hypervisor import serve_compute
+from processes import SERVICES, SPAN, Lab, LabError
+from webservices import serve_neutron, serve_wsgi
+
+
+def env(lab: Lab) -> None:
+    for key, value in {
+        "OS_AUTH_URL": lab.url("keystone") + "/v3", "OS_USERNAME": "admin", "OS_PASSWORD": lab.password,
+        "OS_PROJECT_NAME": "admin", "OS_USER_DOMAIN_NAME": "Default", "OS_PROJECT_DOMAIN_NAME": "Default",
+        "OS_REGION_NAME": "RegionOne", "OS_COMPUTE_API_VERSION": "2.92", "OS_PLACEMENT_API_VERSION": "1.39",
+        "LAB_AMQP_URL": lab.broker("amqp"), "LAB_NOVA_CONF": str(lab.etc / "nova.conf"),
+    }.items():
+        print(f"export {key}={shlex.quote(value)}")
+
+
+def status(lab: Lab) -> None:
+    total = 0
+    for name in SERVICES:
+        leader, size = lab.pid(name), 0
+        for pid in lab.members(leader) if leader else []:
+            lines = Path(f"/proc/{pid}/smaps_rollup").read_text().splitlines()
+            size += sum(int(line.split()[1]) for line in lines if line.startswith("Pss:")) // 1024
+        total += size
+        print(f"{name:10} {leader or 'stopped':>8} {size:5} MB")
+    print(f"{'total':19} {total:5} MB")
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("--dir", type=Path, required=True, help="where the lab keeps everything")
+    parser.add_argument("--port", type=int, help=f"the first of {SPAN} loopback ports (default 25000)")
+    commands = parser.add_subparsers(dest="command", required=True)
+    commands.add_parser("install", help="install and unpack Debian's packages")
+    bring = commands.add_parser("up", help="start the lab, or restart Nova with other settings")
+    bring.add_argument("--nodes", type=int, default=3, help="compute hosts of the first cell")
+    bring.add_argument("--no-scheduler", action="store_true")
+    bring.add_argument("--report-interval", type=int, default=10, help="seconds; raise it for many nodes")
+    bring.add_argument("--set", action="append", default=[], metavar="SECTION.NAME=VALUE", help="a nova.conf option")
+    commands.add_parser("ghosts", help="register hosts that exist only as rows; repeat after a scheduler's start"
+                        ).add_argument("count", type=int)
+    commands.add_parser("down", help="stop everything").add_argument("--wipe", action="store_true")
+    commands.add_parser("env", help="print the variables for clients")
+    commands.add_parser("status", help="list the services, with their memory")
+    for verb in ("start", "stop"):
+        commands.add_parser(verb, help=f"{verb} single services").add_argument("names", nargs="+", choices=SERVICES)
+    commands.add_parser("sql", help="run a statement").add_argument("text")
+    commands.add_parser("rabbitmqctl", help="run rabbitmqctl").add_argument("words", nargs=argparse.REMAINDER)
+    commands.add_parser("serve", help="(internal)").add_argument("name")
+    args = parser.parse_args()
+    lab = Lab(args.dir)
+    if args.command not in ("install", "up", "down") and not lab.settings:
+        raise LabError("run up first")
+    match args.command:
+        case "install": install(lab)
+        case "up": up(lab, args)
+        case "ghosts": add_ghosts(lab, args.count)
+        case "down": down(lab, args.wipe)
+        case "env": env(lab)
+        case "status": status(lab)
+        case "start": lab.start(*args.names)
+        case "stop": lab.stop(*args.names)
+        case "sql": print("\n".join("\t".join(row) for row in lab.sql(args.text)))
+        case "rabbitmqctl":
+            sys.exit(subprocess.run([lab.rabbit_program("rabbitmqctl"), *args.words], env=lab.environment()).returncode)
+        case "serve" if args.name in ("keystone", "placement"): serve_wsgi(lab, args.name)
+        case "serve" if args.name in ("compute", "compute2"): serve_compute(lab, args.name)
+        case "serve": {"neutron": serve_neutron, "ghosts": serve_ghosts}[args.name](lab)
+
+
+if __name__ == "__main__":
+    try:
+        main()
+    except (LabError, subprocess.CalledProcessError) as failure:
+        sys.exit(f"lab: {failure}")

@@ -24,6 +24,7 @@ import (
 	"github.com/novasched/novasched/cmd/internal/instances"
 	"github.com/novasched/novasched/cmd/internal/inventory"
 	"github.com/novasched/novasched/cmd/internal/journal"
+	"github.com/novasched/novasched/cmd/internal/openstack"
 	"github.com/novasched/novasched/cmd/internal/plan"
 	"github.com/novasched/novasched/cmd/internal/recording"
 	"github.com/novasched/novasched/cmd/internal/router"
@@ -60,6 +61,7 @@ func run(ctx context.Context, args []string, stdout, stderr io.Writer) int {
 		instances.Commands(),
 		inventory.Commands(),
 		journal.Commands(),
+		openstack.Commands(),
 		plan.Commands(),
 		recording.Commands(),
 		router.Commands(),

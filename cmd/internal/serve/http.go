@@ -28,9 +28,17 @@ func (r *Running) serveHTTP(address string) (*http.Server, error) {
 	}
 	log, monitoring := r.Log, r.Worker.Handler()
 	r.Mux, r.Address = http.NewServeMux(), listener.Addr()
-	for _, path := range []string{"/metrics", "/healthz", "/readyz"} {
-		r.Mux.Handle("GET "+path, monitoring)
-	}
+	r.Mux.Handle("GET /metrics", monitoring)
+	r.Mux.Handle("GET /healthz", monitoring)
+	r.Mux.HandleFunc("GET /readyz", func(w http.ResponseWriter, request *http.Request) {
+		if r.ready != nil {
+			if err := r.ready(); err != nil {
+				http.Error(w, err.Error(), http.StatusServiceUnavailable)
+				return
+			}
+		}
+		monitoring.ServeHTTP(w, request)
+	})
 	server := &http.Server{
 		Handler:     r.Mux,
 		ReadTimeout: 10 * time.Second, WriteTimeout: time.Minute, IdleTimeout: 5 * time.Minute,

@@ -36,6 +36,7 @@ type Running struct {
 	url     string
 	nats    []nats.Option
 	server  *worker.Server // nil with --nats
+	ready   func() error   // nil unless the command has a condition of its own
 	hangups chan os.Signal
 }
 

@@ -15,6 +15,11 @@ import (
 
 // Flags are those of serve. Another command that runs a worker binds them too.
 type Flags struct {
+	// Adjust, if set, may change the settings before the worker gets them.
+	Adjust func(plugin.Settings)
+	// Ready, if set, must return nil too for /readyz to pass.
+	Ready func() error
+
 	settings settings.Flags
 	nats     connect.Flags
 	embedded embeddedFlags
@@ -69,7 +74,7 @@ func (f *Flags) Run(command *cobra.Command, companions ...Companion) error {
 	if err != nil {
 		return err
 	}
-	r := &Running{Log: o.Logger, Settings: o.Settings, hangups: catchHangups()}
+	r := &Running{Log: o.Logger, Settings: o.Settings, ready: f.Ready, hangups: catchHangups()}
 	defer signal.Stop(r.hangups)
 	if embed {
 		if r.server, err = f.embedded.start(o); err != nil {
@@ -102,6 +107,9 @@ func (f *Flags) workerOptions(command *cobra.Command) (o worker.Options, err err
 	}
 	if o.Settings, err = f.loadSettings(command, o.Logger); err != nil {
 		return o, err
+	}
+	if f.Adjust != nil {
+		f.Adjust(o.Settings)
 	}
 	o.NATS, err = f.nats.Options()
 	return o, err

@@ -1,0 +1,117 @@
+package openstack
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"io"
+	"strings"
+
+	"github.com/prometheus/client_golang/prometheus"
+	"github.com/spf13/cobra"
+	"golang.org/x/sync/errgroup"
+
+	"github.com/novasched/novasched/cmd/internal/cli"
+	"github.com/novasched/novasched/cmd/internal/openstack/bridge"
+	"github.com/novasched/novasched/cmd/internal/openstack/oslo"
+	"github.com/novasched/novasched/cmd/internal/openstack/shadow"
+	"github.com/novasched/novasched/cmd/internal/serve"
+)
+
+type shadowFlags struct {
+	beside
+	format cli.Format
+}
+
+func shadowCommand() *cobra.Command {
+	var f shadowFlags
+	command := &cobra.Command{
+		Use:   "shadow --config FILE",
+		Short: "Compare nova-scheduler's choices with novasched's, and change nothing",
+		Long: `Watch Nova's scheduler calls while nova-scheduler decides them, until SIGTERM or Ctrl-C.
+
+For each instance it prints whether novasched would choose the same host, one of
+equal weight, or another, and why. It explains Nova's refusals. It prints totals
+when it stops.
+
+It reads copies of the messages from queues of its own, so it cannot take, delay
+or answer a call. It writes nothing to the databases or to Placement. It runs a
+worker as 'novasched serve' does; give it a deployment that nothing else uses.`,
+		Example: `  novasched openstack shadow --config /etc/nova/nova.conf
+  novasched openstack shadow --config nova.conf --set filter_scheduler.ram_weight_multiplier=-1 --format json`,
+		Args: cobra.NoArgs,
+		RunE: func(command *cobra.Command, _ []string) error {
+			return f.run(command, nil, func(ctx context.Context, r *serve.Running, toWorker *bridge.Bridge) error {
+				return f.watch(ctx, r, toWorker, command.OutOrStdout())
+			})
+		},
+	}
+	f.bind(command)
+	f.format.Bind(command)
+	return command
+}
+
+func (f *shadowFlags) watch(ctx context.Context, r *serve.Running, toWorker *bridge.Bridge, out io.Writer) error {
+	counter := prometheus.NewCounterVec(prometheus.CounterOpts{
+		Name: "novasched_openstack_shadow_total", Help: "Nova's decisions, by how ours compare with them.",
+	}, []string{"verdict"})
+	totals := map[shadow.Verdict]int{}
+	for _, verdict := range shadow.Verdicts {
+		totals[verdict] = 0
+		counter.WithLabelValues(string(verdict))
+	}
+	r.Worker.Registerer().MustRegister(counter)
+	s := shadow.New(toWorker, r.Log, func(result shadow.Result) {
+		totals[result.Verdict]++
+		f.print(out, result)
+		counter.WithLabelValues(string(result.Verdict)).Inc()
+	})
+	// A cell may have a broker of its own, on which the conductor speaks to its hosts.
+	brokers := map[string]*oslo.Broker{f.broker.String(): f.broker}
+	for _, cell := range toWorker.Mirror.View().Cells {
+		broker, err := f.databases.Broker(ctx, cell)
+		if err != nil {
+			return err
+		}
+		brokers[broker.String()] = cmp.Or(brokers[broker.String()], broker)
+	}
+	group, ctx := errgroup.WithContext(ctx)
+	for _, broker := range brokers {
+		group.Go(func() error {
+			return broker.Tap(ctx, r.Log, []string{"scheduler", "compute.#"}, func(key string, m *oslo.Message) { s.See(ctx, key, m) })
+		})
+	}
+	group.Go(func() error { return s.Run(ctx) })
+	return cmp.Or(group.Wait(), f.printTotals(out, totals))
+}
+
+func words(verdict shadow.Verdict) string { return strings.ReplaceAll(string(verdict), "_", " ") }
+
+func (f *shadowFlags) print(out io.Writer, r shadow.Result) {
+	if f.format.JSON {
+		_ = cli.WriteJSON(out, r) // the totals report a broken output
+		return
+	}
+	hosts := fmt.Sprintf("Nova: %s, novasched: %s", cmp.Or(r.Nova, "no host"), cmp.Or(r.Ours, "no host"))
+	switch r.Verdict {
+	case shadow.SameHost:
+		hosts = r.Nova
+	case shadow.BothRefuse, shadow.Unknown:
+		hosts = r.Why
+	case shadow.Differs:
+		hosts += ". " + r.Why
+	}
+	fmt.Fprintln(out, cli.Safe(fmt.Sprintf("%-12s  %s  %s  %s", words(r.Verdict), r.Instance, r.Flavor, hosts)))
+}
+
+func (f *shadowFlags) printTotals(out io.Writer, totals map[shadow.Verdict]int) error {
+	if f.format.JSON {
+		return cli.WriteJSON(out, map[string]any{"totals": totals})
+	}
+	var parts []string
+	for _, verdict := range shadow.Verdicts {
+		parts = append(parts, fmt.Sprintf("%s %d", words(verdict), totals[verdict]))
+	}
+	_, err := fmt.Fprintf(out, "Totals: %s.\n", strings.Join(parts, ", "))
+	return err
+}

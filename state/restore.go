@@ -6,15 +6,10 @@ import (
 	"encoding/binary"
 	"errors"
 	"fmt"
-	"hash/crc32"
 	"io"
-	"slices"
 
 	"github.com/novasched/novasched/messages"
 )
-
-// No entry is longer than a few times the largest payload.
-const maxFrameBytes = 64 << 20
 
 // Restore reads a snapshot to its end. The error wraps ErrNewerFormat,
 // ErrDamaged, or both ErrDamaged and what the reader returned.
@@ -65,7 +60,22 @@ func (m *HostStateMap) restoreEntries(r *frameReader) {
 		h.service, h.heard, h.heartbeatAt, h.eventAt, h.reportError = e.service, e.heard, e.heartbeatAt, e.eventAt, e.reportError
 		return true
 	})
-	readFrames(r, h.nodes, (*codec).nodeEntry, func(e *nodeEntry) bool {
+	m.restoreNodes(r, h)
+	m.restoreRequests(r, h)
+}
+
+func (m *HostStateMap) restoreNodes(r *frameReader, h snapshotHeader) {
+	var ids []string
+	prepare := func(run []nodeEntry) {
+		ids = ids[:0]
+		for _, e := range run {
+			if e.report != nil {
+				ids = append(ids, e.report.Instances...)
+			}
+		}
+		m.instances.warm(ids)
+	}
+	readRuns(r, h.nodes, (*codec).nodeEntry, prepare, func(e *nodeEntry) bool {
 		if e.report == nil {
 			return false
 		}
@@ -73,6 +83,10 @@ func (m *HostStateMap) restoreEntries(r *frameReader) {
 		n.reportSeq, n.changedSeq, n.reportedAt, n.updatedAt = e.reportSeq, e.changedSeq, e.reportedAt, e.updatedAt
 		return true
 	})
+}
+
+// restoreRequests reads what the map knows of requests, changes and instances beyond the nodes' reports.
+func (m *HostStateMap) restoreRequests(r *frameReader, h snapshotHeader) {
 	readFrames(r, h.ended, (*codec).endedRequest, func(e *endedRequest) bool {
 		m.requests.put(e.request)
 		m.ended = append(m.ended, *e)
@@ -85,7 +99,19 @@ func (m *HostStateMap) restoreEntries(r *frameReader) {
 		return true
 	})
 	var last *request
-	readFrames(r, h.instances, (*codec).storedInstance, func(s *storedInstance) bool {
+	var ids, requestIDs []string
+	prepare := func(run []storedInstance) {
+		ids, requestIDs = ids[:0], requestIDs[:0]
+		for i := range run {
+			ids = append(ids, run[i].id)
+			if run[i].receipt != "" {
+				requestIDs = append(requestIDs, run[i].receipt.id())
+			}
+		}
+		m.instances.warm(ids)
+		m.requests.warm(requestIDs)
+	}
+	readRuns(r, h.instances, (*codec).storedInstance, prepare, func(s *storedInstance) bool {
 		inst := m.instance(s.id)
 		if !s.sameRequest {
 			last = m.restoreRequest(s.receipt, inst)
@@ -142,52 +168,4 @@ func (m *HostStateMap) restoreInstance(inst *instance, s *storedInstance, r *req
 	})
 	heap.Push(&m.pending, inst.claim)
 	return sound
-}
-
-// frameReader keeps the first error, and the checksum of what it has read.
-type frameReader struct {
-	in     *bufio.Reader
-	format int
-	sum    uint32
-	buf    []byte
-	codec  codec
-	err    error
-}
-
-// read returns memory that the next call reuses.
-func (r *frameReader) read(n int) []byte {
-	if r.err == nil {
-		r.buf = slices.Grow(r.buf[:0], n)[:n]
-		_, r.err = io.ReadFull(r.in, r.buf)
-		r.sum = crc32.Update(r.sum, castagnoli, r.buf)
-	}
-	return r.buf
-}
-
-func (r *frameReader) uvarint() (n uint64) {
-	if r.err == nil {
-		n, r.err = binary.ReadUvarint(r.in)
-		r.buf = binary.AppendUvarint(r.buf[:0], n)
-		r.sum = crc32.Update(r.sum, castagnoli, r.buf)
-	}
-	return n
-}
-
-// readFrames hands each entry to use, which says whether it makes sense. The next entry overwrites it.
-func readFrames[T any](r *frameReader, count int64, decode func(*codec, *T), use func(*T) bool) {
-	var entry, zero T
-	for ; count > 0 && r.err == nil; count-- {
-		size := r.uvarint()
-		if size > maxFrameBytes {
-			r.err = fmt.Errorf("an entry claims to have %d bytes", size)
-		}
-		r.codec = codec{format: r.format, reading: true, buf: r.read(int(size))}
-		if r.err != nil {
-			return
-		}
-		entry = zero
-		if decode(&r.codec, &entry); r.codec.broken || len(r.codec.buf) > 0 || !use(&entry) {
-			r.err = fmt.Errorf("an entry (%T) makes no sense", entry)
-		}
-	}
 }

@@ -1,6 +1,10 @@
 package state
 
-import "hash/maphash"
+import (
+	"hash/maphash"
+	"runtime"
+	"slices"
+)
 
 // set finds values by their own keys. It holds instances and requests by the
 // million, in half of a map's memory and with half the pointers for the collector to follow.
@@ -14,13 +18,57 @@ type set[T interface{ key() string }] struct {
 // The seed keeps callers from choosing ids that collide. Nothing may depend on a set's order.
 var setSeed = maphash.MakeSeed()
 
+func hashOf(key string) uint32 { return max(1, uint32(maphash.String(setSeed, key))) }
+
 // find returns the slot that holds a key, or else the free one where it belongs.
 func (s *set[T]) find(key string) (slot int, hash uint32) {
-	hash, mask := max(1, uint32(maphash.String(setSeed, key))), len(s.hashes)-1
+	hash, mask := hashOf(key), len(s.hashes)-1
 	for slot = int(hash) & mask; s.hashes[slot] != 0 && (s.hashes[slot] != hash || s.values[slot].key() != key); {
 		slot = (slot + 1) & mask
 	}
 	return slot, hash
+}
+
+// warm brings into the processor's cache what finding these keys will read. In
+// a large set each find waits for several misses in a row. Here the reads of one
+// loop do not depend on each other, so the processor has many under way at once.
+func (s *set[T]) warm(keys []string) {
+	if s.count == 0 {
+		return
+	}
+	const atOnce = 64
+	var hashes [atOnce]uint32
+	var values [atOnce]T
+	var stored [atOnce]string
+	mask, sum := uint32(len(s.hashes)-1), byte(0)
+	for keys := range slices.Chunk(keys, atOnce) {
+		for i, key := range keys {
+			hashes[i] = hashOf(key)
+		}
+		for _, hash := range hashes[:len(keys)] {
+			sum += byte(s.hashes[hash&mask])
+			values[0] = s.values[hash&mask]
+		}
+		found := 0
+		for _, hash := range hashes[:len(keys)] {
+			for slot := hash & mask; s.hashes[slot] != 0; slot = (slot + 1) & mask {
+				if s.hashes[slot] == hash {
+					values[found] = s.values[slot]
+					found++
+					break
+				}
+			}
+		}
+		for i, value := range values[:found] {
+			stored[i] = value.key()
+		}
+		for _, key := range stored[:found] {
+			if key != "" {
+				sum += key[0]
+			}
+		}
+	}
+	runtime.KeepAlive(sum) // or the compiler would leave out the reads
 }
 
 // get returns the zero value if there is none.

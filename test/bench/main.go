@@ -40,6 +40,8 @@ var measurements = []measurement{
 	{"soak", (*bench).soak},
 	{"pinned", (*bench).pinned},
 	{"cells", (*bench).cells},
+	{"costly", (*bench).costly},
+	{"crowd", (*bench).crowd},
 	{"decision", (*bench).decision},
 	{"described", (*bench).described},
 	{"expressions", (*bench).expressions},

@@ -181,6 +181,13 @@ func TestNoOrdinaryRequestMeetsTheBudget(t *testing.T) {
 	settings := bestFit(w.Settings())
 	settings["filter_scheduler.enabled_filters"] = slices.Concat(settings["filter_scheduler.enabled_filters"], []string{"JsonFilter"})
 	r := loadedWith(t, w, settings)
+	// One zone has all the largest hosts, so the weighers lead away from the others.
+	zones := []messages.Aggregate{{Name: "az1"}, {Name: "az2"}, {Name: "az3"}}
+	for _, h := range r.fleet.Nodes() {
+		zone := &zones[min(2, h.Report().MemoryMB/(384<<10))]
+		zone.Hosts, zone.Metadata = append(zone.Hosts, h.Host()), map[string]string{"availability_zone": zone.Name}
+	}
+	r.apply(&messages.UpdateAggregates{Aggregates: zones})
 	spread := func(policy messages.Policy) func(*messages.Request) {
 		return func(r *messages.Request) {
 			r.InstanceGroup = &messages.InstanceGroup{Policy: policy, Rules: &messages.GroupRules{SpreadBy: "availability_zone"}}

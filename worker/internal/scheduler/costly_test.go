@@ -165,9 +165,3 @@ func bestFit(settings plugin.Settings) plugin.Settings {
 	settings["weigher:best_fit.expression"] = []string{"double(request.flavor.memory_mb) / double(host.free_ram_mb + 1)"}
 	return settings
 }
-
-func BenchmarkBestFit(b *testing.B) {
-	for _, w := range []workload.Workload{{Hosts: 10_000, Seed: 1}, {Hosts: 10_000, Seed: 1, Mixed: true}} {
-		b.Run(fmt.Sprintf("%s/%d", name(w), w.Hosts), func(b *testing.B) { cycle(b, loadedWith(b, w, bestFit(w.Settings())), w, w.Request, nil) })
-	}
-}

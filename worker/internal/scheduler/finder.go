@@ -23,6 +23,8 @@ type finder interface {
 	// Best ranks the first k of the survivors that keep accepts; all, if keep is nil.
 	// If it finds fewer than k, it has shown keep every survivor.
 	Best(k int, keep func(*state.HostState) bool) []rules.Ranked
+	// BestAmong ranks the first k of the survivors that pass a further static step.
+	BestAmong(step *rules.Step, k int) []rules.Ranked
 	// Consuming announces that a node's host is about to change.
 	Consuming(*state.HostState)
 }

@@ -10,8 +10,11 @@ import (
 	"github.com/novasched/novasched/worker/internal/scheduler/rules"
 )
 
-// cellStep is the id of the only rule of narrowing that has a key.
-const cellStep = -1
+// The ids of the steps that have a key, but are no filter: one rule of narrowing, and that for one failure domain.
+const (
+	cellStep   = -1
+	domainStep = -2
+)
 
 // appendNarrowing adds the rules that a request applies before any filter.
 func appendNarrowing(steps []rules.Step, r *messages.Request) []rules.Step {

@@ -4,6 +4,7 @@ import (
 	"maps"
 	"slices"
 
+	"github.com/novasched/novasched/filters"
 	"github.com/novasched/novasched/messages"
 	"github.com/novasched/novasched/state"
 	"github.com/novasched/novasched/worker/internal/scheduler/rules"
@@ -15,6 +16,8 @@ const (
 	memberWeight = 1000
 	// lastTier is that of a node in no failure domain. One is weighed only if the group's filter does not run.
 	lastTier = 1 << 20
+	// fewDomains is the most failure domains that are searched one by one.
+	fewDomains = 16
 	// domainSteps is what the budget is charged for looking up a node's failure domain.
 	domainSteps = 4
 )
@@ -65,13 +68,7 @@ func (t *tiers) best(f finder, k int, keep func(*state.HostState) bool) []rules.
 	}
 	var list []rules.Ranked
 	for tier, more := t.after(-1); more && len(list) < k && !t.plan.Exhausted(); tier, more = t.after(tier) {
-		found := f.Best(k-len(list), func(h *state.HostState) bool {
-			if !t.complete {
-				domain, _ := t.plan.Spec.Group.Domain(h)
-				t.seen[domain] = h
-			}
-			return t.of(h) == tier && (keep == nil || keep(h))
-		})
+		found := t.bestOf(f, tier, k-len(list), keep)
 		for _, r := range found {
 			list = append(list, rules.Ranked{Node: r.Node, Weight: r.Weight + t.share(r.Node)})
 		}
@@ -82,6 +79,36 @@ func (t *tiers) best(f finder, k int, keep func(*state.HostState) bool) []rules.
 		}
 	}
 	return list
+}
+
+// bestOf ranks within one tier.
+func (t *tiers) bestOf(f finder, tier int64, k int, keep func(*state.HostState) bool) []rules.Ranked {
+	group := t.plan.Spec.Group
+	if !t.complete || keep != nil || len(t.seen) > fewDomains || len(t.plan.Spec.InstanceUUIDs) <= fewDomains {
+		return f.Best(k, func(h *state.HostState) bool {
+			if !t.complete {
+				domain, _ := group.Domain(h)
+				t.seen[domain] = h
+			}
+			return t.of(h) == tier && (keep == nil || keep(h))
+		})
+	}
+	// Many instances go to a few large domains. A search of all nodes would wade through the other domains each time.
+	var found []rules.Ranked
+	for _, domain := range slices.Sorted(maps.Keys(t.seen)) {
+		if t.of(t.seen[domain]) == tier {
+			found = append(found, f.BestAmong(&rules.Step{Name: softAntiAffinityWeigher, ID: domainStep, Check: filters.Check{
+				Reads: filters.ReadsKind,
+				Key:   group.SpreadBy() + "\x00" + domain,
+				Passes: func(h *state.HostState) bool {
+					own, _ := group.Domain(h)
+					return own == domain
+				},
+			}}, k)...)
+		}
+	}
+	slices.SortFunc(found, rules.CompareRanked)
+	return found[:min(k, len(found))]
 }
 
 // after returns the next tier that may have survivors.

@@ -8,10 +8,27 @@ import (
 )
 
 // Best ranks the first k of the survivors that keep accepts. A nil keep accepts all.
-//
-// It is a branch-and-bound search: it opens branches in the order of their
-// bounds, until no bound reaches the last of the best k.
 func (q *Search) Best(k int, keep func(*state.HostState) bool) []rules.Ranked {
+	return q.best(k, keep, keep == nil)
+}
+
+// BestAmong ranks the first k of the survivors that pass a further static step. The nodes that pass
+// get a class and a tree of their own, so it pays only for a step that is used again and again.
+func (q *Search) BestAmong(s *rules.Step, k int) []rules.Ranked {
+	whole, c := q.class, &q.ix.classes
+	c.scratch = append(c.scratch[:0], whole.members...)
+	if c.scratch.and(q.ix.verdicts(q.plan, s)); q.plan.Exhausted() {
+		return nil
+	}
+	q.use(q.ix.intern(c.scratch, nil))
+	defer q.use(whole)
+	// The special nodes are not found through the tree, so they must be asked.
+	return q.best(k, func(h *state.HostState) bool { return q.class.members.has(q.ix.position(h)) }, true)
+}
+
+// best is a branch-and-bound search: it opens branches in the order of their bounds, until no bound reaches the
+// last of the best k. typical says that keep refuses little, so that the leaves visited show how well the tree serves.
+func (q *Search) best(k int, keep func(*state.HostState) bool, typical bool) []rules.Ranked {
 	top, t := rules.NewPodium(k), q.tree
 	for _, h := range q.special {
 		if r := (rules.Ranked{Node: h, Weight: q.Weight(h)}); (keep == nil || keep(h)) && top.Admits(r) {
@@ -42,7 +59,7 @@ func (q *Search) Best(k int, keep func(*state.HostState) bool) []rules.Ranked {
 			q.open(b, &top)
 		}
 	}
-	if keep == nil {
+	if typical {
 		excess := max(0, visited-k-len(q.special))
 		if !exact {
 			t.drift += 2 * excess

@@ -144,11 +144,16 @@ func (q *Search) Filter(first bool) bool {
 	if q.plan.Exhausted() {
 		return false
 	}
-	q.tree, q.unsettled = q.ix.treeFor(q.class, q.view, q.needs), q.needs
+	q.use(q.class)
+	return q.anySurvivor(q.tree.top(), 0, nil)
+}
+
+// use makes the search go through a tree of this class.
+func (q *Search) use(c *class) {
+	q.class, q.tree, q.unsettled = c, q.ix.treeFor(c, q.view, q.needs), q.needs
 	if len(q.tree.needs) > 0 {
 		q.unsettled = nil
 	}
-	return q.anySurvivor(q.tree.top(), 0, nil)
 }
 
 // anySurvivor looks under one branch for a survivor that is not in except.

@@ -69,5 +69,10 @@ func (s *Scan) Best(k int, keep func(*state.HostState) bool) []Ranked {
 	return top.List
 }
 
+// BestAmong ranks the first k of the survivors that pass a further step.
+func (s *Scan) BestAmong(step *Step, k int) []Ranked {
+	return s.Best(k, func(h *state.HostState) bool { return s.Plan.Passes(step, h) })
+}
+
 // Consuming does nothing, since a scan judges every survivor again.
 func (*Scan) Consuming(*state.HostState) {}

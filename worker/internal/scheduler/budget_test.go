@@ -18,7 +18,7 @@ var ordinaryHosts = flag.Int("ordinary-hosts", 3000, "how many hosts TestNoOrdin
 // spent is the work that the last attempt was charged.
 func (r *rig) spent() int64 { return r.attempt.budget.Spent() }
 
-func expectOverBudget(t *testing.T, e *messages.Error, culprit string) {
+func expectOverBudget(t testing.TB, e *messages.Error, culprit string) {
 	t.Helper()
 	if e == nil || e.Code != messages.InvalidRequest || !strings.Contains(e.Message, "work budget") || !strings.Contains(e.Message, culprit) {
 		t.Fatalf("got %v, want a refusal for the budget that names %s", e, culprit)

@@ -107,7 +107,12 @@ func BenchmarkQuery(b *testing.B) {
 			r, serial := featureFleet(b, 1000), 0
 			for b.Loop() {
 				serial++ // a query of its own each time, so that no verdict is kept
-				r.claim(comparing(strconv.Itoa(serial), attribute, 4000+serial%64))
+				reply := r.claim(comparing(strconv.Itoa(serial), attribute, 4000+serial%64))
+				if attribute == "flags" {
+					expectOverBudget(b, reply.Error, "JsonFilter")
+				} else if reply.Error != nil {
+					b.Fatal(reply.Error)
+				}
 			}
 		})
 	}
@@ -118,7 +123,8 @@ func BenchmarkHardGuests(b *testing.B) {
 	job := NewJob(guests("r", 150))
 	b.Run("decide", func(b *testing.B) {
 		for b.Loop() {
-			r.Decide(job, 3)
+			_, reply := r.Decide(job, 3)
+			expectOverBudget(b, reply.Error, "")
 		}
 	})
 	b.Run("fold", func(b *testing.B) {

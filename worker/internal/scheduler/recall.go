@@ -63,7 +63,7 @@ func (a *attempt) describe(claim *state.Claim) {
 	if a.fleet.Format() < 2 {
 		return
 	}
-	d := a.plan.Spec.Request.Description()
+	d := a.plan.Spec.Description()
 	claim.Description, claim.Resize = d, a.job.resize
 	if len(claim.Placements) > 1 || d.ProjectID != "" && d.Image != nil {
 		return

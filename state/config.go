@@ -37,7 +37,9 @@ func (m *HostStateMap) LastConfig() *Config {
 }
 
 // Founded says whether any worker has written to the journal yet. It serves only the engine.
-func (m *HostStateMap) Founded() bool { return m.format >= 2 || len(m.configs) > 0 || len(m.writers) > 0 }
+func (m *HostStateMap) Founded() bool {
+	return m.format >= 2 || len(m.configs) > 0 || len(m.writers) > 0
+}
 
 func (m *HostStateMap) configsByUse() []*storedConfig {
 	return slices.SortedFunc(maps.Values(m.configs), func(a, b *storedConfig) int {

@@ -68,7 +68,8 @@ func (ss *session) watchMembership(finishing bool) error {
 	if ss.evicted.Swap(false) {
 		w.member, w.target = false, ss.feed.Wanted()
 	}
-	if w.member || finishing || w.hazard != nil || ss.mark.Seq < max(w.target, ss.liveFrom-1) || !ss.core.Fleet().Founded() {
+	safe := w.hazard == nil
+	if w.member || finishing || !safe || ss.mark.Seq < max(w.target, ss.liveFrom-1) || !ss.core.Fleet().Founded() {
 		return nil
 	}
 	w.member, w.target = true, 0

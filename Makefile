@@ -4,13 +4,16 @@ TESTFLAGS ?=
 LINT_VERSION := v2.12.2
 GOLANGCI_LINT ?= $(CURDIR)/.cache/golangci-lint-$(LINT_VERSION)/golangci-lint
 
-.PHONY: build test lint lint-scripts apidiff cluster simulate faults bench dist clean
+.PHONY: build test test-openstack lint lint-scripts apidiff cluster simulate faults bench dist clean
 
 build: ## bin/novasched
 	$(GO) build -o bin/novasched ./cmd/novasched
 
 test: ## every test; real NATS servers on loopback
 	$(GO) test -timeout 20m $(TESTFLAGS) ./...
+
+test-openstack: ## installs and starts an OpenStack lab on Debian 12; NOVA=false leaves out the scenarios of nova-scheduler
+	$(GO) test -tags openstack -count=1 -timeout 30m $(TESTFLAGS) ./test/openstack -nova=$(or $(NOVA),true)
 
 lint: $(GOLANGCI_LINT) ## golangci-lint, on the example module too
 	$(GOLANGCI_LINT) run ./...

@@ -52,11 +52,12 @@ var measurements = []measurement{
 	{"import", (*bench).importServers},
 	{"kube", (*bench).kube},
 	{"nomad", (*bench).nomad},
+	{"openstack", (*bench).openstack},
 	{"plot", (*bench).plot},
 }
 
 // optional measurements need further programs, and run only when -only names them.
-var optional = []string{"kube", "nomad"}
+var optional = []string{"kube", "nomad", "openstack"}
 
 func main() { os.Exit(run()) }
 

@@ -17,8 +17,8 @@ Every node has two NUMA cells. Even-numbered nodes also have two child
 providers with 2 VGPU each, and two PCI devices (alias "lab"). Nodes whose
 number ends in 3 have 8 dedicated CPUs and 4 GB of huge pages in each cell.
 A server with the property fail_builds=N fails on the first N hosts that try
-to build it. The users "reader" (database, Keystone) and "watcher" (RabbitMQ)
-have the least rights for sync and shadow.
+to build it. The users "reader" (database, Keystone), "watcher" and "bridge"
+(RabbitMQ) have the least rights for sync, shadow and serve.
 """
 
 from __future__ import annotations

@@ -11,18 +11,22 @@ import sys
 import time
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
 from configuration import configure
-from processes import PORTS, SERVICES, Lab, LabError, listening
+from processes import PORTS, SELF, SERVICES, Lab, LabError, listening
 
-# Libraries and bare programs: none of these starts a system service.
-PACKAGES = """python3-nova python3-keystone python3-placement python3-glance python3-pymysql
-    python3-openstackclient python3-osc-placement gunicorn openssl mariadb-server-core mariadb-client-core
-    erlang-base erlang-crypto erlang-eldap erlang-inets erlang-mnesia erlang-os-mon erlang-parsetools
-    erlang-public-key erlang-runtime-tools erlang-ssl erlang-syntax-tools erlang-tools erlang-xmerl""".split()
+PACKAGES = [line for line in (Path(SELF).parent / "packages.txt").read_text().splitlines() if not line.startswith("#")]
 # These would add users and services, so they are only unpacked into the lab.
 UNPACKED = ["rabbitmq-server", "nova-common", "glance-common"]
 DATABASES = ["keystone", "placement", "glance", "nova_api", "nova_cell0", "nova", "nova_cell2"]
+READER_RIGHTS = [
+    "SELECT (id, uuid, name, disabled) ON nova_api.cell_mappings",
+    *(f"SELECT ON nova_api.{table}" for table in """alembic_version host_mappings instance_mappings build_requests
+        request_specs aggregates aggregate_hosts aggregate_metadata instance_groups instance_group_member
+        instance_group_policy flavors flavor_extra_specs""".split()),
+    *(f"SELECT ON {cell}.{table}" for cell in ("nova", "nova_cell2")
+      for table in "alembic_version services compute_nodes instances instance_extra pci_devices migrations".split())]
 FLAVORS = {"small": (1, 512, 1), "medium": (2, 2048, 10), "huge": (999, 512, 1)}
 # No host can run the image "foreign".
 IMAGES = {"tiny": {}, "other": {}, "foreign": {"hw_architecture": "s390x"}}
@@ -30,6 +34,7 @@ IMAGES = {"tiny": {}, "other": {}, "foreign": {"hw_architecture": "s390x"}}
 
 def install(lab: Lab) -> None:
     sudo = [] if os.geteuid() == 0 else ["sudo"]
+    subprocess.run([*sudo, "apt-get", "-q", "update"], check=True)
     subprocess.run([*sudo, "env", "DEBIAN_FRONTEND=noninteractive", "apt-get", "-o", "DPkg::Lock::Timeout=300",
                     "install", "-qy", "--no-install-recommends", *PACKAGES], check=True)
     lab.debs.mkdir(parents=True, exist_ok=True)
@@ -41,10 +46,8 @@ def install(lab: Lab) -> None:
 
 def create_schemas(lab: Lab) -> None:
     lab.sql("".join(f"CREATE DATABASE IF NOT EXISTS {name};" for name in DATABASES) + "".join(
-        f"CREATE USER IF NOT EXISTS {user}@'127.0.0.1' IDENTIFIED BY '{lab.password}';"
-        f"GRANT {rights} TO {user}@'127.0.0.1';"
-        for user, rights in (("lab", "ALL ON *.*"),
-                             *(("reader", f"SELECT ON {name}.*") for name in DATABASES if "nova" in name))))
+        f"CREATE USER {user}@'127.0.0.1' IDENTIFIED BY '{lab.password}';" for user in ("lab", "reader"))
+        + "GRANT ALL ON *.* TO lab@'127.0.0.1';")
     identity = lab.url("keystone") + "/v3"
     chains = {
         "nova-manage": [lab.program("manage", "nova", *words.split()) for words in (
@@ -68,6 +71,7 @@ def create_schemas(lab: Lab) -> None:
         "manage", "nova", "cell_v2", "create_cell", "--name", "cell2",
         "--database_connection", "{scheme}://{username}:{password}@{hostname}:{port}/nova_cell2",
         "--transport-url", "{scheme}://{username}:{password}@{hostname}:{port}/cell2"))
+    lab.sql("".join(f"GRANT {right} TO reader@'127.0.0.1';" for right in READER_RIGHTS))
 
 
 def log_in(lab: Lab) -> str:

@@ -270,5 +270,13 @@ func (j *Job) reason(message string) string {
 	if len(j.vetoed) > 0 {
 		step = "Placement"
 	}
-	return strings.ReplaceAll(strings.TrimPrefix(message, ": "), "RetryFilter", step)
+	message = strings.ReplaceAll(strings.TrimPrefix(message, ": "), "RetryFilter", step)
+	// Nova cuts a fault at 255 characters, and the last filter is the one that matters.
+	for more := true; more && len(message) > 225; {
+		var rest string
+		if _, rest, more = strings.Cut(message, ", then "); more {
+			message = rest
+		}
+	}
+	return message
 }

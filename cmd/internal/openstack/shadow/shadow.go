@@ -117,9 +117,12 @@ func (s *Shadow) watch(ctx context.Context, m *oslo.Message) error {
 		s.report(w.result(call.Instances[0]).unknown("too many calls are waiting"))
 		return nil
 	}
-	// Calls that queue up behind this one share its reading, or a burst would fall ever further behind.
+	// A whole reading for each call of a burst would make us fall ever further behind. If
+	// a reading fails, the mirror's own loop logs why, and the last fleet still serves to compare.
 	if len(s.seen) == 0 {
-		_ = s.bridge.Mirror.Refresh(ctx, mirror.Rows) // the mirror logs it, and the last fleet still serves to compare
+		_ = s.bridge.Mirror.Refresh(ctx, mirror.Rows)
+	} else {
+		_ = s.bridge.Mirror.CatchUp(ctx)
 	}
 	if w.unsupported = w.job.Rehearse(); w.unsupported == nil {
 		_, w.refusal = w.job.Try(ctx, call.Instances, nil)

@@ -1,0 +1,233 @@
+package openstack
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"io"
+	"log/slog"
+	"maps"
+	"net/http"
+	"net/http/httptest"
+	"strconv"
+	"strings"
+	"sync"
+	"testing"
+	"time"
+
+	"github.com/nats-io/nats.go"
+
+	"github.com/novasched/novasched/cmd/internal/openstack/database"
+	"github.com/novasched/novasched/cmd/internal/openstack/keystone"
+	"github.com/novasched/novasched/cmd/internal/openstack/mirror"
+	"github.com/novasched/novasched/cmd/internal/openstack/placement"
+	"github.com/novasched/novasched/cmd/internal/serve"
+	"github.com/novasched/novasched/filters/plugin"
+	"github.com/novasched/novasched/messages"
+	"github.com/novasched/novasched/messages/client"
+	"github.com/novasched/novasched/worker"
+)
+
+// recordedCell is the cell that the recorded moves name.
+const recordedCell = "73644f09-a7f4-42ac-a94c-e239981d8950"
+
+// fake is the databases, Keystone and Placement of a small cloud, and a real worker beside them.
+// Each node is one provider, whose uuid is "p-" and its name. Placement counts only memory.
+type fake struct {
+	*answerer
+	t *testing.T
+
+	mu        sync.Mutex
+	hosts     map[string]database.Service
+	instances []database.Instance
+	fates     map[string]database.Fate
+	away      error
+	// held is Placement's allocations, and writes counts the calls that tried to change them.
+	held   map[string]placement.Consumer
+	writes int
+	token  int
+	// interfere, if set, may answer a write in Placement's place.
+	interfere func(w http.ResponseWriter) bool
+}
+
+const fakeMemoryMB = 8192
+
+func newFake(t *testing.T, hosts int, claims bool) *fake {
+	f := &fake{t: t, answerer: newAnswerer(), hosts: map[string]database.Service{}, fates: map[string]database.Fate{}, held: map[string]placement.Consumer{}}
+	for i := 1; i <= hosts; i++ {
+		f.hosts[fmt.Sprintf("node-%03d", i)] = database.Service{}
+	}
+	web := httptest.NewServer(f)
+	t.Cleanup(web.Close)
+	session, err := keystone.FromOptions(func(name string) string {
+		return map[string]string{"auth_url": web.URL + "/v3", "username": "nova", "password": "sesame", "project_name": "service"}[name]
+	})
+	must(t, err)
+	log, settings := slog.New(slog.DiscardHandler), plugin.Settings{}
+	adjust(settings)
+	server, err := worker.StartServer(worker.ServerOptions{Listen: "127.0.0.1:0", DataDir: t.TempDir(), Logger: log})
+	must(t, err)
+	t.Cleanup(server.Stop)
+	w, err := worker.Start(worker.Options{URL: server.URL(), NATS: server.ClientOptions(), Settings: settings, Logger: log})
+	must(t, err)
+	t.Cleanup(func() { _ = w.Stop() })
+	must(t, w.WaitReady(t.Context()))
+	conn, err := nats.Connect(server.URL(), server.ClientOptions()...)
+	must(t, err)
+	t.Cleanup(conn.Close)
+	b := beside{cloud: cloud{Cloud: mirror.Cloud{Databases: f, Placement: placement.New(session), DownTime: time.Minute}}}
+	var freed func()
+	if claims {
+		freed = f.freed.Inc
+	}
+	f.bridge, err = b.connect(t.Context(), &serve.Running{Settings: settings, Log: log}, client.New(conn), freed)
+	must(t, err)
+	f.log = log
+	f.refresh()
+	return f
+}
+
+func (f *fake) refresh() { must(f.t, f.bridge.Mirror.Refresh(f.t.Context(), mirror.Rows)) }
+
+// change alters the cloud while nothing reads it.
+func (f *fake) change(change func()) {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	change()
+}
+
+func (f *fake) Read(context.Context) (*database.Cloud, error) {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	cell := database.Cell{UUID: recordedCell, Services: maps.Clone(f.hosts), Instances: f.instances, Away: f.away}
+	cloud := &database.Cloud{Fingerprint: fmt.Sprint(f.hosts), Mapped: map[string]bool{}}
+	for host := range f.hosts {
+		cloud.Mapped[host] = true
+		cell.Nodes = append(cell.Nodes, database.Node{UUID: "p-" + host, Report: messages.NodeReport{
+			Host: host, Node: host, Cell: recordedCell, VCPUs: 64, MemoryMB: fakeMemoryMB, LocalGB: 1000,
+			CPUAllocationRatio: 1, RAMAllocationRatio: 1, DiskAllocationRatio: 1, SupportedInstances: [][3]string{{"x86_64", "qemu", "hvm"}},
+		}})
+	}
+	cloud.Cells = []database.Cell{cell}
+	return cloud, nil
+}
+
+func (f *fake) Fingerprint(context.Context) string {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	return fmt.Sprint(f.hosts)
+}
+
+func (f *fake) Describe(context.Context, string, []string) (map[string]*messages.InstanceDescription, error) {
+	return nil, nil
+}
+
+func (f *fake) Fates(context.Context, []string) (map[string]database.Fate, error) {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	return maps.Clone(f.fates), nil
+}
+
+func (f *fake) ServeHTTP(w http.ResponseWriter, r *http.Request) {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	instance, isConsumer := strings.CutPrefix(r.URL.Path, "/allocations/")
+	w.Header().Set("Content-Type", "application/json")
+	switch {
+	case r.URL.Path == "/v3/auth/tokens":
+		w.Header().Set("X-Subject-Token", strconv.Itoa(f.token))
+		w.WriteHeader(http.StatusCreated)
+		fmt.Fprintf(w, `{"token": {"catalog": [{"type": "placement", "endpoints": [{"interface": "public", "url": "http://%s"}]}]}}`, r.Host)
+	case r.Header.Get("X-Auth-Token") != strconv.Itoa(f.token):
+		w.WriteHeader(http.StatusUnauthorized)
+	case r.URL.Path == "/allocation_candidates":
+		fmt.Fprint(w, asJSON(f.candidates(r)))
+	case r.Method == http.MethodGet && isConsumer:
+		fmt.Fprint(w, asJSON(f.held[instance]))
+	case r.Method == http.MethodGet:
+		fmt.Fprint(w, "{}")
+	case r.Method == http.MethodDelete:
+		delete(f.held, instance)
+		w.WriteHeader(http.StatusNoContent)
+	default:
+		body, _ := io.ReadAll(r.Body)
+		if isConsumer {
+			body = fmt.Appendf(nil, `{%q: %s}`, instance, body)
+		}
+		f.write(w, body)
+	}
+}
+
+func usedMB(held map[string]placement.Consumer, provider string) (used int64) {
+	for _, consumer := range held {
+		used += consumer.Providers[provider].Resources["MEMORY_MB"]
+	}
+	return used
+}
+
+// candidates lists every provider in the summaries, which spares the fake the calls for a single one.
+func (f *fake) candidates(r *http.Request) object {
+	amounts := map[string]int64{}
+	for amount := range strings.SplitSeq(r.FormValue("resources"), ",") {
+		class, n, _ := strings.Cut(amount, ":")
+		amounts[class], _ = strconv.ParseInt(n, 10, 64)
+	}
+	requests, summaries := []placement.Allocation{}, map[string]placement.Provider{}
+	for host := range f.hosts {
+		id := "p-" + host
+		summaries[id] = placement.Provider{Root: id, Stock: map[string]placement.Stock{
+			"VCPU": {Capacity: 64}, "DISK_GB": {Capacity: 1000}, "MEMORY_MB": {Capacity: fakeMemoryMB, Used: usedMB(f.held, id)},
+		}}
+		if tree := r.FormValue("in_tree"); (tree == "" || tree == id) && usedMB(f.held, id)+amounts["MEMORY_MB"] <= fakeMemoryMB {
+			requests = append(requests, placement.Allocation{Providers: map[string]placement.Share{id: {Resources: amounts}}})
+		}
+	}
+	return object{"allocation_requests": requests, "provider_summaries": summaries}
+}
+
+func conflict(w http.ResponseWriter, code, detail string) {
+	w.WriteHeader(http.StatusConflict)
+	fmt.Fprintf(w, `{"errors": [{"code": %q, "detail": %q}]}`, code, detail)
+}
+
+func (f *fake) write(w http.ResponseWriter, body []byte) {
+	f.writes++
+	var consumers map[string]placement.Consumer
+	_ = json.Unmarshal(body, &consumers)
+	next := maps.Clone(f.held)
+	for instance, consumer := range consumers {
+		if asJSON(consumer.Generation) != asJSON(f.held[instance].Generation) {
+			conflict(w, "placement.concurrent_update", "consumer generation conflict")
+			return
+		}
+		consumer.Generation = new(int64(f.writes))
+		if next[instance] = consumer; len(consumer.Providers) == 0 {
+			delete(next, instance)
+		}
+	}
+	for host := range f.hosts {
+		if usedMB(next, "p-"+host) > fakeMemoryMB {
+			conflict(w, "placement.undefined_code", "would exceed the capacity")
+			return
+		}
+	}
+	if f.held = next; f.interfere == nil || !f.interfere(w) {
+		w.WriteHeader(http.StatusNoContent)
+	}
+}
+
+// hold gives a consumer memory on a host, in Placement alone.
+func (f *fake) hold(consumer, host string, memoryMB int64) {
+	f.change(func() {
+		share := placement.Share{Resources: map[string]int64{"MEMORY_MB": memoryMB}}
+		f.held[consumer] = placement.Consumer{Allocation: placement.Allocation{Providers: map[string]placement.Share{"p-" + host: share}}, Generation: new(int64(-1))}
+	})
+}
+
+func (f *fake) claims() (claims []string) {
+	for claim, err := range f.bridge.Mirror.Client.Claims(f.t.Context(), messages.Query{}) {
+		must(f.t, err)
+		claims = append(claims, claim.Host)
+	}
+	return claims
+}

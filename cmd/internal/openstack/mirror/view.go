@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/novasched/novasched/cmd/internal/inventory/nova"
@@ -123,7 +124,8 @@ func withStatus(traits []string, service database.Service, cell database.Cell) [
 func addService(fleet *nova.Fleet, host string, s database.Service, up bool) {
 	update := messages.UpdateService{Host: host, Disabled: &s.Disabled, ForcedDown: &s.ForcedDown}
 	if s.Disabled {
-		update.DisabledReason = &s.DisabledReason
+		// Nova's limit counts characters, and the scheduler's counts bytes.
+		update.DisabledReason = new(strings.ToValidUTF8(s.DisabledReason[:min(len(s.DisabledReason), messages.MaxNameBytes)], ""))
 	}
 	if fleet.Services = append(fleet.Services, update); up {
 		fleet.Up = append(fleet.Up, host)

@@ -115,7 +115,7 @@ func (m *HostStateMap) confirmClaim(inst *instance) {
 	if m.format >= 2 {
 		inst.changeFacts(func(f *facts) {
 			if f.holding = c.allocation; len(inst.others()) > 0 {
-				f.arrival = arrival{to: c.node.name, at: m.clock, before: inst.description}
+				f.arrival = arrival{to: c.node.name, at: m.clock, before: inst.description, groupBefore: c.groupBefore}
 			}
 		})
 		inst.description = inst.latestDescription()

@@ -29,11 +29,12 @@ type storedClaim struct {
 }
 
 type storedFacts struct {
-	immovable bool
-	holding   *hardware.Allocation
-	arrivedOn messages.NodeName
-	arrivedAt int64
-	before    uint64
+	immovable   bool
+	holding     *hardware.Allocation
+	arrivedOn   messages.NodeName
+	arrivedAt   int64
+	before      uint64
+	groupBefore string
 }
 
 func (c *codec) snapshotHeader(h *snapshotHeader) {
@@ -114,6 +115,7 @@ func (c *codec) storedFacts(s *storedFacts) {
 	c.alternate(&s.arrivedOn)
 	c.int(&s.arrivedAt)
 	c.uint(&s.before)
+	c.str(&s.groupBefore)
 }
 
 func (c *codec) madeChange(change *madeChange) {

@@ -1,12 +1,19 @@
 package state
 
 import (
+	"cmp"
 	"encoding/binary"
 	"strings"
 	"unique"
 
 	"github.com/novasched/novasched/messages"
 	"github.com/novasched/novasched/state/hardware"
+)
+
+// A description may be copied for each instance, so these bound it, and the ids of group members within it.
+const (
+	maxDescriptionBytes = 16 << 10
+	maxMemberBytes      = 8 << 10
 )
 
 // description is the part of a messages.InstanceDescription that instances can
@@ -55,12 +62,20 @@ func (d description) hasSize(size *messages.InstanceSize) bool {
 	return len(have) >= len(want) && have[:len(want)] == string(want)
 }
 
-// sizeOnly says whether the description comes from a node's report alone. Its last byte tells.
+// sizeOnly says whether the description may lack constraints, because it comes
+// from a node's report alone or was too large to keep. Its last byte tells.
 func (d description) sizeOnly() bool { return strings.HasSuffix(d.encoded(), "\x01") }
 
+// intern keeps of a description that is too large only the sizes, the owner, the zone and the group.
 func (m *HostStateMap) intern(d *messages.InstanceDescription, sizeOnly bool) description {
 	c := codec{format: NewestFormat, buf: m.scratch[:0]}
-	c.sharedDescription(d)
+	if c.sharedDescription(d); len(c.buf) > maxDescriptionBytes {
+		brief := messages.InstanceDescription{
+			Flavor: d.Flavor, ProjectID: d.ProjectID, AvailabilityZone: d.AvailabilityZone, IsBFV: d.IsBFV, InstanceGroup: d.InstanceGroup,
+		}
+		brief.Flavor.ExtraSpecs, sizeOnly, c.buf = nil, true, c.buf[:0]
+		c.sharedDescription(&brief)
+	}
 	c.bool(&sizeOnly)
 	m.scratch = c.buf
 	return m.recent.intern(c.buf)
@@ -92,10 +107,15 @@ func (m *HostStateMap) newDescription(d messages.InstanceDescription, g *message
 	d.InstanceGroup = nil
 	if g != nil {
 		d.InstanceGroup = &messages.InstanceGroup{Policy: g.Policy, Rules: g.Rules}
+		room := maxMemberBytes
 		for _, id := range g.Members {
-			if inst := m.instances.get(id); inst == nil || inst.group == nil || inst.group.uuid != g.UUID {
-				d.InstanceGroup.Members = append(d.InstanceGroup.Members, id)
+			if inst := m.instances.get(id); inst != nil && inst.group != nil && inst.group.uuid == g.UUID {
+				continue
 			}
+			if room -= len(id) + 2; room < 0 {
+				break
+			}
+			d.InstanceGroup.Members = append(d.InstanceGroup.Members, id)
 		}
 	}
 	return m.intern(&d, false)
@@ -163,6 +183,11 @@ func (m *HostStateMap) describe(inst *instance, d messages.InstanceDescription) 
 			g.UUID = inst.groupUUID()
 		}
 	}
+	if g != nil {
+		// A description is stored whatever its flavor says. A request with that flavor gets the error.
+		g, _ = withFlavorRule(g, d.Flavor.ExtraSpecs)
+	}
+	resizing := inst.resizing()
 	inst.description = m.newDescription(d, g)
 	m.notifyPlaces(inst)
 	if d.Name != "" {
@@ -176,19 +201,30 @@ func (m *HostStateMap) describe(inst *instance, d messages.InstanceDescription) 
 			f.holding = &hardware.Allocation{NUMA: d.NUMA, PCI: d.PCI}
 		}
 		if f.arrival.happened() {
-			f.arrival.before = inst.description
+			f.arrival.before, f.arrival.groupBefore = inst.description, inst.groupUUID()
 		}
 	})
 	if c := inst.claim; c != nil {
 		// A snapshot may be reading the claim, so a changed copy takes its place.
 		changed := *c
 		changed.groupBefore = inst.groupUUID()
-		if !c.resize {
+		if !resizing {
 			changed.description = inst.description
 		}
 		m.pending[c.heapIndex] = &changed
 		m.setClaim(inst, &changed)
 	}
+}
+
+// resizing says whether a running instance has a claim for another size, on its own node or elsewhere.
+func (inst *instance) resizing() bool {
+	c := inst.claim
+	if c == nil || c.resize {
+		return c != nil
+	}
+	running := inst.description.decode()
+	return inst.node != nil && running != nil && c.description.known() &&
+		!c.description.hasSize(&messages.InstanceSize{VCPUs: running.Flavor.VCPUs, MemoryMB: running.Flavor.MemoryMB})
 }
 
 // applySizes takes what a node says of the instances that it alone lists. The
@@ -206,10 +242,13 @@ func (m *HostStateMap) applySizes(h *HostState, sizes []messages.InstanceSize) {
 		case inst.description.hasSize(&size):
 		case c != nil && c.node == h && c.description.hasSize(&size):
 			m.confirmClaim(inst)
-		case inst.description.known() && !inst.description.sizeOnly():
+		case inst.description.known():
 			d := inst.description.decode()
 			d.Flavor.VCPUs, d.Flavor.MemoryMB = size.VCPUs, size.MemoryMB
-			inst.description = m.intern(d, false)
+			if inst.description.sizeOnly() {
+				d.Flavor.RootGB, d.Flavor.ExtraSpecs = cmp.Or(size.DiskGB, d.Flavor.RootGB), size.ExtraSpecs
+			}
+			inst.description = m.intern(d, inst.description.sizeOnly())
 			inst.changeFacts(func(f *facts) { f.holding = nil })
 		default:
 			flavor := messages.Flavor{VCPUs: size.VCPUs, MemoryMB: size.MemoryMB, RootGB: size.DiskGB, ExtraSpecs: size.ExtraSpecs}

@@ -78,8 +78,8 @@ func (g *group) policyOfPeers() (found *messages.InstanceGroup) {
 }
 
 // GroupFor returns the server group that a request is decided under, or nil:
-// the one that it names, or else the one that its instances are in. The flavor
-// may add a rule for failure domains. It serves only the engine.
+// the one that it names, or else the one that its instances are in. If that has no rule
+// for failure domains, the flavor may give one, or else the instance that moves. It serves only the engine.
 func (m *HostStateMap) GroupFor(r *messages.Request) (*messages.InstanceGroup, error) {
 	g := r.InstanceGroup
 	if m.format < 2 {
@@ -91,21 +91,44 @@ func (m *HostStateMap) GroupFor(r *messages.Request) (*messages.InstanceGroup, e
 			return nil, err
 		}
 	}
-	key := strings.TrimSpace(r.Flavor.ExtraSpecs[SpreadBySpec])
-	spreads := g.Policy == messages.AntiAffinity || g.Policy == messages.SoftAntiAffinity
-	if key == "" || !spreads || g.Rules != nil && g.Rules.SpreadBy != "" {
+	g, err := withFlavorRule(g, r.Flavor.ExtraSpecs)
+	if err != nil || !lacksDomainRule(g) || g.UUID == "" || len(r.InstanceUUIDs) == 0 {
+		return g, err
+	}
+	if inst := m.instances.get(r.InstanceUUIDs[0]); inst != nil && inst.groupUUID() == g.UUID {
+		if had := inst.groupOf(); had != nil && had.Rules != nil && had.Rules.SpreadBy != "" {
+			g = withDomainRule(g, had.Rules.SpreadBy, had.Rules.MaxServerPerDomain)
+		}
+	}
+	return g, nil
+}
+
+func lacksDomainRule(g *messages.InstanceGroup) bool {
+	return (g.Policy == messages.AntiAffinity || g.Policy == messages.SoftAntiAffinity) && (g.Rules == nil || g.Rules.SpreadBy == "")
+}
+
+// withDomainRule returns a copy of the group.
+func withDomainRule(g *messages.InstanceGroup, key string, most int64) *messages.InstanceGroup {
+	amended, rules := *g, *cmp.Or(g.Rules, new(messages.GroupRules))
+	amended.Rules, rules.SpreadBy, rules.MaxServerPerDomain = &rules, key, most
+	return &amended
+}
+
+// withFlavorRule returns the group itself if the flavor adds nothing. With an error, it returns as much of the rule as makes sense.
+func withFlavorRule(g *messages.InstanceGroup, extraSpecs map[string]string) (*messages.InstanceGroup, error) {
+	key := strings.TrimSpace(extraSpecs[SpreadBySpec])
+	if key == "" || !lacksDomainRule(g) {
 		return g, nil
 	}
-	amended, rules := *g, *cmp.Or(g.Rules, new(messages.GroupRules))
-	amended.Rules, rules.SpreadBy = &rules, key
-	if text, set := r.Flavor.ExtraSpecs[MaxPerDomainSpec]; set {
-		n, err := strconv.ParseInt(strings.TrimSpace(text), 10, 64)
-		if err != nil || n < 1 {
-			return nil, fmt.Errorf("flavor.extra_specs.%s: must be a whole number above 0, not %.64q", MaxPerDomainSpec, text)
-		}
-		rules.MaxServerPerDomain = n
+	text, set := extraSpecs[MaxPerDomainSpec]
+	most, err := strconv.ParseInt(strings.TrimSpace(text), 10, 64)
+	switch {
+	case len(key) > messages.MaxNameBytes:
+		return g, fmt.Errorf("flavor.extra_specs.%s: must be at most %d bytes long, not %d", SpreadBySpec, messages.MaxNameBytes, len(key))
+	case set && (err != nil || most < 1 || most > messages.MaxCount):
+		return withDomainRule(g, key, 0), fmt.Errorf("flavor.extra_specs.%s: must be a whole number above 0, not %.64q", MaxPerDomainSpec, text)
 	}
-	return &amended, nil
+	return withDomainRule(g, key, most), nil
 }
 
 var errMixedGroups = errors.New("instance_uuids: these instances are not all in one server group; send a request for each, or name the instance_group")

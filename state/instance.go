@@ -39,8 +39,9 @@ type facts struct {
 type arrival struct {
 	to messages.NodeName
 	at int64
-	// before is the description that the instance has on the source.
-	before description
+	// before and groupBefore are the description and the group that the instance has on the source.
+	before      description
+	groupBefore string
 }
 
 func (a arrival) happened() bool { return a.to.Host != "" }
@@ -182,7 +183,7 @@ func (inst *instance) list(h *HostState) {
 }
 
 // unlist takes a node that lists the instance. If that is the target of a move
-// whose source still lists it, the move was undone, and the old description holds again.
+// whose source still lists it, the move was undone, and the old description and group hold again.
 func (inst *instance) unlist(h *HostState) {
 	inst.tally(-1)
 	others, f := inst.others(), inst.facts()
@@ -195,14 +196,20 @@ func (inst *instance) unlist(h *HostState) {
 			break
 		}
 	}
+	group := inst.groupUUID()
 	switch {
 	case !f.arrival.happened():
 		f.holding = nil
 	case f.arrival.to == h.name:
+		if inst.claim == nil {
+			group = f.arrival.groupBefore
+		}
 		inst.description, f.holding, f.arrival = f.arrival.before, nil, arrival{}
+		h.fleet.notifyPlaces(inst)
 	case len(others) == 0:
 		f.arrival = arrival{}
 	}
 	inst.setRarities(others, f)
 	inst.tally(+1)
+	h.fleet.setGroup(inst, group)
 }

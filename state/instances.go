@@ -29,7 +29,7 @@ type Instance struct {
 	Group string
 	// Description is nil if it is not known. It is the caller's own, and has its id, name and group filled in.
 	Description *messages.InstanceDescription
-	// SizeOnly says that the Description has only what the node's report gave.
+	// SizeOnly says that the Description may lack constraints: a node's report gave it, or it was too large to keep whole.
 	SizeOnly bool
 	// Shape is equal for instances whose descriptions differ at most in id, name, movability, hardware held and group uuid.
 	Shape string

@@ -55,7 +55,8 @@ type override struct {
 // noAggregates is shared by all maps, so nothing may write to it.
 var noAggregates = &aggregateSet{merged: map[string][]string{}}
 
-// union merges two sorted lists, and changes neither. It allocates only if both hold something.
+// union merges two lists into a sorted one, and changes neither. A list that is alone must be sorted already.
+// It allocates only if both hold something.
 func union(a, b []string) []string {
 	switch {
 	case len(a) == 0:
@@ -68,11 +69,17 @@ func union(a, b []string) []string {
 	return slices.Compact(both)
 }
 
-func (s *aggregateSet) valuesOf(key string) (values []string) {
+// valuesOf allocates only if the aggregates differ in the key, and then sorts once.
+func (s *aggregateSet) valuesOf(key string) []string {
+	var first, more []string
 	for _, a := range s.members {
-		values = union(values, a.parsed().values[key])
+		if values := a.parsed().values[key]; first == nil {
+			first = values
+		} else if !slices.Equal(first, values) {
+			more = append(more, values...)
+		}
 	}
-	return values
+	return union(first, more)
 }
 
 func (s *aggregateSet) override(key string) override {

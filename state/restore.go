@@ -148,7 +148,8 @@ func (m *HostStateMap) restoreInstance(inst *instance, s *storedInstance, r *req
 	}
 	if f := s.facts; f != nil {
 		inst.setRarities(inst.others(), facts{
-			immovable: f.immovable, holding: f.holding, arrival: arrival{to: f.arrivedOn, at: f.arrivedAt, before: numbered(f.before)},
+			immovable: f.immovable, holding: f.holding,
+			arrival: arrival{to: f.arrivedOn, at: f.arrivedAt, before: numbered(f.before), groupBefore: f.groupBefore},
 		})
 	}
 	k := s.claim

@@ -197,7 +197,10 @@ func (e *instanceEntry) stored(numbers map[description]uint64) storedInstance {
 		}
 	}
 	if f := e.facts; f != nil {
-		s.facts = &storedFacts{immovable: f.immovable, holding: f.holding, arrivedOn: f.arrival.to, arrivedAt: f.arrival.at, before: numbers[f.arrival.before]}
+		s.facts = &storedFacts{
+			immovable: f.immovable, holding: f.holding,
+			arrivedOn: f.arrival.to, arrivedAt: f.arrival.at, before: numbers[f.arrival.before], groupBefore: f.arrival.groupBefore,
+		}
 	}
 	return s
 }

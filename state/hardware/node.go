@@ -132,12 +132,25 @@ func (n *Node) addPools(reported []messages.PCIPool, taken []Allocation) {
 		for _, claim := range a.PCI {
 			if i, found := index[newPoolKey(claim.VendorID, claim.ProductID, claim.DevType, claim.PhysicalNetwork, claim.NUMANode)]; found {
 				n.pools[i].free = max(0, n.pools[i].free-claim.Count)
+			} else {
+				n.takeFromAnyNetwork(claim)
 			}
 		}
 	}
 	for _, p := range n.pools {
 		if n.freeDevices += p.free; p.cell >= 0 {
 			n.cells[p.cell].freeDevices += p.free
+		}
+	}
+}
+
+// takeFromAnyNetwork counts a claim whose pool has changed its physical network, as every pool
+// does that names one when the journal leaves format 1. Any pool of that kind may hold the devices, so each loses them.
+func (n *Node) takeFromAnyNetwork(claim messages.PCIClaim) {
+	for i := range n.pools {
+		p := &n.pools[i]
+		if p.poolKey == newPoolKey(claim.VendorID, claim.ProductID, claim.DevType, p.reported.PhysicalNetwork, claim.NUMANode) {
+			p.free = max(0, p.free-claim.Count)
 		}
 	}
 }

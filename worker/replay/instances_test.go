@@ -83,6 +83,9 @@ func TestAMoveThatNamesNoProjectKeepsTheInstancesOwn(t *testing.T) {
 	if d := moved.Description; moved.Node.Host() != "b" || d.ProjectID != "p" || d.Image == nil || d.Image.ID != "i" {
 		t.Errorf("on %s, the instance is %+v", moved.Node.Host(), d)
 	}
+	if warnings := p.answers[1].Reply.Warnings; len(warnings) != 1 || !strings.HasPrefix(warnings[0], "project_id: ") {
+		t.Errorf("the warnings are %q", warnings)
+	}
 }
 
 func TestPublishingARecordingSendsDescriptionsAndEachChangeOnce(t *testing.T) {
@@ -111,5 +114,25 @@ func TestPublishingARecordingSendsDescriptionsAndEachChangeOnce(t *testing.T) {
 	sent := 0
 	if err := player.Inputs(t.Context(), func(time.Time, any) error { sent++; return nil }); err != nil || sent != 1 {
 		t.Errorf("the change was sent %d times: %v", sent, err)
+	}
+}
+
+func TestAnInstanceThatWasShrunkHoldsNoMoreThanItsNewSize(t *testing.T) {
+	report := func(usedMB, instances string) string {
+		return typed("compute.state.a", `{"host": "a", "vcpus": 8, "memory_mb": 16000, "memory_mb_used": `+usedMB+`, "instances": [`+instances+`]}`)
+	}
+	sized := func(id, mb, more string) string {
+		return typed("scheduler.select_destinations", `{"instance_uuids": ["`+id+`"], "flavor": {"vcpus": 1, "memory_mb": `+mb+`}`+more+`}`)
+	}
+	const resize = `, "resize": true`
+	shrunk := report("0", "") + beat("a") + sized("vm", "12000", "") + report("12000", `"vm"`) + sized("vm", "2000", resize) + report("2000", `"vm"`)
+	for name, then := range map[string]string{
+		"while the resize is pending": sized("other", "14000", ""),
+		"after a plain release":       typed("scheduler.release", `{"instance_uuids": ["vm"]}`) + sized("other", "14000", "") + report("16000", `"vm", "other"`),
+	} {
+		p := playText(t, shrunk+then+sized("vm", "12000", resize)+sized("vm", "1000", resize), Options{})
+		if got, want := p.outcomes(), "a a a NoValidHost a"; got != want || p.err != nil {
+			t.Errorf("%s: got %s (%v), want %s", name, got, p.err, want)
+		}
 	}
 }

@@ -12,9 +12,8 @@ import (
 // journal held at this worker's start has been folded. No task is done before
 // the first batch is back, so none is decided in format 1.
 func (c *Core) found() {
-	if c.fleet.Seq() >= c.Head && c.sent.number == 0 {
-		c.open.format = state.NewestFormat
-		c.open.wanted = c.open.wanted || len(c.held) > 0
+	if c.fleet.Seq() >= c.Head && c.sent.number == 0 && (c.open.wanted || len(c.held) > 0) {
+		c.open.format, c.open.wanted = state.NewestFormat, true
 		c.send()
 	}
 }

@@ -22,9 +22,9 @@ type Job struct {
 	Unbudgeted bool
 
 	request messages.Request
-	// resize and doubt are set only in a job that recall returned. doubt is a warning for the reply.
+	// resize and doubts are set only in a job that recall returned. The doubts are warnings for the reply.
 	resize *state.Resize
-	doubt  string
+	doubts []string
 }
 
 // NewJob takes a request that has a RequestID, and leaves it unchanged.

@@ -3,6 +3,7 @@ package scheduler
 import (
 	"cmp"
 	"fmt"
+	"strings"
 
 	"github.com/novasched/novasched/messages"
 	"github.com/novasched/novasched/state"
@@ -12,50 +13,58 @@ import (
 // that they are in and, for a resize, what the instance holds. It returns the
 // job itself if there is nothing to add, and otherwise a copy.
 func (s *Scheduler) recall(j *Job) (*Job, error) {
-	group, err := s.fleet.GroupFor(j.Request)
-	if err != nil || group == j.Request.InstanceGroup && !j.Request.Resize {
+	r := j.Request
+	group, err := s.fleet.GroupFor(r)
+	if err != nil {
 		return j, err
 	}
-	recalled := &Job{request: *j.Request, Digest: j.Digest, Seed: j.Seed, Unbudgeted: j.Unbudgeted}
+	running, moves := s.fleet.Running(r.InstanceUUIDs[0])
+	if group == r.InstanceGroup && !r.Resize && !moves {
+		return j, nil
+	}
+	recalled := &Job{request: *r, Digest: j.Digest, Seed: j.Seed, Unbudgeted: j.Unbudgeted}
 	recalled.Request = &recalled.request
 	recalled.request.InstanceGroup = group
-	if j.Request.Resize {
-		recalled.resize, recalled.doubt = s.resizeOf(j.Request.InstanceUUIDs[0])
+	if moves && s.fleet.Format() >= 2 {
+		recalled.doubts = doubtsOfMove(recalled.Request, running)
+	}
+	if r.Resize {
+		var doubt string
+		if recalled.resize, doubt = s.resizeOf(r.InstanceUUIDs[0]); doubt != "" {
+			recalled.doubts = append(recalled.doubts, doubt)
+		}
 	}
 	return recalled, nil
 }
 
-// resizeOf works out what an instance holds of its node. If it has to guess, or cannot, it says so in doubt.
-func (s *Scheduler) resizeOf(id string) (resize *state.Resize, doubt string) {
-	running, found := s.fleet.Running(id)
-	switch {
-	case !found:
-		return nil, fmt.Sprintf("resize: no node lists the instance %q, so it is placed as a new one", id)
-	case running.Duplicate:
-		return nil, fmt.Sprintf("resize: several hosts list the instance %q, so each needs room for its whole new size", id)
-	case running.Description != nil:
-		// Hints and groups take no resources, and a hint that is no longer declared must not stand in the way.
-		held := running.Description.Request()
-		held.SchedulerHints, held.InstanceGroup = nil, nil
-		if spec, err := s.specs.Build(&held); err == nil {
-			return running.Resizing(append([]state.Amount(nil), spec.Demand...)), ""
+// doubtsOfMove tells of what a request leaves out that placed its instance. As in Nova, the filters see only the request.
+func doubtsOfMove(r *messages.Request, running state.Instance) (doubts []string) {
+	if running.Group != "" && r.InstanceGroup == nil {
+		doubts = append(doubts, fmt.Sprintf(
+			"instance_group: %q is in the group %q, whose policy is not known, so none is kept; name the group, or describe the instance", running.ID, running.Group))
+	}
+	d := running.Description
+	if d == nil {
+		return doubts
+	}
+	var missing []string
+	for _, field := range []struct {
+		name    string
+		leftOut bool
+	}{
+		{"project_id", d.ProjectID != "" && r.ProjectID == ""},
+		{"image", d.Image != nil && len(d.Image.Properties) > 0 && r.Image == nil},
+		{"availability_zone", d.AvailabilityZone != "" && r.AvailabilityZone == ""},
+		{"is_bfv", d.IsBFV && !r.IsBFV && r.Flavor.RootGB > 0},
+	} {
+		if field.leftOut {
+			missing = append(missing, field.name)
 		}
 	}
-	report := running.Node.Report()
-	if len(report.Instances) == 1 && (report.NumInstances == nil || *report.NumInstances == 1) {
-		return running.Resizing(usedByInstances(report)),
-			fmt.Sprintf("resize: the size of %q is not known, so it is taken to be all that its node uses; describe_instances can give it", id)
+	if len(missing) > 0 {
+		doubts = append(doubts, fmt.Sprintf("%s: %q was placed with that, but this request leaves it out, so no filter heeds it", strings.Join(missing, ", "), running.ID))
 	}
-	return running.Resizing(nil),
-		fmt.Sprintf("resize: the size of %q is not known, so its node needs room for the whole new size; describe_instances can give it", id)
-}
-
-func usedByInstances(r *messages.NodeReport) []state.Amount {
-	return []state.Amount{
-		{Class: state.VCPU, N: max(0, r.VCPUsUsed-r.VCPUsReserved)},
-		{Class: state.MemoryMB, N: max(0, r.MemoryMBUsed-r.MemoryMBReserved)},
-		{Class: state.DiskGB, N: max(0, r.LocalGBUsed-r.LocalGBReserved)},
-	}
+	return doubts
 }
 
 // describe adds to a claim what the fold is to remember of its instances. Format 1 has no place for that.

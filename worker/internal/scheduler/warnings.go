@@ -16,8 +16,8 @@ const mostWarnings = 10
 // warn adds to the reply what is legal in the request but probably not meant. It changes no decision.
 // Only a request that has such a fault pays for more than a few look-ups.
 func (a *attempt) warn() {
-	if a.job.doubt != "" {
-		a.warnf("%s", a.job.doubt)
+	for _, doubt := range a.job.doubts {
+		a.warnf("%s", doubt)
 	}
 	a.warnOfExtraSpecs()
 	a.warnOfImage()

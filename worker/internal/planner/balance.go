@@ -5,6 +5,8 @@ import (
 	"context"
 	"fmt"
 	"slices"
+
+	"github.com/novasched/novasched/worker/internal/scheduler/rules"
 )
 
 // Balance plans at most maxMoves moves, each of which lowers the imbalance most of those that it compares.
@@ -13,9 +15,11 @@ func (p *Planner) Balance(ctx context.Context, maxMoves int) (*Plan, error) {
 	s := p.begin(ctx, 0)
 	defer s.end()
 	b := newBalancer(s)
+	s.stage = [2]float64{0, 1 / float64(1+revisions)}
 	for len(s.trail) < maxMoves && !s.cancelled() && b.improve() {
 		s.report(len(s.trail), maxMoves)
 	}
+	b.revise()
 	if s.cancelled() {
 		return nil, ctx.Err()
 	}
@@ -122,12 +126,65 @@ const (
 	mostTargets = 48
 )
 
+// revisions is how often each move is taken back and chosen again.
+const revisions = 2
+
+// revise chooses each move again, now that all others are known. An early move is
+// the steepest for the fleet as it was, and often overshoots for the fleet as it ends up.
+func (b *balancer) revise() {
+	first := slices.Clone(b.trail)
+	reached := b.measures().Imbalance
+	for pass := range revisions {
+		b.stage = [2]float64{float64(pass+1) / (1 + revisions), float64(pass+2) / (1 + revisions)}
+		moves := b.netMoves()
+		for i := 0; i < len(moves) && !b.cancelled(); i++ {
+			b.report(i, len(moves))
+			b.reconsider(moves[i].instance)
+		}
+	}
+	// The revised moves may have no order that works. The first ones always have.
+	if b.sequence(b.netMoves()); b.measures().Imbalance > reached {
+		b.sequence(first)
+	}
+}
+
+// reconsider takes an instance's move back if its origin would still hold it, and makes the best move in its place.
+func (b *balancer) reconsider(inst *instance) {
+	to, held, fits := inst.at, inst.held, false
+	// Its own CPUs and devices may have gone to others, which the filters would not see.
+	if inst.shape.guest != nil && len(inst.origin.newcomers) > 0 {
+		return
+	}
+	b.judge(inst, func(plan *rules.Plan, _ func(*node) bool) { fits = objection(plan, inst.origin) == nil })
+	if !fits && len(inst.origin.newcomers) > 0 {
+		return
+	}
+	with := b.imbalance(b.spreads)
+	b.sendHome(inst)
+	b.rerank(to)
+	b.rerank(inst.origin)
+	best := candidate{gain: max(b.leastGain(), b.imbalance(b.spreads)-with+1e-12)}
+	if b.steepest(&best, narrowest); best.instance != nil {
+		b.move(best.instance, best.to)
+	} else if best.gain > b.leastGain() {
+		b.put(inst, to, held)
+		best.instance, best.to = inst, to
+	} else {
+		return // the later moves have made this one needless
+	}
+	b.rerank(best.instance.origin)
+	b.rerank(best.to)
+}
+
+// leastGain is what a move must bring to be worth a migration.
+func (b *balancer) leastGain() float64 {
+	return max(1e-9, 1e-4*b.imbalance(b.spreads)/float64(max(1, len(b.rankings[0]))))
+}
+
 // improve makes one move, if any helps. It looks further into the rankings while
 // the best move is much worse than the last, as it is when rules hold the extreme nodes back.
 func (b *balancer) improve() bool {
-	// A move that brings next to nothing is not worth a migration.
-	least := max(1e-9, 1e-4*b.imbalance(b.spreads)/float64(max(1, len(b.rankings[0]))))
-	best := candidate{gain: least}
+	best := candidate{gain: b.leastGain()}
 	for width := narrowest; width <= widest && !b.cancelled(); width *= 4 {
 		if b.steepest(&best, width); best.instance != nil && best.gain > 0.7*b.lastGain || width >= len(b.rankings[0]) {
 			break

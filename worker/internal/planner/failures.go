@@ -83,7 +83,7 @@ func (t *stock) use() Use {
 	return Use{RAM: share(t.used[memory], t.capacity[memory]), VCPUs: share(t.used[vcpus], t.capacity[vcpus])}
 }
 
-// Shortage is a filter and the instances that it keeps from their nearest nodes. Amount is what they need of Resource.
+// Shortage is a filter and the instances that it stands in the way of. Amount is what they need of Resource.
 type Shortage struct {
 	Filter    string `json:"filter"`
 	Resource  string `json:"resource,omitempty"`
@@ -209,7 +209,8 @@ func (f *Failure) add(entry Stuck) {
 
 func (f *Failures) conclude() {
 	slices.SortFunc(f.Cases, func(a, b Failure) int {
-		return cmp.Or(cmp.Compare(b.Instances-b.Restarted, a.Instances-a.Restarted), cmp.Compare(b.Instances, a.Instances), strings.Compare(a.Name, b.Name))
+		return cmp.Or(cmp.Compare(b.Instances-b.Restarted, a.Instances-a.Restarted), len(b.Short)-len(a.Short),
+			cmp.Compare(b.Instances, a.Instances), strings.Compare(a.Name, b.Name))
 	})
 	lost := 0
 	for lost < len(f.Cases) && !f.Cases[lost].Survived {

@@ -48,10 +48,8 @@ func (s *search) whyNowhere(stuck *Stuck, sh *shape, plan *rules.Plan) {
 	why := "its headroom would not be kept"
 	if step := objection(plan, nearest); step != nil {
 		why, stuck.Filter = step.Name+": "+step.Why(nearest.HostState), step.Name
-		for _, need := range step.Needs {
-			if stuck.Resource == "" && nearest.Room(need.Limit) < need.Amount {
-				stuck.Resource, stuck.Amount = need.Limit.Class, sh.wants(need.Limit.Class)
-			}
+		if shortfall(nearest, sh) > 0 {
+			s.nameScarcest(stuck, sh, plan)
 		}
 	} else if s.headroom == 0 {
 		why = "it has room for this instance alone"
@@ -60,6 +58,26 @@ func (s *search) whyNowhere(stuck *Stuck, sh *shape, plan *rules.Plan) {
 		stuck.Reason = fmt.Sprintf("does not fit on %s, the only node that qualifies (%s)", nearest.label(), why)
 	} else {
 		stuck.Reason = fmt.Sprintf("does not fit on any of the %d nodes that qualify; the nearest is %s (%s)", qualified, nearest.label(), why)
+	}
+}
+
+// nameScarcest blames the resource that the fewest nodes have enough of. The nearest node may be an odd one that lacks another.
+func (s *search) nameScarcest(stuck *Stuck, sh *shape, plan *rules.Plan) {
+	scarcest, fewest := 0, missSample+1
+	for d, need := range sh.needs {
+		var alone vector
+		if alone[d] = need; need > 0 {
+			if count := len(s.find(sh.class, &alone, roomiest, missSample, nil)); count < fewest || count == fewest && d == s.primary {
+				scarcest, fewest = d, count
+			}
+		}
+	}
+	for step := range plan.Checks {
+		for _, need := range step.Needs {
+			if need.Limit == s.dimensions[scarcest].limit {
+				stuck.Filter, stuck.Resource, stuck.Amount = step.Name, need.Limit.Class, sh.wants(need.Limit.Class)
+			}
+		}
 	}
 }
 

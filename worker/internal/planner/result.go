@@ -90,7 +90,7 @@ type Stuck struct {
 	Reason       string `json:"reason"`
 	// Proven is set for NoFit if no plan reaches the goal. Otherwise the search gave up.
 	Proven bool `json:"proven"`
-	// Filter refuses the nearest node, for lack of Amount of the resource class Resource if that is set.
+	// Filter is what stands in its way most. If that counts a resource class, the instance needs Amount of Resource.
 	Filter   string `json:"filter,omitempty"`
 	Resource string `json:"resource,omitempty"`
 	Amount   int64  `json:"amount,omitempty"`

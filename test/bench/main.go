@@ -50,6 +50,9 @@ var measurements = []measurement{
 	{"replicated", (*bench).replicated},
 	{"routed", (*bench).routed},
 	{"import", (*bench).importServers},
+	{"plans", (*bench).plans},
+	{"plan-growth", (*bench).planGrowth},
+	{"hbal", (*bench).hbal},
 	{"kube", (*bench).kube},
 	{"nomad", (*bench).nomad},
 	{"openstack", (*bench).openstack},
@@ -57,7 +60,7 @@ var measurements = []measurement{
 }
 
 // optional measurements need further programs, and run only when -only names them.
-var optional = []string{"kube", "nomad", "openstack"}
+var optional = []string{"kube", "nomad", "openstack", "hbal"}
 
 func main() { os.Exit(run()) }
 

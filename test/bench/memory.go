@@ -32,7 +32,9 @@ func cpuTime(pid int) time.Duration {
 }
 
 // watchMemory samples a process until the function that it returns is called.
-func watchMemory(pid int) func() samples {
+func watchMemory(pid int) func() samples { return watchMemoryEvery(pid, 100*time.Millisecond) }
+
+func watchMemoryEvery(pid int, pause time.Duration) func() samples {
 	var taken samples
 	take := func() {
 		status, _ := os.ReadFile(fmt.Sprintf("/proc/%d/status", pid)) // the process may have ended
@@ -49,7 +51,7 @@ func watchMemory(pid int) func() samples {
 			select {
 			case <-stop:
 				return
-			case <-time.After(100 * time.Millisecond):
+			case <-time.After(pause):
 				take()
 			}
 		}

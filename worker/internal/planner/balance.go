@@ -5,8 +5,6 @@ import (
 	"context"
 	"fmt"
 	"slices"
-
-	"github.com/novasched/novasched/worker/internal/scheduler/rules"
 )
 
 // Balance plans at most maxMoves moves, each of which lowers the imbalance most of those that it compares.
@@ -125,56 +123,6 @@ const (
 	// mostTargets bounds the destinations that are compared for one instance.
 	mostTargets = 48
 )
-
-// revisions is how often each move is taken back and chosen again.
-const revisions = 2
-
-// revise chooses each move again, now that all others are known. An early move is
-// the steepest for the fleet as it was, and often overshoots for the fleet as it ends up.
-func (b *balancer) revise() {
-	first := slices.Clone(b.trail)
-	reached := b.measures().Imbalance
-	for pass := range revisions {
-		b.stage = [2]float64{float64(pass+1) / (1 + revisions), float64(pass+2) / (1 + revisions)}
-		moves := b.netMoves()
-		for i := 0; i < len(moves) && !b.cancelled(); i++ {
-			b.report(i, len(moves))
-			b.reconsider(moves[i].instance)
-		}
-	}
-	// The revised moves may have no order that works. The first ones always have.
-	if b.sequence(b.netMoves()); b.measures().Imbalance > reached {
-		b.sequence(first)
-	}
-}
-
-// reconsider takes an instance's move back if its origin would still hold it, and makes the best move in its place.
-func (b *balancer) reconsider(inst *instance) {
-	to, held, fits := inst.at, inst.held, false
-	// Its own CPUs and devices may have gone to others, which the filters would not see.
-	if inst.shape.guest != nil && len(inst.origin.newcomers) > 0 {
-		return
-	}
-	b.judge(inst, func(plan *rules.Plan, _ func(*node) bool) { fits = objection(plan, inst.origin) == nil })
-	if !fits && len(inst.origin.newcomers) > 0 {
-		return
-	}
-	with := b.imbalance(b.spreads)
-	b.sendHome(inst)
-	b.rerank(to)
-	b.rerank(inst.origin)
-	best := candidate{gain: max(b.leastGain(), b.imbalance(b.spreads)-with+1e-12)}
-	if b.steepest(&best, narrowest); best.instance != nil {
-		b.move(best.instance, best.to)
-	} else if best.gain > b.leastGain() {
-		b.put(inst, to, held)
-		best.instance, best.to = inst, to
-	} else {
-		return // the later moves have made this one needless
-	}
-	b.rerank(best.instance.origin)
-	b.rerank(best.to)
-}
 
 // leastGain is what a move must bring to be worth a migration.
 func (b *balancer) leastGain() float64 {

@@ -36,8 +36,7 @@ func (p *Planner) vacate(ctx context.Context, goal string, hosts []string) (*Pla
 		return nil, ctx.Err()
 	}
 	plan := &Plan{Goal: goal, Reached: len(stuck) == 0, Stuck: stuck, Hosts: hostsWithout(nodes, nil), Emptied: hostsWithout(nodes, stuck)}
-	extra := len(slices.DeleteFunc(slices.Clone(s.trail), func(st step) bool { return st.instance.leaving }))
-	plan.Summary = vacateSummary(plan, len(s.trail), extra)
+	plan.Summary = vacateSummary(plan, len(s.trail), extraMoves(s.trail))
 	s.conclude(plan, nodes)
 	return plan, nil
 }
@@ -164,7 +163,7 @@ func (s *search) evacuate(movers []*instance) (stuck []Stuck) {
 	if !open {
 		s.effort /= 16
 	}
-	stranded = s.insistOnAll(hopeful)
+	stranded = s.insistOnAll(hopeful, len(movers))
 	if s.bystanders {
 		stranded = s.makeWayForAll(stranded, proofs)
 	}

@@ -191,10 +191,13 @@ func (s *search) insist(first *instance, ejections int) bool {
 	return true
 }
 
+// patienceFor is how many ejections in a row are worth trying among so many instances. A few have few arrangements.
+func patienceFor(instances int) int { return min(50+4*instances*instances, 1<<15) }
+
 // insistOnAll returns the instances that stay stranded. Its patience grows from
 // round to round, so that a hopeless instance cannot use up the effort that the others need.
-func (s *search) insistOnAll(stranded []*instance) []*instance {
-	for patience := 8; len(stranded) > 0 && s.effort > 0 && patience <= 1<<15; patience *= 8 {
+func (s *search) insistOnAll(stranded []*instance, movers int) []*instance {
+	for patience := 8; len(stranded) > 0 && s.effort > 0 && patience < 8*patienceFor(movers); patience *= 8 {
 		hopeless := map[*shape]bool{}
 		stranded = slices.DeleteFunc(stranded, func(inst *instance) bool {
 			if inst.typical() && hopeless[inst.shape] {

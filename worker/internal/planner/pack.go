@@ -193,7 +193,7 @@ func (k *packer) empty(h *host) bool {
 	mark, reopenAt := len(k.trail), k.close(h.nodes...)
 	movers, _ := k.occupants(h.nodes)
 	for _, inst := range k.placeTightly(movers) {
-		if !k.insist(inst, k.effort) {
+		if !k.insist(inst, patienceFor(k.movesMade+h.instances)) {
 			k.rollBack(mark)
 			k.reopen(reopenAt)
 			for _, inst := range movers {

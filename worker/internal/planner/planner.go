@@ -60,6 +60,8 @@ type search struct {
 	classes  map[string]*class
 	verdicts map[string]*verdict
 	atoms    []*atom
+	// slots caches, for the prover, how many instances of a size a whole class can hold.
+	slots map[bar]int64
 
 	// trail records every change of place, so that it can be undone.
 	trail []step
@@ -76,7 +78,7 @@ func (p *Planner) begin(ctx context.Context, headroom float64) *search {
 	s := &search{
 		Planner: p, ctx: ctx, rehearsal: p.fleet.Rehearse(), headroom: headroom, stage: [2]float64{0, 1},
 		nodeOf: map[*state.HostState]*node{}, open: newBitmap(p.fleet.Len()),
-		shapes: map[string]*shape{}, classes: map[string]*class{}, verdicts: map[string]*verdict{},
+		shapes: map[string]*shape{}, classes: map[string]*class{}, verdicts: map[string]*verdict{}, slots: map[bar]int64{},
 		dimensions: []dimension{memory: {limit: p.meter.Limit(state.MemoryMB)}, vcpus: {limit: p.meter.Limit(state.VCPU)}},
 	}
 	downTime, kinds, everywhere := p.settings.DownTime(), map[state.Kind]int{}, new(atom)

@@ -123,51 +123,90 @@ func (p *prover) confinedTo(c *class) map[*shape]int64 {
 	return counts
 }
 
-// byCount compares the instances of at least this shape's size with the places for them.
+// bar is a size to count by: the needs, and the hardware of guest if that is not nil.
+type bar struct {
+	class *class
+	needs vector
+	guest *shape
+}
+
+// byCount compares the instances of at least some size with the places for them. It
+// tries the shape's own size, and then in each dimension some of the next smaller ones.
 func (p *prover) byCount(sh *shape) proof {
-	var count int64
-	for other, n := range p.confinedTo(sh.class) {
-		if other == sh || sh.guest == nil && other.needs.covers(&sh.needs) {
-			count += n
-		}
+	own := bar{class: sh.class, needs: sh.needs}
+	if sh.guest != nil {
+		own.guest = sh
 	}
-	// The sum over the whole class is kept, so that checking every host's failure does not add it up for each.
-	if sh.slots < 0 {
-		sh.slots = 0
-		for _, n := range p.nodes {
-			if sh.class.members.has(n.index) {
-				sh.slots += p.slotsOn(n, sh)
+	switch count, slots := p.count(own); {
+	case count > slots && slots == 0 && p.bystanders:
+		return proof{text: "it would fit on none of them even if all instances left that can", alone: true}
+	case count > slots && slots == 0:
+		return proof{text: "it fits on none of them even before any other instance arrives", alone: true}
+	case count > slots:
+		return p.tooMany(count, slots, "this size")
+	}
+	const tries = 4
+	for d, need := range sh.needs {
+		var amounts []int64
+		for other := range p.confinedTo(sh.class) {
+			if amount := other.needs[d]; amount > 0 && amount <= need {
+				amounts = append(amounts, amount)
+			}
+		}
+		slices.Sort(amounts)
+		amounts = slices.Compact(amounts)
+		for _, amount := range slices.Backward(amounts[max(0, len(amounts)-tries):]) {
+			lower := bar{class: sh.class}
+			lower.needs[d] = amount
+			if count, slots := p.count(lower); count > slots {
+				return p.tooMany(count, slots, fmt.Sprint(amount, " ", p.dimensions[d].unit()))
 			}
 		}
 	}
-	slots := sh.slots
-	for _, n := range p.closed {
-		if sh.class.members.has(n.index) {
-			slots -= p.slotsOn(n, sh)
-		}
-	}
-	switch {
-	case count <= slots:
-		return proof{}
-	case slots == 0 && p.bystanders:
-		return proof{text: "it would fit on none of them even if all instances left that can", alone: true}
-	case slots == 0:
-		return proof{text: "it fits on none of them even before any other instance arrives", alone: true}
-	case p.bystanders:
-		return proof{text: fmt.Sprintf("however instances move, those nodes hold %d of this size or larger, and would have to hold %d", slots, count)}
-	}
-	return proof{text: fmt.Sprintf("those nodes have room for %d of this size or larger, and %d need it", slots, count)}
+	return proof{}
 }
 
-// slotsOn bounds how many instances of at least a shape's size a node can hold, beside those that cannot leave it.
-func (p *prover) slotsOn(n *node, sh *shape) int64 {
+func (p *prover) tooMany(count, slots int64, size string) proof {
+	if p.bystanders {
+		return proof{text: fmt.Sprintf("however instances move, those nodes can hold %d of %s or more, and would have to hold %d", slots, size, count)}
+	}
+	return proof{text: fmt.Sprintf("those nodes have room for %d of %s or more, and %d need it", slots, size, count)}
+}
+
+// count returns how many instances that reach a bar are confined to its class, and for how many there are places.
+func (p *prover) count(b bar) (instances, slots int64) {
+	for other, n := range p.confinedTo(b.class) {
+		if other == b.guest || b.guest == nil && other.needs.covers(&b.needs) {
+			instances += n
+		}
+	}
+	// The sum over the whole class is kept, so that checking every host's failure does not add it up for each.
+	slots, known := p.slots[b]
+	if !known {
+		for _, n := range p.nodes {
+			if b.class.members.has(n.index) {
+				slots += p.slotsOn(n, &b)
+			}
+		}
+		p.slots[b] = slots
+	}
+	for _, n := range p.closed {
+		if b.class.members.has(n.index) {
+			slots -= p.slotsOn(n, &b)
+		}
+	}
+	return instances, slots
+}
+
+// slotsOn bounds how many instances that reach a bar a node can hold, beside those that cannot leave it.
+func (p *prover) slotsOn(n *node, b *bar) int64 {
 	room, slots := p.space(n), int64(messages.MaxCount)
-	for d, need := range sh.needs {
+	for d, need := range b.needs {
 		if need > 0 {
 			slots = min(slots, room[d]/need)
 		}
 	}
-	if slots == 0 || sh.guest == nil {
+	if slots == 0 || b.guest == nil {
 		return slots
 	}
 	mark, present := len(p.trail), int64(0)
@@ -179,11 +218,11 @@ func (p *prover) slotsOn(n *node, sh *shape) int64 {
 		if inst.held == nil {
 			return slots // nobody knows what it would free
 		}
-		if p.put(inst, nil, nil); inst.shape == sh {
+		if p.put(inst, nil, nil); inst.shape.guest == b.guest.guest {
 			present++
 		}
 	}
-	if n.Hardware().Fits(sh.guest) {
+	if n.Hardware().Fits(b.guest.guest) {
 		return slots
 	}
 	return present

@@ -46,7 +46,12 @@ func (s *search) whyNowhere(stuck *Stuck, sh *shape, plan *rules.Plan) {
 		}
 	}
 	why := "its headroom would not be kept"
-	if step := objection(plan, nearest); step != nil {
+	step := objection(plan, nearest)
+	// If no node has room, that says more than another filter's objection to this one.
+	if at := slices.IndexFunc(plan.Steps, func(st rules.Step) bool { return len(st.Needs) > 0 && !st.Accepts(nearest.HostState) }); at >= 0 {
+		step = &plan.Steps[at]
+	}
+	if step != nil {
 		why, stuck.Filter = step.Name+": "+step.Why(nearest.HostState), step.Name
 		if shortfall(nearest, sh) > 0 {
 			s.nameScarcest(stuck, sh, plan)

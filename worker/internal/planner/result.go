@@ -179,11 +179,15 @@ func doubts(moves []step) (warnings []string) {
 		warnings = append(warnings, fmt.Sprintf("only the size is known of %s (%s), so the moves keep no zone, group or image; describe_instances adds those",
 			plural(len(bySize), "moved instance"), some(bySize)))
 	}
-	if unheld != nil {
-		warnings = append(warnings, fmt.Sprintf("the cells, CPUs and devices of %s (%s) are not known, so the plan does not count them as freed",
-			plural(len(unheld), "moved instance"), some(unheld)))
+	return append(warnings, unheldWarning(unheld)...)
+}
+
+func unheldWarning(ids []string) []string {
+	if ids == nil {
+		return nil
 	}
-	return warnings
+	return []string{fmt.Sprintf("the cells, CPUs and devices of %s (%s) are not known, so the plan does not count a move as freeing them",
+		plural(len(ids), "instance"), some(ids))}
 }
 
 func some(names []string) string {

@@ -48,6 +48,7 @@ func (p *Planner) MakeRoom(ctx context.Context, request messages.Request) (*Plan
 	case !plan.Reached:
 		s.rollBack(0)
 		plan.Stuck = append(plan.Stuck, s.unknownInService()...)
+		plan.Warnings = append(plan.Warnings, s.unheldInService()...)
 		plan.Summary = "No moves were found that make room. " + stuckSummary(plan.Stuck)
 	case len(s.trail) == 0:
 		plan.Summary = "The request fits already, on " + labels(nodes) + "."
@@ -56,6 +57,19 @@ func (p *Planner) MakeRoom(ctx context.Context, request messages.Request) (*Plan
 	}
 	s.conclude(plan, nodes)
 	return plan, nil
+}
+
+// unheldInService warns of the instances that the search looked at, and whose moves it could not count on to free hardware.
+func (s *search) unheldInService() []string {
+	var unheld []string
+	for _, n := range s.nodes {
+		for _, inst := range n.natives {
+			if inst.shape != nil && inst.shape.guest != nil && inst.originHeld == nil {
+				unheld = append(unheld, inst.id)
+			}
+		}
+	}
+	return unheldWarning(unheld)
 }
 
 func labels(nodes []*node) string {

@@ -25,8 +25,6 @@ type shape struct {
 
 	verdicts []*verdict
 	class    *class
-	// slots caches slotsOn's sum over the class, or is -1.
-	slots int64
 }
 
 // verdict holds the nodes that pass one test whose outcome no move can change.
@@ -81,7 +79,7 @@ func shapeKey(plan *rules.Plan) []byte {
 }
 
 func (s *search) newShape(plan *rules.Plan) *shape {
-	sh := &shape{demand: plan.Spec.Demand, guest: plan.Spec.Guest, slots: -1}
+	sh := &shape{demand: plan.Spec.Demand, guest: plan.Spec.Guest}
 	need := func(wanted dimension, amount int64) {
 		if d := s.dimensionOf(wanted); d >= 0 {
 			sh.needs[d] = amount

@@ -5,8 +5,25 @@ import "slices"
 // maxDepth is how long a chain of instances may be that each make way for the one before.
 const maxDepth = 3
 
-// perMove prices every victim as one move. Of two ways with as many moves, the one with smaller instances is cheaper.
-func perMove(inst *instance) float64 { return 1 + inst.shape.size/(1+inst.shape.size)/1024 }
+// perMove prices a bystander as one move. An instance that leaves its host anyway only goes to another
+// place, which adds no move. Of two ways with as many moves, the one with smaller instances is cheaper.
+func perMove(inst *instance) float64 {
+	tieBreak := (1 + inst.shape.size/(1+inst.shape.size)) / (1 << 16)
+	if inst.leaving {
+		return tieBreak
+	}
+	return 1 + tieBreak
+}
+
+// extraMoves counts the steps of bystanders.
+func extraMoves(steps []step) (count int) {
+	for _, st := range steps {
+		if !st.instance.leaving {
+			count++
+		}
+	}
+	return count
+}
 
 // makeWay moves as few bystanders as it can find, so that the wish fits on the node that it returns.
 // It compares so many of the roomiest nodes. If it returns nil, it has moved nothing.
@@ -47,10 +64,10 @@ func (s *search) takeShortest(w *wish, options []*ejection, depth int) (best *no
 	var shortest []step
 	mark := len(s.trail)
 	for _, e := range options {
-		if best != nil && max(1, len(e.victims)) >= len(shortest) || s.effort <= 0 || s.cancelled() {
+		if best != nil && max(1, int(e.cost)) >= extraMoves(shortest) || s.effort <= 0 || s.cancelled() {
 			break
 		}
-		if s.clear(w, &ejection{node: e.node, pool: slices.Clone(e.pool)}, depth) && (best == nil || len(s.trail)-mark < len(shortest)) {
+		if s.clear(w, &ejection{node: e.node, pool: slices.Clone(e.pool)}, depth) && (best == nil || extraMoves(s.trail[mark:]) < extraMoves(shortest)) {
 			best, shortest = e.node, slices.Clone(s.trail[mark:])
 		}
 		s.rollBack(mark)

@@ -1,0 +1,60 @@
+package cmd_test
+
+import (
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"github.com/novasched/novasched/messages"
+)
+
+const planFleet = " --fleet ../docs/examples/planning.jsonl"
+
+func TestPlanRefusesBadUsage(t *testing.T) {
+	for line, want := range map[string]string{
+		"drain":                                       "name the hosts",
+		"drain compute-1 --format yaml":               "must be table, json or openstack",
+		"drain compute-1 --html -":                    "--html needs a file's name",
+		"failures compute-1 --each rack":              "excludes hosts",
+		"failures --each rack --format openstack":     "is for one failure",
+		"balance --max-moves -1":                      "at least 0",
+		"pack --headroom 100":                         "below 100",
+		"pack --headroom NaN":                         "below 100",
+		"make-room --vcpus 1 --ram 1G --hint a=b":     "no known hint",
+		"make-room --vcpus 1 --ram 1G --count 0":      "at least 1",
+		"pack --html ../docs/examples/planning.jsonl": "would overwrite",
+	} {
+		expect(t, "plan "+line+planFleet, 2, want)
+	}
+	expect(t, "plan drain compute-9"+planFleet, 1, `"compute-9"`)
+	expect(t, "plan failures --each rak"+planFleet, 1, `did you mean "rack"`)
+}
+
+func TestPlanTakesSettingsAndGivesJSON(t *testing.T) {
+	expect(t, "plan drain compute-5 --format json"+planFleet, 0,
+		`"moves":[{"instance_uuid":"db-3"`, `"from":{"host":"compute-5","node":"compute-5"},"to":{"host":"compute-6","node":"compute-6"}`, `"stuck":[]`)
+	expect(t, "plan drain compute-5 --format json --set cpu_allocation_ratio=0.5"+planFleet, 1, `"moves":[]`, `"stuck":[{"instance_uuid":"db-3"`, "CoreFilter")
+	expect(t, "plan failures compute-5 --format openstack"+planFleet, 0, "server evacuate --host compute-6 --wait db-3", "!--disable")
+}
+
+func TestPlanReadsTheLiveFleetAndChangesNothing(t *testing.T) {
+	d := deploy(t, "a", "b")
+	const name = "<script>alert(1)</script>"
+	check(t, d.Report(t.Context(), messages.NodeReport{
+		Host: "a", VCPUs: 8, MemoryMB: 16384, VCPUsUsed: 2, MemoryMBUsed: 4096, Instances: []string{"other"},
+		InstanceSizes: []messages.InstanceSize{{InstanceUUID: "vm", Name: name, VCPUs: 1, MemoryMB: 2048}},
+	}))
+	d.expect("instances --host a", 0, "vm")
+	page := filepath.Join(t.TempDir(), "plan.html")
+	for _, goal := range []string{"drain a", "failures"} {
+		d.read("plan "+goal+" --html "+page, 1, "other a is unknown", "only the size is known")
+		html, err := os.ReadFile(page)
+		check(t, err)
+		if text := string(html); !strings.Contains(text, "is unknown") || !strings.Contains(text, `class="gauges"`) || strings.Contains(text, "<script") ||
+			goal == "drain a" && !strings.Contains(text, "&lt;script&gt;") {
+			t.Errorf("the page of %s is\n%s", goal, html)
+		}
+	}
+	d.expect("instances --host b", 0, "!vm")
+}

@@ -145,10 +145,12 @@ func TestAnExplanationIsOfTheStateThatTheWorkerSaw(t *testing.T) {
 		switch {
 		case e.Caveat != "":
 			inexact++
-		case a.Reply.Error != nil && !reflect.DeepEqual(e.Filters, a.Reply.Error.Filters):
+		case a.Reply.Error != nil && !sameCounts(e.Filters, a.Reply.Error):
 			t.Errorf("line %d: the filters are %v, but were %v", a.Line, e.Filters, a.Reply.Error.Filters)
 		case a.Reply.Error == nil && !slices.ContainsFunc(e.Ranking, func(h messages.RankedHost) bool {
-			return h.Host == a.Reply.Selections[0].Host && h.Weight == a.Reply.Selections[0].Weight
+			// A spare was weighed after all the instances of its claim, so its weight is another.
+			spare := len(a.Reply.Selections) > 1 && e.Taken > 0
+			return h.Host == a.Reply.Selections[0].Host && (spare || h.Weight == a.Reply.Selections[0].Weight)
 		}):
 			t.Errorf("line %d: %v is not in %v", a.Line, a.Reply.Selections[0], e.Ranking)
 		default:
@@ -158,6 +160,16 @@ func TestAnExplanationIsOfTheStateThatTheWorkerSaw(t *testing.T) {
 	if p.err != nil || exact == 0 || inexact == 0 || taken == 0 || failures == 0 {
 		t.Errorf("%d exact, %d inexact, %d choices taken, %d failures of h0, %v", exact, inexact, taken, failures, p.err)
 	}
+}
+
+// sameCounts holds an explanation's counts against a refusal's. Those of a later instance
+// cover all nodes in the explanation, so there they must be the ones that the message gives.
+func sameCounts(counts []messages.FilterCount, refusal *messages.Error) bool {
+	if !strings.Contains(refusal.Message, "There is room for") {
+		return reflect.DeepEqual(counts, refusal.Filters)
+	}
+	last := counts[len(counts)-1]
+	return last.End == 0 && strings.Contains(refusal.Message, fmt.Sprintf("%s left none of %d node", last.Name, last.Start))
 }
 
 func TestRequestsTypedAfterARecordingAreDecidedByItsSettings(t *testing.T) {

@@ -5,6 +5,8 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+
+	"github.com/novasched/novasched/worker/internal/scheduler/rules"
 )
 
 // Drain plans to move every instance off some hosts. Instances of other hosts move only if that is the last way left.
@@ -156,21 +158,15 @@ func (s *search) evacuate(movers []*instance) (stuck []Stuck) {
 			hopeful, open = append(hopeful, inst), open || proof.text == ""
 		}
 	}
-	for _, st := range placed {
-		s.move(st.instance, st.to)
-	}
 	// If the goal is out of reach anyway, a better partial plan is worth only a little effort.
 	if !open {
 		s.effort /= 16
 	}
-	stranded = s.insistOnAll(hopeful, len(movers))
-	if s.bystanders {
-		stranded = s.makeWayForAll(stranded, proofs)
+	stranded = hopeless
+	rest := slices.DeleteFunc(slices.Clone(movers), func(inst *instance) bool { return proofs.proofs[inst.shape].alone })
+	if !open || len(rest) > fewMovers || !s.tryEveryWay(rest, new(min(s.effort, mostTries))) {
+		stranded = append(stranded, s.improve(placed, hopeful, proofs)...)
 	}
-	if len(s.trail) > len(placed) {
-		stranded = append(stranded, s.sequence(s.netMoves())...)
-	}
-	stranded = append(stranded, hopeless...)
 	hardestFirst(stranded)
 	for _, inst := range stranded {
 		if !s.cancelled() {
@@ -178,6 +174,49 @@ func (s *search) evacuate(movers []*instance) (stuck []Stuck) {
 		}
 	}
 	return stuck
+}
+
+// For a few instances, backtracking finds the arrangements that ejecting can miss. It gives up after so many tries.
+const (
+	fewMovers = 12
+	mostTries = 2000
+)
+
+// tryEveryWay places all of the instances by backtracking, or else moves none.
+func (s *search) tryEveryWay(movers []*instance, tries *int) bool {
+	if len(movers) == 0 {
+		return true
+	}
+	inst, mark := movers[0], len(s.trail)
+	var nodes []*node
+	s.judge(inst, func(_ *rules.Plan, accepts func(*node) bool) {
+		nodes = s.find(inst.shape.class, &inst.shape.needs, tightest, fewMovers, accepts)
+	})
+	for _, n := range nodes {
+		if *tries--; *tries < 0 {
+			return false
+		}
+		if s.move(inst, n); s.tryEveryWay(movers[1:], tries) {
+			return true
+		}
+		s.rollBack(mark)
+	}
+	return false
+}
+
+// improve makes the moves of a first placement, and searches on for the instances that it stranded. It returns those that stay so.
+func (s *search) improve(placed []step, stranded []*instance, proofs *prover) []*instance {
+	for _, st := range placed {
+		s.move(st.instance, st.to)
+	}
+	stranded = s.insistOnAll(stranded, len(placed)+len(stranded))
+	if s.bystanders {
+		stranded = s.makeWayForAll(stranded, proofs)
+	}
+	if len(s.trail) > len(placed) {
+		stranded = append(stranded, s.sequence(s.netMoves())...)
+	}
+	return stranded
 }
 
 // drainBreadth is how many nodes are compared when bystanders make way for a stranded instance.

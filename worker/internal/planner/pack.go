@@ -32,9 +32,12 @@ func (p *Planner) Pack(ctx context.Context, maxMoves int, headroom float64) (*Pl
 	plan.Hosts = hostsWithout(nodes, nil)
 	plan.Emptied = plan.Hosts
 	plan.Summary = fmt.Sprintf("%d of %s in service can be switched off after %s.", len(emptied), plural(len(hosts), "host"), plural(len(s.trail), "move"))
-	if len(hosts)-len(emptied) <= fewest {
+	switch {
+	case slices.ContainsFunc(stuck, func(entry Stuck) bool { return entry.Cause != Fixed }):
+		// The bound takes such instances to stay, though they might well move once they are known.
+	case len(hosts)-len(emptied) <= fewest:
 		plan.Summary += " It is proven that no plan switches off more."
-	} else {
+	default:
 		plan.Summary += fmt.Sprintf(" By the instances' total size alone, at least %d must stay on.", fewest)
 	}
 	if len(stuck) > 0 {

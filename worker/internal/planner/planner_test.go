@@ -127,7 +127,7 @@ func TestUsageWithNoInstanceIsNotEmpty(t *testing.T) {
 	m.drain("h0", false, "uses 2 vCPUs and 4096 MB that belong to no instance")
 	m.drain("h1", true, "with 0 moves")
 	plan, err := m.planner().Pack(t.Context(), replay.NoMoveLimit, 0)
-	if m.expect(plan, err, true, "1 unknown"); slices.Contains(plan.Emptied, "h0") {
+	if m.expect(plan, err, true, "1 unknown", "!proven"); slices.Contains(plan.Emptied, "h0") {
 		t.Errorf("%v are switched off", plan.Emptied)
 	}
 }

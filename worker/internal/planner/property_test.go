@@ -203,7 +203,12 @@ func (covered tally) add(plan *replay.Plan, m *model) {
 // TestProofsAndGivingUpAgreeWithTryingEverything drains h0 of fleets so small that every placement can be tried.
 func TestProofsAndGivingUpAgreeWithTryingEverything(t *testing.T) {
 	covered := tally{}
+	// Ejecting alone misses the placements of these.
+	cases := []uint64{327, 547, 563, 713}
 	for seed := range 10 * *seeds {
+		cases = append(cases, seed)
+	}
+	for _, seed := range cases {
 		d := dice{rand.New(rand.NewPCG(seed, 2))}
 		m := hostsOf(t, 32, 16, 16, 16).zone("east", "h0", "h1", "h2")
 		for i := range 6 + d.IntN(3) {

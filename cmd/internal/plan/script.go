@@ -36,7 +36,7 @@ func writeScript(out io.Writer, plan *replay.Plan) {
 	for _, s := range plan.Stuck {
 		comment(fmt.Sprintf("Cannot go: %s (%s): %s", cmp.Or(s.InstanceUUID, "(unnamed)"), cmp.Or(s.Host, "requested"), s.Reason))
 	}
-	fmt.Fprint(out, scriptHead)
+	_, _ = io.WriteString(out, scriptHead) // the caller checks when it flushes
 	if plan.Goal != "failure" && len(plan.Hosts) > 0 {
 		fmt.Fprintln(out)
 		comment("Keep new instances off the hosts that are to be empty.")

@@ -27,12 +27,6 @@ func TestLab(t *testing.T) {
 	lab.Run(t, "stop", "scheduler")
 	at := func(t *testing.T) cloud { return cloud{T: t, Lab: lab} }
 	at(t).makeZones()
-	if *withNova {
-		t.Run("nova-scheduler", func(t *testing.T) {
-			lab.UseNova(t)
-			runScenarios(at(t))
-		})
-	}
 	t.Run("novasched", func(t *testing.T) {
 		c := at(t)
 		c.bridge = lab.Serve(t, "")
@@ -41,6 +35,12 @@ func TestLab(t *testing.T) {
 		c.run("sync", syncs)
 		c.run("no secret gets out", noSecrets)
 	})
+	if *withNova {
+		t.Run("nova-scheduler", func(t *testing.T) {
+			lab.UseNova(t)
+			runScenarios(at(t))
+		})
+	}
 	at(t).run("shadow", shadows)
 	at(t).run("faults", faults)
 }
@@ -174,6 +174,7 @@ func (c cloud) boot(count int, options JSON) (servers []server) {
 		"min_count": count, "max_count": count,
 	}
 	maps.Copy(fields, options)
+	maps.DeleteFunc(fields, func(_ string, value any) bool { return value == nil })
 	body := JSON{"server": fields}
 	if hints := fields["hints"]; hints != nil {
 		body["os:scheduler_hints"] = hints

@@ -21,6 +21,7 @@ import (
 const quickSweeps = "[DEFAULT]\nrpc_response_timeout = 2\n"
 
 func faults(c cloud) {
+	c.run("Nova can still cast once nova-scheduler has stopped", casts)
 	c.run("malformed messages and an unknown RPC version", badMessages)
 	c.run("an unknown database version and wrong passwords", badConfiguration)
 	c.run("TLS, several broker hosts and quorum queues", secureQuorum)
@@ -36,6 +37,14 @@ func (c cloud) placed(caller *Caller) string {
 	c.expect("failure", answer.Failure, "")
 	c.expect("holds something on its host", c.holds(instance)[answer.Result[0][0].Data.Host] != nil, true)
 	return instance
+}
+
+// casts follows the canary, which ran while nova-scheduler did. No scheduler runs now.
+func casts(c cloud) {
+	c.expect("the exchange", c.Caller(c.T, "").Declare(c.T, func(channel *amqp.Channel) error {
+		return channel.ExchangeDeclarePassive("scheduler_fanout", "fanout", false, true, false, false, nil)
+	}), nil)
+	c.aggregate("north")
 }
 
 func badMessages(c cloud) {
@@ -83,7 +92,7 @@ func badConfiguration(c cloud) {
 
 func secureQuorum(c cloud) {
 	account := ":" + c.Password + "@"
-	c.Serve(c.T, fmt.Sprintf(`[DEFAULT]
+	bridge := c.Serve(c.T, fmt.Sprintf(`[DEFAULT]
 transport_url = rabbit://bridge%[1]s%[2]s,bridge%[1]s%[3]s/spare
 [oslo_messaging_rabbit]
 ssl = true
@@ -94,6 +103,7 @@ connection = mysql+pymysql://lab%[1]s%[5]s/nova_api?charset=utf8&ssl_ca=%[4]s
 `, account, harness.FreeAddress(c.T), c.Address(RabbitTLS), c.Cert, c.Address(Database)))
 	caller := c.Caller(c.T, "spare")
 	c.placed(caller)
+	c.expect("a right is lacking", strings.Contains(bridge.Log(), "cannot keep the exchange"), false)
 	c.expect("declaring as oslo.messaging does", caller.Declare(c.T, func(channel *amqp.Channel) error {
 		if err := channel.ExchangeDeclare("nova", "topic", true, false, false, false, nil); err != nil {
 			return err

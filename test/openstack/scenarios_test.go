@@ -194,7 +194,11 @@ func vgpus(c cloud) {
 	apart := c.holds(c.create(JSON{"flavorRef": c.flavor("resources1:VGPU=1", "resources2:VGPU=1", "group_policy=isolate")}).ID)
 	c.expect("isolated groups", []any{apart["node-002_gpu0"], apart["node-002_gpu1"]}, []any{JSON{"VGPU": 1}, JSON{"VGPU": 1}})
 	one := JSON{"flavorRef": c.flavor("resources:VGPU=1")}
-	c.expect("hosts", hostsOf(c.boot(2, one)), []string{"node-002", "node-002"})
+	if c.bridge != nil {
+		c.expect("hosts", hostsOf(c.boot(2, one)), []string{"node-002", "node-002"})
+	} else { // nova-scheduler tries only one device of a host in each call
+		c.expect("hosts", hostsOf([]server{c.create(one), c.create(one)}), []string{"node-002", "node-002"})
+	}
 	c.refused(1, one, "left none")
 }
 
@@ -207,8 +211,10 @@ func sharing(c cloud) {
 		old["aggregates"] = append(old["aggregates"].([]any), aggregate)
 		c.api(Placement, "PUT", path, old)
 	}
-	plain := JSON{"flavorRef": c.flavor("resources:CUSTOM_POOL_GB=5")}
-	for _, options := range []JSON{plain, {"flavorRef": c.flavor("resources:CUSTOM_POOL_GB=5", "trait:CUSTOM_FAST=required")}} {
+	// With a zone, nova-scheduler would want the pool in the zone's aggregate.
+	plain := JSON{"flavorRef": c.flavor("resources:CUSTOM_POOL_GB=5"), "availability_zone": nil}
+	fast := JSON{"flavorRef": c.flavor("resources:CUSTOM_POOL_GB=5", "trait:CUSTOM_FAST=required"), "availability_zone": nil}
+	for _, options := range []JSON{plain, fast} {
 		s := c.create(options)
 		c.expect("host and share", []any{s.Host, c.holds(s.ID)["pool"]}, []any{"node-003", JSON{"CUSTOM_POOL_GB": 5}})
 	}
@@ -240,7 +246,7 @@ func resolvedRequests(c cloud) {
 
 	nic, port := c.provider("node-901_eth0", "node-901", "NET_BW_EGR_KILOBIT_PER_SEC", 1000, "CUSTOM_PHYSNET_A"), NewUUID()
 	bandwidth := func(call Call) {
-		call.Spec()["requested_resources"] = []JSON{Object("RequestGroup", "1.5", JSON{
+		call.Spec()["requested_resources"] = []JSON{Object("RequestGroup", "1.3", JSON{
 			"requester_id": port, "use_same_provider": true, "resources": JSON{"NET_BW_EGR_KILOBIT_PER_SEC": 600},
 			"required_traits": []string{"CUSTOM_PHYSNET_A"}, "forbidden_traits": []string{}, "aggregates": []string{}, "forbidden_aggregates": []string{}, "in_tree": nil,
 		})}

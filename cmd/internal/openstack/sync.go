@@ -62,7 +62,7 @@ Otherwise it uses the HTTP APIs as an administrator, with the OS_* variables or
 	flags.StringVar(&f.osCloud, "os-cloud", "", "the cloud's `name` in clouds.yaml [$OS_CLOUD]")
 	flags.StringVarP(&f.out, "out", "o", "", "write the fleet to this `file`, gzipped if it ends in .gz; - is standard output")
 	flags.StringVar(&f.flavorsOut, "flavors-out", "", "write the flavors to this `file`, for --flavors")
-	f.cloud.bind(command, fmt.Sprintf("%s for the databases, %s for the APIs", databaseInterval, apiInterval))
+	f.bind(command, fmt.Sprintf("%s for the databases, %s for the APIs", databaseInterval, apiInterval))
 	f.log.Bind(command)
 	f.nats.Bind(command)
 	command.MarkFlagsMutuallyExclusive("config", "os-cloud")
@@ -158,7 +158,7 @@ func (f *syncFlags) followAPIs(command *cobra.Command, scheduler *client.Client,
 		})
 		switch {
 		case ctx.Err() != nil:
-			return nil
+			return nil //nolint:nilerr // being stopped is no failure
 		case err != nil && first:
 			return err
 		case err != nil:

@@ -12,6 +12,7 @@ import time
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
+from typing import Any
 
 from configuration import configure
 from processes import PORTS, SELF, SERVICES, Lab, LabError, listening
@@ -29,7 +30,7 @@ READER_RIGHTS = [
       for table in "alembic_version services compute_nodes instances instance_extra pci_devices migrations".split())]
 FLAVORS = {"small": (1, 512, 1), "medium": (2, 2048, 10), "huge": (999, 512, 1)}
 # No host can run the image "foreign".
-IMAGES = {"tiny": {}, "other": {}, "foreign": {"hw_architecture": "s390x"}}
+IMAGES: dict[str, dict[str, str]] = {"tiny": {}, "other": {}, "foreign": {"hw_architecture": "s390x"}}
 
 
 def install(lab: Lab) -> None:
@@ -76,7 +77,7 @@ def create_schemas(lab: Lab) -> None:
 
 def log_in(lab: Lab) -> str:
     """Takes an administrator's token, and returns the project's id."""
-    domain = {"domain": {"id": "default"}}
+    domain: dict[str, Any] = {"domain": {"id": "default"}}
     reply = lab.call("POST", lab.url("keystone") + "/v3/auth/tokens", {"auth": {
         "identity": {"methods": ["password"],
                      "password": {"user": {"name": "admin", "password": lab.password, **domain}}},

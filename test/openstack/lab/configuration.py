@@ -42,8 +42,8 @@ def configure_broker(lab: Lab) -> None:
         "users": [{"name": name, "password": lab.password, "tags": ""} for name in ("lab", "watcher", "bridge")],
         "permissions": [rights | {"vhost": name} for name in vhosts for rights in (
             {"user": "lab", "configure": ".*", "write": ".*", "read": ".*"},
-            {"user": "bridge", "configure": "^(nova|scheduler)$", "write": r"^(scheduler|amq\.default)$",
-             "read": "^(nova|scheduler)$"},
+            {"user": "bridge", "configure": "^(nova$|scheduler)", "write": r"^(scheduler|amq\.default$)",
+             "read": "^(nova$|scheduler)"},
             {"user": "watcher", "configure": "^novasched-shadow-", "write": "^novasched-shadow-",
              "read": "^(nova$|novasched-shadow-)"})]}))
     (lab.etc / "rabbitmq.conf").write_text(

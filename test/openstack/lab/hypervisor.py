@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import importlib
 import json
 from typing import Any
 
@@ -79,7 +80,7 @@ def driver_class() -> type:
 
 def serve_compute(lab: Lab, name: str) -> None:
     """Runs one nova-compute service for each node of a cell, all in this process."""
-    import nova.cmd.compute  # noqa: F401  (patches the standard library for eventlet, so it comes first)
+    importlib.import_module("nova.cmd.compute")  # This patches the standard library for eventlet, so it comes first.
     import eventlet
     from nova import config, objects, service
     from nova.conductor.rpcapi import ConductorAPI
@@ -90,7 +91,8 @@ def serve_compute(lab: Lab, name: str) -> None:
 
     second_cell = name == "compute2"
     fake.LabDriver = driver_class()
-    config.parse_args(["nova-compute", "--config-file", str(lab.etc / ("nova-cell2.conf" if second_cell else "nova.conf"))])
+    conf = lab.etc / ("nova-cell2.conf" if second_cell else "nova.conf")
+    config.parse_args(["nova-compute", "--config-file", str(conf)])
     log.setup(config.CONF, "nova")
     objects.register_all()
     NovaObject.indirection_api = ConductorAPI()

@@ -170,7 +170,7 @@ class Lab:
 
     def stop(self, *names: str) -> None:
         for name in names:
-            leader = self.pid(name)
+            leader = self.pid(name) or 0
             if not leader:
                 continue
             os.killpg(leader, signal.SIGTERM)

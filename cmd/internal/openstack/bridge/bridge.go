@@ -195,7 +195,9 @@ func (j *Job) narrowToRebuild() {
 	r.ForceHosts, r.ForceNodes, r.IgnoreHosts, r.SchedulerHints, r.DryRun = nil, nil, nil, nil, true
 	enabled := j.bridge.Demands.EnabledFilters
 	first := slices.DeleteFunc(slices.Clone(rebuildFilters), func(name string) bool { return !slices.Contains(enabled, name) })
-	r.Filters = new(slices.Concat(first, enabled, []string{"NUMATopologyFilter", "PciPassthroughFilter"}))
+	// The scheduler refuses a request whose constraints have no filter, so these are listed too.
+	needed := []string{"NUMATopologyFilter", "PciPassthroughFilter", "ServerGroupAffinityFilter", "ServerGroupAntiAffinityFilter"}
+	r.Filters = new(slices.Concat(first, enabled, needed))
 }
 
 // checkRebuild returns the instance's own node if that can run the new image.

@@ -99,7 +99,7 @@ func (m *Mirror) Run(ctx context.Context, ready func()) error {
 		err := m.Refresh(ctx, Rows)
 		switch {
 		case ctx.Err() != nil:
-			return nil
+			return nil //nolint:nilerr // being stopped is no failure
 		case errors.Is(err, database.ErrVersion), first && cli.IsUsage(err):
 			return err
 		case err != nil && err.Error() != trouble:
@@ -241,7 +241,7 @@ func (m *Mirror) readPlacement(ctx context.Context, cloud *database.Cloud) error
 	}
 	began := time.Now()
 	defer func() { m.placementDue = time.Now().Add(max(placementEvery, restFactor*time.Since(began))) }()
-	trees, err := m.Cloud.trees(ctx, cloud)
+	trees, err := m.trees(ctx, cloud)
 	if err != nil {
 		return err
 	}

@@ -158,6 +158,26 @@ func (b *Broker) declare(conn *amqp.Connection, topic string) (waiting int, err 
 	return waiting, err
 }
 
+// keepFanout keeps the exchange for a topic's casts from being deleted with its last queue.
+// Nova declares it only once on each connection, and would then fail the operation that casts.
+// We have no use for the casts, so the queue holds no message. It outlives us, for the time of a restart.
+func (b *Broker) keepFanout(conn *amqp.Connection, topic string) error {
+	exchange, durable := topic+"_fanout", b.options.Bool("rabbit_transient_quorum_queue")
+	bind := func(declare func(*amqp.Channel, string, string, bool, bool, bool, bool, amqp.Table) error) func(*amqp.Channel) error {
+		return func(ch *amqp.Channel) error {
+			if err := declare(ch, exchange, amqp.ExchangeFanout, durable, true, false, false, nil); err != nil {
+				return err
+			}
+			queue, err := ch.QueueDeclare(exchange+"_novasched", false, false, false, false, amqp.Table{"x-max-length": int64(0)})
+			if err != nil {
+				return err
+			}
+			return ch.QueueBind(queue.Name, topic, exchange, false, nil)
+		}
+	}
+	return findOrMake(conn, bind((*amqp.Channel).ExchangeDeclarePassive), bind((*amqp.Channel).ExchangeDeclare))
+}
+
 // findOrMake gives each step a channel of its own, because a failed one closes its channel.
 func findOrMake(conn *amqp.Connection, find, create func(*amqp.Channel) error) error {
 	run := func(step func(*amqp.Channel) error) error {
@@ -176,7 +196,9 @@ func findOrMake(conn *amqp.Connection, find, create func(*amqp.Channel) error) e
 }
 
 func (b *Broker) queueArguments(quorum bool) amqp.Table {
-	if !quorum {
+	if !quorum && b.options.Bool("rabbit_ha_queues") {
+		return amqp.Table{"x-ha-policy": "all"}
+	} else if !quorum {
 		return nil
 	}
 	arguments := amqp.Table{"x-queue-type": "quorum"}

@@ -63,6 +63,9 @@ func (s *Server) consume(ctx, work context.Context, conn *amqp.Connection, begun
 	if err != nil {
 		return err
 	}
+	if err := s.Broker.keepFanout(conn, s.Topic); err != nil {
+		s.Log.Warn("cannot keep the exchange for Nova's casts; a change to an aggregate may fail once after nova-scheduler has stopped", "cause", err)
+	}
 	out, err := newSender(conn)
 	if err != nil {
 		return err

@@ -40,6 +40,9 @@ type Options struct {
 	MaxPayload int
 	// Head is the journal's last sequence at the time when the map was restored.
 	Head uint64
+	// Replicated says that storing a batch takes much longer than reading the head. Tasks that
+	// come while a batch is outstanding then ask for the head, instead of waiting for the next batch.
+	Replicated bool
 	// Relay, unless nil, lets the worker leave its requests for claims to the decider.
 	// Others forward to this worker if its ID begins with DeciderPrefix.
 	Relay Relay
@@ -199,8 +202,7 @@ func (c *Core) Step() (more bool) {
 		return true
 	}
 	c.send()
-	// The head is read beside an outstanding batch too. Waiting for the batch after it would cost these tasks a whole round.
-	if !c.readingHead && len(c.arrived) > 0 {
+	if (c.sent.number == 0 || c.Replicated) && !c.readingHead && len(c.arrived) > 0 {
 		c.asking, c.arrived, c.readingHead = c.arrived, nil, true
 		c.port.ReadHead()
 	}

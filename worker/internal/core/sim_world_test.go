@@ -139,6 +139,7 @@ func (w *world) start() *simWorker {
 	w.born++
 	worker := &simWorker{world: w, pausedAt: w.now, resumeAt: w.backAt}
 	o := Options{ID: fmt.Sprint("w", w.born), Settings: w.settings(), MaxPayload: []int{1 << 20, 6000}[w.IntN(2)], Head: uint64(len(w.journal))}
+	o.Replicated = w.born%2 == 1
 	if w.relayed && w.IntN(6) > 0 {
 		o.ID, o.Relay = DeciderPrefix+o.ID, worker
 	}

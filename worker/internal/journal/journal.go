@@ -78,6 +78,7 @@ type Head struct {
 	Bytes uint64
 	// MaxBytes is the size at which the stream refuses entries, or is not positive if it has none.
 	MaxBytes int64
+	Replicas int
 	Created  time.Time
 	Leader   string
 
@@ -94,6 +95,7 @@ func (j *Journal) Head(ctx context.Context) (Head, error) {
 		Now     time.Time `json:"ts"`
 		Config  struct {
 			MaxBytes int64 `json:"max_bytes"`
+			Replicas int   `json:"num_replicas"`
 		} `json:"config"`
 		State struct {
 			First    uint64    `json:"first_seq"`
@@ -111,7 +113,7 @@ func (j *Journal) Head(ctx context.Context) (Head, error) {
 	s := info.State
 	head := Head{
 		First: s.First, Last: s.Last, LastTime: s.LastTime, Now: info.Now,
-		Bytes: s.Bytes, MaxBytes: info.Config.MaxBytes, Created: info.Created, readAt: time.Now(),
+		Bytes: s.Bytes, MaxBytes: info.Config.MaxBytes, Replicas: info.Config.Replicas, Created: info.Created, readAt: time.Now(),
 	}
 	if info.Cluster != nil {
 		// A replica answers for a group without a leader, and may be behind.

@@ -109,7 +109,10 @@ func (s *Service) runSession(stop context.Context) error {
 }
 
 func (ss *session) coreOptions() core.Options {
-	o := core.Options{ID: ss.newWorkerID(), Settings: ss.Settings, MaxPayload: int(ss.nc.MaxPayload()), Head: ss.feed.Start.Last, Offload: ss.offload}
+	o := core.Options{
+		ID: ss.newWorkerID(), Settings: ss.Settings, MaxPayload: int(ss.nc.MaxPayload()),
+		Head: ss.feed.Start.Last, Replicated: ss.feed.Start.Replicas > 1, Offload: ss.offload,
+	}
 	if ss.Settings.Bool(options.SingleDecider) {
 		o.Relay = ss
 	}

@@ -14,9 +14,9 @@ import (
 	"time"
 )
 
-// The fixtures in testdata were written by a release. They must never be
+// Once a format is released, its fixtures in testdata must never be
 // written again: a change that fails here needs a new format version.
-const format1Hash = "0c141014f180a741"
+var fixtureHashes = map[int]string{1: "0c141014f180a741", 2: "c55dfdeb46ca9e9f"}
 
 // fixtureEntry is a line of a journal fixture.
 type fixtureEntry struct {
@@ -35,8 +35,8 @@ func readFixture(t testing.TB, name string) []byte {
 	return data
 }
 
-func journalFixture(t testing.TB) (entries []fixtureEntry) {
-	for lines := bufio.NewScanner(bytes.NewReader(readFixture(t, "journal-1.jsonl"))); lines.Scan(); {
+func journalFixture(t testing.TB, format int) (entries []fixtureEntry) {
+	for lines := bufio.NewScanner(bytes.NewReader(readFixture(t, fmt.Sprintf("journal-%d.jsonl", format)))); lines.Scan(); {
 		var e fixtureEntry
 		if err := json.Unmarshal(lines.Bytes(), &e); err != nil {
 			t.Fatal(err)
@@ -49,7 +49,7 @@ func journalFixture(t testing.TB) (entries []fixtureEntry) {
 func foldEntry(m *HostStateMap, e fixtureEntry) (statuses []Status, err error) {
 	r := &Record{Seq: m.Seq() + 1, Time: e.Time}
 	if e.Host != "" {
-		r.Ops = []Op{ReportOp(e.Host, e.Payload)}
+		r.Ops = []Op{NewDecoder(m.Format()).Report(e.Host, e.Payload)}
 	} else if r.Batch, err = DecodeBatch(e.Payload); err != nil {
 		return nil, err
 	}
@@ -60,19 +60,25 @@ func foldEntry(m *HostStateMap, e fixtureEntry) (statuses []Status, err error) {
 	return statuses, nil
 }
 
-func TestFormat1FoldsAsItAlwaysDid(t *testing.T) {
-	restored, err := Restore(bytes.NewReader(readFixture(t, "snapshot-1.bin")))
-	if err != nil {
-		t.Fatal(err)
-	}
-	for name, m := range map[string]*HostStateMap{"the journal": New(), "the snapshot and the tail": restored} {
-		for _, e := range journalFixture(t)[m.Seq():] {
-			if statuses, err := foldEntry(m, e); err != nil || !slices.Equal(statuses, e.Statuses) {
-				t.Fatalf("%s, entry %d: got %v, %v; want %v", name, m.Seq(), statuses, err, e.Statuses)
-			}
+func snapshotFixture(t testing.TB, format int) []byte {
+	return readFixture(t, fmt.Sprintf("snapshot-%d.bin", format))
+}
+
+func TestEachFormatFoldsAsItAlwaysDid(t *testing.T) {
+	for format := 1; format <= NewestFormat; format++ {
+		restored, err := Restore(bytes.NewReader(snapshotFixture(t, format)))
+		if err != nil || restored.Format() != format {
+			t.Fatalf("format %d: %v", format, err)
 		}
-		if got := fmt.Sprintf("%016x", m.Snapshot().Hash()); got != format1Hash {
-			t.Errorf("%s: the state's hash is %s, want %s", name, got, format1Hash)
+		for name, m := range map[string]*HostStateMap{"the journal": New(), "the snapshot and the tail": restored} {
+			for _, e := range journalFixture(t, format)[m.Seq():] {
+				if statuses, err := foldEntry(m, e); err != nil || !slices.Equal(statuses, e.Statuses) {
+					t.Fatalf("format %d, %s, entry %d: got %v, %v; want %v", format, name, m.Seq(), statuses, err, e.Statuses)
+				}
+			}
+			if got := fmt.Sprintf("%016x", m.Snapshot().Hash()); got != fixtureHashes[format] {
+				t.Errorf("format %d, %s: the state's hash is %s, want %s", format, name, got, fixtureHashes[format])
+			}
 		}
 	}
 }
@@ -92,13 +98,15 @@ func TestANewerFormatIsNotMistakenForDamage(t *testing.T) {
 }
 
 func TestEveryDamageToASnapshotIsFound(t *testing.T) {
-	good := readFixture(t, "snapshot-1.bin")
-	for at := len(snapshotMagic) + 1; at < len(good); at += 7 {
-		flipped := slices.Clone(good)
-		flipped[at] ^= 0x41
-		for _, data := range [][]byte{flipped, good[:at], append(slices.Clone(good), 0)} {
-			if _, err := Restore(bytes.NewReader(data)); !errors.Is(err, ErrDamaged) {
-				t.Fatalf("byte %d: got %v", at, err)
+	for format := 1; format <= NewestFormat; format++ {
+		good := snapshotFixture(t, format)
+		for at := len(snapshotMagic) + 1; at < len(good); at += 1 + len(good)/500 {
+			flipped := slices.Clone(good)
+			flipped[at] ^= 0x41
+			for _, data := range [][]byte{flipped, good[:at], append(slices.Clone(good), 0)} {
+				if _, err := Restore(bytes.NewReader(data)); !errors.Is(err, ErrDamaged) {
+					t.Fatalf("format %d, byte %d: got %v", format, at, err)
+				}
 			}
 		}
 	}
@@ -106,7 +114,7 @@ func TestEveryDamageToASnapshotIsFound(t *testing.T) {
 
 // FuzzFold checks that no batch, however odd, stops the fold or makes a state that a snapshot cannot hold.
 func FuzzFold(f *testing.F) {
-	for _, e := range journalFixture(f) {
+	for _, e := range slices.Concat(journalFixture(f, 1), journalFixture(f, 2)) {
 		if e.Host == "" {
 			f.Add(e.Payload[:len(e.Payload)-4])
 		}

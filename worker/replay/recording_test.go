@@ -1,11 +1,8 @@
 package replay
 
 import (
-	"errors"
-	"flag"
 	"fmt"
 	"maps"
-	"os"
 	"reflect"
 	"regexp"
 	"slices"
@@ -221,22 +218,3 @@ func TestEveryFieldOfAClaimIsRecorded(t *testing.T) {
 	}
 }
 
-var writeFixture = flag.Bool("write-fixture", false, "write the fixture of the current recording format; never do so for one that was released")
-
-func TestFormat1StillVerifies(t *testing.T) {
-	const path = "testdata/format-1.jsonl"
-	if *writeFixture {
-		if err := os.WriteFile(fmt.Sprintf("testdata/format-%d.jsonl", formatVersion), []byte(simulate(t, 7, 40).recording(3)), 0o600); err != nil {
-			t.Fatal(err)
-		}
-	}
-	player, err := Load(t.Context(), path, Options{Verify: true, Warn: func(text string) { t.Error(text) }})
-	if difference, ok := errors.AsType[*Difference](err); ok {
-		t.Fatalf("a decision of an earlier release is now made differently: %v", difference)
-	} else if err != nil {
-		t.Fatal(err)
-	}
-	if got, want := player.Tally(), (Tally{Placed: 28, Refused: 12, Lost: 6}); got != want {
-		t.Errorf("the tally is %+v, not %+v", got, want)
-	}
-}

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"io"
 	"net"
+	"sync"
 	"sync/atomic"
 	"testing"
 	"time"
@@ -85,5 +86,42 @@ func TestASnapshotThatCannotBeFetchedIsNotCalledDamaged(t *testing.T) {
 	f.Stop()
 	if _, err := f.Load(t.Context(), all[0]); !errors.Is(err, errNoAnswer) || errors.Is(err, state.ErrDamaged) {
 		t.Error(err)
+	}
+}
+
+// interruptedLink does something just before it first asks the leader for an entry.
+type interruptedLink struct {
+	net.Conn
+	interrupt func()
+}
+
+func (l *interruptedLink) Dial(network, address string) (_ net.Conn, err error) {
+	l.Conn, err = net.Dial(network, address)
+	return l, err
+}
+
+func (l *interruptedLink) Write(p []byte) (int, error) {
+	if bytes.Contains(p, []byte("STREAM.MSG.GET")) {
+		l.interrupt()
+	}
+	return l.Conn.Write(p)
+}
+
+func TestAReaderOutlastsAPurgeOfTheSnapshotThatItIsChecking(t *testing.T) {
+	f := newFixture(t, "")
+	f.snapshotAt(3, 6)
+	var purgeErr error
+	purge := sync.OnceFunc(func() { purgeErr = f.purge(t.Context(), f.name, jetstream.WithPurgeSequence(6)) })
+	all, err := f.Snapshots(t.Context())
+	check(t, err)
+	conn, err := nats.Connect(f.URL, nats.SetCustomDialer(&interruptedLink{interrupt: purge}), nats.Timeout(natstest.Patience))
+	check(t, err)
+	defer conn.Close()
+	j, err := Open(conn, messages.DefaultPrefix)
+	check(t, err)
+	feed, err := j.RestoreBefore(t.Context(), all[1].Time(), func(SnapshotInfo, error) {})
+	purge() // it has run, and this orders the reading of its error after it
+	if check(t, errors.Join(err, purgeErr)); feed.Mark.Seq != 6 {
+		t.Errorf("it begins at %d", feed.Mark.Seq)
 	}
 }

@@ -72,6 +72,9 @@ func (j *Journal) tryStarts(ctx context.Context, prefer func([]SnapshotInfo), sk
 	}
 	prefer(starts)
 	for _, info := range starts {
+		if info.object == nil && head.First > 1 {
+			continue // the journal was purged while an earlier start was tried
+		}
 		if info.object == nil {
 			return j.newFeed(state.New(), Mark{}, head), nil
 		}

@@ -61,7 +61,7 @@ func (c *Client) readReply(answer *nats.Msg, reply any) error {
 		err = messages.Unmarshal(answer.Data, reply)
 	}
 	for _, warning := range outcome.Warnings {
-		c.warn(warning)
+		(*c.warn)(warning)
 	}
 	switch {
 	case err != nil:

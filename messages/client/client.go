@@ -23,7 +23,8 @@ type Client struct {
 	prefix   messages.Prefix
 	attempts int
 	timeout  time.Duration
-	warn     func(text string)
+	// warn is a pointer so that a Client stays comparable, as programs may expect.
+	warn *func(text string)
 }
 
 // Option changes a default of New.
@@ -47,13 +48,13 @@ func WithTimeout(timeout time.Duration) Option {
 
 // WithWarnings has a function told of each warning in any reply, in the goroutine that made the call.
 func WithWarnings(warn func(text string)) Option {
-	return func(c *Client) { c.warn = warn }
+	return func(c *Client) { c.warn = &warn }
 }
 
 // New returns a client on a connection, which stays the caller's to close.
 // Connect with nats.MaxReconnects(-1), or NATS gives up after 60 tries.
 func New(conn *nats.Conn, options ...Option) *Client {
-	c := &Client{conn: conn, prefix: messages.DefaultPrefix, attempts: 15, timeout: 3 * time.Second, warn: func(string) {}}
+	c := &Client{conn: conn, prefix: messages.DefaultPrefix, attempts: 15, timeout: 3 * time.Second, warn: new(func(string) {})}
 	for _, option := range options {
 		option(c)
 	}

@@ -20,6 +20,7 @@ import (
 	"github.com/novasched/novasched/cmd/internal/claims"
 	"github.com/novasched/novasched/cmd/internal/cli"
 	"github.com/novasched/novasched/cmd/internal/demo"
+	"github.com/novasched/novasched/cmd/internal/events"
 	"github.com/novasched/novasched/cmd/internal/hosts"
 	"github.com/novasched/novasched/cmd/internal/instances"
 	"github.com/novasched/novasched/cmd/internal/inventory"
@@ -57,6 +58,7 @@ func run(ctx context.Context, args []string, stdout, stderr io.Writer) int {
 		capacity.Commands(),
 		claims.Commands(),
 		demo.Commands(),
+		events.Commands(),
 		hosts.Commands(),
 		instances.Commands(),
 		inventory.Commands(),

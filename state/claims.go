@@ -9,6 +9,14 @@ import (
 // PendingClaims counts the pending claims.
 func (m *HostStateMap) PendingClaims() int { return len(m.pending) }
 
+// NextExpiry is the Clock at which the next pending claim expires, or math.MaxInt64. It serves only the engine.
+func (m *HostStateMap) NextExpiry() int64 {
+	if len(m.pending) == 0 {
+		return never
+	}
+	return m.pending[0].expiresAt
+}
+
 // Claims lists, by instance, the first limit pending claims whose instance
 // sorts after the given one; with a host, only that host's.
 func (m *HostStateMap) Claims(host, after string, limit int) []messages.ClaimRow {

@@ -21,7 +21,7 @@ var layers = [][]string{
 	{"state"},
 	{"filters", "weighers"},
 	{"worker/internal/scheduler", "worker/internal/planner", "worker/internal/spec", "worker/internal/guest", "worker/internal/options", "worker/internal/expression"},
-	{"worker/internal/core"},
+	{"worker/internal/core", "worker/internal/events"},
 	{"worker/config", "worker/workload", "worker/internal/journal"},
 	{"worker/replay"},
 	{"messages/client"},

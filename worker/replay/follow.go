@@ -29,6 +29,9 @@ type Journal struct {
 	// Warn and Progress are as in Options.
 	Warn     func(text string)
 	Progress func(share float64)
+
+	// restore, unless nil, chooses the state to start from in place of Since.
+	restore func(*journal.Journal, context.Context, func(journal.SnapshotInfo, error)) (*journal.Feed, error)
 }
 
 // sink takes what Journal.read reads.
@@ -53,7 +56,12 @@ func (j Journal) read(ctx context.Context, to sink) error {
 	}
 	for range 3 {
 		var feed *journal.Feed
-		if feed, err = source.RestoreBefore(ctx, j.Since, j.skipped); err == nil {
+		if j.restore != nil {
+			feed, err = j.restore(source, ctx, j.skipped)
+		} else {
+			feed, err = source.RestoreBefore(ctx, j.Since, j.skipped)
+		}
+		if err == nil {
 			err = j.pour(ctx, feed, to)
 		}
 		if to.committed() || !errors.Is(err, journal.ErrPurged) {

@@ -7,6 +7,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/novasched/novasched/messages"
 	"github.com/novasched/novasched/state"
 	"github.com/novasched/novasched/worker/internal/journal"
 )
@@ -65,13 +66,13 @@ func (p *Player) passTime(now time.Time) {
 	p.apply(&step{seq: p.fleet.Seq() + 1, time: now}, nil)
 }
 
-// Observer is told what a Live does. Its functions may be nil. They run in the
-// Live's goroutine and under its lock, so they must be quick and must not call the Live.
+// Observer is told what a Live finds in the journal, from a little before it began. Set both functions
+// or neither. They run in the Live's goroutine, so they must be quick and must not call the Live.
 type Observer struct {
-	// Loaded is called with each new state, once that has caught up: at the start, and after a rebuild.
-	Loaded func(*Player)
-	// Folded is called after each later record. The next record reuses the outcomes' memory.
-	Folded func(*state.Record, []state.Outcome)
+	// Began is called whenever a state is restored. What was told before may then be told again, or be void.
+	Began func()
+	// Happened is called with each record's events. The next record reuses their memory.
+	Happened func([]messages.Event)
 }
 
 // Live is a read-only copy of the live fleet that keeps following the journal.
@@ -86,6 +87,8 @@ type Live struct {
 	// restored belongs to the goroutine that follows. It is the state that
 	// is catching up, and is nil once that has become the player's.
 	restored *journal.Feed
+	// folder belongs to it too, and is nil if there is no observer.
+	folder *eventFolder
 
 	mu     sync.Mutex
 	player *Player
@@ -97,7 +100,7 @@ type Live struct {
 // ctx ends or Close is called. If the journal is purged past it or replaced, it
 // restores a new state, and shows the old one meanwhile.
 func (j Journal) Watch(ctx context.Context, options Options, observer Observer) (*Live, error) {
-	j.Since, j.Follow, j.Warn, j.Progress = endOfTime, true, options.Warn, nil
+	j.restore, j.Follow, j.Warn, j.Progress = (*journal.Journal).RestoreRecent, true, options.Warn, nil
 	ctx, stop := context.WithCancel(ctx)
 	l := &Live{options: options, observer: observer, stop: stop, ready: make(chan struct{}), ended: make(chan struct{})}
 	go l.follow(ctx, j)
@@ -169,22 +172,27 @@ func (l *Live) Close() {
 func (l *Live) journalTime() time.Time { return l.feed.Start.Clock() }
 
 func (l *Live) begin(feed *journal.Feed) error {
-	l.restored = feed
+	if l.restored = feed; l.observer.Happened != nil {
+		l.folder = newEventFolder(feed.Fleet)
+		l.observer.Began()
+	}
 	return nil
 }
 
 func (l *Live) committed() bool { return l.restored == nil && l.player != nil }
 
 func (l *Live) add(record journal.Record) error {
-	if l.restored != nil {
-		l.restored.Fleet.Apply(record.Record)
-		return nil
+	if l.restored == nil {
+		l.mu.Lock()
+		defer l.mu.Unlock()
 	}
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	outcomes, _ := l.player.fleet.Apply(record.Record)
-	if l.observer.Folded != nil {
-		l.observer.Folded(record.Record, outcomes)
+	switch {
+	case l.folder != nil:
+		l.observer.Happened(l.folder.fold(record.Record))
+	case l.restored != nil:
+		l.restored.Fleet.Apply(record.Record)
+	default:
+		l.player.fleet.Apply(record.Record)
 	}
 	return nil
 }
@@ -204,8 +212,5 @@ func (l *Live) caughtUp() error {
 		close(l.ready)
 	}
 	l.player, l.feed, l.err, l.restored = player, l.restored, nil, nil
-	if l.observer.Loaded != nil {
-		l.observer.Loaded(player)
-	}
 	return nil
 }

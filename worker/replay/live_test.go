@@ -8,7 +8,6 @@ import (
 	"github.com/nats-io/nats.go/jetstream"
 
 	"github.com/novasched/novasched/messages"
-	"github.com/novasched/novasched/state"
 	"github.com/novasched/novasched/worker/internal/journal"
 )
 
@@ -38,10 +37,10 @@ func TestAWatchedFleetFollowsAndOutlastsItsJournal(t *testing.T) {
 	d := deploy(t, 1, nil)
 	var loads, placed atomic.Int64
 	live, err := Journal{Conn: d.conn, Prefix: messages.DefaultPrefix}.Watch(t.Context(), Options{}, Observer{
-		Loaded: func(*Player) { loads.Add(1) },
-		Folded: func(_ *state.Record, outcomes []state.Outcome) {
-			for _, outcome := range outcomes {
-				if outcome.Status == state.Placed {
+		Began: func() { loads.Add(1) },
+		Happened: func(events []messages.Event) {
+			for _, e := range events {
+				if e.Kind == messages.EventPlaced {
 					placed.Add(1)
 				}
 			}
@@ -50,7 +49,7 @@ func TestAWatchedFleetFollowsAndOutlastsItsJournal(t *testing.T) {
 	must(t, err)
 	defer live.Close()
 	d.race(4)
-	d.waitUntil("the placements are seen", func() bool { return placed.Load() == 4 })
+	d.waitUntil("the placements are seen, with the two from before", func() bool { return placed.Load() == 6 })
 	fork, err := live.Fork()
 	must(t, err)
 	_, err = fork.Schedule(oneMore)
@@ -64,7 +63,7 @@ func TestAWatchedFleetFollowsAndOutlastsItsJournal(t *testing.T) {
 	js, err := jetstream.New(d.conn)
 	must(t, err)
 	must(t, js.DeleteStream(t.Context(), "novasched-nova"))
-	d.waitUntil("the new journal is loaded", func() bool { return loads.Load() == 2 && live.Err() == nil })
+	d.waitUntil("the new journal is loaded", func() bool { return loads.Load() >= 2 && live.Err() == nil })
 	live.View(func(p *Player) {
 		if p.Fleet().Len() != 0 {
 			t.Errorf("%d nodes are left of the old journal", p.Fleet().Len())

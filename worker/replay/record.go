@@ -33,7 +33,7 @@ func (j Journal) Open(ctx context.Context, options Options) (*Player, error) {
 	j.Follow, j.Warn, j.Progress, options.Warn = false, options.Warn, options.Progress, nil
 	f, err := spool("the journal", func(out io.Writer) error {
 		zipper, _ := gzip.NewWriterLevel(out, gzip.BestSpeed) // the level is valid
-		r := &recorder{Journal: j, writer: newWriter(zipper, j.Prefix)}
+		r := &recorder{Journal: j, writer: newWriter(zipper, j.Prefix), until: options.Until}
 		if err := j.read(ctx, r); err != nil {
 			return err
 		}
@@ -56,6 +56,8 @@ type recorder struct {
 	fleet    *state.HostStateMap
 	started  bool
 	recorded Recorded
+	// until, unless zero, spares the reading of what a player would leave out.
+	until time.Time
 }
 
 func (r *recorder) begin(feed *journal.Feed) error {
@@ -75,6 +77,9 @@ func (r *recorder) start(at time.Time) {
 
 func (r *recorder) add(record journal.Record) error {
 	e := record.Entry
+	if r.started && !r.until.IsZero() && e.Time.After(r.until) {
+		return errCaughtUp
+	}
 	if !e.Time.Before(r.Since) {
 		r.start(e.Time)
 	}

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"sort"
 	"time"
 
 	"github.com/novasched/novasched/state"
@@ -45,6 +46,23 @@ func (j *Journal) RestoreBefore(ctx context.Context, at time.Time, skipped func(
 	return j.restore(ctx, func(starts []SnapshotInfo) {
 		before, _ := slices.BinarySearchFunc(starts, at, func(s SnapshotInfo, at time.Time) int { return s.Time().Compare(at) })
 		slices.Reverse(starts[:before])
+	}, skipped)
+}
+
+// RestoreUpTo is RestoreBefore for a reader of the entries after a sequence.
+func (j *Journal) RestoreUpTo(ctx context.Context, seq uint64, skipped func(SnapshotInfo, error)) (*Feed, error) {
+	return j.restore(ctx, func(starts []SnapshotInfo) {
+		slices.Reverse(starts[:sort.Search(len(starts), func(i int) bool { return starts[i].Mark.Seq > seq })])
+	}, skipped)
+}
+
+// RestoreRecent is Restore for a reader that also wants to see what happened
+// lately. It prefers the oldest state that is only a few thousand entries before the newest.
+func (j *Journal) RestoreRecent(ctx context.Context, skipped func(SnapshotInfo, error)) (*Feed, error) {
+	const lookBack = 5000
+	return j.restore(ctx, func(starts []SnapshotInfo) {
+		slices.Reverse(starts)
+		slices.Reverse(starts[:sort.Search(len(starts), func(i int) bool { return starts[i].Mark.Seq+lookBack < starts[0].Mark.Seq })])
 	}, skipped)
 }
 

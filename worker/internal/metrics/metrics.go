@@ -19,7 +19,7 @@ import (
 type Metrics struct {
 	LostRaces, ExpiredClaims, Snapshots, Rebuilds prometheus.Counter
 	DroppedReports, DroppedHeartbeats             prometheus.Counter
-	Forwarded                                     prometheus.Counter
+	Forwarded, PublishedEvents, LostEvents        prometheus.Counter
 	OverLimit                                     *prometheus.CounterVec
 
 	registry  *prometheus.Registry
@@ -31,6 +31,7 @@ type Metrics struct {
 	hosts                              *prometheus.GaugeVec
 	ready, pending, seq, lag, inflight prometheus.Gauge
 	decider                            prometheus.Gauge
+	stocks                             stockCollector
 }
 
 // Gauges are what is measured when somebody asks.
@@ -39,6 +40,8 @@ type Gauges struct {
 	HostsUp, HostsDown, HostsDisabled int
 	PendingClaims, Queued             int
 	Seq, Lag                          uint64
+
+	stocks map[place]*stock
 }
 
 // New returns metrics in a registry of their own.
@@ -62,7 +65,9 @@ func New() *Metrics {
 		Snapshots:      counter("snapshots_total", "Snapshots that this worker saved."),
 		Rebuilds:       counter("rebuilds_total", "Times that this worker dropped its state, because the journal was purged past it or replaced."),
 		DroppedReports: dropped.WithLabelValues("report"), DroppedHeartbeats: dropped.WithLabelValues("heartbeat"),
-		Forwarded: counter("forwarded_requests_total", "Requests that this worker passed to the decider."),
+		Forwarded:       counter("forwarded_requests_total", "Requests that this worker passed to the decider."),
+		PublishedEvents: counter("published_events_total", "Events that this worker published."),
+		LostEvents:      counter("lost_events_total", "Events that this worker should have published, and could not."),
 		OverLimit: f.NewCounterVec(prometheus.CounterOpts{
 			Name: "over_limit_total", Help: "Reports, heartbeats, changes and claims that a limit on the state refused. Every worker counts each.",
 		}, []string{"limit"}),
@@ -80,6 +85,7 @@ func New() *Metrics {
 		lag:      gauge("journal_lag", "Entries that this worker knows of and has not folded."),
 		inflight: gauge("queued_requests", "RPCs that this worker holds."),
 	}
+	registry.MustRegister(&m.stocks)
 	// A series that first appears with the value 1 shows no increase, so an alert would miss that event.
 	m.placed, m.dryRuns = m.decisions.WithLabelValues("placed", ""), m.decisions.WithLabelValues("dry_run", "")
 	for _, outcome := range outcomes {
@@ -137,6 +143,7 @@ func (m *Metrics) Handler(measure func() Gauges) http.Handler {
 		m.inflight.Set(float64(g.Queued))
 		m.seq.Set(float64(g.Seq))
 		m.lag.Set(float64(g.Lag))
+		m.stocks.last.Store(&g.stocks)
 		serve.ServeHTTP(w, r)
 	})
 }

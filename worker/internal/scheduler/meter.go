@@ -2,6 +2,7 @@ package scheduler
 
 import (
 	"cmp"
+	"iter"
 	"maps"
 	"slices"
 	"time"
@@ -65,11 +66,25 @@ func (m *Meter) Zones(h *state.HostState) []string {
 func (m *Meter) Row(h *state.HostState) messages.HostRow {
 	row := h.Row(m.downTime, m.ratios)
 	row.Detail = &messages.HostDetail{Zones: m.Zones(h), Resources: map[string]messages.ResourceUsage{}}
-	classes := []string{state.VCPU, state.MemoryMB, state.DiskGB, state.PCPU}
-	for _, class := range slices.AppendSeq(classes, maps.Keys(h.Report().Resources)) {
-		if h.Inventory(class).Total > 0 {
-			row.Detail.Resources[class] = m.Usage(h, class)
+	maps.Insert(row.Detail.Resources, m.Resources(h))
+	return row
+}
+
+var standardClasses = []string{state.VCPU, state.MemoryMB, state.DiskGB, state.PCPU}
+
+// Resources yields the Usage of each class that a node has, once.
+func (m *Meter) Resources(h *state.HostState) iter.Seq2[string, messages.ResourceUsage] {
+	return func(yield func(string, messages.ResourceUsage) bool) {
+		visit := func(class string) bool { return h.Inventory(class).Total <= 0 || yield(class, m.Usage(h, class)) }
+		for _, class := range standardClasses {
+			if !visit(class) {
+				return
+			}
+		}
+		for class := range h.Report().Resources {
+			if !slices.Contains(standardClasses, class) && !visit(class) {
+				return
+			}
 		}
 	}
-	return row
 }

@@ -21,6 +21,7 @@ func (ss *session) fold(r journal.Record) {
 	ss.watch.unsaved.add(r.Ops, len(r.Entry.Payload))
 	ss.progress.Add(1)
 	ss.countOverLimit(r.Record, outcomes)
+	ss.noteEvents(r.Record, outcomes)
 	if r.Seq < ss.liveFrom {
 		return
 	}

@@ -4,7 +4,9 @@ import (
 	"context"
 	"time"
 
+	"github.com/novasched/novasched/messages"
 	"github.com/novasched/novasched/worker/internal/metrics"
+	"github.com/novasched/novasched/worker/internal/scheduler"
 )
 
 // measurePatience is how long a scrape waits for the loop.
@@ -30,11 +32,21 @@ func (ss *session) measure() (g metrics.Gauges) {
 	fleet := ss.core.Fleet()
 	// An idle journal's clock stands still, but hosts go down all the same.
 	downTime := ss.Settings.DownTime() - time.Since(ss.foldedAt)
+	meter := scheduler.NewMeter(ss.Settings)
 	for _, h := range fleet.Nodes() {
+		inService := !h.Service().Disabled && h.Up(downTime)
+		zone := meter.Zones(h)[0]
+		for class, usage := range meter.Resources(h) {
+			if !inService {
+				// A zone whose hosts are all down shows 0, where a series that vanished would fire no alert.
+				usage = messages.ResourceUsage{}
+			}
+			g.AddStock(zone, class, usage)
+		}
 		switch {
 		case h.Service().Disabled:
 			g.HostsDisabled++
-		case h.Up(downTime):
+		case inService:
 			g.HostsUp++
 		default:
 			g.HostsDown++

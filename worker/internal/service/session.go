@@ -63,6 +63,7 @@ type session struct {
 	// Earlier ones are folded without being logged or counted, since a worker did that when they were new.
 	liveFrom uint64
 	watch    watch
+	herald   herald
 }
 
 // runSession returns nil once stop has ended and all is answered.
@@ -90,7 +91,7 @@ func (s *Service) runSession(stop context.Context) error {
 		return err
 	}
 	defer answers.Unsubscribe() //nolint:errcheck // it fails only with the connection, which ends it too
-	ss.watch = newWatch(s.Settings, feed)
+	ss.watch, ss.herald = newWatch(s.Settings, feed), newHerald(s.Settings, feed.Fleet)
 	ss.watch.unsaved.unusable = unusable
 	s.setTrouble(errors.New("it is catching up with the journal"))
 	s.current.Store(ss)
@@ -99,6 +100,7 @@ func (s *Service) runSession(stop context.Context) error {
 	ss.helpers.Go(ss.appendBatches)
 	ss.helpers.Go(ss.keepSnapshots)
 	ss.helpers.Go(ss.audit)
+	ss.helpers.Go(func() { ss.publishEvents(ss.herald.outbox) })
 	ss.helpers.Go(ss.watchLoop)
 
 	if err = ss.loop(stop.Done(), false); err == nil {

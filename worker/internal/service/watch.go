@@ -115,6 +115,9 @@ func (ss *session) tick(now time.Time) {
 		w.probedAt = now
 		ss.core.Announce()
 	}
+	if w.member && !troubled {
+		ss.hastenEvents(now)
+	}
 	if !w.member || troubled {
 		w.giveNodesTime(now)
 	} else if w.nodeExpiry > 0 && !now.Before(w.nextReaping) {

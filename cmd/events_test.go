@@ -58,7 +58,7 @@ func TestThreeWorkersPublishEachEventOnceAndTheJournalGivesTheSame(t *testing.T)
 		"placed x a p", "placed y a p", "placed z a p", "released z a replaced", "placed z a p", "refused big RamFilter",
 		"released y a", "host_down a forced_down", "host_up a", "confirmed x a",
 	}
-	harness.Eventually(t, "all events have come", func() bool { return len(eventLines(follower.String())) >= len(want) })
+	follower.await(t, `"kind":"confirmed"`)
 
 	var journalled strings.Builder
 	if code := execute(t.Context(), &journalled, "events --after 0 --follow=false --format json --nats "+d.url); code != 0 {
@@ -78,6 +78,7 @@ func TestThreeWorkersPublishEachEventOnceAndTheJournalGivesTheSame(t *testing.T)
 	if !slices.Equal(got, want) {
 		t.Fatalf("the journal gives %q", got)
 	}
+	harness.Eventually(t, "all events have come", func() bool { return len(eventLines(follower.String())) >= len(want) })
 	if published := eventLines(follower.String()); !slices.Equal(slices.Sorted(slices.Values(published)), slices.Sorted(slices.Values(lines))) {
 		t.Errorf("published:\n%s\nin the journal:\n%s", follower, &journalled)
 	}

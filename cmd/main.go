@@ -19,6 +19,7 @@ import (
 	"github.com/novasched/novasched/cmd/internal/capacity"
 	"github.com/novasched/novasched/cmd/internal/claims"
 	"github.com/novasched/novasched/cmd/internal/cli"
+	"github.com/novasched/novasched/cmd/internal/console"
 	"github.com/novasched/novasched/cmd/internal/demo"
 	"github.com/novasched/novasched/cmd/internal/events"
 	"github.com/novasched/novasched/cmd/internal/hosts"
@@ -57,6 +58,7 @@ func run(ctx context.Context, args []string, stdout, stderr io.Writer) int {
 		bench.Commands(),
 		capacity.Commands(),
 		claims.Commands(),
+		console.Commands(),
 		demo.Commands(),
 		events.Commands(),
 		hosts.Commands(),

@@ -18,9 +18,12 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/novasched/novasched/cmd/internal/cli"
+	"github.com/novasched/novasched/cmd/internal/console"
 	"github.com/novasched/novasched/cmd/internal/demo/simulated"
+	"github.com/novasched/novasched/messages"
 	"github.com/novasched/novasched/messages/client"
 	"github.com/novasched/novasched/worker"
+	"github.com/novasched/novasched/worker/replay"
 )
 
 const freePort = "127.0.0.1:0"
@@ -28,6 +31,8 @@ const freePort = "127.0.0.1:0"
 type demo struct {
 	stay   bool
 	listen string
+	// console is its URL, with --stay.
+	console string
 }
 
 // Commands returns this package's subcommands.
@@ -45,7 +50,7 @@ some instances. It needs no setup, and leaves nothing behind.`,
 		Args: cobra.NoArgs,
 		RunE: d.run,
 	}
-	command.Flags().BoolVar(&d.stay, "stay", false, "keep running, for the other commands to try")
+	command.Flags().BoolVar(&d.stay, "stay", false, "keep running, with a web console, for the other commands to try")
 	command.Flags().StringVar(&d.listen, "listen", "", "a loopback `HOST:PORT` (default: with --stay, 127.0.0.1:4222 if that is free; else any free port)")
 	return command
 }
@@ -91,7 +96,29 @@ func (d *demo) deploy(ctx context.Context, command *cobra.Command) (err error) {
 		return err
 	}
 	defer conn.Close()
+	if d.stay {
+		ctx, stop := context.WithCancel(ctx)
+		defer stop()
+		if d.console, err = serveConsole(ctx, server); err != nil {
+			return err
+		}
+	}
 	return d.play(ctx, command.OutOrStdout(), client.New(conn), server.URL())
+}
+
+// serveConsole serves until ctx ends, at the usual address if that is free, and returns its URL.
+func serveConsole(ctx context.Context, server *worker.Server) (string, error) {
+	listener, err := net.Listen("tcp", console.UsualAddress)
+	if err != nil {
+		if listener, err = net.Listen("tcp", freePort); err != nil {
+			return "", err
+		}
+	}
+	connect := func(...nats.Option) (*nats.Conn, error) { return nats.Connect(server.URL(), server.ClientOptions()...) }
+	// On loopback the console is never off.
+	handler, _ := new(console.Access).Handler(ctx, replay.Journal{Prefix: messages.DefaultPrefix}, connect, "", listener.Addr())
+	go console.Serve(ctx, listener, handler) //nolint:errcheck // the rest of the demo works without it
+	return console.URL(listener.Addr()), nil
 }
 
 // address prefers the usual one, where the other commands look by default.
@@ -120,7 +147,8 @@ func (d *demo) play(ctx context.Context, out io.Writer, c *client.Client, url st
 		_, err := fmt.Fprintln(out, "\nRun 'novasched demo --stay' to keep this fleet and try commands yourself.")
 		return err
 	}
-	fmt.Fprintf(out, "\nServing at %s until Ctrl-C.\nNodes confirm their claims after %v. In another terminal, try:\n\n", url, simulated.BootTime)
+	fmt.Fprintf(out, "\nServing at %s until Ctrl-C.\nThe console is at %s\nNodes confirm their claims after %v. In another terminal, try:\n\n",
+		url, d.console, simulated.BootTime)
 	if url != nats.DefaultURL {
 		fmt.Fprintf(out, "  export NATS_URL=%s\n", url)
 	}

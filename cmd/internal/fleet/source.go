@@ -89,11 +89,11 @@ func (s *Source) LoadCells(command *cobra.Command) ([]*replay.Player, error) {
 func (s *Source) loadAll(command *cobra.Command, justOne bool) (players []*replay.Player, err error) {
 	bar := progress.New(command)
 	defer bar.Clear()
-	options, err := Options(command, &s.Settings, bar)
-	if err = cmp.Or(err, s.check(command), s.whatIf.check()); err != nil {
+	options, err := s.PlayOptions(command, bar)
+	if err = cmp.Or(err, s.whatIf.check()); err != nil {
 		return nil, err
 	}
-	if options.Confirm = s.confirm; s.Path == "" {
+	if s.Path == "" {
 		players, err = s.loadLive(command, options, justOne)
 	} else {
 		players = make([]*replay.Player, 1)
@@ -141,6 +141,13 @@ func (s *Source) check(command *cobra.Command) error {
 		}
 	}
 	return nil
+}
+
+// PlayOptions checks the flags, for a command that opens the file or follows the journal by itself.
+func (s *Source) PlayOptions(command *cobra.Command, bar *progress.Bar) (replay.Options, error) {
+	options, err := Options(command, &s.Settings, bar)
+	options.Confirm = s.confirm
+	return options, cmp.Or(err, s.check(command))
 }
 
 // Options returns what every command plays a file or the journal with.

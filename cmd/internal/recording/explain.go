@@ -162,12 +162,13 @@ func (f *explainFlags) write(out io.Writer, e *explained) error {
 	if len(x.HostFailures) > 0 {
 		fmt.Fprintf(out, "\nEvery filter that %s fails:\n%s", cli.Safe(f.host), render.Rejections(x.HostFailures))
 	} else if x.HostNodes > 0 {
-		fmt.Fprintf(out, "\n%s passes every filter%s.\n", cli.Safe(f.host), standing(x.Ranking, f.host))
+		fmt.Fprintf(out, "\n%s passes every filter%s.\n", cli.Safe(f.host), Standing(x.Ranking, f.host))
 	}
 	return nil
 }
 
-func standing(ranking []messages.RankedHost, host string) string {
+// Standing continues a sentence about a host that passes every filter.
+func Standing(ranking []messages.RankedHost, host string) string {
 	if i := slices.IndexFunc(ranking, func(h messages.RankedHost) bool { return h.Host == host }); i >= 0 {
 		return fmt.Sprintf(", and ranks %d with weight %.3f", i+1, ranking[i].Weight)
 	}

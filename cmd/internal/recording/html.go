@@ -21,11 +21,16 @@ func (f *replayFlags) open(path string, options replay.Options) (*replay.Player,
 	if err := report.CheckPath(f.html, path); err != nil {
 		return nil, nil, err
 	}
-	player, page, err := report.Open(path, options, report.Wording{Size: render.Size, Verdict: render.Verdict, RefusedBy: render.RefusedBy, Notes: notesOn})
+	player, page, err := report.Open(path, options, Wording())
 	if err == nil {
 		page.Partial = f.until != ""
 	}
 	return player, page, err
+}
+
+// Wording has a page put decisions as explain does.
+func Wording() report.Wording {
+	return report.Wording{Size: render.Size, Verdict: render.Verdict, RefusedBy: render.RefusedBy, Notes: notesOn}
 }
 
 func notesOn(a *replay.Answer) []string {

@@ -63,17 +63,13 @@ func (r *Report) Write(out io.Writer, name string) error {
 		ByTime:    endWith(r.byTime.values(), end, func(last point) bool { return last.UnixMilli == end.UnixMilli }),
 		Fleet:     newHeatMap(endWith(r.frames.values(), r.frame(), func(last frame) bool { return last.moment == end.moment })),
 	}
-	parsed, err := template.New("page").Funcs(functions()).Parse(pageHTML)
-	if err != nil {
-		return err
-	}
-	return parsed.Execute(out, page{
+	return pageTemplate().Execute(out, page{
 		Name: plain(name), IsRecording: r.player.IsRecording(), IsWhatIf: r.player.IsWhatIf(), ChangedSettings: r.player.ChangedSettings(),
 		First: time.UnixMilli(c.ByTime[0].UnixMilli), Last: time.UnixMilli(end.UnixMilli),
 		Totals: r.decisions.totals, End: end, Causes: r.decisions.causes(), Decisions: r.decisions.listed(),
 		Warnings: r.warnings, MoreWarnings: r.warningCount - len(r.warnings),
 		Charts: c, RequestStep: 1 << r.byRequest.shift,
-		Policy: fmt.Sprintf("default-src 'none'; base-uri 'none'; form-action 'none'; style-src %s; script-src %s", hashSource(pageCSS), hashSource(pageJS)),
+		Policy: fmt.Sprintf("default-src 'none'; base-uri 'none'; form-action 'none'; style-src %s; script-src %s", HashSource(pageCSS), HashSource(pageJS)),
 		Style:  template.CSS(pageCSS), Script: template.JS(pageJS),
 	})
 }
@@ -86,13 +82,14 @@ func endWith[T any](series []T, end T, supersedes func(last T) bool) []T {
 	return append(series, end)
 }
 
-// hashSource lets a Content-Security-Policy allow one inline text, and no other.
-func hashSource(text string) string {
+// HashSource lets a Content-Security-Policy allow one inline text, and no other.
+func HashSource(text string) string {
 	sum := sha256.Sum256([]byte(text))
 	return "'sha256-" + base64.StdEncoding.EncodeToString(sum[:]) + "'"
 }
 
-func functions() template.FuncMap {
+// Functions are those that every page's template may use.
+func Functions() template.FuncMap {
 	english := message.NewPrinter(language.English)
 	return template.FuncMap{
 		"number": func(n any) string { return english.Sprint(n) },

@@ -39,30 +39,36 @@ type planPage struct {
 }
 
 // WritePlan writes a plan as a page that needs no other file and no script.
-func WritePlan(out io.Writer, plan *replay.Plan) error {
-	return planPage{Title: plan.Goal, Summary: plan.Summary, Reached: plan.Reached, Warnings: plan.Warnings, Plan: plan, Stuck: plan.Stuck}.write(out)
-}
+func WritePlan(out io.Writer, plan *replay.Plan) error { return pageOfPlan(plan).write(out, "plan") }
 
 // WriteFailures does the same for a check of failures.
 func WriteFailures(out io.Writer, failures *replay.Failures) error {
+	return pageOfFailures(failures).write(out, "plan")
+}
+
+func pageOfPlan(plan *replay.Plan) planPage {
+	return planPage{Title: plan.Goal, Summary: plan.Summary, Reached: plan.Reached, Warnings: plan.Warnings, Plan: plan, Stuck: plan.Stuck}
+}
+
+func pageOfFailures(failures *replay.Failures) planPage {
 	p := planPage{Title: "failures of each " + failures.Each, Summary: failures.Summary, Reached: failures.Reached, Warnings: failures.Warnings, Failures: failures}
 	for _, f := range failures.Cases {
 		if p.Stuck = append(p.Stuck, f.Stuck...); !f.Survived {
 			p.Lost++
 		}
 	}
-	return p.write(out)
+	return p
 }
 
-func (p planPage) write(out io.Writer) error {
+// write executes one template of plan.html.
+func (p planPage) write(out io.Writer, name string) error {
 	for _, stuck := range p.Stuck {
 		p.Unplaced += stuck.Count
 	}
-	style := pageCSS + planCSS
+	style := Style()
 	p.MostRows, p.Style = mostPlanRows, template.CSS(style)
-	p.Policy = "default-src 'none'; base-uri 'none'; form-action 'none'; style-src " + hashSource(style)
-	parsed, err := template.New("plan").Funcs(functions()).Funcs(template.FuncMap{
-		"plain":    plain,
+	p.Policy = "default-src 'none'; base-uri 'none'; form-action 'none'; style-src " + HashSource(style)
+	parsed, err := template.New("plan").Funcs(Functions()).Funcs(template.FuncMap{
 		"node":     func(host, node string) string { return plain(render.NodeName(host, node)) },
 		"next":     func(i int) int { return i + 1 },
 		"hardware": render.Hardware,
@@ -77,7 +83,7 @@ func (p planPage) write(out io.Writer) error {
 	if err != nil {
 		return err
 	}
-	return parsed.Execute(out, p)
+	return parsed.ExecuteTemplate(out, name, p)
 }
 
 // gauges draws a share before and after, one bar above the other.

@@ -1,6 +1,6 @@
 // Package report turns a replay into one self-contained HTML page. It counts
 // every request and samples the rest, so that its memory and the page's size
-// follow the fleet, not the file. docs/report.md describes the page.
+// follow the fleet, not the file. docs/console.md describes the page.
 package report
 
 import (

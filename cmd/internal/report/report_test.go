@@ -134,7 +134,7 @@ func TestAnEmptyFileHasAPage(t *testing.T) {
 func TestThePolicyAllowsOnlyThePagesOwnStyleAndScript(t *testing.T) {
 	p := new(scenario).play(t)
 	want := fmt.Sprintf(`default-src 'none'; base-uri 'none'; form-action 'none'; style-src %s; script-src %s"`,
-		hashSource(p.inside("style")), hashSource(p.inside("script")))
+		HashSource(p.inside("style")), HashSource(p.inside("script")))
 	if !strings.Contains(html.UnescapeString(p.inside("head")), want) || strings.Contains(p.page, "://") {
 		t.Errorf("the page names an address, or lacks the policy %s", want)
 	}

@@ -1,6 +1,7 @@
 package serve
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"log/slog"
@@ -10,6 +11,8 @@ import (
 	"time"
 
 	"github.com/novasched/novasched/cmd/internal/cli"
+	"github.com/novasched/novasched/cmd/internal/console"
+	"github.com/novasched/novasched/worker/replay"
 )
 
 func checkHTTPAddress(address string) error {
@@ -21,16 +24,17 @@ func checkHTTPAddress(address string) error {
 }
 
 // serveHTTP serves in the background until the returned server is closed.
-func (r *Running) serveHTTP(address string) (*http.Server, error) {
+func (r *Running) serveHTTP(ctx context.Context, address string) (*http.Server, error) {
 	listener, err := net.Listen("tcp", address)
 	if err != nil {
 		return nil, fmt.Errorf("--http: %w", err)
 	}
 	log, monitoring := r.Log, r.Worker.Handler()
-	r.Mux, r.Address = http.NewServeMux(), listener.Addr()
-	r.Mux.Handle("GET /metrics", monitoring)
-	r.Mux.Handle("GET /healthz", monitoring)
-	r.Mux.HandleFunc("GET /readyz", func(w http.ResponseWriter, request *http.Request) {
+	mux := http.NewServeMux()
+	mux.Handle("/", r.consoleAt(ctx, address, listener.Addr()))
+	mux.Handle("GET /metrics", monitoring)
+	mux.Handle("GET /healthz", monitoring)
+	mux.HandleFunc("GET /readyz", func(w http.ResponseWriter, request *http.Request) {
 		if r.ready != nil {
 			if err := r.ready(); err != nil {
 				http.Error(w, err.Error(), http.StatusServiceUnavailable)
@@ -40,7 +44,7 @@ func (r *Running) serveHTTP(address string) (*http.Server, error) {
 		monitoring.ServeHTTP(w, request)
 	})
 	server := &http.Server{
-		Handler:     r.Mux,
+		Handler:     mux,
 		ReadTimeout: 10 * time.Second, WriteTimeout: time.Minute, IdleTimeout: 5 * time.Minute,
 		ErrorLog: slog.NewLogLogger(log.Handler(), slog.LevelWarn),
 	}
@@ -51,4 +55,19 @@ func (r *Running) serveHTTP(address string) (*http.Server, error) {
 	}()
 	log.Info("serving /metrics, /healthz and /readyz", "http", listener.Addr().String())
 	return server, nil
+}
+
+// consoleAt returns the console's handler. It follows the journal on a connection of its own, and only while it is open.
+func (r *Running) consoleAt(ctx context.Context, asked string, bound net.Addr) http.Handler {
+	journal := replay.Journal{Prefix: r.Worker.Prefix()}
+	if domain := r.Settings["novasched.jetstream_domain"]; len(domain) > 0 {
+		journal.Domain = domain[len(domain)-1]
+	}
+	handler, err := r.console.Handler(ctx, journal, r.Connect, asked, bound)
+	if err != nil {
+		r.Log.Info("the console is off", "cause", err)
+	} else {
+		r.Log.Info("serving the console", "url", console.URL(bound))
+	}
+	return handler
 }

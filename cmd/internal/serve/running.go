@@ -4,8 +4,6 @@ import (
 	"context"
 	"errors"
 	"log/slog"
-	"net"
-	"net/http"
 	"os"
 	"os/signal"
 	"slices"
@@ -14,6 +12,7 @@ import (
 
 	"github.com/nats-io/nats.go"
 
+	"github.com/novasched/novasched/cmd/internal/console"
 	"github.com/novasched/novasched/filters/plugin"
 	"github.com/novasched/novasched/worker"
 )
@@ -29,10 +28,8 @@ type Running struct {
 	Worker   *worker.Worker
 	Settings plugin.Settings
 	Log      *slog.Logger
-	// Mux serves --http at Address, and takes further handlers. Both are nil without that flag.
-	Mux     *http.ServeMux
-	Address net.Addr
 
+	console *console.Access
 	url     string
 	nats    []nats.Option
 	server  *worker.Server // nil with --nats
@@ -51,7 +48,7 @@ func (r *Running) Connect(extra ...nats.Option) (*nats.Conn, error) {
 // work returns once the worker and the companions have stopped.
 func (r *Running) work(ctx context.Context, address string, companions []Companion) error {
 	if address != "" {
-		server, err := r.serveHTTP(address)
+		server, err := r.serveHTTP(ctx, address)
 		if err != nil {
 			return errors.Join(err, r.Worker.Stop())
 		}

@@ -8,6 +8,7 @@ import (
 
 	"github.com/novasched/novasched/cmd/internal/cli"
 	"github.com/novasched/novasched/cmd/internal/connect"
+	"github.com/novasched/novasched/cmd/internal/console"
 	"github.com/novasched/novasched/cmd/internal/settings"
 	"github.com/novasched/novasched/filters/plugin"
 	"github.com/novasched/novasched/worker"
@@ -25,6 +26,7 @@ type Flags struct {
 	embedded embeddedFlags
 	log      LogFlags
 	http     string
+	console  console.Access
 }
 
 func serveCommand() *cobra.Command {
@@ -54,7 +56,8 @@ func (f *Flags) Bind(command *cobra.Command) {
 	command.Flags().SortFlags = false
 	f.settings.Bind(command)
 	f.embedded.bind(command)
-	command.Flags().StringVar(&f.http, "http", "", "serve /metrics, /healthz and /readyz on this `HOST:PORT`")
+	command.Flags().StringVar(&f.http, "http", "", "serve the console, /metrics, /healthz and /readyz on this `HOST:PORT`")
+	f.console.Bind(command)
 	f.log.Bind(command)
 	f.nats.Bind(command)
 	command.Flag("inbox-prefix").Hidden = true // a worker has inboxes of its own
@@ -74,7 +77,7 @@ func (f *Flags) Run(command *cobra.Command, companions ...Companion) error {
 	if err != nil {
 		return err
 	}
-	r := &Running{Log: o.Logger, Settings: o.Settings, ready: f.Ready, hangups: catchHangups()}
+	r := &Running{console: &f.console, Log: o.Logger, Settings: o.Settings, ready: f.Ready, hangups: catchHangups()}
 	defer signal.Stop(r.hangups)
 	if embed {
 		if r.server, err = f.embedded.start(o); err != nil {

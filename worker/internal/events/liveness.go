@@ -74,6 +74,9 @@ func (l *liveness) nextDeadline() int64 {
 
 func (l *liveness) appendChanges(events []messages.Event, ops []state.Op) []messages.Event {
 	for _, op := range ops {
+		if once, ok := op.(*state.Once); ok {
+			op = once.Op
+		}
 		switch op := op.(type) {
 		case *messages.Heartbeat:
 			if l.scanAt = min(l.scanAt, l.after(l.downTime)); l.down[op.Host] {

@@ -1,0 +1,106 @@
+package console
+
+import (
+	"context"
+	"errors"
+	"html/template"
+	"net/url"
+	"slices"
+	"strings"
+
+	"github.com/novasched/novasched/cmd/internal/fleet"
+	"github.com/novasched/novasched/cmd/internal/report"
+	"github.com/novasched/novasched/worker/replay"
+)
+
+// plansPage is the view Plans.
+type plansPage struct {
+	// Hosts can be ticked, if the fleet is small. Zones, Aggregates and Keys are further choices of the form.
+	Hosts                   []string
+	Zones, Aggregates, Keys []string
+	Ticked                  map[string]bool
+	// OldFormat says that the journal describes no instance.
+	OldFormat bool
+	Result    template.HTML
+}
+
+func gatherPlans(ctx context.Context, r *replica, query url.Values) (any, error) {
+	page := &plansPage{Ticked: map[string]bool{}}
+	for _, host := range query["host"] {
+		page.Ticked[host] = true
+	}
+	r.View(page.read)
+	goal, each := query.Get("goal"), query.Get("each")
+	if goal == "" && each == "" {
+		return page, nil
+	}
+	selection := fleet.Selection{Names: given(query, "host", "hosts"), Zones: given(query, "zone"), Aggregates: given(query, "aggregate")}
+	if each == "" && !selection.Given() {
+		return page, errors.New("choose some hosts, a zone or an aggregate")
+	}
+	// A planner changes its fleet while it works, and takes too long to hold up the follower.
+	player, err := r.Fork()
+	if err != nil {
+		return page, err
+	}
+	planner, err := player.Planner()
+	if err != nil {
+		return page, err
+	}
+	if each == "" {
+		page.Result, err = planFor(ctx, goal, &selection, player, planner)
+		return page, err
+	}
+	failures, err := planner.Failures(ctx, each)
+	if err == nil {
+		page.Result, err = report.Failures(failures)
+	}
+	return page, err
+}
+
+func (page *plansPage) read(p *replay.Player) {
+	if p.Fleet().Len() <= maxTiles {
+		for _, h := range p.Fleet().Nodes() {
+			page.Hosts = append(page.Hosts, h.Host())
+		}
+	}
+	for _, aggregate := range p.Fleet().Aggregates() {
+		page.Aggregates = append(page.Aggregates, aggregate.Name)
+	}
+	page.Hosts, page.Aggregates = slices.Compact(page.Hosts), firstChoices(page.Aggregates)
+	page.Zones, page.Keys, page.OldFormat = zonesOf(p), aggregateKeys(p.Fleet()), p.Fleet().Format() < 2
+}
+
+// given lists the values of some fields that are not blank.
+func given(query url.Values, names ...string) (values []string) {
+	for _, name := range names {
+		for _, value := range query[name] {
+			if value = strings.TrimSpace(value); value != "" {
+				values = append(values, value)
+			}
+		}
+	}
+	return values
+}
+
+func planFor(ctx context.Context, goal string, selection *fleet.Selection, player *replay.Player, planner *replay.Planner) (template.HTML, error) {
+	makePlan := map[string]func(context.Context, []string) (*replay.Plan, error){"drain": planner.Drain, "failure": planner.Fail}[goal]
+	if makePlan == nil {
+		return "", errors.New("the goal must be drain or failure")
+	}
+	nodes, err := selection.Nodes(fleet.DirectoryOf(player))
+	if err != nil {
+		return "", err
+	} else if len(nodes) == 0 {
+		return "", errors.New("no host matches all that is chosen")
+	}
+	var hosts []string
+	for _, node := range nodes {
+		hosts = append(hosts, node.Host)
+	}
+	plan, err := makePlan(ctx, hosts)
+	if err != nil {
+		return "", err
+	}
+	return report.Plan(plan)
+}

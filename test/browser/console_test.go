@@ -112,7 +112,8 @@ func TestAFileOfTenThousandHosts(t *testing.T) {
 	b := openTab(t)
 	var scenario strings.Builder
 	for i := range 10_000 {
-		fmt.Fprintf(&scenario, `{"type":"report","data":{"host":"h%04d","vcpus":8,"memory_mb":1000,"memory_mb_used":%d}}`+"\n", i, i*7919%1400)
+		fmt.Fprintf(&scenario, `{"subject":"nova.compute.state.h%04d","data":{"host":"h%04[1]d","vcpus":8,"memory_mb":1000,"memory_mb_used":%d}}`+"\n", i, i*7919%1001)
+		fmt.Fprintf(&scenario, `{"subject":"nova.compute.heartbeat.h%04d"}`+"\n", i)
 	}
 	address := harness.FreeAddress(t)
 	harness.Launch(t, harness.Binary(t), "console", "--http", address, "--fleet", harness.WriteFile(t, "fleet.jsonl", scenario.String()))

@@ -18,7 +18,7 @@ import (
 func TestMain(m *testing.M) { harness.Main(m) }
 
 // These are left to `go run ./test/bench -quick`: each is slow at its smallest, or needs time to pass.
-var slow = []string{"cycle", "reports", "unique", "workers", "live", "pinned", "costly", "crowd", "decision", "expressions", "replicated", "routed", "plan-growth"}
+var slow = []string{"cycle", "console", "reports", "unique", "workers", "live", "pinned", "costly", "crowd", "decision", "expressions", "replicated", "routed", "plan-growth"}
 
 func TestMeasurementsGiveRowsWithFigures(t *testing.T) {
 	var out strings.Builder

@@ -35,6 +35,7 @@ var measurements = []measurement{
 	{"durable", (*bench).durable},
 	{"workers", (*bench).workers},
 	{"live", (*bench).live},
+	{"console", (*bench).console},
 	{"thousand", (*bench).thousand},
 	{"memory", (*bench).memory},
 	{"soak", (*bench).soak},

@@ -1,0 +1,98 @@
+package cmd_test
+
+import (
+	"io"
+	"net/http"
+	"regexp"
+	"strings"
+	"testing"
+
+	"github.com/novasched/novasched/test/harness"
+)
+
+const incident = "../docs/examples/incident.jsonl"
+
+// startConsole runs a command line that serves a console, and returns its URL without the last slash.
+func startConsole(t *testing.T, line string) string {
+	running, pattern := start(t, line), regexp.MustCompile(`console is at (http://\S+)/`)
+	harness.Eventually(t, "the console's address is printed", func() bool { return pattern.MatchString(running.String()) })
+	return pattern.FindStringSubmatch(running.String())[1]
+}
+
+// page waits until a page is no longer loading, and checks it. The headers are pairs of names and values.
+func page(t *testing.T, url string, status int, text string, headers ...string) {
+	t.Helper()
+	request, err := http.NewRequestWithContext(t.Context(), http.MethodGet, url, nil)
+	check(t, err)
+	for i := 0; i < len(headers); i += 2 {
+		request.Header.Set(headers[i], headers[i+1])
+	}
+	request.Host = request.Header.Get("Host")
+	harness.Eventually(t, url+" has loaded", func() bool {
+		reply, err := http.DefaultClient.Do(request)
+		check(t, err)
+		defer func() { _ = reply.Body.Close() }()
+		body, err := io.ReadAll(reply.Body)
+		check(t, err)
+		if strings.Contains(string(body), "Loading the fleet") {
+			return false
+		}
+		if reply.StatusCode != status || !strings.Contains(string(body), text) {
+			t.Errorf("%s with %q: want %d and %q, got %d\n%s", url, headers, status, text, reply.StatusCode, body[max(0, strings.Index(string(body), "<main")):])
+		}
+		return true
+	})
+}
+
+func TestTheConsoleOfAFileExplainsAndNamesMistakes(t *testing.T) {
+	url := startConsole(t, "console --http 127.0.0.1:0 --fleet "+incident)
+	for _, c := range []struct {
+		path   string
+		status int
+		text   string
+	}{
+		{"/?q=+Compute-2+", 200, "1 of 6 nodes"},
+		{"/?q=web-1", 200, "Instance web-1 has a claim"},
+		{"/?q=nothing", 200, "No node matches"},
+		{"/decisions?outcome=refused", 200, ">db-2<"},
+		{"/decisions?project=nobody", 200, "No recent decision matches"},
+		{"/decision?id=db-2&host=compute-3", 200, "Every filter that compute-3 fails"},
+		{"/decision?id=web-1&host=nowhere", 200, "The fleet had no host"},
+		{"/decision?id=unheard-of", 404, "no decision about"},
+		{"/host?name=nowhere", 404, "has reported"},
+		{"/try?vcpus=1&ram=1G&extra-spec=trait:CUSTOM_X%3Drequired%0D%0A%0D%0Aa%3Db", 200, "refused by TraitsFilter"},
+		{"/try?vcpus=1&ram=lots", 400, "such as 2048 or 8G"},
+		{"/plans?goal=drain", 400, "choose some hosts"},
+		{"/plans?goal=failure&hosts=compute-22", 400, "compute-2&#34;"},
+	} {
+		page(t, url+c.path, c.status, c.text)
+	}
+	expect(t, "console --http 127.0.0.1:0 --fleet -", 2, "a plain file")
+}
+
+func TestTheConsoleChecksItsTokenAndTheHostHeader(t *testing.T) {
+	open := startConsole(t, "console --http 127.0.0.1:0 --nats "+deploy(t, "a").url)
+	page(t, open, 200, "1 up", "Host", "LOCALHOST:1")
+	page(t, open, 403, "--console-host", "Host", "console.example")
+	page(t, open, 403, "not load it", "Sec-Fetch-Site", "cross-site", "Sec-Fetch-Dest", "image")
+
+	closed := startConsole(t, "console --http 127.0.0.1:0 --console-token secret --console-host console.example --fleet "+incident)
+	page(t, closed, 401, "token")
+	page(t, closed, 401, "token", "Authorization", "Bearer secre")
+	page(t, closed, 200, "compute-1", "Authorization", "Bearer secret", "Host", "console.example")
+	page(t, strings.Replace(closed, "//", "//anyone:secret@", 1), 200, "compute-1")
+	expect(t, "console --http 0.0.0.0:0 --fleet "+incident, 2, "needs --console-token")
+}
+
+func TestWithoutATokenServeKeepsItsMetricsButNotItsConsoleBehindAProxy(t *testing.T) {
+	address := harness.FreeAddress(t)
+	start(t, "serve --listen 127.0.0.1:0 --console-host console.example --data "+t.TempDir()+" --http "+address).await(t, "serving /metrics")
+	page(t, "http://"+address, 403, "needs --console-token")
+	page(t, "http://"+address+"/metrics", 200, "novasched_ready", "Host", "prometheus.example")
+}
+
+func TestTheDemosConsoleShowsWhatHappenedBeforeItWasOpened(t *testing.T) {
+	url := startConsole(t, "demo --stay --listen "+harness.FreeAddress(t))
+	page(t, url+"/decisions", 200, ">db-2<")
+	page(t, url+"/decision?id=db-2", 200, "Ranking")
+}

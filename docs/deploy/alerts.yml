@@ -1,0 +1,71 @@
+# Alert rules for Prometheus. They take each job for one deployment, or one cell.
+groups:
+  - name: novasched
+    rules:
+      - alert: NovaschedDown
+        expr: sum by (job) (novasched_ready) == 0 or absent(novasched_ready)
+        for: 1m
+        labels: {severity: critical}
+        annotations:
+          summary: "No worker serves, so nothing can be scheduled. Look at /readyz and at NATS."
+      - alert: NovaschedWorkerNotReady
+        expr: novasched_ready == 0
+        for: 10m
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.instance }} does not serve. Its /readyz says why."
+      - alert: NovaschedUnavailable
+        expr: sum by (job) (rate(novasched_decisions_total{outcome="unavailable"}[5m])) > 0
+        for: 10m
+        labels: {severity: critical}
+        annotations:
+          summary: "The workers are overloaded, or the journal cannot be written. Look at novasched_queued_requests and at NATS's disk."
+      - alert: NovaschedRebuilt
+        expr: increase(novasched_rebuilds_total[10m]) > 0
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.instance }} fell far behind, or the journal was replaced and claims may be lost. Look at its log."
+      - alert: NovaschedRefusals
+        expr: sum by (job, filter) (rate(novasched_decisions_total{outcome="refused"}[15m])) > 0
+        for: 20m
+        labels: {severity: warning}
+        annotations:
+          summary: "Requests keep finding no host. novasched explain says why."
+      - alert: NovaschedZoneFull
+        expr: max by (job, zone, class) (novasched_usage / (novasched_capacity > 0)) > 0.9
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: "Zone {{ $labels.zone }} uses {{ $value | humanizePercentage }} of its {{ $labels.class }}."
+      - alert: NovaschedZoneLost
+        expr: max by (job, zone) (novasched_capacity{class="MEMORY_MB"}) == 0
+        for: 5m
+        labels: {severity: critical}
+        annotations:
+          summary: "No node of zone {{ $labels.zone }} is up and enabled."
+      - alert: NovaschedHostsDown
+        expr: max by (job) (novasched_hosts{state="down"}) > 0
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: "Hosts have stopped heartbeating, or are forced down. novasched hosts lists them."
+      - alert: NovaschedClaimsExpire
+        expr: max by (job) (increase(novasched_expired_claims_total[1h])) > 0
+        labels: {severity: warning}
+        annotations:
+          summary: "Instances were placed, and neither reported nor released. Look at the callers and at the nodes' reports."
+      - alert: NovaschedBadReports
+        expr: max by (job, kind) (increase(novasched_dropped_events_total[15m])) > 0
+        labels: {severity: warning}
+        annotations:
+          summary: "A node's {{ $labels.kind }}s are dropped, and its state is going stale. novasched hosts says why."
+      - alert: NovaschedOverLimit
+        expr: max by (job, limit) (increase(novasched_over_limit_total[15m])) > 0
+        labels: {severity: warning}
+        annotations:
+          summary: "The limit {{ $labels.limit }} refuses reports, changes or claims. Look at a worker's log."
+      - alert: NovaschedEventsLost
+        expr: sum by (job) (increase(novasched_lost_events_total[15m])) > 0
+        labels: {severity: warning}
+        annotations:
+          summary: "Events were not published. novasched events --after reads them from the journal."

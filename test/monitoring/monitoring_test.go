@@ -1,0 +1,78 @@
+// Package monitoring holds the alert rules and the dashboard of docs/deploy to promtool and to a real worker.
+package monitoring
+
+import (
+	"encoding/json"
+	"os"
+	"os/exec"
+	"regexp"
+	"strings"
+	"testing"
+
+	"github.com/novasched/novasched/messages"
+	"github.com/novasched/novasched/messages/client"
+	"github.com/novasched/novasched/test/harness"
+)
+
+const alerts, dashboard = "../../docs/deploy/alerts.yml", "../../docs/deploy/grafana-dashboard.json"
+
+func TestMain(m *testing.M) { harness.Main(m) }
+
+func promtool(t *testing.T, input string, args ...string) {
+	t.Helper()
+	program, err := exec.LookPath("promtool")
+	harness.Need(t, err == nil, "promtool")
+	command := harness.Command(t, program, args...)
+	command.Stdin = strings.NewReader(input)
+	if out, err := command.CombinedOutput(); err != nil {
+		t.Errorf("promtool %s: %v\n%s", args, err, out)
+	}
+}
+
+func read(t *testing.T, path string) []byte {
+	t.Helper()
+	text, err := os.ReadFile(path)
+	if err != nil {
+		t.Fatal(err)
+	}
+	return text
+}
+
+func TestTheAlertsAreValidAndFire(t *testing.T) {
+	promtool(t, "", "check", "rules", "--lint-fatal", alerts)
+	promtool(t, "", "test", "rules", "testdata/alerts_test.yml")
+}
+
+func TestTheDashboardsQueriesAreValid(t *testing.T) {
+	var board struct {
+		Panels []struct{ Targets []struct{ Expr string } }
+	}
+	if err := json.Unmarshal(read(t, dashboard), &board); err != nil || len(board.Panels) == 0 {
+		t.Fatalf("%d panels: %v", len(board.Panels), err)
+	}
+	rules := "groups:\n- name: dashboard\n  rules:\n"
+	for _, panel := range board.Panels {
+		for _, target := range panel.Targets {
+			rules += "  - record: panel\n    expr: |\n      " + strings.ReplaceAll(target.Expr, "$__rate_interval", "5m") + "\n"
+		}
+	}
+	promtool(t, "", "check", "rules", "--lint=none", harness.WriteFile(t, "dashboard.yml", rules))
+}
+
+func TestAWorkerHasEveryMetricThatTheyRead(t *testing.T) {
+	worker := harness.Serve(t)
+	if err := client.New(harness.Connect(t, worker.URL)).Report(t.Context(), messages.NodeReport{Host: "a", VCPUs: 1, MemoryMB: 1}); err != nil {
+		t.Fatal(err)
+	}
+	var page string
+	harness.Eventually(t, "the node is measured", func() bool {
+		_, page = worker.Get("/metrics")
+		return strings.Contains(page, "\nnovasched_usage{")
+	})
+	for _, name := range regexp.MustCompile(`novasched_\w+`).FindAllString(string(read(t, alerts))+string(read(t, dashboard)), -1) {
+		if !strings.Contains(page, "\n"+name+" ") && !strings.Contains(page, "\n"+name+"{") {
+			t.Errorf("/metrics lacks %s", name)
+		}
+	}
+	promtool(t, page, "check", "metrics")
+}

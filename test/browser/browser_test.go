@@ -111,6 +111,11 @@ func (b *tab) eval(expression string) any {
 // until waits for a JavaScript expression to be true.
 func (b *tab) until(expression string) {
 	b.t.Helper()
+	defer func() {
+		if b.t.Failed() {
+			b.t.Logf("the page shows:\n%.3000s", b.eval("document.body.innerText"))
+		}
+	}()
 	harness.Eventually(b.t, expression, func() bool { return b.eval(`document.readyState === "complete" && `+expression) == true })
 }
 

@@ -126,7 +126,7 @@ func (c *console) serve(w http.ResponseWriter, r *http.Request, v view) {
 	select {
 	case turn <- struct{}{}:
 	case <-ctx.Done():
-		p.Problem = "The console is busy with other requests. Try again in a moment."
+		p.Live, p.Problem = v.live, "The console is busy with other requests. Try again in a moment."
 		send(w, http.StatusServiceUnavailable, p.render(""))
 		return
 	}

@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"html/template"
 	"maps"
-	"math"
 	"net/url"
 	"slices"
 	"strings"
@@ -235,7 +234,7 @@ func (g *group) draw(most int, named bool) {
 			shade, figure = "off", statusNames[c.status]
 		} else if c.share >= 0 {
 			shade = fmt.Sprint("h", int(10*min(c.share, 1)))
-			figure = fmt.Sprintf("%.0f%% %s", math.Floor(100*c.share), template.HTMLEscapeString(report.Plain(classLabel(c.class))))
+			figure = fmt.Sprintf("%.0f%% %s", 100*c.share, template.HTMLEscapeString(report.Plain(classLabel(c.class))))
 		}
 		out.WriteString(`<a href="/host?name=` + url.QueryEscape(c.host) + `" class="` + shade + `" title="` + name + ": " + figure + `"`)
 		switch {

@@ -25,7 +25,12 @@ func (p *Planner) Balance(ctx context.Context, maxMoves int) (*Plan, error) {
 	s.conclude(plan, nil)
 	// Balancing has no end to fall short of, unless the instances that might help are not known.
 	plan.Reached = len(plan.Moves) > 0 || len(plan.Stuck) == 0 || plan.Before.Imbalance == 0
-	if plan.Summary = fmt.Sprintf("No move lowers the imbalance of %.4f.", plan.Before.Imbalance); len(plan.Moves) > 0 {
+	switch {
+	case maxMoves == 0:
+		plan.Summary = fmt.Sprintf("The imbalance is %.4f, and no move was allowed.", plan.Before.Imbalance)
+	case len(plan.Moves) == 0:
+		plan.Summary = fmt.Sprintf("No move lowers the imbalance of %.4f.", plan.Before.Imbalance)
+	default:
 		plan.Summary = fmt.Sprintf("With %s, the imbalance falls from %.4f to %.4f.", plural(len(plan.Moves), "move"), plan.Before.Imbalance, plan.After.Imbalance)
 	}
 	if len(plan.Stuck) > 0 {

@@ -155,6 +155,12 @@ func TestFailuresComeWorstFirst(t *testing.T) {
 	}
 }
 
+func TestAFailureIsProvenWhereOnlyItsGroupsHostsHaveRoom(t *testing.T) {
+	m := hostsOf(t, 16, 16, 16).fill("h0", 8).fill("h1", 2).fill("h2", 12).with(inGroup(groups[0]), "h0a", "h1a")
+	plan, err := m.planner().Fail(t.Context(), []string{"h0"})
+	m.expect(plan, err, false, "Proven: its server group rules out every node that has room")
+}
+
 func TestPackingKeepsItsLimits(t *testing.T) {
 	m := hostsOf(t, 20, 20, 20, 20).fill("h0", 10).fill("h1", 5, 5).fill("h2", 4, 3, 3).fill("h3", 4, 2, 2, 2)
 	for _, c := range []struct {
@@ -181,6 +187,8 @@ func TestBalancingStopsWhenNothingHelps(t *testing.T) {
 	m := hostsOf(t, 16, 16).fill("h0", 4, 4, 4, 4)
 	plan, err := m.planner().Balance(t.Context(), 100)
 	m.expect(plan, err, true, "With 2 moves", "to 0.0000")
+	plan, err = m.planner().Balance(t.Context(), 0)
+	m.expect(plan, err, true, "no move was allowed", "!No move lowers")
 	plan, err = m.with(knownAs(byID), "h0a", "h0b", "h0c", "h0d").planner().Balance(t.Context(), 100)
 	m.expect(plan, err, false, "No move", "4 unknown")
 }

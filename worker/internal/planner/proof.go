@@ -68,7 +68,9 @@ func (p *prover) known(inst *instance) string {
 	}
 	key := groupShape{inst.group(), inst.shape}
 	if _, found := p.groups[key]; !found {
-		p.groups[key] = p.byGroup(inst)
+		if p.groups[key] = p.byGroup(inst); p.groups[key] == "" {
+			p.groups[key] = p.byGroupAndRoom(inst)
+		}
 	}
 	return p.groups[key]
 }
@@ -280,25 +282,71 @@ func unitOf(class string) string {
 func (p *prover) byGroup(inst *instance) string {
 	full := false
 	p.judge(inst, func(plan *rules.Plan, _ func(*node) bool) {
-		full = nil == p.find(inst.shape.class, &vector{}, roomiest, 1, func(n *node) bool {
-			return !slices.ContainsFunc(plan.Steps, func(step rules.Step) bool { return step.EnforcesGroup && !step.Accepts(n.HostState) })
-		})
+		full = nil == p.find(inst.shape.class, &vector{}, roomiest, 1, func(n *node) bool { return groupAllows(plan, n) })
 	})
 	if !full {
 		return ""
 	}
-	members := slices.Clone(inst.description.InstanceGroup.Members)
-	for _, row := range p.fleet.Instances(messages.InstancesQuery{Group: inst.group()}, messages.MaxCount) {
-		members = append(members, row.InstanceUUID)
-	}
-	for _, id := range members {
-		if member := p.lookUp(id); member != nil && (member.leaving || p.bystanders && p.movable(member)) {
+	for _, member := range p.membersOf(inst) {
+		if member.leaving || p.bystanders && p.movable(member) {
 			if member.group() != inst.group() || !p.staysInside(member.shape.class, inst.shape.class) {
 				return ""
 			}
 		}
 	}
 	return "its server group has more members than those nodes have places for under its policy"
+}
+
+// byGroupAndRoom proves that an instance's group rules out every node which had room for it. That holds
+// for every plan if no other member moves and no bystander does, since room can then only shrink.
+func (p *prover) byGroupAndRoom(inst *instance) (text string) {
+	if p.bystanders {
+		return ""
+	}
+	sh := inst.shape
+	p.judge(inst, func(plan *rules.Plan, _ func(*node) bool) {
+		roomy := false
+		allowed := func(n *node) bool { roomy = true; return groupAllows(plan, n) }
+		if p.find(sh.class, &sh.needs, roomiest, 1, allowed) != nil {
+			return
+		}
+		for _, st := range p.trail {
+			if n := st.to; n != nil && sh.class.members.has(n.index) && p.open.has(n.index) && n.hadRoomFor(sh) && allowed(n) {
+				return
+			}
+		}
+		if roomy && !slices.ContainsFunc(p.membersOf(inst), func(member *instance) bool { return member != inst && member.leaving }) {
+			text = "its server group rules out every node that has room for it"
+		}
+	})
+	return text
+}
+
+// hadRoomFor says whether a shape's needs were free before any instance arrived.
+func (n *node) hadRoomFor(sh *shape) bool {
+	room := n.free
+	for _, inst := range n.newcomers {
+		room.add(&inst.shape.takes, 1)
+	}
+	return room.covers(&sh.needs)
+}
+
+func groupAllows(plan *rules.Plan, n *node) bool {
+	return !slices.ContainsFunc(plan.Steps, func(step rules.Step) bool { return step.EnforcesGroup && !step.Accepts(n.HostState) })
+}
+
+// membersOf lists the running members of an instance's group.
+func (p *prover) membersOf(inst *instance) (members []*instance) {
+	ids := slices.Clone(inst.description.InstanceGroup.Members)
+	for _, row := range p.fleet.Instances(messages.InstancesQuery{Group: inst.group()}, messages.MaxCount) {
+		ids = append(ids, row.InstanceUUID)
+	}
+	for _, id := range ids {
+		if member := p.lookUp(id); member != nil {
+			members = append(members, member)
+		}
+	}
+	return members
 }
 
 // lookUp finds an instance by its id, or returns nil.

@@ -87,6 +87,12 @@ func (c *checker) take(issues *cel.Issues) {
 		if strings.Contains(message, "'(int, double)'") || strings.Contains(message, "'(double, int)'") {
 			message += "; whole numbers and fractions do not mix, so write double(x) or 2.0"
 		}
+		if strings.Contains(message, "'(list(string), string)'") || strings.Contains(message, "'(string, list(string))'") {
+			message += `; to look for a text in a list, write "text" in list`
+		}
+		if strings.Contains(message, "input 'and'") || strings.Contains(message, "input 'or'") {
+			message += "; write && for and, || for or, and ! for not"
+		}
 		if strings.Contains(message, "token recognition error") && strings.ContainsAny(message, "\u00a0“”‘’") {
 			message += "; that is a no-break space or a curly quote, so type it again"
 		}
@@ -121,7 +127,8 @@ func (c *checker) checkNames(e ast.NavigableExpr) {
 }
 
 // nearestAttribute holds each known name against as many parts of the given one, since the rest
-// may be keys. The right name at the wrong depth, as in request.memory_mb, counts as a slip of one letter.
+// may be keys. The right name at the wrong depth, as in request.memory_mb, counts as a slip of one letter,
+// and a part of a name, as in host.vcpus, as a slip of two.
 func nearestAttribute(name string, known []string) string {
 	parts := strings.Split(name, ".")
 	distance := func(other string) int {
@@ -129,7 +136,11 @@ func nearestAttribute(name string, known []string) string {
 			return 1
 		}
 		depth := min(len(parts), strings.Count(other, ".")+1)
-		return levenshtein.ComputeDistance(strings.Join(parts[:depth], "."), other)
+		edits := levenshtein.ComputeDistance(strings.Join(parts[:depth], "."), other)
+		if last := parts[len(parts)-1]; len(last) >= 3 && strings.Contains(other[len(parts[0]):], last) && depth == len(parts) {
+			return min(edits, 2)
+		}
+		return edits
 	}
 	return slices.MinFunc(known, func(a, b string) int { return distance(a) - distance(b) })
 }

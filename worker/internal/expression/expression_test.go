@@ -154,6 +154,9 @@ func TestWhatDoesNotCompile(t *testing.T) {
 		text, want string
 	}{
 		{Filter, `request.memory_mb > 1`, "1:1 request.memory_mb is no attribute; the nearest is request.flavor.memory_mb"},
+		{Filter, `host.vcpus > 1`, "1:1 host.vcpus is no attribute; the nearest is host.vcpus_total"},
+		{Filter, `host.metadata.rack == "a"`, "1:20 found no matching overload for '_==_' applied to '(list(string), string)'; to look for a text in a list, write"},
+		{Filter, `true and false`, "1:6 Syntax error: mismatched input 'and' expecting <EOF>; write && for and"},
 		{Filter, `has(request.flavour)`, "1:5 request.flavour is no attribute"},
 		{Filter, `request.dry_run`, "1:1 request.dry_run is no attribute"},
 		{Filter, `[host].exists(h, h.free_ram_mb > 1)`, "1:2 host is no value by itself"},

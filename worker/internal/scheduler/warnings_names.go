@@ -61,7 +61,12 @@ func (a *attempt) warnOfPlaces() {
 	}
 	if r.Group != nil && r.Group.SpreadBy() != "" && known.values[r.Group.SpreadBy()] == nil {
 		text := fmt.Sprintf("instance_group.rules.spread_by: no aggregate has the key %q", r.Group.SpreadBy())
-		if keys := known.keys(); len(keys) > 0 {
+		switch keys := known.keys(); {
+		case r.Group.SpreadBy() == "availability_zone":
+			text += "; the default zone is no failure domain"
+		case r.Group.SpreadBy() == "zone":
+			text += `; did you mean "availability_zone"?`
+		case len(keys) > 0:
 			text += fmt.Sprintf("; did you mean %q?", nearest(r.Group.SpreadBy(), keys))
 		}
 		a.warnf("%s", text)

@@ -35,6 +35,7 @@ func TestWhatIsProbablyNotMeantGetsAWarning(t *testing.T) {
 		plain + `"filters": ["DifferentHostFilter"], "scheduler_hints": {"different_host": "x"}`: `no host has the instance "x"`,
 		plain + `"instance_group": {"policy": "soft-affinity"}`:                                  "ServerGroupSoftAffinityWeigher is not in weight_classes or its multiplier is 0",
 		plain + `"instance_group": {"policy": "anti-affinity", "rules": {"spread_by": "Rack"}}`:  `no aggregate has the key "Rack"; did you mean "rack"?`,
+		plain + `"instance_group": {"policy": "anti-affinity", "rules": {"spread_by": "zone"}}`:  `did you mean "availability_zone"?`,
 		plain + `"instance_group": {"policy": "affinity", "rules": {"max_server_per_host": 2}}`:  "max_server_per_host: has no effect under the affinity policy",
 		plain + `"availability_zone": "EAST"`:                                                    `"EAST" is no zone; did you mean "east"?`,
 		plain + `"ignore_hosts": ["compute-3"]`:                                                  `ignore_hosts: "compute-3" is no host`,

@@ -168,6 +168,21 @@ func TestTheJournalIsNotUpgradedWhileAnOlderWorkerServes(t *testing.T) {
 	d.expect("journal upgrade", 1, "worker "+announce("nova"), "reads only format 1", "Nothing was changed")
 }
 
+func TestWhatAnOlderWorkerDoesNotKnowNamesTheUpgrade(t *testing.T) {
+	d := deploy(t)
+	for method, reply := range map[string]string{
+		"hosts":               `{"hosts": []}`,
+		"select_destinations": `{"error": {"code": "InvalidRequest", "message": "resize: is no known field"}}`,
+	} {
+		_, err := d.conn.Subscribe("old.scheduler."+method, func(msg *nats.Msg) { _ = msg.Respond([]byte(reply)) })
+		check(t, err)
+	}
+	check(t, d.conn.Flush())
+	d.expect("instances --subject-prefix old --attempts 1", 1, "novasched journal upgrade", "!no worker does")
+	d.expect(small+"--id x --resize --subject-prefix old", 2, "novasched journal upgrade")
+	d.expect("instances --subject-prefix none --attempts 1", 1, "no worker does")
+}
+
 func TestANodeIsDeletedOnlyByItsName(t *testing.T) {
 	d := deploy(t, "a")
 	check(t, d.Report(t.Context(), messages.NodeReport{Host: "a", Node: "second"}))
@@ -228,6 +243,8 @@ func TestAFleetFileNeedsNoServer(t *testing.T) {
 `)
 	packing := harness.WriteFile(t, "nova.conf", "[filter_scheduler]\nram_weight_multiplier = -1\n")
 	expect(t, small+"--id x"+fleet, 0, "x big")
+	expect(t, small+"--fleet ../docs/examples/fleet/hypervisors.json", 1, "line 1", "novasched import")
+	expect(t, "capacity --vcpus 1 --ram 1G --hint same_hots=x"+fleet, 2, "InvalidRequest")
 	expect(t, small+"--id x --explain --config "+packing+fleet, 0, "x little", "RAMWeigher")
 	expect(t, "schedule --vcpus 1 --ram 32G"+fleet, 1, "Nearest miss")
 	expect(t, "schedule --vcpus 1 --ram 32G --format json"+fleet, 1, "NoValidHost", "!explanation")

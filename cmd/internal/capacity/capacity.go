@@ -2,6 +2,7 @@
 package capacity
 
 import (
+	"errors"
 	"fmt"
 	"slices"
 
@@ -107,7 +108,9 @@ func (f *capacityFlags) showOne(command *cobra.Command, c *counter, asked *messa
 		asked.AvailabilityZone = c.zones[0]
 	}
 	capacity, err := c.count(*asked, func(*state.HostState, int64) {})
-	if err != nil {
+	if refused, ok := errors.AsType[*messages.Error](err); ok && refused.Code == messages.InvalidRequest {
+		return cli.Usagef("%w", err)
+	} else if err != nil {
 		return err
 	}
 	if f.format.JSON {

@@ -5,6 +5,7 @@ package fleet
 import (
 	"cmp"
 	"fmt"
+	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -98,6 +99,9 @@ func (s *Source) loadAll(command *cobra.Command, justOne bool) (players []*repla
 	} else {
 		players = make([]*replay.Player, 1)
 		players[0], err = replay.Load(command.Context(), s.Path, options)
+		if err != nil && strings.Contains(err.Error(), ", line 1: ") {
+			err = fmt.Errorf("%w\n--fleet takes a scenario or a recording. 'novasched import FILE --out fleet.jsonl' makes one of an export or a CSV", err)
+		}
 	}
 	if bar.Clear(); err != nil {
 		return nil, err

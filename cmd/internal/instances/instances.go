@@ -4,12 +4,14 @@ package instances
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"io"
 	"math"
 	"slices"
 	"strings"
 
+	"github.com/nats-io/nats.go"
 	"github.com/spf13/cobra"
 
 	"github.com/novasched/novasched/cmd/internal/cli"
@@ -75,7 +77,7 @@ func (i *instances) run(command *cobra.Command, args []string) error {
 	return i.Call(command, func(ctx context.Context, c *client.Client) error {
 		return i.show(command, cli.Optional(args, 0), lister{
 			instances: func(q messages.InstancesQuery) ([]messages.InstanceRow, error) {
-				return remote.Collect(c.Instances(ctx, q))
+				return ask(ctx, c, q)
 			},
 			directory: func() (*fleet.Directory, error) {
 				nodes, err := remote.Collect(c.Hosts(ctx, messages.Query{}))
@@ -83,6 +85,17 @@ func (i *instances) run(command *cobra.Command, args []string) error {
 			},
 		})
 	})
+}
+
+// ask tells a deployment with no worker from one whose workers do not serve this listing.
+func ask(ctx context.Context, c *client.Client, q messages.InstancesQuery) ([]messages.InstanceRow, error) {
+	rows, err := remote.Collect(c.Instances(ctx, q))
+	if errors.Is(err, nats.ErrNoResponders) {
+		if _, probe := c.UnreportedHosts(ctx, ""); probe == nil {
+			return nil, remote.ErrOlderWorker
+		}
+	}
+	return rows, err
 }
 
 func (i *instances) showFile(command *cobra.Command, id string) error {

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"iter"
 	"slices"
+	"strings"
 	"sync"
 	"time"
 
@@ -18,6 +19,9 @@ import (
 	"github.com/novasched/novasched/messages"
 	"github.com/novasched/novasched/messages/client"
 )
+
+// ErrOlderWorker is the advice for a call that a worker does not know.
+var ErrOlderWorker = errors.New("a worker is too old for this; upgrade every worker, then run: novasched journal upgrade")
 
 // Flags say how to reach a worker, and how to print what it replies.
 type Flags struct {
@@ -91,6 +95,9 @@ func (f *Flags) Connected(command *cobra.Command, work func(context.Context, *na
 	case errors.Is(err, nats.ErrNoResponders):
 		return fmt.Errorf("%w\nNATS answers at %s, but no worker does. Start one with 'novasched serve --nats URL', or check --subject-prefix",
 			err, f.Server.Servers())
+	case err != nil && strings.Contains(err.Error(), "is no known field"):
+		// A command sends only fields that the workers of its own release know.
+		return cli.Usagef("%w\n%w", err, ErrOlderWorker)
 	case errors.Is(err, client.ErrInvalidRequest):
 		return cli.Usagef("%w", err)
 	}

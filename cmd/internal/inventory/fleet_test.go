@@ -140,6 +140,14 @@ func TestAListingSaysThatItGuessesTheServiceHost(t *testing.T) {
 	expect(t, lacking(fleet, "local_gb"), `["a.example"]`)
 }
 
+func TestServersFindTheirHypervisorByItsShortName(t *testing.T) {
+	const listing = `[{"ID": 1, "Hypervisor Hostname": "c1.example.org", "vCPUs": 8, "Memory MB": 8192}]`
+	for _, host := range []string{"c1", "c1.example.org"} {
+		fleet := mustRead(t, nova.Options{}, "hypervisors", listing, "servers", `{"servers": [{"id": "vm1", "OS-EXT-SRV-ATTR:host": "`+host+`"}]}`)
+		expect(t, []any{fleet.Reports[0].Host, fleet.Reports[0].Instances}, `["`+host+`",["vm1"]]`)
+	}
+}
+
 func TestShowCompletesAListingAndOverrulesIt(t *testing.T) {
 	show := `{"id": 1, "hypervisor_hostname": "a.example", "service_host": "alpha", "vcpus": 6, "aggregates": ["fast"]}`
 	fleet := mustRead(t, nova.Options{}, "listing", listing, "show", show)

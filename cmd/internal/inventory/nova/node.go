@@ -88,12 +88,12 @@ func (in *Inventory) completeNames() {
 		if alike := serviceHosts[firstLabel(name)]; !slices.Contains(alike, name) {
 			n.facts["host"] = cmp.Or(only(alike), name)
 		}
-		in.notes.add("no file gives the service host, by which services and aggregates name a hypervisor, so it was guessed "+
+		in.notes.add("no file gives the service host, by which services, aggregates and servers name a hypervisor, so it was guessed "+
 			"from the name (`openstack hypervisor show` and /os-hypervisors/detail give it)", name+" on "+n.text("host"))
 	}
 }
 
-// serviceHosts indexes by firstLabel the hosts that services and aggregates name.
+// serviceHosts indexes by firstLabel the hosts that services and aggregates name, or else that servers do.
 func (in *Inventory) serviceHosts() map[string][]string {
 	hosts := sortedKeys(in.services)
 	for _, aggregate := range in.aggregates {
@@ -102,6 +102,27 @@ func (in *Inventory) serviceHosts() map[string][]string {
 	index := map[string][]string{}
 	for _, host := range sortedSet(hosts) {
 		index[firstLabel(host)] = append(index[firstLabel(host)], host)
+	}
+	for label, hosts := range in.hostsOfServers() {
+		if index[label] == nil {
+			index[label] = hosts
+		}
+	}
+	return index
+}
+
+// hostsOfServers indexes by firstLabel the servers' hosts that resemble a node's name. One that
+// is a node's very name tells nothing, since some versions of the client print the node there.
+func (in *Inventory) hostsOfServers() map[string][]string {
+	isNode, isLabel := map[string]bool{}, map[string]bool{}
+	for _, n := range in.nodes {
+		isNode[n.name()], isLabel[firstLabel(n.name())] = true, true
+	}
+	index := map[string][]string{}
+	for _, s := range in.servers {
+		if label := firstLabel(s.host); isLabel[label] && !isNode[s.host] && !slices.Contains(index[label], s.host) {
+			index[label] = append(index[label], s.host)
+		}
 	}
 	return index
 }

@@ -10,16 +10,17 @@ import (
 
 // console compares placements with and without two open tabs on the worker's own console. The runs take turns.
 func (b *bench) console() {
-	var closed, open []float64
+	var closed, open, closedMicros, openMicros []float64
 	for range b.rounds {
-		closed = append(closed, b.rateWithTabs())
-		open = append(open, b.rateWithTabs("/", "/decisions"))
+		without, with := b.loadWithTabs(), b.loadWithTabs("/", "/decisions")
+		closed, closedMicros = append(closed, without.Placements.PerSecond), append(closedMicros, without.busiestMicros)
+		open, openMicros = append(open, with.Placements.PerSecond), append(openMicros, with.busiestMicros)
 	}
-	b.row(text("what an open console costs placements over NATS: %d hosts, two tabs", b.natsHosts), 100*(1-median(open)/median(closed)),
-		atMost(10, "%.1f%%"), text("%.0f against %.0f a second", median(open), median(closed)))
+	b.row(text("what an open console costs placements over NATS: %d hosts, two tabs", b.natsHosts), 100*(1-median(open)/median(closed)), atMost(10, "%.1f%%"),
+		text("%.0f against %.0f a second; %.0f against %.0f µs of CPU each", median(open), median(closed), median(openMicros), median(closedMicros)))
 }
 
-func (b *bench) rateWithTabs(paths ...string) float64 {
+func (b *bench) loadWithTabs(paths ...string) loadRun {
 	workers := b.deploy("plain", 1)
 	defer kill(workers...)
 	ctx, closeTabs := context.WithCancel(b.Context())
@@ -32,7 +33,7 @@ func (b *bench) rateWithTabs(paths ...string) float64 {
 		}
 		tabs.Go(func() { refreshTab(ctx, workers[0].HTTP+path) })
 	}
-	return b.load(workers, b.natsHosts, "--duration", (b.loadTime / 2).String(), "--echo=false").Placements.PerSecond
+	return b.load(workers, b.natsHosts, "--duration", (b.loadTime / 2).String(), "--echo=false")
 }
 
 // refreshTab asks as the console's script does.

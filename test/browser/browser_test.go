@@ -47,7 +47,7 @@ func openTab(t *testing.T) *tab {
 	// Chromium's helpers write to the profile for a moment after it has ended, which would fail the removal of a t.TempDir.
 	profile, err := os.MkdirTemp("", "chromium")
 	must(t, err)
-	command := harness.Command(t, program, "--headless", "--no-sandbox", "--disable-gpu", "--disable-dev-shm-usage", "--no-proxy-server", "--no-first-run",
+	command := harness.Command(t, program, "--headless", "--hide-scrollbars", "--no-sandbox", "--disable-gpu", "--disable-dev-shm-usage", "--no-proxy-server", "--no-first-run",
 		"--disable-background-networking", "--disable-component-update", "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1",
 		"--remote-debugging-pipe", "--user-data-dir="+profile, "about:blank")
 	command.ExtraFiles = []*os.File{theirIn, theirOut}
@@ -168,7 +168,7 @@ func (b *tab) inspect(name string) {
 		width              int
 		scheme, background string
 	}{{360, "dark", "rgb(17, 20, 25)"}, {1280, "light", "rgb(245, 246, 248)"}} {
-		b.resize(look.width, 760, look.scheme)
+		b.resize(look.width, 790, look.scheme)
 		b.until(`getComputedStyle(document.body).backgroundColor === ` + quote(look.background))
 		if b.eval(`document.documentElement.scrollWidth <= innerWidth`) != true {
 			b.t.Errorf("%s is wider than a window of %d pixels", name, look.width)

@@ -24,6 +24,7 @@ func fill(t *testing.T, c *client.Client) {
 			host, used := fmt.Sprintf("node-%02d", i), int64(i*37%83+12)
 			must(t, c.Report(t.Context(), messages.NodeReport{
 				Host: host, VCPUs: 64, VCPUsUsed: 2 * used, MemoryMB: 262144, MemoryMBUsed: 2621 * used, LocalGB: 2000, LocalGBUsed: 9 * used,
+				NumInstances: new(used / 3),
 			}))
 			must(t, c.Heartbeat(t.Context(), host))
 			a.Hosts = append(a.Hosts, host)
@@ -49,7 +50,7 @@ func TestEveryViewOfALiveDeploymentByKeyboard(t *testing.T) {
 	b.visit(worker.HTTP+"/decisions", "No decision lately")
 	b.visit(worker.HTTP, "No node has reported yet")
 	fill(t, c)
-	b.see("70 up, 1 down, 1 disabled", "east 24 up", "node-00 12% RAM", "of 6 TB free")
+	b.see("70 up, 1 down, 1 disabled", "east 24 up", "node-00 12% RAM", "Disk used", "of 6 TB free")
 	b.inspect("fleet")
 	b.visit(worker.HTTP+"/?by=rack", "r5 12 up")
 	b.press("/")

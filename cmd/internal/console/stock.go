@@ -26,7 +26,7 @@ func (s *stock) add(u messages.ResourceUsage) {
 	s.Used, s.Capacity, s.free = s.Used+float64(u.Used), s.Capacity+float64(u.Capacity), s.free+float64(max(0, u.Capacity-u.Used))
 }
 
-var classLabels = map[string]string{state.VCPU: "vCPUs", state.PCPU: "pCPUs", state.MemoryMB: "RAM", state.DiskGB: "disk"}
+var classLabels = map[string]string{state.VCPU: "vCPUs", state.PCPU: "pCPUs", state.MemoryMB: "RAM", state.DiskGB: "Disk"}
 
 func classLabel(class string) string { return cmp.Or(classLabels[class], class) }
 

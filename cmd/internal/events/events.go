@@ -98,7 +98,9 @@ func (f *flags) subscribe(command *cobra.Command) error {
 				fail(fmt.Errorf("%w; the events need the role events or operator", err))
 			}
 		}),
-		nats.DisconnectErrHandler(func(*nats.Conn, error) { cli.Warn(command, "NATS is away, and events are missed until it is back"+mend) }))
+		nats.DisconnectErrHandler(func(*nats.Conn, error) {
+			cli.Warn(command, "NATS is away, and events are missed until it is back"+mend)
+		}))
 	if err != nil {
 		return err
 	}

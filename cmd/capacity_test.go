@@ -55,6 +55,13 @@ func TestCapacityAnswersNoOtherQuestionInSilence(t *testing.T) {
 	}
 }
 
+func TestAFilterThatLetsNothingPassDoesNotRunOut(t *testing.T) {
+	fleet := harness.WriteFile(t, "fleet.jsonl", node("a", `, "stats": {"gpu": "T4"}`)+node("b", "")+node("c", ""))
+	capacity := "capacity --vcpus 1 --ram 1G --extra-spec capabilities:gpu=T4 --fleet " + fleet
+	expect(t, capacity, 0, "runs out first, on 1 node", "ComputeCapabilitiesFilter 2 0")
+	expect(t, capacity+" --by zone", 0, "!ComputeCapabilitiesFilter")
+}
+
 func TestCapacitySupposesHostsBoughtAndLost(t *testing.T) {
 	capacity := "capacity --vcpus 1 --ram 1G --fleet " + harness.WriteFile(t, "fleet.jsonl", twoZones)
 	expect(t, capacity+" --add-hosts 2 --like b --by zone", 0, " 52 8 60")

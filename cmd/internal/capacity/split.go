@@ -87,7 +87,7 @@ func (c *counter) split(asked messages.Request) (flavorCount, error) {
 		if count.AtLeast = count.AtLeast || capacity.AtLeast; c.by == byZone {
 			count.Domains[asked.AvailabilityZone] = capacity.Fit
 		}
-		for _, limit := range capacity.Limits {
+		for _, limit := range runningOut(capacity.Limits) {
 			stopped[nameOf(limit)] += limit.Nodes
 		}
 	}

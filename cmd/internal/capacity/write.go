@@ -19,6 +19,15 @@ func sizeOf(asked messages.Request) string {
 
 func nameOf(limit replay.Limit) string { return cmp.Or(limit.Resource, limit.Filter) }
 
+// runningOut leaves out the filters that let no instance pass and count no resource, unless there is nothing else.
+// Such a filter may refuse its nodes however empty they are, as one does that compares a node's stats.
+func runningOut(limits []replay.Limit) []replay.Limit {
+	if rest := slices.DeleteFunc(slices.Clone(limits), func(l replay.Limit) bool { return l.Fit == 0 && l.Resource == "" }); len(rest) > 0 {
+		return rest
+	}
+	return limits
+}
+
 func writeCapacity(out io.Writer, what string, c replay.Capacity, nodes int) error {
 	count := render.Count(c.Fit, "more instance")
 	if c.AtLeast {
@@ -26,7 +35,7 @@ func writeCapacity(out io.Writer, what string, c replay.Capacity, nodes int) err
 	}
 	text := cli.Safe(fmt.Sprintf("There is room for %s (%s), on %d of %s.", count, what, c.Nodes, render.Count(nodes, "node"))) + "\n"
 	if len(c.Limits) > 0 {
-		first := c.Limits[0]
+		first := runningOut(c.Limits)[0]
 		text += cli.Safe(fmt.Sprintf("What runs out first, on %s: %s.", render.Count(first.Nodes, "node"), nameOf(first))) + "\n"
 		t := table.New("STOPPED BY", "RESOURCE", "NODES", "FIT UNTIL THEN")
 		for _, l := range c.Limits {

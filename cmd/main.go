@@ -32,6 +32,7 @@ import (
 	"github.com/novasched/novasched/cmd/internal/router"
 	"github.com/novasched/novasched/cmd/internal/serve"
 	"github.com/novasched/novasched/cmd/internal/settings"
+	"github.com/novasched/novasched/worker/replay"
 )
 
 // Main runs the command line and exits: 0 when done, 1 when the work failed or
@@ -90,7 +91,7 @@ func run(ctx context.Context, args []string, stdout, stderr io.Writer) int {
 	if !started {
 		_, _ = fmt.Fprintf(root.ErrOrStderr(), "Try '%s --help'.\n", command.CommandPath())
 	}
-	if !started || cli.IsUsage(err) {
+	if !started || cli.IsUsage(err) || errors.Is(err, replay.ErrSettings) {
 		return 2
 	}
 	return 1

@@ -89,7 +89,9 @@ func (p *Player) playAttempt(s *step, a *attempt) (answer *Answer, err error) {
 		p.history.forget(a)
 	}
 	if p.history != nil && a.wanted && !p.options.Verify {
-		p.revise(a, answer)
+		if p.revise(a, answer); a.err != nil && p.IsWhatIf() {
+			return nil, p.file.errorAt(a.line, fmt.Errorf("request %s cannot be decided again: %w", a.request.RequestID, a.err))
+		}
 	}
 	outcome := p.apply(s, a.decision)
 	if a.explanation != nil {

@@ -217,4 +217,3 @@ func TestEveryFieldOfAClaimIsRecorded(t *testing.T) {
 		t.Errorf("%s came back as %s", asJSON(want), asJSON(got))
 	}
 }
-

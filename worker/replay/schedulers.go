@@ -16,6 +16,10 @@ import (
 // Each scheduler keeps an index of the fleet, so few are kept.
 const maxSchedulers = 8
 
+// ErrSettings marks a mistake in Options.Settings. Some show only beside the recorded
+// settings, such as the name of an expression that neither defines.
+var ErrSettings = errors.New("the configuration is not valid")
+
 // schedulers has a scheduler for the given settings, or one for each recorded configuration.
 type schedulers struct {
 	fleet *state.HostStateMap
@@ -31,9 +35,11 @@ func (s *schedulers) init(fleet *state.HostStateMap, settings plugin.Settings, a
 	// Configuration 0 stands for the defaults.
 	*s = schedulers{fleet: fleet, settings: settings, texts: map[uint64]string{0: "{}"}, recorded: map[uint64]*scheduler.Scheduler{}}
 	if settings != nil && !amend {
-		s.given, err = scheduler.New(settings, fleet)
+		if s.given, err = scheduler.New(settings, fleet); err != nil {
+			return fmt.Errorf("%w: %w", ErrSettings, err)
+		}
 	}
-	return err
+	return nil
 }
 
 func (s *schedulers) learn(config *state.Config) { s.texts[config.ID] = config.Text }
@@ -80,6 +86,9 @@ func (s *schedulers) of(config uint64) (*scheduler.Scheduler, error) {
 	}
 	if err != nil {
 		delete(s.recorded, config)
+		if s.settings != nil {
+			return nil, fmt.Errorf("%w, once laid over the recorded one: %w", ErrSettings, err)
+		}
 		return nil, fmt.Errorf("the recorded configuration %016x cannot be used (a plug-in of your own needs the program that has it): %w", config, err)
 	}
 	return s.recorded[config], nil

@@ -57,6 +57,8 @@ func TestOnAScenario(t *testing.T) {
 		{"a scenario cannot be verified", "replay --verify " + incident, 1, says("no recorded decisions")},
 		{"publishing needs a deployment", "replay --publish " + incident, 2, says("needs --nats")},
 		{"a speed needs publishing", "replay --speed 2 " + incident, 2, says("need --publish")},
+		{"a what-if that cannot decide fails", "replay --set weigher:typo.multiplier=5 ../../../worker/replay/testdata/format-2.jsonl", 2, says("[weigher:typo] has no expression")},
+		{"an expression that nothing defines is bad configuration", "replay --set enabled_filters=gpu_hosts " + incident, 2, says("gpu_hosts")},
 		{"a folder is no file", "replay .", 1, says("is a folder")},
 		{"a time ago must be one", "record --out x --since yesterday", 2, says("--since must be")},
 		{"explain names the deciding weigher", "explain web-1 --recording " + incident, 0, says("RAMWeigher decided between first and second: it gave compute-1 0.250 more than compute-5")},

@@ -91,6 +91,9 @@ func (w *Worker) Prefix() messages.Prefix { return w.service.Prefix() }
 // Registerer takes further metrics, which Handler then serves under the very names that they have.
 func (w *Worker) Registerer() prometheus.Registerer { return w.metrics.Registerer() }
 
+// Requests counts the requests for hosts that the worker has answered. It serves the novasched command.
+func (w *Worker) Requests() uint64 { return w.metrics.Requests.Load() }
+
 // Handler serves /metrics, /healthz (the worker runs) and /readyz (it is
 // caught up, in the queue group, and can reach the journal).
 func (w *Worker) Handler() http.Handler {

@@ -9,6 +9,7 @@ import (
 )
 
 // console compares placements with and without two open tabs on the worker's own console. The runs take turns.
+// At this rate that console stops following the journal, so what is measured is its subscription and its pages.
 func (b *bench) console() {
 	var closed, open, closedMicros, openMicros []float64
 	for range b.rounds {
@@ -16,7 +17,7 @@ func (b *bench) console() {
 		closed, closedMicros = append(closed, without.Placements.PerSecond), append(closedMicros, without.busiestMicros)
 		open, openMicros = append(open, with.Placements.PerSecond), append(openMicros, with.busiestMicros)
 	}
-	b.row(text("what an open console costs placements over NATS: %d hosts, two tabs", b.natsHosts), 100*(1-median(open)/median(closed)), atMost(10, "%.1f%%"),
+	b.row(text("what an open console costs placements over NATS: %d hosts, two tabs; it stops following at this rate", b.natsHosts), 100*(1-median(open)/median(closed)), atMost(10, "%.1f%%"),
 		text("%.0f against %.0f a second; %.0f against %.0f µs of CPU each", median(open), median(closed), median(openMicros), median(closedMicros)))
 }
 

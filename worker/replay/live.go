@@ -66,13 +66,15 @@ func (p *Player) passTime(now time.Time) {
 	p.apply(&step{seq: p.fleet.Seq() + 1, time: now}, nil)
 }
 
-// Observer is told what a Live finds in the journal, from a little before it began. Set both functions
-// or neither. They run in the Live's goroutine, so they must be quick and must not call the Live.
+// Observer is told what a Live finds in the journal, from a little before it began. Set Began and Happened
+// both, or neither. They run in the Live's goroutine, so they must be quick and must not call the Live.
 type Observer struct {
 	// Began is called whenever a state is restored. What was told before may then be told again, or be void.
 	Began func()
 	// Happened is called with each record's events. The next record reuses their memory.
 	Happened func([]messages.Event)
+	// Pace, unless nil, is called before each record once the fleet is shown. Unlike the others it may wait, and the fleet can be viewed meanwhile.
+	Pace func()
 }
 
 // Live is a read-only copy of the live fleet that keeps following the journal.
@@ -183,6 +185,9 @@ func (l *Live) committed() bool { return l.restored == nil && l.player != nil }
 
 func (l *Live) add(record journal.Record) error {
 	if l.restored == nil {
+		if l.observer.Pace != nil {
+			l.observer.Pace()
+		}
 		l.mu.Lock()
 		defer l.mu.Unlock()
 	}

@@ -15,6 +15,7 @@ import (
 	"github.com/novasched/novasched/cmd/internal/cli"
 	"github.com/novasched/novasched/cmd/internal/fleet"
 	"github.com/novasched/novasched/cmd/internal/progress"
+	"github.com/novasched/novasched/worker"
 	"github.com/novasched/novasched/worker/replay"
 )
 
@@ -24,10 +25,11 @@ const UsualAddress = "127.0.0.1:8642"
 // Connect opens a connection to NATS, which the console closes.
 type Connect func(...nats.Option) (*nats.Conn, error)
 
-// Handler returns the console of a journal, whose Conn it gets from connect when it needs one. The server was asked
+// Handler returns the console of a worker in this process, and gets a connection from connect when it needs one. The server was asked
 // to listen at one address, and is bound to another. If the console must stay off there, the error says why, and so does the handler.
-func (a *Access) Handler(ctx context.Context, journal replay.Journal, connect Connect, asked string, bound net.Addr) (http.Handler, error) {
-	handler, err := a.guard(newConsole(&follower{ctx: ctx, journal: journal, dial: connect}), asked, bound)
+func (a *Access) Handler(ctx context.Context, w *worker.Worker, domain string, connect Connect, asked string, bound net.Addr) (http.Handler, error) {
+	live := &follower{ctx: ctx, journal: replay.Journal{Prefix: w.Prefix(), Domain: domain}, dial: connect, requests: w.Requests}
+	handler, err := a.guard(newConsole(live), asked, bound)
 	if err != nil {
 		handler = http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
 			http.Error(w, "Off: "+err.Error()+".", http.StatusForbidden)

@@ -74,8 +74,9 @@ type page struct {
 	Data        any
 	Content     template.HTML
 	// Live makes the script refresh the page. Trouble says why the fleet is missing or stale, and Problem what is wrong with the request.
-	Live, Loading    bool
-	Trouble, Problem string
+	// Behind says that the follower has stopped for the worker's sake.
+	Live, Loading, Behind bool
+	Trouble, Problem      string
 
 	Style  template.CSS
 	Script template.JS
@@ -144,7 +145,7 @@ func (p *page) fill(ctx context.Context, v view, fleet *replica) int {
 		p.Trouble = err.Error()
 	}
 	var err error
-	p.Live = v.live && fleet.changing
+	p.Live, p.Behind = v.live && fleet.changing, fleet.brake != nil && fleet.brake.applied.Load()
 	switch p.Data, err = v.gather(ctx, fleet, p.Query); {
 	case err == nil:
 		return http.StatusOK

@@ -31,6 +31,7 @@ type replica struct {
 	viewer
 	recent   *recent
 	changing bool
+	brake    *brake // nil for a file
 }
 
 // viewer is what the views need of a replay.Live.
@@ -48,6 +49,8 @@ type follower struct {
 	journal replay.Journal
 	dial    Connect
 	options replay.Options
+	// requests is nil unless the console shares its process with a worker.
+	requests func() uint64
 
 	mu      sync.Mutex
 	current *following
@@ -110,14 +113,14 @@ func (f *follower) follow(spell *following) {
 		return
 	}
 	defer journal.Conn.Close()
-	happened := new(recent)
-	live, err := journal.Watch(spell.ctx, f.options, replay.Observer{Began: happened.clear, Happened: happened.add})
+	happened, b := new(recent), &brake{ctx: spell.ctx, requests: f.requests}
+	live, err := journal.Watch(spell.ctx, f.options, replay.Observer{Began: happened.clear, Happened: happened.add, Pace: b.wait})
 	if err != nil {
 		spell.err = fleet.AdviseOfCells(spell.ctx, journal.Conn, journal.Prefix, err)
 		close(spell.loaded)
 		return
 	}
-	spell.replica = &replica{viewer: live, recent: happened, changing: true}
+	spell.replica = &replica{viewer: live, recent: happened, changing: true, brake: b}
 	close(spell.loaded)
 	<-spell.ctx.Done()
 	live.Close()

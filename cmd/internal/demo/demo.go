@@ -20,10 +20,8 @@ import (
 	"github.com/novasched/novasched/cmd/internal/cli"
 	"github.com/novasched/novasched/cmd/internal/console"
 	"github.com/novasched/novasched/cmd/internal/demo/simulated"
-	"github.com/novasched/novasched/messages"
 	"github.com/novasched/novasched/messages/client"
 	"github.com/novasched/novasched/worker"
-	"github.com/novasched/novasched/worker/replay"
 )
 
 const freePort = "127.0.0.1:0"
@@ -99,7 +97,7 @@ func (d *demo) deploy(ctx context.Context, command *cobra.Command) (err error) {
 	if d.stay {
 		ctx, stop := context.WithCancel(ctx)
 		defer stop()
-		if d.console, err = serveConsole(ctx, server); err != nil {
+		if d.console, err = serveConsole(ctx, server, w); err != nil {
 			return err
 		}
 	}
@@ -107,7 +105,7 @@ func (d *demo) deploy(ctx context.Context, command *cobra.Command) (err error) {
 }
 
 // serveConsole serves until ctx ends, at the usual address if that is free, and returns its URL.
-func serveConsole(ctx context.Context, server *worker.Server) (string, error) {
+func serveConsole(ctx context.Context, server *worker.Server, w *worker.Worker) (string, error) {
 	listener, err := net.Listen("tcp", console.UsualAddress)
 	if err != nil {
 		if listener, err = net.Listen("tcp", freePort); err != nil {
@@ -116,7 +114,7 @@ func serveConsole(ctx context.Context, server *worker.Server) (string, error) {
 	}
 	connect := func(...nats.Option) (*nats.Conn, error) { return nats.Connect(server.URL(), server.ClientOptions()...) }
 	// On loopback the console is never off.
-	handler, _ := new(console.Access).Handler(ctx, replay.Journal{Prefix: messages.DefaultPrefix}, connect, "", listener.Addr())
+	handler, _ := new(console.Access).Handler(ctx, w, "", connect, "", listener.Addr())
 	go console.Serve(ctx, listener, handler) //nolint:errcheck // the rest of the demo works without it
 	return console.URL(listener.Addr()), nil
 }

@@ -12,7 +12,6 @@ import (
 
 	"github.com/novasched/novasched/cmd/internal/cli"
 	"github.com/novasched/novasched/cmd/internal/console"
-	"github.com/novasched/novasched/worker/replay"
 )
 
 func checkHTTPAddress(address string) error {
@@ -59,11 +58,11 @@ func (r *Running) serveHTTP(ctx context.Context, address string) (*http.Server, 
 
 // consoleAt returns the console's handler. It follows the journal on a connection of its own, and only while it is open.
 func (r *Running) consoleAt(ctx context.Context, asked string, bound net.Addr) http.Handler {
-	journal := replay.Journal{Prefix: r.Worker.Prefix()}
-	if domain := r.Settings["novasched.jetstream_domain"]; len(domain) > 0 {
-		journal.Domain = domain[len(domain)-1]
+	var domain string
+	if values := r.Settings["novasched.jetstream_domain"]; len(values) > 0 {
+		domain = values[len(values)-1]
 	}
-	handler, err := r.console.Handler(ctx, journal, r.Connect, asked, bound)
+	handler, err := r.console.Handler(ctx, r.Worker, domain, r.Connect, asked, bound)
 	if err != nil {
 		r.Log.Info("the console is off", "cause", err)
 	} else {

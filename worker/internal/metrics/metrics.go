@@ -3,6 +3,7 @@ package metrics
 
 import (
 	"net/http"
+	"sync/atomic"
 	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
@@ -21,6 +22,9 @@ type Metrics struct {
 	DroppedReports, DroppedHeartbeats             prometheus.Counter
 	Forwarded, PublishedEvents, LostEvents        prometheus.Counter
 	OverLimit                                     *prometheus.CounterVec
+
+	// Requests counts the replies to select_destinations, for the process itself to read.
+	Requests atomic.Uint64
 
 	registry  *prometheus.Registry
 	decisions *prometheus.CounterVec
@@ -116,6 +120,9 @@ var outcomes = map[messages.Code]string{
 // Answered counts a reply, whose error may be nil.
 func (m *Metrics) Answered(method messages.Method, dryRun bool, err *messages.Error, took time.Duration) {
 	m.latency[method].Observe(took.Seconds())
+	if method == messages.MethodSelectDestinations {
+		m.Requests.Add(1)
+	}
 	switch {
 	case method != messages.MethodSelectDestinations:
 	case dryRun && (err == nil || err.Code == messages.NoValidHost):

@@ -1,16 +1,19 @@
 GO ?= go
-# TESTFLAGS=-race needs a C compiler.
 TESTFLAGS ?=
 LINT_VERSION := v2.12.2
 GOLANGCI_LINT ?= $(CURDIR)/.cache/golangci-lint-$(LINT_VERSION)/golangci-lint
 
-.PHONY: build test test-openstack lint lint-scripts apidiff cluster simulate faults bench dist clean
+.PHONY: build test test-race test-openstack lint lint-scripts apidiff cluster simulate faults bench dist clean
 
 build: ## bin/novasched
 	$(GO) build -o bin/novasched ./cmd/novasched
 
 test: ## every test; real NATS servers on loopback
 	$(GO) test -timeout 20m $(TESTFLAGS) ./...
+
+test-race: ## the packages that run goroutines of their own, under the race detector; needs a C compiler
+	$(GO) test -race -timeout 20m $(TESTFLAGS) ./cmd ./cmd/internal/console ./cmd/internal/openstack ./cmd/internal/reporter \
+		./messages/client ./worker ./worker/internal/journal ./test/e2e
 
 test-openstack: ## installs and starts an OpenStack lab on Debian 12; NOVA=false leaves out the scenarios of nova-scheduler
 	$(GO) test -tags openstack -count=1 -timeout 30m $(TESTFLAGS) ./test/openstack -nova=$(or $(NOVA),true)

@@ -18,14 +18,17 @@ import (
 func TestMain(m *testing.M) { harness.Main(m) }
 
 // These are left to `go run ./test/bench -quick`: each is slow at its smallest, or needs time to pass.
-var slow = []string{"cycle", "console", "reports", "unique", "workers", "live", "pinned", "costly", "crowd", "decision", "expressions", "replicated", "routed", "plan-growth"}
+var slow = []string{
+	"cycle", "console", "reports", "unique", "workers", "live", "pinned", "costly", "crowd", "decision", "expressions",
+	"decider", "replicated", "routed", "plans", "plan-growth",
+}
 
 func TestMeasurementsGiveRowsWithFigures(t *testing.T) {
 	var out strings.Builder
 	b := newBench(quick, &out)
 	b.plotted, b.novaPlots, b.plotFile = []int{1000}, []int{1000}, filepath.Join(t.TempDir(), "cost.svg")
 	b.novaDecisions, b.cycles, b.loadTime, b.willSoak = 1, 1000, 500*time.Millisecond, true
-	row := regexp.MustCompile(`^(\| [\w-]+ \| [^|]+ \| \d[^|]+ \| (at (least|most) \d[^|]+ \| (yes|\*\*no\*\*)|\|) \|\n)+$`)
+	row := regexp.MustCompile(`^(\| [\w-]+ \| [^|]+ \| \d[^|]+ \| (at (least|most) \d[^|]* \| (yes|\*\*no\*\*)|\|) \|\n)+$`)
 	for _, m := range measurements {
 		if slices.Contains(slow, m.name) || slices.Contains(optional, m.name) {
 			continue

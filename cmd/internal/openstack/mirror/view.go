@@ -68,6 +68,11 @@ func join(cloud *database.Cloud, supplies map[string]*supply, downTime time.Dura
 				node.Tree = s.tree
 			}
 			report.Instances, report.Traits = instances[name], withStatus(report.Traits, service, cell)
+			// A host goes on counting an instance that has left until its next audit. The list is
+			// complete, and a plan would take a greater count for instances that it cannot move.
+			if listed := int64(len(report.Instances)); report.NumInstances != nil && *report.NumInstances > listed {
+				report.NumInstances = &listed
+			}
 			fleet.Reports = append(fleet.Reports, report)
 			if _, met := view.up[name.Host]; !met {
 				view.up[name.Host] = cell.Away == nil && service.Silence <= downTime

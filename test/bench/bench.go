@@ -102,18 +102,18 @@ func text(format string, args ...any) string {
 	return message.NewPrinter(language.English).Sprintf(format, args...)
 }
 
-// target is a bound on a figure. Its format shows both.
-type target struct {
+// limit is a bound that a figure is expected to keep. Its format shows both.
+type limit struct {
 	format string
 	bound  float64
 	least  bool
 }
 
-func atLeast(bound float64, format string) target { return target{format, bound, true} }
-func atMost(bound float64, format string) target  { return target{format, bound, false} }
+func atLeast(bound float64, format string) limit { return limit{format, bound, true} }
+func atMost(bound float64, format string) limit  { return limit{format, bound, false} }
 
 // row prints a figure, and in brackets what it was made from.
-func (b *bench) row(what string, figure float64, t target, from string) {
+func (b *bench) row(what string, figure float64, t limit, from string) {
 	relation, met := "at most ", figure <= t.bound
 	if t.least {
 		relation, met = "at least ", figure >= t.bound
@@ -125,7 +125,7 @@ func (b *bench) row(what string, figure float64, t target, from string) {
 	fmt.Fprintf(b.out, "| %s | %s | %s (%s) | %s | %s |\n", b.name, what, text(t.format, figure), from, relation+text(t.format, t.bound), verdict)
 }
 
-// figure prints one that has no target.
+// figure prints one that has no bound.
 func (b *bench) figure(what, figure, from string) {
 	fmt.Fprintf(b.out, "| %s | %s | %s (%s) | | |\n", b.name, what, figure, from)
 }

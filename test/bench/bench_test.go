@@ -81,7 +81,7 @@ func checkPlot(t *testing.T, file string) {
 	}
 }
 
-func TestARowSaysWhetherItsTargetIsMet(t *testing.T) {
+func TestARowSaysWhetherItsBoundHolds(t *testing.T) {
 	var out strings.Builder
 	b := newBench(quick, &out)
 	b.name = "n"

@@ -77,7 +77,7 @@ func (b *bench) unique() {
 		workload := base + "-unique"
 		b.cycleAgainstNova("Cycle", workload, 3000)
 		b.row(text("peak memory of %s after %d flavors", workload, b.cycles), b.scheduler("Cycle", workload, b.hosts).peakMB,
-			atMost(memoryTargetMB, "%.0f MB"), text("%.0f MB with 15 flavors", b.scheduler("Cycle", base, b.hosts).peakMB))
+			atMost(mostMemoryMB, "%.0f MB"), text("%.0f MB with 15 flavors", b.scheduler("Cycle", base, b.hosts).peakMB))
 	}
 }
 

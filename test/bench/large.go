@@ -9,8 +9,8 @@ import (
 	"github.com/novasched/novasched/test/harness"
 )
 
-// memoryTargetMB is 1 GB, in the units of 2^20 bytes that samples have.
-const memoryTargetMB = 1024
+// mostMemoryMB is 1 GB, in the units of 2^20 bytes that samples have.
+const mostMemoryMB = 1024
 
 // largeRun is the life of one process, worker and server, that holds the largest fleet.
 type largeRun struct {
@@ -74,10 +74,10 @@ func (b *bench) census(worker *harness.Process) (hosts int, instances int64) {
 }
 
 func (b *bench) memory() {
-	run, limit := b.large(), atMost(memoryTargetMB, "%.0f MB")
+	run, most := b.large(), atMost(mostMemoryMB, "%.0f MB")
 	b.row(text("resident with %d hosts and %d instances, server included", b.largeHosts, b.instances),
-		run.before.medianMB(run.placements.at(0), run.placements.at(1)), limit, text("median over %d decisions", run.placements.Succeeded))
-	b.row("its peak", max(run.before.peakMB(), run.after.peakMB()), limit,
+		run.before.medianMB(run.placements.at(0), run.placements.at(1)), most, text("median over %d decisions", run.placements.Succeeded))
+	b.row("its peak", max(run.before.peakMB(), run.after.peakMB()), most,
 		text("%.0f MB under load, %.0f MB in the restart", run.before.peakMB(), run.after.peakMB()))
 	b.row("serving again after kill -9", run.afterKill.Seconds(), atMost(5, "%.2f s"), "from the start to the first placement")
 	b.row("serving again after SIGTERM", run.afterStop.Seconds(), atMost(5, "%.2f s"), "the same")

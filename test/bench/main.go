@@ -1,8 +1,8 @@
 // Command bench measures every figure of docs/performance.md, and prints each
-// beside its target as a Markdown table. It needs Linux and Debian's python3-nova.
+// beside its bound as a Markdown table. It needs Linux and Debian's python3-nova.
 // Stores go under $TMPDIR, which must be on a real disk for fsync to mean anything.
 //
-// It exits 1 if something could not be measured. A missed target is only shown.
+// It exits 1 if something could not be measured. A figure beyond its bound is only shown, since times vary.
 package main
 
 import (
@@ -72,7 +72,7 @@ func run() int {
 	}
 	usual := slices.DeleteFunc(slices.Clone(names), func(name string) bool { return slices.Contains(optional, name) })
 	only := flag.String("only", strings.Join(usual, ","), "the `names` of what to measure; there are also "+strings.Join(optional, ", "))
-	small := flag.Bool("quick", false, "use small sizes, to see that everything runs; the targets are not meant for them")
+	small := flag.Bool("quick", false, "use small sizes, to see that everything runs; the bounds are not meant for them")
 	plotFile := flag.String("plot", "", "write the plot to this `file` (default docs/images/cost.svg, but not with -quick)")
 	flag.Parse()
 	chosen := strings.Split(*only, ",")
@@ -102,7 +102,7 @@ func run() int {
 // measure goes on after a failure, so that one does not cost the other figures.
 func (b *bench) measure(t testing.TB, chosen []string) {
 	harness.Binary(t)
-	fmt.Fprintf(b.out, "%s\n\n| Name | What | Measured | Target | Met |\n|---|---|---|---|---|\n", machine())
+	fmt.Fprintf(b.out, "%s\n\n| Name | What | Measured | Bound | Holds |\n|---|---|---|---|---|\n", machine())
 	began := time.Now()
 	for _, m := range measurements {
 		if !slices.Contains(chosen, m.name) {

@@ -30,7 +30,7 @@ func median(figures []float64) float64 {
 }
 
 // againstRelease prints a ratio. bound is atLeast or atMost, and format shows either figure with its unit.
-func (b *bench) againstRelease(what string, p pair, bound func(float64, string) target, ratio float64, format string) {
+func (b *bench) againstRelease(what string, p pair, bound func(float64, string) limit, ratio float64, format string) {
 	b.row(what, p.current/p.release, bound(ratio, "%.2f × the release's"), text(format+" against "+format, p.current, p.release))
 }
 

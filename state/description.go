@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"encoding/binary"
 	"strings"
-	"unique"
 
 	"github.com/novasched/novasched/messages"
 	"github.com/novasched/novasched/state/hardware"
@@ -24,14 +23,7 @@ const (
 // Its group has no uuid, since the instance keeps that. So the members of
 // different groups with one policy share a description too.
 type description struct {
-	handle unique.Handle[string]
-}
-
-func internDescription(encoded string) description {
-	if encoded == "" {
-		return description{}
-	}
-	return description{unique.Make(encoded)}
+	shared *sharedEncoding
 }
 
 func (d description) known() bool { return d != description{} }
@@ -40,7 +32,7 @@ func (d description) encoded() string {
 	if !d.known() {
 		return ""
 	}
-	return d.handle.Value()
+	return d.shared.text
 }
 
 // decode returns memory of the caller's own, or nil for the zero description.
@@ -78,27 +70,7 @@ func (m *HostStateMap) intern(d *messages.InstanceDescription, sizeOnly bool) de
 	}
 	c.bool(&sizeOnly)
 	m.scratch = c.buf
-	return m.recent.intern(c.buf)
-}
-
-// recentDescriptions finds the descriptions that were interned lately. It only saves time:
-// asking unique takes several times as long, and far longer for one that has been collected since.
-type recentDescriptions struct {
-	byEncoding map[string]description
-	bytes      int
-}
-
-func (r *recentDescriptions) intern(encoded []byte) description {
-	const mostBytes = 4 << 20
-	d, found := r.byEncoding[string(encoded)]
-	if !found {
-		if r.byEncoding == nil || r.bytes > mostBytes {
-			r.byEncoding, r.bytes = map[string]description{}, 0
-		}
-		d = description{unique.Make(string(encoded))}
-		r.byEncoding[d.encoded()], r.bytes = d, r.bytes+len(encoded)+32
-	}
-	return d
+	return m.descriptions.intern(c.buf)
 }
 
 // newDescription keeps of a group's members only those that the map does not

@@ -72,6 +72,7 @@ func (m *HostStateMap) Apply(r *Record) (outcomes []Outcome, expired int) {
 	m.forgetEndedRequests()
 	m.forgetChanges()
 	m.sweep()
+	m.trimDescriptions()
 
 	void := !m.admit(&r.Batch)
 	m.outcomes = m.outcomes[:0]

@@ -40,6 +40,12 @@ func (s *script) batch(b Batch) (outcome Outcome) {
 	if outcomes, _ := s.Apply(&Record{Seq: s.Seq() + 1, Time: s.now, Batch: b}); len(outcomes) > 0 {
 		outcome = outcomes[0]
 	}
+	if len(s.descriptions.byText) > 0 {
+		s.forgetDescriptions()
+		if held, _ := s.Snapshot().numberDescriptions(); len(held) != len(s.descriptions.byText) {
+			s.Fatalf("the instances have %d descriptions, and the table keeps %d", len(held), len(s.descriptions.byText))
+		}
+	}
 	if s.restoring {
 		var saved bytes.Buffer
 		err := s.Snapshot().Encode(&saved)

@@ -51,13 +51,13 @@ type HostStateMap struct {
 	hostsWithNodes, reportBytes, aggregateBytes int64
 	refusals                                    map[string]int64
 
-	undo       []undoStep
-	credit     *credit
-	watchers   []*Watcher
-	onClaimEnd func(ClaimEnd)
-	outcomes   []Outcome
-	scratch    []byte
-	recent     recentDescriptions
+	undo         []undoStep
+	credit       *credit
+	watchers     []*Watcher
+	onClaimEnd   func(ClaimEnd)
+	outcomes     []Outcome
+	scratch      []byte
+	descriptions descriptionTable
 }
 
 // New returns the state of an empty journal. It is in format 1 until it folds a batch of a later format.

@@ -95,7 +95,7 @@ func (m *HostStateMap) restoreRequests(r *frameReader, h snapshotHeader) {
 	readFrames(r, h.changes, (*codec).madeChange, func(change *madeChange) bool { m.rememberChange(*change); return true })
 	descriptions := []description{{}}
 	readFrames(r, h.descriptions, (*codec).str, func(encoded *string) bool {
-		descriptions = append(descriptions, internDescription(*encoded))
+		descriptions = append(descriptions, m.descriptions.intern([]byte(*encoded)))
 		return true
 	})
 	var last *request

@@ -8,28 +8,28 @@ import (
 	"time"
 )
 
-// How far a small heap grows between collections. A worker that starts keeps
-// nearly all that it allocates, so collecting would only delay it.
-const (
-	servingHeadroom  = 96 << 20
-	startingHeadroom = 320 << 20
+// growth is how far the heap grows between collections: by bytes, or by a percentage of what is live if that is more.
+type growth struct{ bytes, percent uint64 }
+
+var (
+	// Go's default, a doubling, would collect a small fleet's heap many times a second, and make a large one need twice its size.
+	servingGrowth = growth{bytes: 96 << 20, percent: 25}
+	// A worker that starts keeps nearly all that it allocates, so collecting would only delay it.
+	startingGrowth = growth{bytes: 320 << 20, percent: 200}
 )
 
-// paceHeap lets the heap grow by a fixed amount between collections while it is
-// small, and by a quarter once it is large. Go's default, a doubling, would
-// collect a small fleet's heap many times a second, and make a large one need
-// twice its size. GOGC in the environment overrides this.
+// paceHeap sets the collector's pace until ctx ends. GOGC in the environment overrides this.
 func paceHeap(ctx context.Context, ready <-chan struct{}) {
 	if os.Getenv("GOGC") != "" {
 		return
 	}
-	const leastPercent, leastLive = 25, 4 << 20
+	const leastLive = 4 << 20
 	ticker := time.NewTicker(50 * time.Millisecond)
 	defer ticker.Stop()
 	live := []metrics.Sample{{Name: "/gc/heap/live:bytes"}}
-	for headroom, set := uint64(startingHeadroom), uint64(0); ; {
+	for allowed, set := startingGrowth, uint64(0); ; {
 		metrics.Read(live)
-		if percent := max(leastPercent, 100*headroom/max(leastLive, live[0].Value.Uint64())); percent != set {
+		if percent := max(allowed.percent, 100*allowed.bytes/max(leastLive, live[0].Value.Uint64())); percent != set {
 			set = percent
 			debug.SetGCPercent(int(percent))
 		}
@@ -37,7 +37,7 @@ func paceHeap(ctx context.Context, ready <-chan struct{}) {
 		case <-ctx.Done():
 			return
 		case <-ready:
-			ready, headroom = nil, servingHeadroom
+			ready, allowed = nil, servingGrowth
 		case <-ticker.C:
 		}
 	}

@@ -58,6 +58,8 @@ type HostStateMap struct {
 	outcomes     []Outcome
 	scratch      []byte
 	descriptions descriptionTable
+	// lastExtras is how many instances had extras in the last snapshot, so that the next seldom grows its list.
+	lastExtras int
 }
 
 // New returns the state of an empty journal. It is in format 1 until it folds a batch of a later format.

@@ -29,6 +29,7 @@ type Snapshot struct {
 	nodes      []nodeEntry
 	ended      []endedRequest
 	instances  []instanceEntry
+	extras     []instanceExtras
 	changes    []madeChange
 }
 
@@ -55,19 +56,25 @@ type nodeEntry struct {
 	reportedAt, updatedAt int64
 }
 
-// instanceEntry is an instance of which more is known than reports say.
+// instanceEntry is an instance of which more is known than reports say. There may be millions, and they are sorted, so it is kept small.
+//
+// The fold goes on changing instances, groups and claims. So the goroutine that encodes
+// reads only the instance's id, the group's uuid, and the claim's fields but heapIndex.
 type instanceEntry struct {
-	// The fold goes on changing what these three point to. So the goroutine that
-	// encodes reads only the instance's id, the group's uuid, and the claim's fields but heapIndex.
-	instance *instance
-	group    *group
-	claim    *claim
-
+	instance    *instance
 	receipt     receipt
 	digest      uint64 // the receipt's, for sorting
-	name        string
 	description description
-	facts       *facts // a copy, or nil if the instance has none
+	// extras is an index into the snapshot's. It is 0 for an instance that has none.
+	extras int
+}
+
+// instanceExtras is what only some instances have.
+type instanceExtras struct {
+	name  string
+	group *group
+	claim *claim
+	facts *facts // a copy, or nil if the instance has none
 }
 
 // Snapshot captures the folded state.
@@ -82,6 +89,7 @@ func (m *HostStateMap) Snapshot() *Snapshot {
 		nodes:      make([]nodeEntry, 0, m.nodeCount),
 		ended:      slices.Clone(m.ended),
 		instances:  make([]instanceEntry, 0, m.instancesToStore()),
+		extras:     make([]instanceExtras, 1, 1+m.lastExtras+m.lastExtras/16),
 	}
 	for _, c := range m.configsByUse() {
 		s.configs = append(s.configs, *c)
@@ -93,18 +101,22 @@ func (m *HostStateMap) Snapshot() *Snapshot {
 		}
 	}
 	for inst := range m.instances.all {
-		e := instanceEntry{group: inst.group, claim: inst.claim, name: inst.name, description: inst.description}
+		e, extras := instanceEntry{description: inst.description}, instanceExtras{name: inst.name, group: inst.group, claim: inst.claim}
 		if inst.request != nil {
 			e.receipt = inst.request.receipt
 		}
 		if f := inst.facts(); f != (facts{}) {
-			e.facts = new(f)
+			extras.facts = new(f)
+		}
+		if extras != (instanceExtras{}) {
+			e.extras, s.extras = len(s.extras), append(s.extras, extras)
 		}
 		if e != (instanceEntry{}) {
 			e.instance = inst
 			s.instances = append(s.instances, e)
 		}
 	}
+	m.lastExtras = len(s.extras)
 	s.header = snapshotHeader{
 		seq: m.seq, serial: m.serial, stamp: m.stamp, clock: m.clock, sweptAt: m.sweptAt,
 		configs: int64(len(s.configs)), writers: int64(len(s.writers)), aggregates: int64(len(s.aggregates)),
@@ -149,7 +161,7 @@ func (s *Snapshot) Encode(out io.Writer) error {
 	var last receipt
 	var stored storedInstance
 	writeFrames(&w, s.instances, func(c *codec, e *instanceEntry) {
-		stored = e.stored(numbers)
+		stored = e.stored(&s.extras[e.extras], numbers)
 		if stored.sameRequest = e.receipt == last; stored.sameRequest {
 			stored.receipt = ""
 		}
@@ -173,30 +185,30 @@ func (s *Snapshot) numberDescriptions() (encoded []string, numbers map[descripti
 		}
 	}
 	for i := range s.instances {
-		e := &s.instances[i]
-		number(e.description)
-		if e.claim != nil {
-			number(e.claim.description)
+		number(s.instances[i].description)
+		extras := &s.extras[s.instances[i].extras]
+		if extras.claim != nil {
+			number(extras.claim.description)
 		}
-		if e.facts != nil {
-			number(e.facts.arrival.before)
+		if extras.facts != nil {
+			number(extras.facts.arrival.before)
 		}
 	}
 	return encoded, numbers
 }
 
-func (e *instanceEntry) stored(numbers map[description]uint64) storedInstance {
-	s := storedInstance{id: e.instance.id, name: e.name, receipt: e.receipt, description: numbers[e.description]}
-	if e.group != nil {
-		s.group = e.group.uuid
+func (e *instanceEntry) stored(extras *instanceExtras, numbers map[description]uint64) storedInstance {
+	s := storedInstance{id: e.instance.id, name: extras.name, receipt: e.receipt, description: numbers[e.description]}
+	if extras.group != nil {
+		s.group = extras.group.uuid
 	}
-	if c := e.claim; c != nil {
+	if c := extras.claim; c != nil {
 		s.claim = &storedClaim{
 			node: c.node.name, demand: c.demand, allocation: c.allocation, inPlace: c.inPlace, expiresAt: c.expiresAt, serial: c.serial,
 			resize: c.resize, description: numbers[c.description], groupBefore: c.groupBefore,
 		}
 	}
-	if f := e.facts; f != nil {
+	if f := extras.facts; f != nil {
 		s.facts = &storedFacts{
 			immovable: f.immovable, holding: f.holding,
 			arrivedOn: f.arrival.to, arrivedAt: f.arrival.at, before: numbers[f.arrival.before], groupBefore: f.arrival.groupBefore,

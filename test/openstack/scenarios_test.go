@@ -104,11 +104,13 @@ func namedHosts(c cloud) {
 	c.refused(1, JSON{"host": "node-002"}, "ComputeFilter left none")
 }
 
+// resize disables hosts to say where each step goes. Weights would not do, since they may still count the last scenario's servers.
 func resize(c cloud) {
 	s := c.create(JSON{"host": "node-001"})
+	c.disable(s.Host)
 	grown := c.act(s, "resize", JSON{"flavorRef": "medium"})
 	if c.expectPlaced(grown, "VERIFY_RESIZE"); grown.Host == s.Host {
-		c.Fatal("an emptier host should have been chosen")
+		c.Fatal("the server stayed on a disabled host")
 	}
 	c.confirm(grown)
 	c.disable(slices.DeleteFunc(slices.Clone(east), func(host string) bool { return host == grown.Host })...)

@@ -98,6 +98,8 @@ func (m *HostStateMap) restoreRequests(r *frameReader, h snapshotHeader) {
 		descriptions = append(descriptions, m.descriptions.intern([]byte(*encoded)))
 		return true
 	})
+	// A snapshot holds no unused description, so the first record need not look for any.
+	m.descriptions.keptBytes = m.descriptions.bytes
 	var last *request
 	var ids, requestIDs []string
 	prepare := func(run []storedInstance) {

@@ -10,7 +10,7 @@ import (
 
 	"github.com/nats-io/nats.go"
 
-	"github.com/novasched/novasched/cmd/internal/remote"
+	"github.com/novasched/novasched/cmd/internal/flags"
 	"github.com/novasched/novasched/messages"
 	"github.com/novasched/novasched/messages/client"
 	"github.com/novasched/novasched/test/harness"
@@ -142,11 +142,11 @@ func TestMergedPagesHoldEachRowOnceAndInOrder(t *testing.T) {
 		want = append(want, host)
 	}
 	for _, limit := range []int64{1, 2, 5, 100} {
-		hosts, err := remote.Collect(r.Hosts(t.Context(), messages.Query{Limit: limit}))
+		hosts, err := flags.Collect(r.Hosts(t.Context(), messages.Query{Limit: limit}))
 		check(t, err)
-		instances, err := remote.Collect(r.Instances(t.Context(), messages.InstancesQuery{Limit: limit}))
+		instances, err := flags.Collect(r.Instances(t.Context(), messages.InstancesQuery{Limit: limit}))
 		check(t, err)
-		aggregates, err := remote.Collect(r.Aggregates(t.Context(), messages.AggregatesQuery{Limit: limit}))
+		aggregates, err := flags.Collect(r.Aggregates(t.Context(), messages.AggregatesQuery{Limit: limit}))
 		if err != nil || len(aggregates) != 2 ||
 			!slices.EqualFunc(hosts, want, func(row messages.HostRow, host string) bool { return row.Host == host }) ||
 			!slices.EqualFunc(instances, want[4:], func(row messages.InstanceRow, id string) bool { return row.InstanceUUID == id }) {

@@ -16,23 +16,17 @@ import (
 
 	"github.com/novasched/novasched/cmd/internal/agent"
 	"github.com/novasched/novasched/cmd/internal/bench"
-	"github.com/novasched/novasched/cmd/internal/capacity"
-	"github.com/novasched/novasched/cmd/internal/claims"
-	"github.com/novasched/novasched/cmd/internal/cli"
+	"github.com/novasched/novasched/cmd/internal/commands"
 	"github.com/novasched/novasched/cmd/internal/console"
 	"github.com/novasched/novasched/cmd/internal/demo"
-	"github.com/novasched/novasched/cmd/internal/events"
-	"github.com/novasched/novasched/cmd/internal/hosts"
-	"github.com/novasched/novasched/cmd/internal/instances"
 	"github.com/novasched/novasched/cmd/internal/inventory"
-	"github.com/novasched/novasched/cmd/internal/journal"
 	"github.com/novasched/novasched/cmd/internal/openstack"
-	"github.com/novasched/novasched/cmd/internal/plan"
-	"github.com/novasched/novasched/cmd/internal/recording"
 	"github.com/novasched/novasched/cmd/internal/router"
 	"github.com/novasched/novasched/cmd/internal/serve"
-	"github.com/novasched/novasched/cmd/internal/settings"
+	"github.com/novasched/novasched/cmd/internal/terminal"
+	"github.com/novasched/novasched/worker/config"
 	"github.com/novasched/novasched/worker/replay"
+	"github.com/novasched/novasched/worker/view"
 )
 
 // Main runs the command line and exits: 0 when done, 1 when the work failed or
@@ -56,21 +50,13 @@ func run(ctx context.Context, args []string, stdout, stderr io.Writer) int {
 	root.AddCommand(slices.Concat(
 		serve.Commands(),
 		agent.Commands(),
+		commands.All(),
 		bench.Commands(),
-		capacity.Commands(),
-		claims.Commands(),
 		console.Commands(),
 		demo.Commands(),
-		events.Commands(),
-		hosts.Commands(),
-		instances.Commands(),
 		inventory.Commands(),
-		journal.Commands(),
 		openstack.Commands(),
-		plan.Commands(),
-		recording.Commands(),
 		router.Commands(),
-		settings.Commands(),
 	)...)
 	if slices.Equal(args, []string{"--version"}) {
 		args = []string{"version"}
@@ -85,13 +71,13 @@ func run(ctx context.Context, args []string, stdout, stderr io.Writer) int {
 	if err == nil {
 		return 0
 	}
-	if !errors.Is(err, cli.ErrReported) {
-		_, _ = fmt.Fprintln(root.ErrOrStderr(), "novasched:", cli.SafeLines(err.Error()))
+	if !errors.Is(err, terminal.ErrReported) {
+		_, _ = fmt.Fprintln(root.ErrOrStderr(), "novasched:", view.SafeLines(err.Error()))
 	}
 	if !started {
 		_, _ = fmt.Fprintf(root.ErrOrStderr(), "Try '%s --help'.\n", command.CommandPath())
 	}
-	if !started || cli.IsUsage(err) || errors.Is(err, replay.ErrSettings) {
+	if !started || config.IsMistake(err) || errors.Is(err, replay.ErrSettings) {
 		return 2
 	}
 	return 1

@@ -20,7 +20,7 @@ var layers = [][]string{
 	{"messages"},
 	{"state"},
 	{"filters", "weighers"},
-	{"worker/internal/scheduler", "worker/internal/planner", "worker/internal/spec", "worker/internal/guest", "worker/internal/options", "worker/internal/expression"},
+	{"worker/internal/scheduler", "worker/planner", "worker/internal/spec", "worker/internal/guest", "worker/internal/options", "worker/internal/expression"},
 	{"worker/internal/core", "worker/internal/events"},
 	{"worker/config", "worker/workload", "worker/internal/journal"},
 	{"worker/replay"},

@@ -1,6 +1,6 @@
 package replay
 
-import "github.com/novasched/novasched/worker/internal/planner"
+import "github.com/novasched/novasched/worker/planner"
 
 // The planner's types. They serve only the commands and the console; programs read the JSON of novasched plan.
 type (

@@ -12,11 +12,12 @@ import (
 	"github.com/lmittmann/tint"
 	"github.com/nats-io/nats.go"
 
-	"github.com/novasched/novasched/cmd/internal/cli"
-	"github.com/novasched/novasched/cmd/internal/libvirt"
-	"github.com/novasched/novasched/cmd/internal/reporter"
+	"github.com/novasched/novasched/cmd/internal/terminal"
 	"github.com/novasched/novasched/messages"
 	"github.com/novasched/novasched/messages/client"
+	"github.com/novasched/novasched/worker/agent/libvirt"
+	"github.com/novasched/novasched/worker/publisher"
+	"github.com/novasched/novasched/worker/view"
 )
 
 // pollInterval is how often the usage file is read. Reading it, unlike watching
@@ -28,7 +29,7 @@ type agent struct {
 	source              source
 	log                 *slog.Logger
 	interval, heartbeat time.Duration
-	reporter            *reporter.Reporter
+	reporter            *publisher.Reporter
 
 	// machine is the last good reading. It is nil while libvirtd is away.
 	machine *messages.NodeReport
@@ -39,7 +40,7 @@ type agent struct {
 }
 
 func newLogger(out io.Writer) *slog.Logger {
-	plain := !cli.IsTerminal(out) || os.Getenv("NO_COLOR") != ""
+	plain := !terminal.IsTerminal(out) || os.Getenv("NO_COLOR") != ""
 	return slog.New(tint.NewTextHandler(out, &tint.Options{TimeFormat: time.DateTime, NoColor: plain}))
 }
 
@@ -68,9 +69,9 @@ func connectionOptions(log *slog.Logger, reconnected chan<- struct{}) []nats.Opt
 	}
 }
 
-func (a *agent) newReporter(scheduler *client.Client) *reporter.Reporter {
+func (a *agent) newReporter(scheduler *client.Client) *publisher.Reporter {
 	var sending trouble
-	return reporter.New(scheduler, reporter.Options{
+	return publisher.New(scheduler, publisher.Options{
 		ReportEvery: a.interval, HeartbeatEvery: a.heartbeat,
 		Stored: func(report *messages.NodeReport, changed bool) {
 			if changed {
@@ -181,7 +182,7 @@ func (a *agent) report() {
 	}
 	report, err := a.source.merge(a.machine, a.usage)
 	if err != nil {
-		a.log.Warn("the node's report is not valid; sending no heartbeats until it is", "cause", cli.Safe(err.Error()))
+		a.log.Warn("the node's report is not valid; sending no heartbeats until it is", "cause", view.Safe(err.Error()))
 		a.reporter.Forget(a.source.host, "")
 		return
 	}
@@ -199,6 +200,6 @@ func (t *trouble) note(log *slog.Logger, err error, warning, relief string) {
 		log.Info(relief)
 	case err != nil && t.cause != err.Error():
 		t.cause = err.Error()
-		log.Warn(warning, "cause", cli.Safe(t.cause))
+		log.Warn(warning, "cause", view.Safe(t.cause))
 	}
 }

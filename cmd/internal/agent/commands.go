@@ -12,15 +12,15 @@ import (
 	"github.com/nats-io/nats.go"
 	"github.com/spf13/cobra"
 
-	"github.com/novasched/novasched/cmd/internal/cli"
-	"github.com/novasched/novasched/cmd/internal/connect"
-	"github.com/novasched/novasched/cmd/internal/libvirt"
+	"github.com/novasched/novasched/cmd/internal/flags"
+	"github.com/novasched/novasched/cmd/internal/terminal"
 	"github.com/novasched/novasched/messages"
 	"github.com/novasched/novasched/messages/client"
+	"github.com/novasched/novasched/worker/agent/libvirt"
 )
 
 type agentCommand struct {
-	nats                connect.Flags
+	nats                flags.Connection
 	source              source
 	libvirt             libvirtFlags
 	interval, heartbeat time.Duration
@@ -112,20 +112,20 @@ func (c *agentCommand) checkFlags(command *cobra.Command) (err error) {
 	}
 	if c.source.host == "" {
 		if c.source.host, err = os.Hostname(); err != nil {
-			return cli.Usagef("this machine has no name (%w); give one with --host", err)
+			return terminal.Usagef("this machine has no name (%w); give one with --host", err)
 		}
 	}
 	if err := messages.CheckHost(c.source.host); err != nil {
-		return cli.Usagef("--host %w", err)
+		return terminal.Usagef("--host %w", err)
 	}
 	if len(c.source.node) > messages.MaxNameBytes {
-		return cli.Usagef("--node must be at most %d bytes long", messages.MaxNameBytes)
+		return terminal.Usagef("--node must be at most %d bytes long", messages.MaxNameBytes)
 	}
 	if min(c.interval, c.heartbeat) < pollInterval {
-		return cli.Usagef("--interval and --heartbeat must be at least %v", pollInterval)
+		return terminal.Usagef("--interval and --heartbeat must be at least %v", pollInterval)
 	}
 	if _, err := os.Stat(c.source.diskPath); err != nil {
-		return cli.Usagef("--disk: %w", err)
+		return terminal.Usagef("--disk: %w", err)
 	}
 	return nil
 }

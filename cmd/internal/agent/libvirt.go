@@ -6,9 +6,9 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/novasched/novasched/cmd/internal/cli"
-	"github.com/novasched/novasched/cmd/internal/libvirt"
+	"github.com/novasched/novasched/cmd/internal/terminal"
 	"github.com/novasched/novasched/messages"
+	"github.com/novasched/novasched/worker/agent/libvirt"
 )
 
 // libvirtFlags are --libvirt and the flags that need it.
@@ -32,27 +32,27 @@ func (f *libvirtFlags) options(command *cobra.Command) (*libvirt.Options, error)
 	given := command.Flags().Changed
 	if !given("libvirt") {
 		if names := []string{"pool", "dedicated-cpus", "pci", "count-stopped"}; slices.ContainsFunc(names, given) {
-			return nil, cli.Usagef("--%s needs --libvirt; without it, put such facts in the --usage file", names[slices.IndexFunc(names, given)])
+			return nil, terminal.Usagef("--%s needs --libvirt; without it, put such facts in the --usage file", names[slices.IndexFunc(names, given)])
 		}
 		return nil, nil
 	}
 	uri, err := url.Parse(f.uri)
 	switch {
 	case err != nil || uri.Scheme == "" || uri.Opaque != "":
-		return nil, cli.Usagef("--libvirt must be a URI such as qemu:///system")
+		return nil, terminal.Usagef("--libvirt must be a URI such as qemu:///system")
 	case uri.Host != "" && !given("host"):
-		return nil, cli.Usagef("--libvirt names another machine, so give its host's name with --host")
+		return nil, terminal.Usagef("--libvirt names another machine, so give its host's name with --host")
 	case given("disk"):
-		return nil, cli.Usagef("--disk does not go with --libvirt; name a storage pool with --pool")
+		return nil, terminal.Usagef("--disk does not go with --libvirt; name a storage pool with --pool")
 	}
 	options := &libvirt.Options{URI: uri, Pool: f.pool, CountStopped: f.countStopped}
 	if options.DedicatedCPUs, err = libvirt.ParseCPUs(f.dedicatedCPUs); err != nil {
-		return nil, cli.Usagef("--dedicated-cpus %w", err)
+		return nil, terminal.Usagef("--dedicated-cpus %w", err)
 	}
 	for _, text := range f.devices {
 		rule, err := libvirt.ParseDeviceRule(text)
 		if err != nil {
-			return nil, cli.Usagef("--pci %s: %w", text, err)
+			return nil, terminal.Usagef("--pci %s: %w", text, err)
 		}
 		options.Devices = append(options.Devices, rule)
 	}

@@ -13,8 +13,8 @@ import (
 	"github.com/shirou/gopsutil/v4/host"
 	"github.com/shirou/gopsutil/v4/mem"
 
-	"github.com/novasched/novasched/cmd/internal/libvirt"
 	"github.com/novasched/novasched/messages"
+	"github.com/novasched/novasched/worker/agent/libvirt"
 )
 
 // source says where a node's report comes from.

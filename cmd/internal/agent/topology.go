@@ -12,8 +12,8 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/novasched/novasched/cmd/internal/libvirt"
 	"github.com/novasched/novasched/messages"
+	"github.com/novasched/novasched/worker/agent/libvirt"
 )
 
 // sysfs reads Linux's description of the hardware, and keeps the first error.

@@ -15,8 +15,8 @@ import (
 
 	"github.com/go-json-experiment/json"
 
-	"github.com/novasched/novasched/cmd/internal/cli"
 	"github.com/novasched/novasched/messages"
+	"github.com/novasched/novasched/worker/view"
 )
 
 type object = map[string]any
@@ -264,7 +264,7 @@ func warnOfUnknownFields(log *slog.Logger, text []byte) {
 	usage, _ := parseUsage(text)
 	for _, name := range slices.Sorted(maps.Keys(usage)) {
 		if !slices.Contains(known, name) {
-			log.Warn("a field of the usage file is ignored", "field", cli.Safe(name), "nearest", messages.Nearest(name, known))
+			log.Warn("a field of the usage file is ignored", "field", view.Safe(name), "nearest", messages.Nearest(name, known))
 		}
 	}
 }

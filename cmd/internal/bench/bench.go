@@ -10,15 +10,15 @@ import (
 	"github.com/nats-io/nats.go"
 	"github.com/spf13/cobra"
 
-	"github.com/novasched/novasched/cmd/internal/cli"
-	"github.com/novasched/novasched/cmd/internal/connect"
+	"github.com/novasched/novasched/cmd/internal/flags"
+	"github.com/novasched/novasched/cmd/internal/terminal"
 	"github.com/novasched/novasched/worker/workload"
 )
 
 type benchFlags struct {
 	workloadFlags
-	format                        cli.Format
-	nats                          connect.Flags
+	format                        terminal.Format
+	nats                          flags.Connection
 	inFlight, requests, instances int
 	duration                      time.Duration
 	live, echo, keep, force       bool
@@ -64,9 +64,9 @@ func (f *benchFlags) check() (workload.Workload, error) {
 	switch {
 	case err != nil:
 	case f.duration <= 0:
-		err = cli.Usagef("--duration must be above 0, not %v", f.duration)
+		err = terminal.Usagef("--duration must be above 0, not %v", f.duration)
 	case w.Pinned && f.instances > 0:
-		err = cli.Usagef("--instances does not go with a pinned workload: the simulated nodes do not report what they pin")
+		err = terminal.Usagef("--instances does not go with a pinned workload: the simulated nodes do not report what they pin")
 	}
 	return w, err
 }
@@ -97,7 +97,7 @@ func (f *benchFlags) run(command *cobra.Command) error {
 	case r.Placements == nil:
 		return err
 	case f.format.JSON:
-		return cmp.Or(err, cli.WriteJSON(command.OutOrStdout(), r))
+		return cmp.Or(err, terminal.WriteJSON(command.OutOrStdout(), r))
 	}
 	return cmp.Or(err, r.write(command.OutOrStdout()))
 }

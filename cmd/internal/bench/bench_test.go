@@ -14,11 +14,11 @@ import (
 
 	"github.com/nats-io/nats.go"
 
-	"github.com/novasched/novasched/cmd/internal/cli"
 	"github.com/novasched/novasched/cmd/internal/recording"
 	"github.com/novasched/novasched/messages"
 	"github.com/novasched/novasched/messages/client"
 	"github.com/novasched/novasched/worker"
+	"github.com/novasched/novasched/worker/config"
 	"github.com/novasched/novasched/worker/workload"
 )
 
@@ -157,7 +157,7 @@ func TestBadFlagsAreNamed(t *testing.T) {
 		"--workload fancy", "--workload plain-fast", "--hosts 0", "--in-flight 0", "--requests 0", "--duration 0s",
 		"--instances -1", "--instances 1 --workload plain-pinned",
 	} {
-		if _, err := execute(t.Context(), line); !cli.IsUsage(err) || !strings.Contains(err.Error(), strings.Fields(line)[0]) {
+		if _, err := execute(t.Context(), line); !config.IsMistake(err) || !strings.Contains(err.Error(), strings.Fields(line)[0]) {
 			t.Errorf("%s: got %v", line, err)
 		}
 	}

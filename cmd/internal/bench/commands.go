@@ -4,7 +4,7 @@ package bench
 import (
 	"github.com/spf13/cobra"
 
-	"github.com/novasched/novasched/cmd/internal/cli"
+	"github.com/novasched/novasched/cmd/internal/terminal"
 	"github.com/novasched/novasched/worker/workload"
 )
 
@@ -37,7 +37,7 @@ func (f *workloadFlags) bind(command *cobra.Command) {
 func (f *workloadFlags) load() (workload.Workload, error) {
 	w, err := workload.Parse(f.name)
 	if err != nil {
-		return w, cli.Usagef("--workload %w", err)
+		return w, terminal.Usagef("--workload %w", err)
 	}
 	w.Hosts, w.Seed = f.hosts, f.seed
 	return w, within("--hosts", f.hosts, 1, maxHosts)
@@ -45,7 +45,7 @@ func (f *workloadFlags) load() (workload.Workload, error) {
 
 func within(flag string, value, least, most int) error {
 	if value < least || value > most {
-		return cli.Usagef("%s must be from %d to %d, not %d", flag, least, most, value)
+		return terminal.Usagef("%s must be from %d to %d, not %d", flag, least, most, value)
 	}
 	return nil
 }

@@ -6,7 +6,7 @@ import (
 
 	"github.com/schollz/progressbar/v3"
 
-	"github.com/novasched/novasched/cmd/internal/cli"
+	"github.com/novasched/novasched/cmd/internal/terminal"
 )
 
 // progress shows one phase after another, on a terminal only.
@@ -17,7 +17,7 @@ type progress struct {
 }
 
 func (p *progress) begin(phase string, steps int) {
-	if p.clear(); steps > 0 && cli.IsTerminal(p.out) {
+	if p.clear(); steps > 0 && terminal.IsTerminal(p.out) {
 		p.bar = progressbar.NewOptions(steps, progressbar.OptionSetWriter(p.out), progressbar.OptionSetWidth(30),
 			progressbar.OptionSetDescription(phase), progressbar.OptionThrottle(100*time.Millisecond), progressbar.OptionClearOnFinish())
 	}

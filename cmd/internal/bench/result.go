@@ -4,7 +4,7 @@ import (
 	"fmt"
 	"io"
 
-	"github.com/novasched/novasched/cmd/internal/table"
+	"github.com/novasched/novasched/cmd/internal/terminal"
 )
 
 type result struct {
@@ -19,11 +19,11 @@ type result struct {
 
 func (r *result) write(out io.Writer) error {
 	fmt.Fprintf(out, "Workload %s on %d hosts, with %d requests in flight.\n\n", r.Workload, r.Hosts, r.InFlight)
-	t := table.New("", "DONE", "REFUSED", "UNAVAILABLE", "SECONDS", "PER SECOND", "P50 MS", "P90 MS", "P99 MS", "P99.9 MS", "MAX MS")
+	t := terminal.NewTable("", "DONE", "REFUSED", "UNAVAILABLE", "SECONDS", "PER SECOND", "P50 MS", "P90 MS", "P99 MS", "P99.9 MS", "MAX MS")
 	add := func(name string, f *figures) {
-		row := []any{name, f.Succeeded, f.Refused, f.Unavailable, table.Right(fmt.Sprintf("%.1f", f.Seconds)), int(f.PerSecond)}
+		row := []any{name, f.Succeeded, f.Refused, f.Unavailable, terminal.Right(fmt.Sprintf("%.1f", f.Seconds)), int(f.PerSecond)}
 		for _, ms := range []float32{f.P50MS, f.P90MS, f.P99MS, f.P999MS, f.MaxMS} {
-			row = append(row, table.Right(fmt.Sprintf("%.2f", ms)))
+			row = append(row, terminal.Right(fmt.Sprintf("%.2f", ms)))
 		}
 		t.Add(row...)
 	}

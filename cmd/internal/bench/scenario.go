@@ -13,7 +13,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/novasched/novasched/cmd/internal/cli"
+	"github.com/novasched/novasched/cmd/internal/terminal"
 	"github.com/novasched/novasched/filters/plugin"
 	"github.com/novasched/novasched/messages"
 	"github.com/novasched/novasched/worker/workload"
@@ -70,7 +70,7 @@ func writeScenario(ctx context.Context, out io.Writer, w workload.Workload, requ
 	const prefix = messages.DefaultPrefix
 	buffer := bufio.NewWriterSize(out, 64<<10)
 	write := func(subject string, data any) {
-		err = cmp.Or(err, ctx.Err(), cli.WriteJSON(buffer, struct {
+		err = cmp.Or(err, ctx.Err(), terminal.WriteJSON(buffer, struct {
 			Time    string `json:"time"`
 			Subject string `json:"subject"`
 			Data    any    `json:"data"`

@@ -12,9 +12,7 @@ import (
 	"github.com/nats-io/nats.go"
 	"github.com/spf13/cobra"
 
-	"github.com/novasched/novasched/cmd/internal/cli"
-	"github.com/novasched/novasched/cmd/internal/fleet"
-	"github.com/novasched/novasched/cmd/internal/progress"
+	"github.com/novasched/novasched/cmd/internal/terminal"
 	"github.com/novasched/novasched/worker"
 	"github.com/novasched/novasched/worker/replay"
 )
@@ -59,7 +57,7 @@ func URL(bound net.Addr) string {
 type flags struct {
 	address string
 	access  Access
-	source  fleet.Source
+	source  flags.Source
 }
 
 // Commands returns this package's subcommands.
@@ -84,7 +82,7 @@ they were made, dry runs, capacity and plans. It reads the journal, and needs no
 
 func (f *flags) run(command *cobra.Command, _ []string) error {
 	if _, _, err := net.SplitHostPort(f.address); err != nil {
-		return cli.Usagef("--http: must be HOST:PORT, not %q", f.address)
+		return terminal.Usagef("--http: must be HOST:PORT, not %q", f.address)
 	}
 	listener, err := net.Listen("tcp", f.address)
 	if err != nil {
@@ -94,7 +92,7 @@ func (f *flags) run(command *cobra.Command, _ []string) error {
 	views := http.NewServeMux()
 	handler, err := f.access.guard(views, f.address, listener.Addr())
 	if err != nil {
-		return cli.Usagef("%w", err)
+		return terminal.Usagef("%w", err)
 	}
 	s, err := f.open(command)
 	if err != nil {
@@ -107,7 +105,7 @@ func (f *flags) run(command *cobra.Command, _ []string) error {
 
 // open finds a bad file, address or password before anybody opens a browser.
 func (f *flags) open(command *cobra.Command) (source, error) {
-	bar := progress.New(command)
+	bar := terminal.NewProgress(command)
 	defer bar.Clear()
 	options, err := f.source.PlayOptions(command, bar)
 	if err != nil {
@@ -115,7 +113,7 @@ func (f *flags) open(command *cobra.Command) (source, error) {
 	}
 	if path := f.source.Path; path != "" {
 		if info, err := os.Stat(path); path == "-" || err == nil && !info.Mode().IsRegular() {
-			return nil, cli.Usagef("--fleet needs a plain file, since the console reads it again for each explanation")
+			return nil, terminal.Usagef("--fleet needs a plain file, since the console reads it again for each explanation")
 		}
 		return loadFile(command.Context(), path, options)
 	}

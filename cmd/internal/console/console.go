@@ -16,7 +16,6 @@ import (
 	"sync"
 	"time"
 
-	"github.com/novasched/novasched/cmd/internal/render"
 	"github.com/novasched/novasched/cmd/internal/report"
 )
 
@@ -33,8 +32,8 @@ var (
 		report.HashSource(style), report.HashSource(script))
 	pages = sync.OnceValue(func() *template.Template {
 		return template.Must(template.New("").Funcs(report.Functions()).Funcs(template.FuncMap{
-			"link": link, "node": render.NodeName, "event": render.Event, "eventSize": render.EventSize,
-			"pairs": render.Pairs[string], "decisionLink": decisionLink, "list": func(items ...any) []any { return items },
+			"link": link, "node": view.NodeName, "event": view.Event, "eventSize": view.EventSize,
+			"pairs": view.Pairs[string], "decisionLink": decisionLink, "list": func(items ...any) []any { return items },
 		}).Parse(pagesHTML))
 	})
 )

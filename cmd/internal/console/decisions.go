@@ -9,11 +9,11 @@ import (
 	"strconv"
 	"time"
 
-	"github.com/novasched/novasched/cmd/internal/recording"
-	"github.com/novasched/novasched/cmd/internal/render"
+	"github.com/novasched/novasched/cmd/internal/commands"
 	"github.com/novasched/novasched/cmd/internal/report"
 	"github.com/novasched/novasched/messages"
 	"github.com/novasched/novasched/worker/replay"
+	"github.com/novasched/novasched/worker/view"
 )
 
 const feedLength = 100
@@ -28,7 +28,7 @@ func gatherDecisions(_ context.Context, r *replica, query url.Values) (any, erro
 	outcome, project, host := messages.EventKind(query.Get("outcome")), field(query, "project"), field(query, "host")
 	events := r.recent.find(feedLength, func(e *messages.Event) bool {
 		return (e.Kind == messages.EventPlaced || e.Kind == messages.EventRefused) && (outcome == "" || outcome == e.Kind) &&
-			(project == "" || project == e.ProjectID) && (host == "" || host == e.Host || host == render.NodeName(e.Host, e.Node))
+			(project == "" || project == e.ProjectID) && (host == "" || host == e.Host || host == view.NodeName(e.Host, e.Node))
 	})
 	return feed{Events: events, Filtered: outcome != "" || project != "" || host != ""}, nil
 }
@@ -57,7 +57,7 @@ type explained struct {
 
 func explain(a *replay.Answer, host string) (*explained, error) {
 	e := &explained{
-		ID: a.Reply.RequestID, Size: render.Size(a.Request), Verdict: render.Verdict(&a.Reply),
+		ID: a.Reply.RequestID, Size: view.Size(a.Request), Verdict: view.Verdict(&a.Reply),
 		Refused: a.Reply.Error != nil, Warnings: a.Reply.Warnings,
 	}
 	if len(a.Reply.Selections) == 1 {
@@ -70,10 +70,10 @@ func explain(a *replay.Answer, host string) (*explained, error) {
 	case len(x.HostFailures) > 0:
 		e.WhyNot, e.Failures = "Every filter that "+host+" fails:", x.HostFailures[:min(len(x.HostFailures), maxRows)]
 	default:
-		e.WhyNot = host + " passes every filter" + recording.Standing(x.Ranking, host) + "."
+		e.WhyNot = host + " passes every filter" + commands.Standing(x.Ranking, host) + "."
 	}
 	var err error
-	e.Why, err = report.Explanation(a, recording.Wording())
+	e.Why, err = report.Explanation(a, commands.Wording())
 	return e, err
 }
 

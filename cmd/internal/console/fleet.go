@@ -10,11 +10,11 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/novasched/novasched/cmd/internal/render"
 	"github.com/novasched/novasched/cmd/internal/report"
 	"github.com/novasched/novasched/messages"
 	"github.com/novasched/novasched/state"
 	"github.com/novasched/novasched/worker/replay"
+	"github.com/novasched/novasched/worker/view"
 )
 
 // The most that one page of the fleet draws.
@@ -59,7 +59,7 @@ type group struct {
 // cell is a node in the heat map.
 type cell struct {
 	host, name string
-	status     render.Status
+	status     view.Status
 	// share is the use of class, and is below 0 if the node lacks the class that was asked for.
 	share float64
 	class string
@@ -102,8 +102,8 @@ func (page *fleetPage) read(p *replay.Player, query url.Values, groups map[strin
 	page.Keys, page.Pending = aggregateKeys(fleet), int64(fleet.PendingClaims())
 	var in []*group
 	for _, h := range fleet.Nodes() {
-		c := &cell{host: h.Host(), name: render.NodeName(h.Host(), h.Node()), share: -1}
-		c.status = render.StatusOf(&messages.HostRow{Up: h.Up(downTime), Disabled: h.Service().Disabled})
+		c := &cell{host: h.Host(), name: view.NodeName(h.Host(), h.Node()), share: -1}
+		c.status = view.StatusOf(&messages.HostRow{Up: h.Up(downTime), Disabled: h.Service().Disabled})
 		page.Instances += h.NumInstances()
 		in = append(in[:0], &page.Whole)
 		for _, name := range groupsOf(h, meter, by) {
@@ -118,10 +118,10 @@ func (page *fleetPage) read(p *replay.Player, query url.Values, groups map[strin
 			page.Shown++
 		}
 		for _, g := range in {
-			*[...]*int{render.Up: &g.Up, render.Down: &g.Down, render.Disabled: &g.Disabled}[c.status]++
+			*[...]*int{view.Up: &g.Up, view.Down: &g.Down, view.Disabled: &g.Disabled}[c.status]++
 		}
 		for class, usage := range meter.Resources(h) {
-			if share := render.Share(usage); (colour == "" || colour == class) && share > c.share {
+			if share := view.Share(usage); (colour == "" || colour == class) && share > c.share {
 				c.share, c.class = share, class
 			}
 			for _, g := range in {
@@ -131,7 +131,7 @@ func (page *fleetPage) read(p *replay.Player, query url.Values, groups map[strin
 	}
 }
 
-var statusNames = [...]string{render.Up: "up", render.Down: "down", render.Disabled: "disabled"}
+var statusNames = [...]string{view.Up: "up", view.Down: "down", view.Disabled: "disabled"}
 
 // search matches a part of a node's name, an aggregate's whole name, or the id or name of an instance on the node.
 func (page *fleetPage) search(fleet *state.HostStateMap, text string) func(h *state.HostState, name string) bool {
@@ -185,7 +185,7 @@ func groupsOf(h *state.HostState, meter *replay.Meter, key string) []string {
 	return noValue
 }
 
-func (g *group) count(class string, usage messages.ResourceUsage, status render.Status) {
+func (g *group) count(class string, usage messages.ResourceUsage, status view.Status) {
 	s := g.stocks[class]
 	if s == nil {
 		if s = (&stock{Class: class}); g.stocks == nil {
@@ -193,7 +193,7 @@ func (g *group) count(class string, usage messages.ResourceUsage, status render.
 		}
 		g.stocks[class] = s
 	}
-	if status == render.Up {
+	if status == view.Up {
 		s.add(usage)
 	}
 }
@@ -230,7 +230,7 @@ func (g *group) draw(most int, named bool) {
 	var out strings.Builder
 	for i, c := range g.cells[:len(g.cells)-g.Hidden] {
 		name, shade, figure := template.HTMLEscapeString(report.Plain(c.name)), "none", "none"
-		if c.status != render.Up {
+		if c.status != view.Up {
 			shade, figure = "off", statusNames[c.status]
 		} else if c.share >= 0 {
 			shade = fmt.Sprint("h", int(10*min(c.share, 1)))

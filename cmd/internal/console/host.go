@@ -6,10 +6,10 @@ import (
 	"net/url"
 	"time"
 
-	"github.com/novasched/novasched/cmd/internal/render"
 	"github.com/novasched/novasched/messages"
 	"github.com/novasched/novasched/state"
 	"github.com/novasched/novasched/worker/replay"
+	"github.com/novasched/novasched/worker/view"
 )
 
 // The most that the page of a host lists.
@@ -62,14 +62,14 @@ func (page *hostPage) read(p *replay.Player) {
 		page.Nodes = append(page.Nodes, describeNode(h, meter))
 	}
 	page.Row, page.Aggregates = page.Nodes[0].HostRow, firstRows(nodes[0].Aggregates(), &page.Cut)
-	page.Status, page.Heartbeat = statusNames[render.StatusOf(&page.Row)], "It has sent no heartbeat."
+	page.Status, page.Heartbeat = statusNames[view.StatusOf(&page.Row)], "It has sent no heartbeat."
 	if silence, heard := nodes[0].SinceHeartbeat(); heard {
 		page.Heartbeat = "Its last heartbeat came at " + p.Fleet().Time().Add(-silence).Format(time.DateTime) + " UTC."
 	}
 	for _, row := range firstRows(p.Fleet().Instances(messages.InstancesQuery{Host: page.Name}, maxRows+1), &page.Cut) {
-		instance := hostInstance{InstanceRow: row, Hardware: render.Hardware(row.NUMA, row.PCI)}
+		instance := hostInstance{InstanceRow: row, Hardware: view.Hardware(row.NUMA, row.PCI)}
 		if row.Flavor != nil {
-			instance.Size = render.Size(&messages.Request{Flavor: *row.Flavor})
+			instance.Size = view.Size(&messages.Request{Flavor: *row.Flavor})
 		}
 		page.Instances = append(page.Instances, instance)
 	}

@@ -8,7 +8,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/novasched/novasched/cmd/internal/fleet"
+	"github.com/novasched/novasched/cmd/internal/flags"
 	"github.com/novasched/novasched/cmd/internal/report"
 	"github.com/novasched/novasched/worker/replay"
 )
@@ -34,7 +34,7 @@ func gatherPlans(ctx context.Context, r *replica, query url.Values) (any, error)
 	if goal == "" && each == "" {
 		return page, nil
 	}
-	selection := fleet.Selection{Names: given(query, "host", "hosts"), Zones: given(query, "zone"), Aggregates: given(query, "aggregate")}
+	selection := flags.Selection{Names: given(query, "host", "hosts"), Zones: given(query, "zone"), Aggregates: given(query, "aggregate")}
 	if each == "" && !selection.Given() {
 		return page, errors.New("choose some hosts, a zone or an aggregate")
 	}
@@ -83,12 +83,12 @@ func given(query url.Values, names ...string) (values []string) {
 	return values
 }
 
-func planFor(ctx context.Context, goal string, selection *fleet.Selection, player *replay.Player, planner *replay.Planner) (template.HTML, error) {
+func planFor(ctx context.Context, goal string, selection *flags.Selection, player *replay.Player, planner *replay.Planner) (template.HTML, error) {
 	makePlan := map[string]func(context.Context, []string) (*replay.Plan, error){"drain": planner.Drain, "failure": planner.Fail}[goal]
 	if makePlan == nil {
 		return "", errors.New("the goal must be drain or failure")
 	}
-	nodes, err := selection.Nodes(fleet.DirectoryOf(player))
+	nodes, err := selection.Nodes(flags.DirectoryOf(player))
 	if err != nil {
 		return "", err
 	} else if len(nodes) == 0 {

@@ -8,7 +8,7 @@ import (
 	"sync"
 	"time"
 
-	"github.com/novasched/novasched/cmd/internal/fleet"
+	"github.com/novasched/novasched/cmd/internal/flags"
 	"github.com/novasched/novasched/worker/replay"
 )
 
@@ -116,7 +116,7 @@ func (f *follower) follow(spell *following) {
 	happened, b := new(recent), &brake{ctx: spell.ctx, requests: f.requests}
 	live, err := journal.Watch(spell.ctx, f.options, replay.Observer{Began: happened.clear, Happened: happened.add, Pace: b.wait})
 	if err != nil {
-		spell.err = fleet.AdviseOfCells(spell.ctx, journal.Conn, journal.Prefix, err)
+		spell.err = flags.AdviseOfCells(spell.ctx, journal.Conn, journal.Prefix, err)
 		close(spell.loaded)
 		return
 	}

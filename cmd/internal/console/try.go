@@ -10,11 +10,11 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/novasched/novasched/cmd/internal/render"
-	"github.com/novasched/novasched/cmd/internal/request"
+	"github.com/novasched/novasched/cmd/internal/flags"
 	"github.com/novasched/novasched/messages"
 	"github.com/novasched/novasched/state"
 	"github.com/novasched/novasched/worker/replay"
+	"github.com/novasched/novasched/worker/view"
 )
 
 // tryPage is the view Try. It has a DryRun or a Capacity once its form is sent.
@@ -38,7 +38,7 @@ func requestOf(query url.Values) (*messages.Request, error) {
 	if field(query, "vcpus") == "" || field(query, "ram") == "" {
 		return nil, errors.New("give the instance's vCPUs and RAM")
 	}
-	var flags request.Flags
+	var flags flags.Request
 	command := new(cobra.Command)
 	flags.Bind(command)
 	for _, name := range tryFields {
@@ -81,7 +81,7 @@ func gatherTry(_ context.Context, r *replica, query url.Values) (any, error) {
 }
 
 func capacityOf(p *replay.Player, asked *messages.Request) (*capacity, error) {
-	c, meter := &capacity{Size: render.Size(&messages.Request{Flavor: asked.Flavor}), ByZone: map[string]int64{}}, p.Meter()
+	c, meter := &capacity{Size: view.Size(&messages.Request{Flavor: asked.Flavor}), ByZone: map[string]int64{}}, p.Meter()
 	var err error
 	c.Capacity, err = replay.CapacityOf([]*replay.Player{p}, *asked, func(h *state.HostState, fit int64) { c.ByZone[meter.Zones(h)[0]] += fit })
 	if err != nil {

@@ -17,9 +17,9 @@ import (
 	"github.com/nats-io/nats.go"
 	"github.com/spf13/cobra"
 
-	"github.com/novasched/novasched/cmd/internal/cli"
 	"github.com/novasched/novasched/cmd/internal/console"
 	"github.com/novasched/novasched/cmd/internal/demo/simulated"
+	"github.com/novasched/novasched/cmd/internal/terminal"
 	"github.com/novasched/novasched/messages/client"
 	"github.com/novasched/novasched/worker"
 )
@@ -75,7 +75,7 @@ func (d *demo) deploy(ctx context.Context, command *cobra.Command) (err error) {
 	listen := d.address(strings.TrimPrefix(nats.DefaultURL, "nats://"))
 	server, err := worker.StartServer(worker.ServerOptions{Listen: listen, DataDir: data, Logger: logger})
 	if errors.Is(err, worker.ErrServerOptions) {
-		return cli.Usagef("--listen %s: the demo needs a loopback HOST:PORT, such as 127.0.0.1:4333", d.listen)
+		return terminal.Usagef("--listen %s: the demo needs a loopback HOST:PORT, such as 127.0.0.1:4333", d.listen)
 	} else if err != nil {
 		return err
 	}

@@ -8,12 +8,12 @@ import (
 
 	"github.com/nats-io/nats.go"
 
-	"github.com/novasched/novasched/cmd/internal/inventory/nova"
-	"github.com/novasched/novasched/cmd/internal/remote"
-	"github.com/novasched/novasched/cmd/internal/reporter"
+	"github.com/novasched/novasched/cmd/internal/flags"
 	"github.com/novasched/novasched/filters/plugin"
 	"github.com/novasched/novasched/messages"
 	"github.com/novasched/novasched/messages/client"
+	"github.com/novasched/novasched/worker/importer"
+	"github.com/novasched/novasched/worker/publisher"
 )
 
 // byCell sends each host's events to its own cell, since a router takes none.
@@ -28,8 +28,8 @@ func (b byCell) Heartbeat(ctx context.Context, host string) error {
 }
 
 // eventsTo returns where a fleet's nodes report: to the prefix itself or, if that is a router's, to the cells of their zones.
-func eventsTo(ctx context.Context, conn *nats.Conn, prefix messages.Prefix, fleet *nova.Fleet) (reporter.Scheduler, error) {
-	cells := remote.Cells(ctx, conn, prefix).Cells
+func eventsTo(ctx context.Context, conn *nats.Conn, prefix messages.Prefix, fleet *importer.Fleet) (publisher.Scheduler, error) {
+	cells := flags.Cells(ctx, conn, prefix).Cells
 	if len(cells) == 0 {
 		return client.New(conn, client.WithPrefix(prefix)), nil
 	}

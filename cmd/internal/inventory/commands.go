@@ -10,15 +10,16 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/novasched/novasched/cmd/internal/cli"
-	"github.com/novasched/novasched/cmd/internal/connect"
-	"github.com/novasched/novasched/cmd/internal/inventory/nova"
+	"github.com/novasched/novasched/cmd/internal/flags"
+	"github.com/novasched/novasched/cmd/internal/terminal"
 	"github.com/novasched/novasched/messages"
+	"github.com/novasched/novasched/worker/importer"
+	"github.com/novasched/novasched/worker/view"
 )
 
 type importCommand struct {
-	nats             connect.Flags
-	options          nova.Options
+	nats             flags.Connection
+	options          importer.Options
 	columns, assumed []string
 	out              string
 	publish, stay    bool
@@ -63,7 +64,7 @@ func (c *importCommand) run(command *cobra.Command, args []string) error {
 	if err := c.checkFlags(args); err != nil {
 		return err
 	}
-	fleet, err := Read(args, c.options)
+	fleet, err := importer.Read(args, c.options)
 	if err != nil {
 		return err
 	}
@@ -75,7 +76,7 @@ func (c *importCommand) run(command *cobra.Command, args []string) error {
 	switch {
 	case c.out != "" && c.out != "-":
 		if err = SaveScenario(c.out, fleet, c.nats.Prefix()); err == nil {
-			fmt.Fprintf(command.ErrOrStderr(), "\nWrote %s.\n", cli.Safe(c.out))
+			fmt.Fprintf(command.ErrOrStderr(), "\nWrote %s.\n", view.Safe(c.out))
 		}
 	case c.out == "-" || !publish:
 		err = WriteScenario(command.OutOrStdout(), fleet, c.nats.Prefix())
@@ -89,16 +90,16 @@ func (c *importCommand) run(command *cobra.Command, args []string) error {
 func (c *importCommand) checkFlags(args []string) error {
 	for _, spec := range c.columns {
 		if err := c.options.MapColumn(spec); err != nil {
-			return cli.Usagef("--column %s: %w", spec, err)
+			return terminal.Usagef("--column %s: %w", spec, err)
 		}
 	}
 	for _, spec := range c.assumed {
 		if err := c.options.Assume(spec); err != nil {
-			return cli.Usagef("--assume %s: %w", spec, err)
+			return terminal.Usagef("--assume %s: %w", spec, err)
 		}
 	}
 	if err := messages.CheckHost(string(c.nats.Prefix())); err != nil {
-		return cli.Usagef("--subject-prefix: %w", err)
+		return terminal.Usagef("--subject-prefix: %w", err)
 	}
 	return c.checkOut(args)
 }
@@ -108,11 +109,11 @@ func (c *importCommand) checkOut(args []string) error {
 	out, _ := os.Stat(c.out)
 	isScenario := strings.HasSuffix(strings.TrimSuffix(c.out, ".gz"), ".jsonl")
 	for _, arg := range args {
-		_, path := cutOwner(arg)
-		files, _ := filesAt(path) // reading reports the error
+		_, path := importer.CutOwner(arg)
+		files, _ := importer.FilesAt(path) // reading reports the error
 		for _, file := range files {
 			if in, _ := os.Stat(file); os.SameFile(in, out) && (file == path || !isScenario) {
-				return cli.Usagef("--out %s would overwrite an export that is being read", c.out)
+				return terminal.Usagef("--out %s would overwrite an export that is being read", c.out)
 			}
 		}
 	}

@@ -7,6 +7,7 @@ import (
 	"testing"
 
 	"github.com/novasched/novasched/messages"
+	"github.com/novasched/novasched/worker/importer"
 )
 
 func flavorFrom(t *testing.T, text, name string) (messages.Flavor, error) {
@@ -15,7 +16,7 @@ func flavorFrom(t *testing.T, text, name string) (messages.Flavor, error) {
 	if err := os.WriteFile(path, []byte(text), 0o600); err != nil {
 		t.Fatal(err)
 	}
-	return Flavor(path, name)
+	return importer.Flavor(path, name)
 }
 
 func TestAFlavorIsFoundByNameOrID(t *testing.T) {

@@ -8,30 +8,30 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/novasched/novasched/cmd/internal/cli"
-	"github.com/novasched/novasched/cmd/internal/inventory/nova"
-	"github.com/novasched/novasched/cmd/internal/reporter"
+	"github.com/novasched/novasched/cmd/internal/terminal"
 	"github.com/novasched/novasched/messages/client"
+	"github.com/novasched/novasched/worker/importer"
+	"github.com/novasched/novasched/worker/publisher"
 )
 
 // reportInterval keeps the nodes well within the default node_expiry.
 const reportInterval = time.Hour
 
-func (c *importCommand) send(command *cobra.Command, fleet *nova.Fleet) error {
+func (c *importCommand) send(command *cobra.Command, fleet *importer.Fleet) error {
 	conn, err := c.nats.Connect()
 	if err != nil {
 		return err
 	}
 	defer conn.Close()
 	ctx := command.Context()
-	scheduler := client.New(conn, client.WithPrefix(c.nats.Prefix()), client.WithWarnings(func(text string) { cli.Warn(command, text) }))
+	scheduler := client.New(conn, client.WithPrefix(c.nats.Prefix()), client.WithWarnings(func(text string) { terminal.Warn(command, text) }))
 	events, err := eventsTo(ctx, conn, c.nats.Prefix(), fleet)
 	if err != nil {
 		return err
 	}
-	nodes := reporter.New(events, reporter.Options{ReportEvery: reportInterval, Trouble: func(err error) {
+	nodes := publisher.New(events, publisher.Options{ReportEvery: reportInterval, Trouble: func(err error) {
 		if err != nil {
-			cli.Warn(command, err.Error())
+			terminal.Warn(command, err.Error())
 		}
 	}})
 	var warnings []string
@@ -42,7 +42,7 @@ func (c *importCommand) send(command *cobra.Command, fleet *nova.Fleet) error {
 		return fmt.Errorf("the fleet is not all published, and it is safe to import it again: %w", err)
 	}
 	for _, warning := range warnings {
-		cli.Warn(command, warning)
+		terminal.Warn(command, warning)
 	}
 	fmt.Fprintf(command.ErrOrStderr(), "\nPublished to %s.", c.nats.Servers())
 	switch {
@@ -58,18 +58,18 @@ func (c *importCommand) send(command *cobra.Command, fleet *nova.Fleet) error {
 }
 
 // Publish sends a fleet once, without its instances' descriptions, which Describe sends.
-func Publish(ctx context.Context, scheduler *client.Client, fleet *nova.Fleet) error {
-	return publish(ctx, scheduler, reporter.New(scheduler, reporter.Options{}), fleet)
+func Publish(ctx context.Context, scheduler *client.Client, fleet *importer.Fleet) error {
+	return publish(ctx, scheduler, publisher.New(scheduler, publisher.Options{}), fleet)
 }
 
 // publish sends what confines a host before what lets it take instances.
-func publish(ctx context.Context, scheduler *client.Client, nodes *reporter.Reporter, fleet *nova.Fleet) error {
+func publish(ctx context.Context, scheduler *client.Client, nodes *publisher.Reporter, fleet *importer.Fleet) error {
 	for _, aggregate := range fleet.Aggregates {
 		if err := scheduler.UpdateAggregates(ctx, aggregate); err != nil {
 			return fmt.Errorf("aggregate %q: %w", aggregate.Name, err)
 		}
 	}
-	if err := reporter.Each(ctx, fleet.Services, scheduler.UpdateService); err != nil {
+	if err := publisher.Each(ctx, fleet.Services, scheduler.UpdateService); err != nil {
 		return fmt.Errorf("services: %w", err)
 	}
 	for _, report := range fleet.Reports {
@@ -86,7 +86,7 @@ func publish(ctx context.Context, scheduler *client.Client, nodes *reporter.Repo
 
 // Describe sends the descriptions of a fleet's instances, whose nodes must have been published.
 // A deployment that cannot store descriptions yet is a warning, since the rest of the fleet is of use to it.
-func Describe(ctx context.Context, scheduler *client.Client, fleet *nova.Fleet) (warnings []string, err error) {
+func Describe(ctx context.Context, scheduler *client.Client, fleet *importer.Fleet) (warnings []string, err error) {
 	unknown, err := scheduler.DescribeInstances(ctx, fleet.Instances...)
 	if err != nil {
 		if storesDescriptions(ctx, scheduler) || errors.Is(err, context.Canceled) {

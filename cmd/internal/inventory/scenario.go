@@ -10,18 +10,18 @@ import (
 	"strings"
 	"time"
 
-	"github.com/novasched/novasched/cmd/internal/cli"
-	"github.com/novasched/novasched/cmd/internal/inventory/nova"
+	"github.com/novasched/novasched/cmd/internal/terminal"
 	"github.com/novasched/novasched/messages"
+	"github.com/novasched/novasched/worker/importer"
 )
 
 // WriteScenario gives every line the same time, so that a request added without one finds the hosts up.
-func WriteScenario(out io.Writer, fleet *nova.Fleet, prefix messages.Prefix) (err error) {
+func WriteScenario(out io.Writer, fleet *importer.Fleet, prefix messages.Prefix) (err error) {
 	buffer := bufio.NewWriter(out)
 	now := time.Now().UTC().Truncate(time.Second)
 	write := func(subject string, data any) {
 		if err == nil {
-			err = cli.WriteJSON(buffer, struct {
+			err = terminal.WriteJSON(buffer, struct {
 				Time    time.Time `json:"time"`
 				Subject string    `json:"subject"`
 				Data    any       `json:"data"`
@@ -69,7 +69,7 @@ func batches(instances []messages.InstanceDescription) iter.Seq[[]messages.Insta
 }
 
 // SaveScenario writes a scenario to a file, gzipped if the name ends in .gz.
-func SaveScenario(path string, fleet *nova.Fleet, prefix messages.Prefix) error {
+func SaveScenario(path string, fleet *importer.Fleet, prefix messages.Prefix) error {
 	file, err := os.Create(path)
 	if err != nil {
 		return err

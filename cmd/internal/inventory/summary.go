@@ -4,13 +4,13 @@ import (
 	"fmt"
 	"io"
 
-	"github.com/novasched/novasched/cmd/internal/cli"
-	"github.com/novasched/novasched/cmd/internal/inventory/nova"
-	"github.com/novasched/novasched/cmd/internal/table"
+	"github.com/novasched/novasched/cmd/internal/terminal"
+	"github.com/novasched/novasched/worker/importer"
+	"github.com/novasched/novasched/worker/view"
 )
 
 // Summarize gives totals, in which a wrong unit stands out, and then what the files lack.
-func Summarize(out io.Writer, fleet *nova.Fleet) error {
+func Summarize(out io.Writer, fleet *importer.Fleet) error {
 	var vcpus, memoryMB, up int64
 	for _, report := range fleet.Reports {
 		vcpus, memoryMB = vcpus+report.VCPUs, memoryMB+report.MemoryMB
@@ -35,12 +35,12 @@ func Summarize(out io.Writer, fleet *nova.Fleet) error {
 	}
 	fmt.Fprintln(out)
 	for _, note := range fleet.Notes {
-		fmt.Fprintln(out, "warning:", cli.Safe(note))
+		fmt.Fprintln(out, "warning:", view.Safe(note))
 	}
 	if len(fleet.Gaps) == 0 {
 		return nil
 	}
-	gaps := table.New("MISSING", "ON", "SO")
+	gaps := terminal.NewTable("MISSING", "ON", "SO")
 	for _, gap := range fleet.Gaps {
 		if len(gap.Nodes) == len(fleet.Reports) {
 			gaps.Add(gap.Missing, "all", gap.Effect)

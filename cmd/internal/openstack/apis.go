@@ -14,8 +14,8 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
-	"github.com/novasched/novasched/cmd/internal/inventory/nova"
-	"github.com/novasched/novasched/cmd/internal/openstack/keystone"
+	"github.com/novasched/novasched/worker/importer"
+	"github.com/novasched/novasched/worker/openstack/keystone"
 )
 
 // computeMicroversion is the last in which hypervisors give their capacity and usage.
@@ -24,7 +24,7 @@ const computeMicroversion = "2.87"
 // silentCell is the note for a cloud of which a cell did not answer.
 const silentCell = "a cell does not answer, so its hosts are missing"
 
-func hasSilentCell(fleet *nova.Fleet) bool {
+func hasSilentCell(fleet *importer.Fleet) bool {
 	return slices.ContainsFunc(fleet.Notes, func(note string) bool { return strings.Contains(note, silentCell) })
 }
 
@@ -32,12 +32,12 @@ func hasSilentCell(fleet *nova.Fleet) bool {
 type apiReader struct {
 	// mu guards the inventory, and the progress bar.
 	mu sync.Mutex
-	in *nova.Inventory
+	in *importer.Inventory
 }
 
 // readAPIs reads a whole cloud. It tells progress the share that is done.
-func readAPIs(ctx context.Context, session *keystone.Session, progress func(float64)) (*nova.Fleet, []json.RawMessage, error) {
-	r := &apiReader{in: nova.NewInventory(nova.Options{SkipIncomplete: true})}
+func readAPIs(ctx context.Context, session *keystone.Session, progress func(float64)) (*importer.Fleet, []json.RawMessage, error) {
+	r := &apiReader{in: importer.NewInventory(importer.Options{SkipIncomplete: true})}
 	compute := session.Service("compute", computeMicroversion)
 	var flavors []json.RawMessage
 	lists := []struct {
@@ -84,7 +84,7 @@ func (r *apiReader) add(ctx context.Context, service keystone.Service, path, pro
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	name, _, _ := strings.Cut(path, "?")
-	return body, r.in.Add(nova.Source{Name: "GET " + name, Provider: provider, AllPages: true}, bytes.NewReader(body))
+	return body, r.in.Add(importer.Source{Name: "GET " + name, Provider: provider, AllPages: true}, bytes.NewReader(body))
 }
 
 // pages reads a list to its end, and gives each of its rows to row, which may be nil. Of a

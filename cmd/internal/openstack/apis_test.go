@@ -8,7 +8,7 @@ import (
 	"path/filepath"
 	"testing"
 
-	"github.com/novasched/novasched/cmd/internal/openstack/keystone"
+	"github.com/novasched/novasched/worker/openstack/keystone"
 )
 
 // The links name another host, as they do behind a proxy.

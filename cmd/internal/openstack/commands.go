@@ -15,24 +15,24 @@ import (
 	"github.com/spf13/cobra"
 	"golang.org/x/sync/errgroup"
 
-	"github.com/novasched/novasched/cmd/internal/cli"
-	"github.com/novasched/novasched/cmd/internal/openstack/bridge"
-	"github.com/novasched/novasched/cmd/internal/openstack/database"
-	"github.com/novasched/novasched/cmd/internal/openstack/keystone"
-	"github.com/novasched/novasched/cmd/internal/openstack/mirror"
-	"github.com/novasched/novasched/cmd/internal/openstack/novaconf"
-	"github.com/novasched/novasched/cmd/internal/openstack/oslo"
-	"github.com/novasched/novasched/cmd/internal/openstack/placement"
 	"github.com/novasched/novasched/cmd/internal/serve"
+	"github.com/novasched/novasched/cmd/internal/terminal"
 	"github.com/novasched/novasched/filters/plugin"
 	"github.com/novasched/novasched/messages/client"
 	"github.com/novasched/novasched/worker/config"
+	"github.com/novasched/novasched/worker/openstack/bridge"
+	"github.com/novasched/novasched/worker/openstack/database"
+	"github.com/novasched/novasched/worker/openstack/keystone"
+	"github.com/novasched/novasched/worker/openstack/mirror"
+	"github.com/novasched/novasched/worker/openstack/novaconf"
+	"github.com/novasched/novasched/worker/openstack/oslo"
+	"github.com/novasched/novasched/worker/openstack/placement"
 	"github.com/novasched/novasched/worker/replay"
 )
 
 // Commands returns this package's subcommands.
 func Commands() []*cobra.Command {
-	return []*cobra.Command{cli.Group("openstack", "Read a real cloud, compare with its nova-scheduler, or stand in for it",
+	return []*cobra.Command{terminal.Group("openstack", "Read a real cloud, compare with its nova-scheduler, or stand in for it",
 		syncCommand(), shadowCommand(), serveCommand())}
 }
 
@@ -57,19 +57,19 @@ func (c *cloud) bind(command *cobra.Command, intervalHelp string) {
 // open finds the mistakes in the configuration, and connects to nothing yet.
 func (c *cloud) open(files []string) (err error) {
 	if len(files) == 0 {
-		return cli.Usagef("--config: must name the cloud's nova.conf")
+		return terminal.Usagef("--config: must name the cloud's nova.conf")
 	}
 	if c.conf, err = config.ReadNova(files); err != nil {
-		return cli.Usagef("the configuration is not valid:\n%w", err)
+		return terminal.Usagef("the configuration is not valid:\n%w", err)
 	}
 	if c.databases, err = database.Open(c.conf, c.versions); err != nil {
-		return cli.Usagef("%w", err)
+		return terminal.Usagef("%w", err)
 	}
 	own := novaconf.Section(c.conf, "placement")
 	shared := novaconf.Section(c.conf, cmp.Or(own("auth_section"), "placement"))
 	session, err := keystone.FromOptions(func(name string) string { return cmp.Or(own(name), shared(name)) })
 	if err != nil {
-		return cli.Usagef("[placement] %w", err)
+		return terminal.Usagef("[placement] %w", err)
 	}
 	c.Cloud = mirror.Cloud{Databases: c.databases, Placement: placement.New(session), DownTime: c.defaults().Seconds("service_down_time", time.Minute)}
 	return nil
@@ -100,7 +100,7 @@ func (b *beside) run(command *cobra.Command, freed func(), work func(context.Con
 	}
 	defer b.databases.Close()
 	if b.broker, err = oslo.NewBroker(b.conf, b.defaults()("transport_url")); err != nil {
-		return cli.Usagef("[DEFAULT] transport_url: %w", err)
+		return terminal.Usagef("[DEFAULT] transport_url: %w", err)
 	}
 	hasFleet := make(chan struct{})
 	b.flags.Adjust = adjust

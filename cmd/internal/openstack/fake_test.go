@@ -17,15 +17,15 @@ import (
 
 	"github.com/nats-io/nats.go"
 
-	"github.com/novasched/novasched/cmd/internal/openstack/database"
-	"github.com/novasched/novasched/cmd/internal/openstack/keystone"
-	"github.com/novasched/novasched/cmd/internal/openstack/mirror"
-	"github.com/novasched/novasched/cmd/internal/openstack/placement"
 	"github.com/novasched/novasched/cmd/internal/serve"
 	"github.com/novasched/novasched/filters/plugin"
 	"github.com/novasched/novasched/messages"
 	"github.com/novasched/novasched/messages/client"
 	"github.com/novasched/novasched/worker"
+	"github.com/novasched/novasched/worker/openstack/database"
+	"github.com/novasched/novasched/worker/openstack/keystone"
+	"github.com/novasched/novasched/worker/openstack/mirror"
+	"github.com/novasched/novasched/worker/openstack/placement"
 )
 
 // recordedCell is the cell that the recorded moves name.

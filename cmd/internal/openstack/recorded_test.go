@@ -10,10 +10,10 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/novasched/novasched/cmd/internal/openstack/objects"
-	"github.com/novasched/novasched/cmd/internal/openstack/oslo"
-	"github.com/novasched/novasched/cmd/internal/openstack/placement"
 	"github.com/novasched/novasched/filters/plugin"
+	"github.com/novasched/novasched/worker/openstack/objects"
+	"github.com/novasched/novasched/worker/openstack/oslo"
+	"github.com/novasched/novasched/worker/openstack/placement"
 	"github.com/novasched/novasched/worker/replay"
 )
 

@@ -9,10 +9,10 @@ import (
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/spf13/cobra"
 
-	"github.com/novasched/novasched/cmd/internal/openstack/bridge"
-	"github.com/novasched/novasched/cmd/internal/openstack/objects"
-	"github.com/novasched/novasched/cmd/internal/openstack/oslo"
 	"github.com/novasched/novasched/cmd/internal/serve"
+	"github.com/novasched/novasched/worker/openstack/bridge"
+	"github.com/novasched/novasched/worker/openstack/objects"
+	"github.com/novasched/novasched/worker/openstack/oslo"
 )
 
 func serveCommand() *cobra.Command {

@@ -10,10 +10,10 @@ import (
 	"testing"
 	"time"
 
-	"github.com/novasched/novasched/cmd/internal/openstack/database"
-	"github.com/novasched/novasched/cmd/internal/openstack/objects"
-	"github.com/novasched/novasched/cmd/internal/openstack/shadow"
 	"github.com/novasched/novasched/messages"
+	"github.com/novasched/novasched/worker/openstack/database"
+	"github.com/novasched/novasched/worker/openstack/objects"
+	"github.com/novasched/novasched/worker/openstack/shadow"
 )
 
 // answer returns the host of each instance, or else the words of the failure.

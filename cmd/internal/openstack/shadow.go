@@ -11,16 +11,17 @@ import (
 	"github.com/spf13/cobra"
 	"golang.org/x/sync/errgroup"
 
-	"github.com/novasched/novasched/cmd/internal/cli"
-	"github.com/novasched/novasched/cmd/internal/openstack/bridge"
-	"github.com/novasched/novasched/cmd/internal/openstack/oslo"
-	"github.com/novasched/novasched/cmd/internal/openstack/shadow"
 	"github.com/novasched/novasched/cmd/internal/serve"
+	"github.com/novasched/novasched/cmd/internal/terminal"
+	"github.com/novasched/novasched/worker/openstack/bridge"
+	"github.com/novasched/novasched/worker/openstack/oslo"
+	"github.com/novasched/novasched/worker/openstack/shadow"
+	"github.com/novasched/novasched/worker/view"
 )
 
 type shadowFlags struct {
 	beside
-	format cli.Format
+	format terminal.Format
 }
 
 func shadowCommand() *cobra.Command {
@@ -89,7 +90,7 @@ func words(verdict shadow.Verdict) string { return strings.ReplaceAll(string(ver
 
 func (f *shadowFlags) print(out io.Writer, r shadow.Result) {
 	if f.format.JSON {
-		_ = cli.WriteJSON(out, r) // the totals report a broken output
+		_ = terminal.WriteJSON(out, r) // the totals report a broken output
 		return
 	}
 	hosts := fmt.Sprintf("Nova: %s, novasched: %s", cmp.Or(r.Nova, "no host"), cmp.Or(r.Ours, "no host"))
@@ -101,12 +102,12 @@ func (f *shadowFlags) print(out io.Writer, r shadow.Result) {
 	case shadow.Differs:
 		hosts += ". " + r.Why
 	}
-	fmt.Fprintln(out, cli.Safe(fmt.Sprintf("%-12s  %s  %s  %s", words(r.Verdict), r.Instance, r.Flavor, hosts)))
+	fmt.Fprintln(out, view.Safe(fmt.Sprintf("%-12s  %s  %s  %s", words(r.Verdict), r.Instance, r.Flavor, hosts)))
 }
 
 func (f *shadowFlags) printTotals(out io.Writer, totals map[shadow.Verdict]int) error {
 	if f.format.JSON {
-		return cli.WriteJSON(out, map[string]any{"totals": totals})
+		return terminal.WriteJSON(out, map[string]any{"totals": totals})
 	}
 	var parts []string
 	for _, verdict := range shadow.Verdicts {

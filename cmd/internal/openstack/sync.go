@@ -12,16 +12,15 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/novasched/novasched/cmd/internal/cli"
-	"github.com/novasched/novasched/cmd/internal/connect"
+	"github.com/novasched/novasched/cmd/internal/flags"
 	"github.com/novasched/novasched/cmd/internal/inventory"
-	"github.com/novasched/novasched/cmd/internal/inventory/nova"
-	"github.com/novasched/novasched/cmd/internal/openstack/keystone"
-	"github.com/novasched/novasched/cmd/internal/openstack/mirror"
-	"github.com/novasched/novasched/cmd/internal/progress"
-	"github.com/novasched/novasched/cmd/internal/serve"
+	"github.com/novasched/novasched/cmd/internal/terminal"
 	"github.com/novasched/novasched/messages"
 	"github.com/novasched/novasched/messages/client"
+	"github.com/novasched/novasched/worker/importer"
+	"github.com/novasched/novasched/worker/openstack/keystone"
+	"github.com/novasched/novasched/worker/openstack/mirror"
+	"github.com/novasched/novasched/worker/view"
 )
 
 // apiInterval is the default time between two readings of the HTTP APIs, which cost the cloud far more than the databases.
@@ -29,8 +28,8 @@ const apiInterval = time.Minute
 
 type syncFlags struct {
 	cloud
-	nats                     connect.Flags
-	log                      serve.LogFlags
+	nats                     flags.Connection
+	log                      flags.Log
 	files                    []string
 	osCloud, out, flavorsOut string
 	// session is set if the cloud is read through its APIs.
@@ -78,7 +77,7 @@ func (f *syncFlags) run(command *cobra.Command) error {
 	}
 	if len(f.files) == 0 {
 		if f.session, err = keystone.FromEnvironment(f.osCloud); err != nil {
-			return cli.Usagef("give --config nova.conf, --os-cloud NAME, or the OS_* variables of an openrc file: %w", err)
+			return terminal.Usagef("give --config nova.conf, --os-cloud NAME, or the OS_* variables of an openrc file: %w", err)
 		}
 	} else if err = f.open(f.files); err != nil {
 		return err
@@ -107,10 +106,10 @@ func (f *syncFlags) run(command *cobra.Command) error {
 }
 
 // read reads the cloud once. The flavors are a list that is ready to be written as JSON.
-func (f *syncFlags) read(command *cobra.Command) (fleet *nova.Fleet, flavors any, err error) {
+func (f *syncFlags) read(command *cobra.Command) (fleet *importer.Fleet, flavors any, err error) {
 	ctx := command.Context()
 	if f.session != nil {
-		bar := progress.New(command)
+		bar := terminal.NewProgress(command)
 		defer bar.Clear()
 		return readAPIs(ctx, f.session, bar.Set)
 	}
@@ -133,14 +132,14 @@ func (f *syncFlags) write(command *cobra.Command) error {
 		if err := os.WriteFile(f.flavorsOut, append(text, '\n'), 0o666); err != nil {
 			return err
 		}
-		fmt.Fprintf(command.ErrOrStderr(), "Wrote %s.\n", cli.Safe(f.flavorsOut))
+		fmt.Fprintf(command.ErrOrStderr(), "Wrote %s.\n", view.Safe(f.flavorsOut))
 	}
 	if f.out == "-" {
 		return inventory.WriteScenario(command.OutOrStdout(), fleet, f.nats.Prefix())
 	}
 	if f.out != "" {
 		if err = inventory.SaveScenario(f.out, fleet, f.nats.Prefix()); err == nil {
-			fmt.Fprintf(command.ErrOrStderr(), "Wrote %s.\n", cli.Safe(f.out))
+			fmt.Fprintf(command.ErrOrStderr(), "Wrote %s.\n", view.Safe(f.out))
 		}
 	}
 	return err
@@ -152,7 +151,7 @@ func (f *syncFlags) followAPIs(command *cobra.Command, scheduler *client.Client,
 	go follower.Reporter.Run(ctx)
 	for first := true; ; first = false {
 		began := time.Now()
-		fleet, err := follower.round(ctx, func() (*nova.Fleet, error) {
+		fleet, err := follower.round(ctx, func() (*importer.Fleet, error) {
 			fleet, _, err := f.read(command)
 			return fleet, err
 		})
@@ -184,7 +183,7 @@ type apiFollower struct {
 	described map[string]messages.InstanceDescription
 }
 
-func (a *apiFollower) round(ctx context.Context, read func() (*nova.Fleet, error)) (*nova.Fleet, error) {
+func (a *apiFollower) round(ctx context.Context, read func() (*importer.Fleet, error)) (*importer.Fleet, error) {
 	held, err := a.List(ctx)
 	if err != nil {
 		return nil, err
@@ -198,7 +197,7 @@ func (a *apiFollower) round(ctx context.Context, read func() (*nova.Fleet, error
 	if _, err := a.Publish(ctx, held, fleet, !hasSilentCell(fleet), time.Time{}); err != nil {
 		return nil, err
 	}
-	news, described := nova.Fleet{}, map[string]messages.InstanceDescription{}
+	news, described := importer.Fleet{}, map[string]messages.InstanceDescription{}
 	for _, d := range fleet.Instances {
 		d.LeaveGroup = d.InstanceGroup == nil
 		if described[d.InstanceUUID] = d; a.Losses != losses || !reflect.DeepEqual(d, a.described[d.InstanceUUID]) {

@@ -8,9 +8,9 @@ import (
 	"strings"
 	"time"
 
-	"github.com/novasched/novasched/cmd/internal/render"
 	"github.com/novasched/novasched/messages"
 	"github.com/novasched/novasched/worker/replay"
+	"github.com/novasched/novasched/worker/view"
 )
 
 // shownHosts is the length of a ranking, and of a list of misses.
@@ -78,7 +78,7 @@ func (d *decisions) describe(a *replay.Answer, k kind) *decision {
 		shown.setFilters(x.Filters)
 		shown.setRanking(x.Ranking, chosen)
 		for _, m := range x.Rejected[:min(shownHosts, len(x.Rejected))] {
-			shown.Misses = append(shown.Misses, miss{plain(render.NodeName(m.Host, m.Node)), plain(m.Filter), plain(m.Reason)})
+			shown.Misses = append(shown.Misses, miss{plain(view.NodeName(m.Host, m.Node)), plain(m.Filter), plain(m.Reason)})
 		}
 	case k.Outcome != failed:
 		shown.Notes = []string{"No explanation was made here: the request repeats an earlier one, or a race changed its answer. novasched explain shows it."}
@@ -89,7 +89,7 @@ func (d *decisions) describe(a *replay.Answer, k kind) *decision {
 // asks lists a request's size and its commonest constraints.
 func asks(r *messages.Request) string {
 	f := &r.Flavor
-	parts := []string{render.Count(f.VCPUs, "vCPU"), fmt.Sprintf("%d MB RAM", f.MemoryMB)}
+	parts := []string{view.Count(f.VCPUs, "vCPU"), fmt.Sprintf("%d MB RAM", f.MemoryMB)}
 	if disk := f.RootGB + f.EphemeralGB; disk > 0 && !r.IsBFV {
 		parts = append(parts, fmt.Sprintf("%d GB disk", disk))
 	}
@@ -125,7 +125,7 @@ func (d *decision) setRanking(ranking []messages.RankedHost, chosen messages.Sel
 	counted := map[string]bool{}
 	for i, h := range ranking {
 		if isChosen := h.Host == chosen.Host && h.Node == chosen.Node; i < shownHosts || isChosen {
-			d.Ranking = append(d.Ranking, rank{Rank: i + 1, Node: plain(render.NodeName(h.Host, h.Node)), Chosen: isChosen, Weight: h.Weight})
+			d.Ranking = append(d.Ranking, rank{Rank: i + 1, Node: plain(view.NodeName(h.Host, h.Node)), Chosen: isChosen, Weight: h.Weight})
 			for name, share := range h.Weighers {
 				if share != 0 {
 					counted[name] = true

@@ -3,9 +3,9 @@ package report
 import (
 	"math"
 
-	"github.com/novasched/novasched/cmd/internal/render"
 	"github.com/novasched/novasched/messages"
 	"github.com/novasched/novasched/state"
+	"github.com/novasched/novasched/worker/view"
 )
 
 // moment is a place in the file.
@@ -91,7 +91,7 @@ func (r *Report) point() point {
 		if p.Instances += n.NumInstances; n.NumInstances > 0 {
 			p.InUse++
 		}
-		if render.StatusOf(&n.HostRow) != render.Up {
+		if view.StatusOf(&n.HostRow) != view.Up {
 			continue // its room is of no use to anybody
 		}
 		for resource, s := range n.stocks {
@@ -116,7 +116,7 @@ func (r *Report) frame() frame {
 
 func newCell(n *nodeView) cell {
 	c := cell{node: messages.NodeName{Host: n.Host, Node: n.Node}}
-	c.values[0] = [...]byte{render.Up: statusUp, render.Down: statusDown, render.Disabled: statusDisabled}[render.StatusOf(&n.HostRow)]
+	c.values[0] = [...]byte{view.Up: statusUp, view.Down: statusDown, view.Disabled: statusDisabled}[view.StatusOf(&n.HostRow)]
 	for resource, s := range n.stocks {
 		if c.values[1+resource] = noCapacity; s.capacity > 0 {
 			c.values[1+resource] = byte(min(math.Round(s.percent()), noCapacity-1))
@@ -145,7 +145,7 @@ func newHeatMap(frames []frame) heatMap {
 		for _, c := range f.cells {
 			if _, known := index[c.node]; !known {
 				index[c.node] = len(m.Names)
-				m.Names = append(m.Names, plain(render.NodeName(c.node.Host, c.node.Node)))
+				m.Names = append(m.Names, plain(view.NodeName(c.node.Host, c.node.Node)))
 			}
 		}
 	}

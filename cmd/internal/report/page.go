@@ -14,8 +14,8 @@ import (
 	"golang.org/x/text/language"
 	"golang.org/x/text/message"
 
-	"github.com/novasched/novasched/cmd/internal/cli"
 	"github.com/novasched/novasched/worker/replay"
+	"github.com/novasched/novasched/worker/view"
 )
 
 var (
@@ -136,5 +136,5 @@ func plain(text string) string {
 	if len(text) > most {
 		text = strings.ToValidUTF8(text[:most], "") + "…"
 	}
-	return cli.Safe(text)
+	return view.Safe(text)
 }

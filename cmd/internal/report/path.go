@@ -5,13 +5,13 @@ import (
 	"os"
 	"path/filepath"
 
-	"github.com/novasched/novasched/cmd/internal/cli"
+	"github.com/novasched/novasched/cmd/internal/terminal"
 )
 
 // CheckPath finds the common mistakes in the value of --html before long work, not after it. played is the file that is read, if any.
 func CheckPath(page, played string) error {
 	if page == "-" || page == "" {
-		return cli.Usagef("--html needs a file's name; standard output holds the summary")
+		return terminal.Usagef("--html needs a file's name; standard output holds the summary")
 	}
 	if folder, err := os.Stat(filepath.Dir(page)); err != nil || !folder.IsDir() {
 		return fmt.Errorf("--html %s: there is no folder %s", page, filepath.Dir(page))
@@ -21,7 +21,7 @@ func CheckPath(page, played string) error {
 			return fmt.Errorf("--html %s is a folder, not a file", page)
 		}
 		if input, err := os.Stat(played); err == nil && os.SameFile(existing, input) {
-			return cli.Usagef("--html %s would overwrite the file that is played", page)
+			return terminal.Usagef("--html %s would overwrite the file that is played", page)
 		}
 	}
 	return nil

@@ -6,9 +6,9 @@ import (
 	"html/template"
 	"io"
 
-	"github.com/novasched/novasched/cmd/internal/render"
 	"github.com/novasched/novasched/messages"
 	"github.com/novasched/novasched/worker/replay"
+	"github.com/novasched/novasched/worker/view"
 )
 
 var (
@@ -69,9 +69,9 @@ func (p planPage) write(out io.Writer, name string) error {
 	p.MostRows, p.Style = mostPlanRows, template.CSS(style)
 	p.Policy = "default-src 'none'; base-uri 'none'; form-action 'none'; style-src " + HashSource(style)
 	parsed, err := template.New("plan").Funcs(Functions()).Funcs(template.FuncMap{
-		"node":     func(host, node string) string { return plain(render.NodeName(host, node)) },
+		"node":     func(host, node string) string { return plain(view.NodeName(host, node)) },
 		"next":     func(i int) int { return i + 1 },
-		"hardware": render.Hardware,
+		"hardware": view.Hardware,
 		"gauges":   gauges,
 		"change": func(before, after messages.ResourceUsage) template.HTML {
 			if before.Capacity <= 0 {

@@ -10,11 +10,8 @@ import (
 	"github.com/nats-io/nats.go"
 	"github.com/spf13/cobra"
 
-	"github.com/novasched/novasched/cmd/internal/cli"
-	"github.com/novasched/novasched/cmd/internal/connect"
-	"github.com/novasched/novasched/cmd/internal/remote"
-	"github.com/novasched/novasched/cmd/internal/serve"
-	"github.com/novasched/novasched/cmd/internal/settings"
+	"github.com/novasched/novasched/cmd/internal/flags"
+	"github.com/novasched/novasched/cmd/internal/terminal"
 	"github.com/novasched/novasched/messages"
 )
 
@@ -22,9 +19,9 @@ type routeFlags struct {
 	cells    []string
 	timeout  time.Duration
 	http     string
-	settings settings.Flags
-	log      serve.LogFlags
-	nats     connect.Flags
+	settings flags.Settings
+	log      flags.Log
+	nats     flags.Connection
 }
 
 // Commands returns this package's subcommands.
@@ -60,7 +57,7 @@ has the host or the instance. A router stores nothing: run several, all with the
 func (f *routeFlags) newRouter(command *cobra.Command) (r *router, err error) {
 	r = &router{prefix: f.nats.Prefix(), timeout: f.timeout, waiting: make(chan struct{}, mostWaiting)}
 	if f.timeout <= 0 {
-		return nil, cli.Usagef("--timeout must be above 0")
+		return nil, terminal.Usagef("--timeout must be above 0")
 	}
 	if r.log, err = f.log.Logger(command.ErrOrStderr()); err != nil {
 		return nil, err
@@ -71,7 +68,7 @@ func (f *routeFlags) newRouter(command *cobra.Command) (r *router, err error) {
 		return nil, err
 	}
 	if r.layout, err = newLayout(f.cells, r.prefix, loaded.ScheduleZone()); err != nil {
-		return nil, cli.Usagef("%w", err)
+		return nil, terminal.Usagef("%w", err)
 	}
 	return r, nil
 }
@@ -130,7 +127,7 @@ func (r *router) start(ctx context.Context) error {
 // workerServesPrefix says whether RPCs are answered by something that is no router. It
 // looks for routers before and after, since one may be starting or stopping just now.
 func (r *router) workerServesPrefix(ctx context.Context) bool {
-	noRouter := func() bool { return len(remote.Cells(ctx, r.conn, r.prefix).Cells) == 0 }
+	noRouter := func() bool { return len(flags.Cells(ctx, r.conn, r.prefix).Cells) == 0 }
 	if !noRouter() {
 		return false
 	}

@@ -7,8 +7,7 @@ import (
 	"strings"
 	"sync/atomic"
 
-	"github.com/novasched/novasched/cmd/internal/fleet"
-	"github.com/novasched/novasched/cmd/internal/remote"
+	"github.com/novasched/novasched/cmd/internal/flags"
 	"github.com/novasched/novasched/messages"
 )
 
@@ -21,7 +20,7 @@ type layout struct {
 }
 
 type cell struct {
-	remote.Cell
+	flags.Cell
 	prefix messages.Prefix
 	// selectSubject is kept so that forwarding builds no string.
 	selectSubject string
@@ -33,11 +32,11 @@ type cell struct {
 }
 
 // newLayout reads flags of the form PREFIX=ZONE,ZONE.
-func newLayout(flags []string, own messages.Prefix, defaultZone string) (*layout, error) {
+func newLayout(arguments []string, own messages.Prefix, defaultZone string) (*layout, error) {
 	l := &layout{byName: map[string]*cell{}, byZone: map[string]*cell{}, defaultZone: defaultZone}
-	for _, flag := range flags {
+	for _, flag := range arguments {
 		name, zones, _ := strings.Cut(flag, "=")
-		if err := l.add(name, fleet.Values(zones), own); err != nil {
+		if err := l.add(name, flags.Values(zones), own); err != nil {
 			return nil, fmt.Errorf("--cell %s: %w", flag, err)
 		}
 	}
@@ -63,7 +62,7 @@ func (l *layout) add(name string, zones []string, own messages.Prefix) error {
 		return errors.New("the cell is named twice")
 	}
 	c := &cell{
-		Cell: remote.Cell{Name: name, Zones: append([]string{}, zones...)}, prefix: prefix,
+		Cell: flags.Cell{Name: name, Zones: append([]string{}, zones...)}, prefix: prefix,
 		selectSubject: prefix.RPC(messages.MethodSelectDestinations), relays: make(chan struct{}, mostWaiting),
 	}
 	for _, zone := range zones {

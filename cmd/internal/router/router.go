@@ -18,7 +18,7 @@ import (
 	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/micro"
 
-	"github.com/novasched/novasched/cmd/internal/remote"
+	"github.com/novasched/novasched/cmd/internal/flags"
 	"github.com/novasched/novasched/messages"
 )
 
@@ -74,7 +74,7 @@ func (r *router) handlers() map[messages.Method]handler {
 func (r *router) join() error {
 	receivers := map[string]nats.MsgHandler{
 		r.prefix.RPC(messages.MethodSelectDestinations): r.forward,
-		r.prefix.RPC(remote.MethodCells):                r.listCells,
+		r.prefix.RPC(flags.MethodCells):                 r.listCells,
 		r.prefix.Report(">"):                            r.refuseReport,
 		r.prefix.Heartbeat(">"):                         func(msg *nats.Msg) { r.fail(msg, "", r.notForNodes()) },
 	}
@@ -227,7 +227,7 @@ func (r *router) fail(msg *nats.Msg, requestID string, failure *messages.Error) 
 }
 
 func (r *router) listCells(msg *nats.Msg) {
-	reply := remote.CellsReply{DefaultZone: r.defaultZone}
+	reply := flags.CellsReply{DefaultZone: r.defaultZone}
 	for _, c := range r.cells {
 		reply.Cells = append(reply.Cells, c.Cell)
 	}

@@ -7,7 +7,7 @@ import (
 	"github.com/nats-io/nats.go"
 	"github.com/spf13/cobra"
 
-	"github.com/novasched/novasched/cmd/internal/cli"
+	"github.com/novasched/novasched/cmd/internal/terminal"
 	"github.com/novasched/novasched/worker"
 )
 
@@ -32,9 +32,9 @@ func wantsEmbedded(command *cobra.Command, urlGiven bool) (bool, error) {
 	serverFlag := firstGiven("listen", "data", "nats-config", "allow-unauthenticated")
 	switch nats := command.Flag("nats"); {
 	case nats.Changed && nats.Value.String() == "":
-		return false, cli.Usagef("--nats: must not be empty; leave it out for the embedded server")
+		return false, terminal.Usagef("--nats: must not be empty; leave it out for the embedded server")
 	case nats.Changed && serverFlag != "":
-		return false, cli.Usagef("%s is for the embedded server, which does not run with --nats", serverFlag)
+		return false, terminal.Usagef("%s is for the embedded server, which does not run with --nats", serverFlag)
 	case urlGiven && serverFlag == "":
 		return false, nil
 	}
@@ -43,7 +43,7 @@ func wantsEmbedded(command *cobra.Command, urlGiven bool) (bool, error) {
 		clientFlag = firstGiven("creds", "nkey")
 	}
 	if clientFlag != "" {
-		return false, cli.Usagef("%s is for joining a server with --nats; the embedded server takes TLS and keys from --nats-config", clientFlag)
+		return false, terminal.Usagef("%s is for joining a server with --nats; the embedded server takes TLS and keys from --nats-config", clientFlag)
 	}
 	return true, nil
 }
@@ -60,7 +60,7 @@ func (f *embeddedFlags) start(w worker.Options) (*worker.Server, error) {
 	o.Token, o.User, o.Password, o.Logger = client.Token, client.User, client.Password, w.Logger
 	server, err := worker.StartServer(o)
 	if errors.Is(err, worker.ErrServerOptions) {
-		return nil, cli.Usagef("%w", err)
+		return nil, terminal.Usagef("%w", err)
 	}
 	return server, err
 }

@@ -10,14 +10,14 @@ import (
 	"strconv"
 	"time"
 
-	"github.com/novasched/novasched/cmd/internal/cli"
 	"github.com/novasched/novasched/cmd/internal/console"
+	"github.com/novasched/novasched/cmd/internal/terminal"
 )
 
 func checkHTTPAddress(address string) error {
 	_, port, _ := net.SplitHostPort(address)
 	if _, err := strconv.ParseUint(port, 10, 16); err != nil && address != "" {
-		return cli.Usagef("--http: must be HOST:PORT, with a port from 0 to 65535, not %q", address)
+		return terminal.Usagef("--http: must be HOST:PORT, with a port from 0 to 65535, not %q", address)
 	}
 	return nil
 }

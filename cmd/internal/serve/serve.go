@@ -6,10 +6,9 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/novasched/novasched/cmd/internal/cli"
-	"github.com/novasched/novasched/cmd/internal/connect"
 	"github.com/novasched/novasched/cmd/internal/console"
-	"github.com/novasched/novasched/cmd/internal/settings"
+	"github.com/novasched/novasched/cmd/internal/flags"
+	"github.com/novasched/novasched/cmd/internal/terminal"
 	"github.com/novasched/novasched/filters/plugin"
 	"github.com/novasched/novasched/worker"
 )
@@ -21,10 +20,10 @@ type Flags struct {
 	// Ready, if set, must return nil too for /readyz to pass.
 	Ready func() error
 
-	settings settings.Flags
-	nats     connect.Flags
+	settings flags.Settings
+	nats     flags.Connection
 	embedded embeddedFlags
-	log      LogFlags
+	log      flags.Log
 	http     string
 	console  console.Access
 }
@@ -90,13 +89,13 @@ func (f *Flags) Run(command *cobra.Command, companions ...Companion) error {
 	}
 	r.url, r.nats = o.URL, o.NATS
 	if r.Worker, err = worker.Start(o); err != nil {
-		return cli.Usagef("%w", err)
+		return terminal.Usagef("%w", err)
 	}
 	go func() {
 		_ = r.Worker.WaitReady(command.Context()) // work reports a failure
 		close(ready)
 	}()
-	return connect.Advise(r.work(command.Context(), f.http, companions))
+	return flags.Advise(r.work(command.Context(), f.http, companions))
 }
 
 // workerOptions finds the mistakes in flags and settings, before anything listens.

@@ -6,7 +6,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/novasched/novasched/cmd/internal/cli"
+	"github.com/novasched/novasched/worker/config"
 )
 
 // test/e2e runs the command itself.
@@ -33,7 +33,7 @@ func TestWhichServerAWorkerUses(t *testing.T) {
 			}
 			embedded, err := wantsEmbedded(command, c.urlGiven)
 			got := map[bool]string{true: "embedded", false: "external"}[embedded]
-			if cli.IsUsage(err) {
+			if config.IsMistake(err) {
 				got = err.Error()
 			}
 			if !strings.HasPrefix(got, c.want) {

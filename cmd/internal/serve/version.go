@@ -7,7 +7,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/novasched/novasched/cmd/internal/cli"
+	"github.com/novasched/novasched/cmd/internal/terminal"
 )
 
 const module = "github.com/novasched/novasched"
@@ -45,7 +45,7 @@ func versionOf(path string) string {
 }
 
 func versionCommand() *cobra.Command {
-	var format cli.Format
+	var format terminal.Format
 	command := &cobra.Command{
 		Use:     "version",
 		Short:   "Print the version",
@@ -54,7 +54,7 @@ func versionCommand() *cobra.Command {
 		RunE: func(command *cobra.Command, _ []string) error {
 			b := thisBuild()
 			if format.JSON {
-				return cli.WriteJSON(command.OutOrStdout(), b)
+				return terminal.WriteJSON(command.OutOrStdout(), b)
 			}
 			_, err := fmt.Fprintf(command.OutOrStdout(), "novasched %s (nats-server %s, %s, %s)\n", b.Version, b.NATSServer, b.Go, b.Platform)
 			return err

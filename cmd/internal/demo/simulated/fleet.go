@@ -8,9 +8,9 @@ import (
 	"maps"
 	"time"
 
-	"github.com/novasched/novasched/cmd/internal/reporter"
 	"github.com/novasched/novasched/messages"
 	"github.com/novasched/novasched/messages/client"
+	"github.com/novasched/novasched/worker/publisher"
 )
 
 // BootTime is how long a claim stays pending, which leaves time to look at it.
@@ -19,7 +19,7 @@ const BootTime = 20 * time.Second
 // Fleet is not safe for concurrent use.
 type Fleet struct {
 	client   *client.Client
-	reporter *reporter.Reporter
+	reporter *publisher.Reporter
 	nodes    []*node
 	// booting holds when each pending claim was first seen.
 	booting map[claimKey]time.Time
@@ -33,7 +33,7 @@ func Start(ctx context.Context, c *client.Client) (*Fleet, error) {
 	if err := c.UpdateAggregates(ctx, aggregates...); err != nil {
 		return nil, err
 	}
-	f := &Fleet{client: c, reporter: reporter.New(c, reporter.Options{}), nodes: nodes}
+	f := &Fleet{client: c, reporter: publisher.New(c, publisher.Options{}), nodes: nodes}
 	for _, n := range nodes {
 		f.reporter.Set(n.report())
 		f.reporter.SetUp(n.facts.Host, !n.silent)

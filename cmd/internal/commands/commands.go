@@ -1,0 +1,35 @@
+// Package commands holds the subcommands of novasched, in files that are named after them.
+// A command parses its flags, calls a package under worker, and prints the result.
+package commands
+
+import (
+	"slices"
+
+	"github.com/spf13/cobra"
+
+	"github.com/novasched/novasched/cmd/internal/flags"
+)
+
+// All returns every subcommand.
+func All() []*cobra.Command {
+	return slices.Concat(
+		capacityCommands(),
+		[]*cobra.Command{
+			ScheduleCommand(new(flags.Remote)),
+			releaseCommand(),
+			claimsCommand(),
+			ListCommand(new(flags.Remote)),
+			aggregateCommand(),
+			serviceCommand(),
+			nodeCommand(),
+			recordCommand(),
+			replayCommand(),
+			explainCommand(),
+			configCommand(),
+		},
+		eventsCommands(),
+		instancesCommands(),
+		journalCommands(),
+		planCommands(),
+	)
+}

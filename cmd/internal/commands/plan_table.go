@@ -1,0 +1,102 @@
+package commands
+
+import (
+	"cmp"
+	"fmt"
+	"io"
+	"math"
+	"strconv"
+	"strings"
+
+	"github.com/novasched/novasched/cmd/internal/terminal"
+	"github.com/novasched/novasched/state"
+	"github.com/novasched/novasched/worker/replay"
+	"github.com/novasched/novasched/worker/view"
+)
+
+const barWidth = 6
+
+// writePlan ends with the summary, which is then what a terminal shows of a long plan.
+func writePlan(out io.Writer, plan *replay.Plan) {
+	if len(plan.Moves) > 0 {
+		t := terminal.NewTable("#", "INSTANCE", "NAME", "VCPUS", "RAM GB", "FROM", "TO", "HOW")
+		for i, m := range plan.Moves {
+			t.Add(i+1, m.InstanceUUID, m.Name, m.VCPUs, gigabytes(m.MemoryMB),
+				view.NodeName(m.From.Host, m.From.Node), view.NodeName(m.To.Host, m.To.Node), m.How())
+		}
+		fmt.Fprintln(out, t)
+	}
+	if len(plan.Nodes) > 0 {
+		t := terminal.NewTable("HOST", "RAM", "VCPUS", "PCPUS", "VMS")
+		for _, n := range plan.Nodes {
+			t.Add(view.NodeName(n.Host, n.Node), change(n, state.MemoryMB), change(n, state.VCPU), change(n, state.PCPU),
+				terminal.Right(fmt.Sprintf("%d → %2d", n.Before.Instances, n.After.Instances)))
+		}
+		fmt.Fprintln(out, t)
+	}
+	if len(plan.Stuck) > 0 {
+		fmt.Fprintln(out, stuckTable(plan.Stuck))
+	}
+	if plan.Goal == "pack" && len(plan.Emptied) > 0 {
+		fmt.Fprintln(out, "Switch off:", view.Safe(strings.Join(plan.Emptied, " ")))
+	}
+	fmt.Fprintln(out, view.Safe(plan.Summary))
+}
+
+func gigabytes(megabytes int64) terminal.Right {
+	return terminal.Right(strconv.FormatFloat(math.Round(float64(megabytes)/1024*100)/100, 'f', -1, 64))
+}
+
+// change draws a node's use of a class before and after. It is empty if the node has none.
+func change(n replay.NodeChange, class string) string {
+	before, after := n.Before.Resources[class], n.After.Resources[class]
+	if before.Capacity <= 0 {
+		return ""
+	}
+	return gauges(float64(before.Used)/float64(before.Capacity), float64(after.Used)/float64(after.Capacity))
+}
+
+func gauges(before, after float64) string {
+	return fmt.Sprintf("%s %3.0f%% → %s %3.0f%%", terminal.Bar(before, 1, barWidth), 100*before, terminal.Bar(after, 1, barWidth), 100*after)
+}
+
+func stuckTable(stuck []replay.Stuck) *terminal.Table {
+	t := terminal.NewTable("CANNOT GO", "NAME", "HOST", "REASON")
+	for _, s := range stuck {
+		t.Add(cmp.Or(s.InstanceUUID, "(unnamed)"), s.Name, view.NodeName(s.Host, s.Node), s.Reason)
+	}
+	return t
+}
+
+// A check of every host lists only so many of the cases that are survived, and of the instances that cannot go.
+const (
+	mostSurvived = 20
+	mostStuck    = 50
+)
+
+func writeFailures(out io.Writer, failures *replay.Failures) {
+	t := terminal.NewTable("LOSS OF", "VMS", "RESTART", "CANNOT", "FLEET'S RAM", "FLEET'S VCPUS", "SHORT")
+	var stuck []replay.Stuck
+	survived := 0
+	for _, f := range failures.Cases {
+		if f.Survived {
+			survived++
+		}
+		if survived <= mostSurvived {
+			t.Add(f.Name, f.Instances, f.Restarted, f.Instances-f.Restarted, gauges(f.Before.RAM, f.After.RAM), gauges(f.Before.VCPUs, f.After.VCPUs), f.Lack())
+		}
+		stuck = append(stuck, f.Stuck...)
+	}
+	fmt.Fprint(out, t)
+	if survived > mostSurvived {
+		fmt.Fprintf(out, "… and %d more that are survived\n", survived-mostSurvived)
+	}
+	if fmt.Fprintln(out); len(stuck) > 0 {
+		fmt.Fprint(out, stuckTable(stuck[:min(len(stuck), mostStuck)]))
+		if len(stuck) > mostStuck {
+			fmt.Fprintf(out, "… and %d more; --format json lists all\n", len(stuck)-mostStuck)
+		}
+		fmt.Fprintln(out)
+	}
+	fmt.Fprintln(out, view.Safe(failures.Summary))
+}

@@ -1,0 +1,129 @@
+package commands
+
+import (
+	"context"
+	"errors"
+	"fmt"
+
+	"github.com/spf13/cobra"
+
+	"github.com/novasched/novasched/cmd/internal/flags"
+	"github.com/novasched/novasched/cmd/internal/terminal"
+	"github.com/novasched/novasched/messages"
+	"github.com/novasched/novasched/messages/client"
+)
+
+type schedule struct {
+	*flags.Remote
+	flags           flags.Request
+	source          flags.Source
+	dryRun, explain bool
+	limit           int
+}
+
+// ScheduleCommand returns the schedule command, which calls a worker as r says.
+func ScheduleCommand(r *flags.Remote) *cobra.Command {
+	s := schedule{Remote: r, source: flags.Source{NATS: &r.Server}}
+	command := &cobra.Command{
+		Use:   "schedule",
+		Short: "Choose and claim hosts for instances",
+		Long: `Choose a host for each instance, and claim it: for all of them, or for none.
+
+A claim lasts until the node reports the instance, it is released, or it expires.
+A refusal shows how many hosts each filter left and the nearest miss, and exits 1.
+With --fleet, the decision is made on a file, and no server is needed.`,
+		Example: `  novasched schedule --vcpus 2 --ram 4096 --disk 20
+  novasched schedule --vcpus 4 --ram 8G --count 3 --group db --policy anti-affinity
+  novasched schedule --vcpus 4 --ram 8G --count 3 --group db --policy anti-affinity --spread-by rack
+  novasched schedule --id db-1 --vcpus 8 --ram 24G --resize
+  novasched schedule --vcpus 8 --ram 32G --extra-spec resources:VGPU=1 --dry-run --explain
+  novasched schedule --flavor m1.large --flavors flavors.json --fleet fleet.jsonl --config nova.conf
+  novasched schedule --request request.json --format json`,
+		Args: cobra.NoArgs,
+		RunE: s.run,
+	}
+	s.flags.Bind(command)
+	flags := command.Flags()
+	flags.BoolVar(&s.dryRun, "dry-run", false, "decide, but claim nothing")
+	flags.BoolVar(&s.explain, "explain", false, "show the filters, the ranking and the rejected hosts")
+	flags.IntVar(&s.limit, "limit", 10, "`number` of hosts in each list of --explain, at most 100")
+	s.source.Bind(command)
+	s.Bind(command)
+	return command
+}
+
+func (s *schedule) run(command *cobra.Command, _ []string) error {
+	asked, err := s.flags.Request(command)
+	if err != nil {
+		return err
+	}
+	asked.DryRun = asked.DryRun || s.dryRun
+	asked.Explain = asked.Explain || s.explain
+	switch onFile, err := s.source.OnFile(command); {
+	case err != nil:
+		return err
+	case s.limit < 1:
+		return terminal.Usagef("--limit must be at least 1, not %d", s.limit)
+	case onFile:
+		return s.onFile(command, *asked)
+	}
+	return s.Call(command, func(ctx context.Context, c *client.Client) error {
+		reply, err := c.Schedule(ctx, *asked)
+		if errors.Is(err, client.ErrNoValidHost) && !asked.Explain && !s.JSON {
+			reply.Explanation = explainRefusal(ctx, c, *asked)
+		}
+		if err == nil && len(reply.Selections) == 0 {
+			err = errors.New("the reply names no host, so it is not a worker's; something else answers on the scheduler's subjects, such as a JetStream stream that captures them")
+		}
+		if err != nil && reply.Error == nil {
+			return s.unanswered(command, reply, err)
+		}
+		return s.show(command, *asked, reply)
+	})
+}
+
+// explainRefusal asks again as a dry run, because an explanation is too dear to
+// ask of every request. It returns nil if the fleet has since made room.
+func explainRefusal(ctx context.Context, c *client.Client, refused messages.Request) *messages.Explanation {
+	refused.RequestID, refused.DryRun, refused.Explain = "", true, true
+	if reply, err := c.Schedule(ctx, refused); errors.Is(err, client.ErrNoValidHost) {
+		return reply.Explanation
+	}
+	return nil
+}
+
+// unanswered passes on the request id, which a safe retry needs.
+func (s *schedule) unanswered(command *cobra.Command, reply messages.Reply, err error) error {
+	if errors.Is(err, client.ErrUnavailable) {
+		err = fmt.Errorf("%w\nTo try again without claiming twice, add --request-id %s", err, reply.RequestID)
+	}
+	if details, coded := errors.AsType[*messages.Error](err); coded && s.JSON {
+		reply.Error = details
+		return errors.Join(err, terminal.WriteJSON(command.OutOrStdout(), reply))
+	}
+	return err
+}
+
+func (s *schedule) show(command *cobra.Command, asked messages.Request, reply messages.Reply) (err error) {
+	out := command.OutOrStdout()
+	invalid := reply.Error != nil && reply.Error.Code == messages.InvalidRequest
+	switch {
+	case s.JSON:
+		err = terminal.WriteJSON(out, reply)
+	case invalid:
+	case asked.Explain:
+		err = terminal.WriteExplained(out, reply, s.limit)
+	default:
+		err = terminal.WriteReply(out, reply)
+	}
+	switch {
+	case err != nil:
+	case invalid:
+		err = terminal.Usagef("%w", reply.Error)
+	case reply.Error != nil:
+		err = terminal.ErrReported
+	case asked.DryRun && !s.JSON:
+		_, err = fmt.Fprintln(out, "\nDry run: nothing was claimed.")
+	}
+	return err
+}

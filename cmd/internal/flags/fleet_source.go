@@ -1,0 +1,159 @@
+package flags
+
+import (
+	"cmp"
+	"fmt"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/novasched/novasched/cmd/internal/terminal"
+	"github.com/novasched/novasched/worker/replay"
+)
+
+// Source holds the flags that say which fleet to read, and by which settings to decide on it.
+type Source struct {
+	// Path names the file. If it is empty, the fleet is the live one.
+	Path     string
+	Settings Settings
+	// NATS reaches the live deployment. A command that binds such flags of its own sets it before Bind.
+	NATS *Connection
+
+	confirm bool
+	whatIf  whatIf
+}
+
+// Bind adds the flags to a command.
+func (s *Source) Bind(command *cobra.Command) {
+	command.Flags().SortFlags = false
+	command.Flags().StringVar(&s.Path, "fleet", "", "read this scenario or recording `file` instead of the live deployment")
+	BindConfirm(command, &s.confirm)
+	s.Settings.Bind(command)
+	if s.NATS == nil {
+		s.NATS = new(Connection)
+		s.NATS.Bind(command)
+	}
+}
+
+// BindConfirm adds the flag for replay.Options.Confirm.
+func BindConfirm(command *cobra.Command, confirm *bool) {
+	command.Flags().BoolVar(confirm, "confirm-claims", false, "have a scenario's nodes start and report each instance as soon as it is placed")
+}
+
+// WarnOfUnconfirmed speaks after a scenario that is long enough to be a simulation.
+func WarnOfUnconfirmed(command *cobra.Command, player *replay.Player) {
+	const many = 10
+	if n := player.Unconfirmed(); n >= many {
+		terminal.Warn(command, fmt.Sprintf("no report in the scenario confirms any of its %d claims, so each counts as a build under way, which steers "+
+			"later instances to other hosts, and ends after claim_ttl; --confirm-claims has the nodes start and report them", n))
+	}
+}
+
+// BindRecording adds --recording as another name for --fleet.
+func (s *Source) BindRecording(command *cobra.Command) {
+	command.Flags().StringVar(&s.Path, "recording", "", "another name for --fleet `file`")
+	command.MarkFlagsMutuallyExclusive("fleet", "recording")
+}
+
+// OnFile is for a command that asks a worker unless it has --fleet. It says whether it has.
+func (s *Source) OnFile(command *cobra.Command) (bool, error) {
+	given := command.Flags().Changed
+	if !given("fleet") && (given("config") || given("set")) {
+		return false, terminal.Usagef("--config and --set need --fleet: a running worker goes by its own settings")
+	}
+	return given("fleet"), nil
+}
+
+// Load returns a player that holds the fleet at the end of the file, or the live
+// fleet as it is now. The fleet is the caller's own copy, and needs no Close.
+// Behind a router, it is that of the cell which holds the command's --zone, --aggregate or hosts.
+func (s *Source) Load(command *cobra.Command) (*replay.Player, error) {
+	players, err := s.loadAll(command, true)
+	if err != nil {
+		return nil, err
+	}
+	return players[0], nil
+}
+
+// LoadCells is Load for a command that can add up several fleets. Behind a router it returns
+// each cell's, or only those which hold the command's --zone. Otherwise it returns one.
+func (s *Source) LoadCells(command *cobra.Command) ([]*replay.Player, error) {
+	return s.loadAll(command, false)
+}
+
+func (s *Source) loadAll(command *cobra.Command, justOne bool) (players []*replay.Player, err error) {
+	bar := terminal.NewProgress(command)
+	defer bar.Clear()
+	options, err := s.PlayOptions(command, bar)
+	if err = cmp.Or(err, s.whatIf.check()); err != nil {
+		return nil, err
+	}
+	if s.Path == "" {
+		players, err = s.loadLive(command, options, justOne)
+	} else {
+		players = make([]*replay.Player, 1)
+		players[0], err = replay.Load(command.Context(), s.Path, options)
+		if err != nil && strings.Contains(err.Error(), ", line 1: ") {
+			err = fmt.Errorf("%w\n--fleet takes a scenario or a recording. 'novasched import FILE --out fleet.jsonl' makes one of an export or a CSV", err)
+		}
+	}
+	if bar.Clear(); err != nil {
+		return nil, err
+	}
+	WarnOfUnconfirmed(command, players[0])
+	warnOfOverruledRatios(command, options, players)
+	return players, s.whatIf.apply(command, players)
+}
+
+// Each plays the file, or else each journal as replay.Journal.Since says: there are several behind a router.
+func (s *Source) Each(command *cobra.Command, since time.Time, options replay.Options, play func(*replay.Player) error) error {
+	if err := s.check(command); err != nil {
+		return err
+	}
+	use := func(player *replay.Player, err error) error {
+		if err != nil {
+			return err
+		}
+		defer func() { _ = player.Close() }()
+		return play(player)
+	}
+	if options.Confirm = s.confirm; s.Path != "" {
+		return use(replay.Open(s.Path, options))
+	}
+	return s.eachJournal(command, func(j replay.Journal) error {
+		j.Since = since
+		return use(j.Open(command.Context(), options))
+	})
+}
+
+func (s *Source) check(command *cobra.Command) error {
+	if s.confirm && s.Path == "" {
+		return terminal.Usagef("--confirm-claims needs a scenario, given with --fleet")
+	}
+	for _, name := range []string{"fleet", "recording"} {
+		switch given := command.Flags().Changed; {
+		case given(name) && given("nats"):
+			return terminal.Usagef("--%s and --nats exclude each other", name)
+		case given(name) && s.Path == "":
+			return terminal.Usagef("--%s needs a file's name", name)
+		}
+	}
+	return nil
+}
+
+// PlayOptions checks the flags, for a command that opens the file or follows the journal by itself.
+func (s *Source) PlayOptions(command *cobra.Command, bar *terminal.Progress) (replay.Options, error) {
+	options, err := ReplayOptions(command, &s.Settings, bar)
+	options.Confirm = s.confirm
+	return options, cmp.Or(err, s.check(command))
+}
+
+// ReplayOptions returns what every command plays a file or the journal with.
+func ReplayOptions(command *cobra.Command, flags *Settings, bar *terminal.Progress) (options replay.Options, err error) {
+	options.Warn, options.Progress = bar.Warn, bar.Set
+	if flags.Given() {
+		options.Settings, options.Amend, err = flags.LoadAmendments(command)
+	}
+	return options, err
+}

@@ -1,0 +1,36 @@
+package importer
+
+import (
+	"fmt"
+	"strings"
+)
+
+// notes says each thing once, with the names that it applies to.
+type notes struct {
+	order    []string
+	subjects map[string]map[string]bool
+}
+
+func (n *notes) add(note, subject string) {
+	if n.subjects == nil {
+		n.subjects = map[string]map[string]bool{}
+	}
+	if n.subjects[note] == nil {
+		n.order, n.subjects[note] = append(n.order, note), map[string]bool{}
+	}
+	n.subjects[note][subject] = true
+}
+
+func (n *notes) lines() (lines []string) {
+	for _, note := range n.order {
+		lines = append(lines, note+": "+someOf(sortedKeys(n.subjects[note]), 3))
+	}
+	return lines
+}
+
+func someOf(names []string, most int) string {
+	if names = sortedSet(names); len(names) > most+1 {
+		return fmt.Sprintf("%s and %d more", strings.Join(names[:most], ", "), len(names)-most)
+	}
+	return strings.Join(names, ", ")
+}

@@ -1,0 +1,139 @@
+package database
+
+import (
+	"cmp"
+	"context"
+	"database/sql"
+	"encoding/json"
+	"fmt"
+	"math"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/novasched/novasched/messages"
+	"github.com/novasched/novasched/worker/openstack/objects"
+)
+
+// Node is a row of compute_nodes.
+type Node struct {
+	UUID string
+	// Report has no instances, and nothing that only Placement knows.
+	Report messages.NodeReport
+	// Invalid says why the scheduler would not take the report.
+	Invalid error
+}
+
+// Service is a host's nova-compute service.
+type Service struct {
+	Disabled, ForcedDown bool
+	DisabledReason       string
+	// Silence is how long ago the service last reported.
+	Silence time.Duration
+}
+
+func (c *cell) readServices(ctx context.Context, db querier) error {
+	var host string
+	var s Service
+	var seconds int64
+	c.Services = map[string]Service{}
+	return cmp.Or(
+		each(ctx, db, cellFingerprint, nil, []any{&c.fingerprint}, func() {}),
+		each(ctx, db, `SELECT host, COALESCE(disabled, 0), COALESCE(forced_down, 0), COALESCE(disabled_reason, ''),
+			COALESCE(ABS(TIMESTAMPDIFF(SECOND, COALESCE(last_seen_up, created_at), UTC_TIMESTAMP())), 86400)
+			FROM services s WHERE deleted = 0 AND s.binary = 'nova-compute'`,
+			nil, []any{&host, &s.Disabled, &s.ForcedDown, &s.DisabledReason, &seconds}, func() {
+				s.Silence = time.Duration(seconds) * time.Second
+				c.Services[host] = s
+			}))
+}
+
+// nodeRow is comparable, so that it can be a key.
+type nodeRow struct {
+	uuid, host, node, ip, hypervisor                              string
+	cpuInfo, supported, stats, metrics, numa, pci                 string
+	vcpus, memory, disk, vcpusUsed, memoryUsed, diskUsed, version int64
+	diskLeast                                                     sql.NullInt64
+	cpuRatio, ramRatio, diskRatio                                 float64
+}
+
+// readNodes leaves out a node that has not reported its free disk yet, as Nova does.
+func (c *cell) readNodes(ctx context.Context, db querier) error {
+	var r nodeRow
+	before := c.parsed
+	c.Nodes, c.parsed = nil, make(map[nodeRow]Node, len(before))
+	return each(ctx, db, `SELECT uuid, host, COALESCE(hypervisor_hostname, host), COALESCE(host_ip, ''), hypervisor_type, cpu_info,
+		COALESCE(supported_instances, ''), COALESCE(stats, ''), COALESCE(metrics, ''), COALESCE(numa_topology, ''), COALESCE(pci_stats, ''),
+		vcpus, memory_mb, local_gb, vcpus_used, memory_mb_used, local_gb_used, hypervisor_version, disk_available_least,
+		COALESCE(cpu_allocation_ratio, 0), COALESCE(ram_allocation_ratio, 0), COALESCE(disk_allocation_ratio, 0)
+		FROM compute_nodes WHERE deleted = 0 AND uuid IS NOT NULL AND host IS NOT NULL AND free_disk_gb IS NOT NULL`,
+		nil, []any{
+			&r.uuid, &r.host, &r.node, &r.ip, &r.hypervisor, &r.cpuInfo, &r.supported, &r.stats, &r.metrics, &r.numa, &r.pci,
+			&r.vcpus, &r.memory, &r.disk, &r.vcpusUsed, &r.memoryUsed, &r.diskUsed, &r.version, &r.diskLeast,
+			&r.cpuRatio, &r.ramRatio, &r.diskRatio,
+		}, func() {
+			node, known := before[r]
+			if !known {
+				node = r.parse(c.UUID)
+			}
+			c.Nodes, c.parsed[r] = append(c.Nodes, node), node
+		})
+}
+
+func (r nodeRow) parse(cell string) Node {
+	report := messages.NodeReport{
+		Host: r.host, Node: r.node, Cell: cell, HostIP: r.ip, HypervisorType: r.hypervisor, HypervisorVersion: r.version,
+		VCPUs: r.vcpus, MemoryMB: r.memory, LocalGB: r.disk,
+		VCPUsUsed: max(0, r.vcpusUsed), MemoryMBUsed: max(0, r.memoryUsed), LocalGBUsed: max(0, r.diskUsed),
+		CPUAllocationRatio: r.cpuRatio, RAMAllocationRatio: r.ramRatio, DiskAllocationRatio: r.diskRatio,
+	}
+	if r.diskLeast.Valid {
+		report.DiskAvailableLeast = new(r.diskLeast.Int64)
+	}
+	// Some drivers put a plain text there.
+	if strings.HasPrefix(r.cpuInfo, "{") && json.Valid([]byte(r.cpuInfo)) {
+		report.CPUInfo = r.cpuInfo
+	}
+	var numaErr, pciErr error
+	report.NUMATopology, numaErr = objects.NodeNUMA(r.numa)
+	report.PCIDevicePools, pciErr = objects.NodePCI(r.pci)
+	err := cmp.Or(numaErr, pciErr, objects.Read(r.supported, &report.SupportedInstances), readStats(r.stats, &report), readMetrics(r.metrics, &report))
+	if err == nil {
+		payload, _ := messages.MessagePack.Marshal(&report) // what it cannot encode is refused in the next line
+		_, err = messages.UnmarshalReport(report.Host, payload)
+	}
+	return Node{UUID: r.uuid, Report: report, Invalid: err}
+}
+
+func readStats(column string, report *messages.NodeReport) error {
+	var stats map[string]any
+	err := objects.Read(column, &stats)
+	report.Stats, report.NumInstances = map[string]string{}, new(int64)
+	counts := map[string]*int64{"num_instances": report.NumInstances, "io_workload": &report.NumIOOps, "failed_builds": &report.FailedBuilds}
+	for name, value := range stats {
+		if count := counts[name]; count != nil {
+			*count, _ = strconv.ParseInt(fmt.Sprint(value), 10, 64)
+			*count = max(0, *count)
+		} else if value != nil {
+			report.Stats[name] = fmt.Sprint(value)
+		}
+	}
+	return err
+}
+
+// readMetrics gives percentages from 0 to 100, as Nova's weigher sees them. The column has them as fractions.
+func readMetrics(column string, report *messages.NodeReport) error {
+	var metrics []struct {
+		Name  string
+		Value float64
+	}
+	err := objects.Read(column, &metrics)
+	report.Metrics = map[string]float64{}
+	for _, m := range metrics {
+		if strings.HasPrefix(m.Name, "cpu.") && strings.HasSuffix(m.Name, ".percent") {
+			m.Value = math.Trunc(m.Value * 100)
+		}
+		report.Metrics[m.Name] = m.Value
+	}
+	return err
+}

@@ -1,0 +1,116 @@
+package database
+
+import (
+	"cmp"
+	"context"
+	"database/sql"
+
+	"github.com/novasched/novasched/messages"
+	"github.com/novasched/novasched/worker/openstack/objects"
+)
+
+// Instance is an instance that has a host. Whatever changes its description also changes one of these fields.
+type Instance struct {
+	UUID, Name, Host, Node string
+	// Busy says that Nova has a task under way for it.
+	Busy bool
+
+	flavorID int64
+	imageID  string
+}
+
+// readInstances leaves out the hidden copy that a move between cells makes.
+func (c *cell) readInstances(ctx context.Context, db querier) error {
+	var i Instance
+	c.Instances = nil
+	return each(ctx, db, `SELECT uuid, COALESCE(display_name, ''), host, COALESCE(node, host), task_state IS NOT NULL OR vm_state = 'building',
+		COALESCE(instance_type_id, 0), COALESCE(image_ref, '') FROM instances
+		WHERE deleted = 0 AND host IS NOT NULL AND NOT COALESCE(hidden, 0) AND vm_state NOT IN ('deleted', 'shelved_offloaded')`,
+		nil, []any{&i.UUID, &i.Name, &i.Host, &i.Node, &i.Busy, &i.flavorID, &i.imageID}, func() { c.Instances = append(c.Instances, i) })
+}
+
+// Describe reads what placed some instances of a cell, and what they hold of their nodes' hardware.
+// The descriptions have no names and no groups. It leaves out an instance whose records it cannot read.
+func (n *Nova) Describe(ctx context.Context, cellUUID string, ids []string) (map[string]*messages.InstanceDescription, error) {
+	c := n.knownCells()[cellUUID]
+	var id, text, numa string
+	specs, described := map[string]string{}, map[string]*messages.InstanceDescription{}
+	err := eachOf(ctx, n.api, "SELECT instance_uuid, spec FROM request_specs WHERE instance_uuid IN (?)", ids, []any{&id, &text}, func() { specs[id] = text })
+	if err != nil {
+		return nil, blame("the API database", err)
+	}
+	var device messages.PCIClaim
+	var deviceCell sql.NullInt64
+	err = cmp.Or(
+		eachOf(ctx, c.db, `SELECT instance_uuid, flavor, COALESCE(numa_topology, '') FROM instance_extra
+			WHERE deleted = 0 AND flavor IS NOT NULL AND instance_uuid IN (?)`, ids, []any{&id, &text, &numa}, func() {
+			if d, err := objects.Describe(specs[id], text); err == nil {
+				d.InstanceUUID, described[id] = id, d
+				d.NUMA, _ = objects.InstanceNUMA(numa) // without it, a plan only counts the instance's amounts
+			}
+		}),
+		eachOf(ctx, c.db, `SELECT d.instance_uuid, vendor_id, product_id, dev_type, numa_node, COUNT(*) FROM pci_devices d
+			JOIN instances i ON i.uuid = d.instance_uuid JOIN compute_nodes n ON n.id = d.compute_node_id AND n.host = i.host
+			WHERE d.deleted = 0 AND d.status = 'allocated' AND d.instance_uuid IN (?) GROUP BY 1, 2, 3, 4, 5`,
+			ids, []any{&id, &device.VendorID, &device.ProductID, &device.DevType, &deviceCell, &device.Count}, func() {
+				if device.NUMANode = nil; deviceCell.Valid {
+					device.NUMANode = new(deviceCell.Int64)
+				}
+				if d := described[id]; d != nil {
+					d.PCI = append(d.PCI, device)
+				}
+			}))
+	return described, blame("the database of "+c.String(), err)
+}
+
+// Fate is what has become of an instance.
+type Fate struct {
+	// Known is false if Nova has no record of the instance.
+	Known bool
+	// Busy says that Nova may still be placing or moving it, or that its cell cannot be asked.
+	Busy bool
+	// Host and Node are empty if it has been deleted, or is on no host.
+	Host, Node string
+}
+
+// Fates asks what has become of some instances. The queries follow an instance's
+// way from the API database into its cell, so one that is on that way is never missed.
+func (n *Nova) Fates(ctx context.Context, ids []string) (map[string]Fate, error) {
+	var id, cellUUID string
+	fates, byCell := map[string]Fate{}, map[string][]string{}
+	err := cmp.Or(
+		eachOf(ctx, n.api, "SELECT instance_uuid FROM build_requests WHERE instance_uuid IN (?)", ids, []any{&id}, func() {
+			fates[id] = Fate{Known: true, Busy: true}
+		}),
+		eachOf(ctx, n.api, `SELECT instance_uuid, COALESCE(c.uuid, '') FROM instance_mappings m LEFT JOIN cell_mappings c ON c.id = m.cell_id
+			WHERE instance_uuid IN (?)`, ids, []any{&id, &cellUUID}, func() {
+			if !fates[id].Busy {
+				fates[id], byCell[cellUUID] = Fate{Known: true}, append(byCell[cellUUID], id)
+			}
+		}))
+	if err != nil {
+		return nil, blame("the API database", err)
+	}
+	delete(byCell, "")
+	delete(byCell, cell0)
+	for uuid, ids := range byCell {
+		if c := n.knownCells()[uuid]; c == nil || c.Away != nil || c.readFates(ctx, ids, fates) != nil {
+			for _, id := range ids {
+				fates[id] = Fate{Known: true, Busy: true}
+			}
+		}
+	}
+	return fates, nil
+}
+
+// readFates also looks at migrations, because an evacuation ends its task a moment before the
+// instance gets its new host. A migration that nothing has touched for a day is taken to be dead.
+func (c *cell) readFates(ctx context.Context, ids []string, fates map[string]Fate) error {
+	var id string
+	f := Fate{Known: true}
+	return eachOf(ctx, c.db, `SELECT uuid, COALESCE(host, ''), COALESCE(node, ''), task_state IS NOT NULL OR vm_state = 'building' OR EXISTS (
+			SELECT 1 FROM migrations m WHERE m.instance_uuid = i.uuid AND m.deleted = 0
+			AND m.status IN ('queued', 'preparing', 'running', 'pre-migrating', 'migrating', 'post-migrating')
+			AND COALESCE(m.updated_at, m.created_at) > UTC_TIMESTAMP() - INTERVAL 1 DAY)
+		FROM instances i WHERE deleted = 0 AND uuid IN (?)`, ids, []any{&id, &f.Host, &f.Node, &f.Busy}, func() { fates[id] = f })
+}

@@ -1,0 +1,327 @@
+// Package mirror turns Nova's databases and Placement into a fleet, and keeps a deployment equal to it.
+package mirror
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"slices"
+	"sync/atomic"
+	"time"
+
+	"github.com/novasched/novasched/messages"
+	"github.com/novasched/novasched/messages/client"
+	"github.com/novasched/novasched/worker/config"
+	"github.com/novasched/novasched/worker/importer"
+	"github.com/novasched/novasched/worker/openstack/database"
+	"github.com/novasched/novasched/worker/openstack/placement"
+)
+
+const (
+	// placementEvery is the least time between two routine readings of Placement.
+	placementEvery = 30 * time.Second
+	// placementPatience bounds a reading of Placement once there is an older one to go on with.
+	placementPatience = 30 * time.Second
+	// restFactor keeps routine reading to about a tenth of the time, however large the cloud is.
+	restFactor = 10
+)
+
+// Databases is Nova's databases. A *database.Nova is one, and documents the methods.
+type Databases interface {
+	Read(ctx context.Context) (*database.Cloud, error)
+	Fingerprint(ctx context.Context) string
+	Describe(ctx context.Context, cell string, ids []string) (map[string]*messages.InstanceDescription, error)
+	Fates(ctx context.Context, ids []string) (map[string]database.Fate, error)
+}
+
+// Cloud says what to read.
+type Cloud struct {
+	Databases Databases
+	Placement *placement.Client
+	// DownTime is Nova's service_down_time.
+	DownTime time.Duration
+}
+
+// Options configure a Mirror.
+type Options struct {
+	Cloud
+	Client *client.Client
+	Log    *slog.Logger
+	// Interval is the least time between two routine readings of the databases.
+	Interval time.Duration
+	// Sweep, if set, says that each decision is checked in Placement. It is called in each
+	// refresh, once the reports are stored, and says whether it ended any of the claims.
+	Sweep func(ctx context.Context, view *View, claims []messages.ClaimRow) bool
+}
+
+// Mirror is safe for concurrent use.
+type Mirror struct {
+	Options
+	view atomic.Pointer[View]
+	// turn has room for one token. Whoever has put it there is refreshing, and owns the fields below.
+	turn      chan struct{}
+	publisher *Publisher
+	supplies  map[string]*supply
+	// began holds, by depth, when the last refresh that worked began.
+	began        [2]time.Time
+	placementDue time.Time
+	described    map[string]signature
+	// losses is the publisher's count when described was last emptied.
+	losses int
+	// warned holds the notes of the last refresh, which are not logged again.
+	warned map[string]bool
+}
+
+// Depth says what a refresh reads.
+type Depth int
+
+// Placement costs far more to read than the databases do.
+const (
+	Rows Depth = iota
+	RowsAndPlacement
+)
+
+// New returns a mirror that has read nothing yet.
+func New(o Options) *Mirror {
+	return &Mirror{Options: o, turn: make(chan struct{}, 1), publisher: NewPublisher(o.Client, o.DownTime)}
+}
+
+// View is nil until the first refresh has worked.
+func (m *Mirror) View() *View { return m.view.Load() }
+
+// Run refreshes until the context ends, and calls ready once the deployment first has the fleet.
+// It outlasts every failure but an unknown database version, and an account that never worked.
+func (m *Mirror) Run(ctx context.Context, ready func()) error {
+	for trouble, first := "", true; ; {
+		began := time.Now()
+		err := m.Refresh(ctx, Rows)
+		switch {
+		case ctx.Err() != nil:
+			return nil //nolint:nilerr // being stopped is no failure
+		case errors.Is(err, database.ErrVersion), first && config.IsMistake(err):
+			return err
+		case err != nil && err.Error() != trouble:
+			trouble = err.Error()
+			m.Log.Warn("cannot bring the fleet up to date", "cause", err)
+		case err == nil && (first || trouble != ""):
+			m.Log.Info("the fleet is up to date", "nodes", len(m.View().Nodes), "cells", len(m.View().Cells))
+			if first {
+				ready()
+			}
+			trouble, first = "", false
+		}
+		rest := m.Interval
+		if err == nil {
+			// Heartbeats are sent with each refresh, so the rest must stay well within the down time.
+			rest = min(max(rest, restFactor*time.Since(began)), m.DownTime/6)
+		}
+		select {
+		case <-ctx.Done():
+			return nil
+		case <-time.After(rest):
+		}
+	}
+}
+
+// CatchUp returns once the deployment has every change to aggregates, cells and services that was made before the call.
+func (m *Mirror) CatchUp(ctx context.Context) error {
+	if view := m.View(); view != nil && m.Databases.Fingerprint(ctx) == view.fingerprint {
+		return nil
+	}
+	return m.Refresh(ctx, Rows)
+}
+
+// Refresh returns once the deployment has a reading that began after the call did. Callers that wait together share one.
+func (m *Mirror) Refresh(ctx context.Context, depth Depth) error {
+	asked := time.Now()
+	select {
+	case m.turn <- struct{}{}:
+		defer func() { <-m.turn }()
+	case <-ctx.Done():
+		return ctx.Err()
+	}
+	if m.began[depth].After(asked) {
+		return nil
+	}
+	began := time.Now()
+	if err := m.refresh(ctx, depth); err != nil {
+		return err
+	}
+	m.began[Rows], m.began[depth] = began, began
+	return nil
+}
+
+func (m *Mirror) refresh(ctx context.Context, depth Depth) error {
+	held, err := m.publisher.List(ctx)
+	if err != nil {
+		return err
+	}
+	cloud, err := m.Databases.Read(ctx)
+	if err != nil {
+		return err
+	}
+	whole := !slices.ContainsFunc(cloud.Cells, func(c database.Cell) bool { return c.Away != nil })
+	for _, cell := range cloud.Cells {
+		if m.View() == nil && config.IsMistake(cell.Away) {
+			return cell.Away
+		}
+	}
+	var notes []string
+	if depth == RowsAndPlacement || time.Now().After(m.placementDue) || m.hasNewNode(cloud) {
+		if err := m.readPlacement(ctx, cloud); err != nil && m.supplies == nil {
+			return err
+		} else if err != nil {
+			notes = append(notes, fmt.Sprintf("going on with the last reading of Placement, since %v", err))
+		}
+	}
+	fleet, view := join(cloud, m.supplies, m.DownTime)
+	changed, err := m.publisher.Publish(ctx, held, fleet, whole, cloud.At)
+	if err != nil {
+		return err
+	}
+	view.findUnusable(held)
+	if m.Sweep != nil {
+		claims, err := m.claims(ctx)
+		if err != nil {
+			return err
+		}
+		changed = m.Sweep(ctx, view, claims) || changed
+		for _, claim := range claims {
+			delete(m.described, claim.InstanceUUID) // the claim has put its request's description in place of ours
+		}
+	}
+	if err := m.describe(ctx, cloud); err != nil {
+		notes = append(notes, fmt.Sprintf("some instances are not described: %v", err))
+	}
+	last := cmp.Or(m.View(), new(View))
+	if view.Changes = last.Changes; changed || !slices.Equal(view.Unusable, last.Unusable) {
+		view.Changes++
+	}
+	m.view.Store(view)
+	m.warn(append(notes, fleet.Notes...))
+	return nil
+}
+
+func (m *Mirror) warn(notes []string) {
+	now := map[string]bool{}
+	for _, note := range notes {
+		if now[note] = true; !m.warned[note] {
+			m.Log.Warn("reading the cloud", "problem", note)
+		}
+	}
+	m.warned = now
+}
+
+func (m *Mirror) claims(ctx context.Context) (claims []messages.ClaimRow, err error) {
+	for claim, err := range m.Client.Claims(ctx, messages.Query{}) {
+		if err != nil {
+			return nil, fmt.Errorf("NATS: %w", err)
+		}
+		claims = append(claims, claim)
+	}
+	return claims, nil
+}
+
+func (m *Mirror) hasNewNode(cloud *database.Cloud) bool {
+	return slices.ContainsFunc(cloud.Cells, func(c database.Cell) bool {
+		return slices.ContainsFunc(c.Nodes, func(n database.Node) bool {
+			_, asked := m.supplies[n.UUID]
+			return !asked
+		})
+	})
+}
+
+func (m *Mirror) readPlacement(ctx context.Context, cloud *database.Cloud) error {
+	if m.supplies != nil {
+		var cancel func()
+		ctx, cancel = context.WithTimeout(ctx, placementPatience)
+		defer cancel()
+	}
+	began := time.Now()
+	defer func() { m.placementDue = time.Now().Add(max(placementEvery, restFactor*time.Since(began))) }()
+	trees, err := m.trees(ctx, cloud)
+	if err != nil {
+		return err
+	}
+	var claims []messages.ClaimRow
+	if m.Sweep != nil {
+		if claims, err = m.claims(ctx); err != nil {
+			return err
+		}
+	}
+	m.supplies = suppliesOf(cloud, trees, claims, m.Sweep != nil)
+	return nil
+}
+
+func (c Cloud) trees(ctx context.Context, cloud *database.Cloud) (map[string]placement.Tree, error) {
+	var roots []string
+	for _, cell := range cloud.Cells {
+		for _, node := range cell.Nodes {
+			roots = append(roots, node.UUID)
+		}
+	}
+	return c.Placement.Trees(ctx, roots)
+}
+
+// suppliesOf has an entry for every node. It is nil for a node that Placement does not know.
+func suppliesOf(cloud *database.Cloud, trees map[string]placement.Tree, claims []messages.ClaimRow, checked bool) map[string]*supply {
+	claimsOn := map[messages.NodeName][]messages.ClaimRow{}
+	for _, claim := range claims {
+		name := messages.NodeName{Host: claim.Host, Node: claim.Node}
+		claimsOn[name] = append(claimsOn[name], claim)
+	}
+	supplies := map[string]*supply{}
+	for _, cell := range cloud.Cells {
+		instances := instancesByNode(cell)
+		for _, node := range cell.Nodes {
+			name, pending := messages.NodeName{Host: node.Report.Host, Node: node.Report.Node}, map[string]int64{}
+			for _, claim := range claimsOn[name] {
+				// A claim whose instance has arrived ends with the report that is about to be sent.
+				for class, n := range claim.Resources {
+					if !slices.Contains(instances[name], claim.InstanceUUID) {
+						pending[class] += n
+					}
+				}
+			}
+			if supplies[node.UUID] = nil; len(trees[node.UUID]) > 0 {
+				supplies[node.UUID] = newSupply(node.UUID, node.Report, trees[node.UUID], pending, checked)
+			}
+		}
+	}
+	return supplies
+}
+
+// Fleet reads the cloud once, with the instances' descriptions. Every cell must answer.
+func (c Cloud) Fleet(ctx context.Context) (*importer.Fleet, error) {
+	cloud, err := c.Databases.Read(ctx)
+	if err != nil {
+		return nil, err
+	}
+	for _, cell := range cloud.Cells {
+		if cell.Away != nil {
+			return nil, cell.Away
+		}
+	}
+	trees, err := c.trees(ctx, cloud)
+	if err != nil {
+		return nil, err
+	}
+	fleet, view := join(cloud, suppliesOf(cloud, trees, nil, false), c.DownTime)
+	for _, cell := range cloud.Cells {
+		placed := slices.DeleteFunc(slices.Clone(cell.Instances), func(i database.Instance) bool {
+			_, known := view.Nodes[messages.NodeName{Host: i.Host, Node: i.Node}]
+			return !known
+		})
+		for some := range slices.Chunk(placed, describedAtOnce) {
+			descriptions, err := c.descriptions(ctx, cloud, cell, some)
+			if err != nil {
+				return nil, err
+			}
+			fleet.Instances = append(fleet.Instances, descriptions...)
+		}
+	}
+	slices.SortFunc(fleet.Instances, func(a, b messages.InstanceDescription) int { return cmp.Compare(a.InstanceUUID, b.InstanceUUID) })
+	return fleet, nil
+}

@@ -1,0 +1,105 @@
+package mirror
+
+import (
+	"math"
+	"slices"
+
+	"github.com/novasched/novasched/messages"
+	"github.com/novasched/novasched/worker/openstack/placement"
+)
+
+// DisabledTrait is on the nodes of a disabled service. Nova forbids it in every request, even a forced one.
+const DisabledTrait = "COMPUTE_STATUS_DISABLED"
+
+// DisabledCellTrait is on the nodes of a disabled cell, which takes moves within it but no new instances.
+const DisabledCellTrait = "CUSTOM_NOVASCHED_CELL_DISABLED"
+
+// supply is what Placement adds to a node's row. Placement is read less often than
+// the rows, so for the three standard classes it keeps a correction and not a usage.
+type supply struct {
+	tree   placement.Tree
+	traits []string
+	other  map[string]messages.Inventory
+	// standard is in the order of standardFields.
+	standard [3]correction
+}
+
+type correction struct {
+	total, reserved int64
+	ratio           float64
+	// extra is added to the usage that the row gives.
+	extra int64
+}
+
+type fields struct {
+	class                 string
+	total, used, reserved *int64
+	ratio                 *float64
+}
+
+func standardFields(r *messages.NodeReport) [3]fields {
+	return [3]fields{
+		{"VCPU", &r.VCPUs, &r.VCPUsUsed, &r.VCPUsReserved, &r.CPUAllocationRatio},
+		{"MEMORY_MB", &r.MemoryMB, &r.MemoryMBUsed, &r.MemoryMBReserved, &r.RAMAllocationRatio},
+		{"DISK_GB", &r.LocalGB, &r.LocalGBUsed, &r.LocalGBReserved, &r.DiskAllocationRatio},
+	}
+}
+
+// newSupply sums a node's providers. pending is what the scheduler's own claims
+// take there: Placement counts it already, and the scheduler will add it again.
+//
+// Nova ranks by the row's usage, and takes room from Placement's. If every choice is
+// checked in Placement, a larger usage there is left for that check to find, so that nodes
+// rank as in Nova. A smaller one is always taken, lest a node with room be refused.
+func newSupply(root string, row messages.NodeReport, tree placement.Tree, pending map[string]int64, checked bool) *supply {
+	s := &supply{tree: tree, other: map[string]messages.Inventory{}}
+	for _, p := range tree {
+		s.traits = append(s.traits, p.Traits...)
+		for class, stock := range p.Stock {
+			s.other[class] = messages.Inventory{Total: s.other[class].Total + stock.Capacity, Used: s.other[class].Used + stock.Used}
+		}
+	}
+	// The service's row says sooner than Placement whether the host is disabled.
+	s.traits = slices.DeleteFunc(s.traits, func(trait string) bool { return trait == DisabledTrait || trait == placement.SharingTrait })
+	slices.Sort(s.traits)
+	s.traits = slices.Clip(slices.Compact(s.traits))
+	for class, sum := range s.other {
+		s.other[class] = messages.Inventory{Total: sum.Total, Used: max(0, sum.Used-pending[class]), AllocationRatio: 1}
+	}
+	for i, f := range standardFields(&row) {
+		sum, shared := s.other[f.class], tree.Shares(root, f.class)
+		c := fit(*f.total, *f.used, *f.ratio, sum.Total)
+		if shared {
+			c = correction{total: sum.Total, ratio: 1}
+		}
+		if c.extra = sum.Used - (*f.used - c.reserved); checked && !shared {
+			c.extra = min(0, c.extra)
+		}
+		s.standard[i] = c
+		delete(s.other, f.class)
+	}
+	return s
+}
+
+// fit finds the reserve that gives Placement's capacity under the row's total and ratio.
+// If none does, the ratio was changed in Placement, and fit finds a ratio instead.
+func fit(total, used int64, ratio float64, capacity int64) correction {
+	if total == 0 || capacity == 0 {
+		return correction{total: capacity, ratio: 1}
+	}
+	if ratio > 0 {
+		reserved := total - int64(math.Ceil(float64(capacity)/ratio-1e-6))
+		if reserved >= 0 && reserved <= used && int64(float64(total-reserved)*ratio) == capacity {
+			return correction{total: total, reserved: reserved, ratio: ratio}
+		}
+	}
+	return correction{total: total, ratio: (float64(capacity) + 0.01) / float64(total)}
+}
+
+func (s *supply) apply(report *messages.NodeReport) {
+	report.Traits, report.Resources = s.traits, s.other
+	for i, f := range standardFields(report) {
+		c := s.standard[i]
+		*f.total, *f.reserved, *f.ratio, *f.used = c.total, c.reserved, c.ratio, max(c.reserved, *f.used+c.extra)
+	}
+}

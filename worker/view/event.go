@@ -1,0 +1,40 @@
+package view
+
+import (
+	"cmp"
+	"strings"
+
+	"github.com/novasched/novasched/messages"
+)
+
+// Event words what an event is about, without its kind and time.
+func Event(e *messages.Event) string {
+	var details []string
+	if size := EventSize(e); size != "" {
+		details = append(details, size)
+	}
+	if e.ProjectID != "" {
+		details = append(details, "project "+e.ProjectID)
+	}
+	if e.RequestID != "" {
+		details = append(details, "request "+e.RequestID)
+	}
+	subject := NodeName(e.Host, e.Node)
+	if e.Kind == messages.EventRefused {
+		subject = strings.TrimSpace(e.InstanceUUID + " by " + cmp.Or(e.Filter, "lack of hosts"))
+	} else if e.InstanceUUID != "" {
+		subject = e.InstanceUUID + " on " + subject
+	}
+	if e.Kind != messages.EventRefused && e.Reason != "" {
+		details = append(details, strings.ReplaceAll(e.Reason, "_", " "))
+	}
+	if len(details) == 0 {
+		return subject
+	}
+	return subject + " (" + strings.Join(details, "; ") + ")"
+}
+
+// EventSize is Size for the instance of an event.
+func EventSize(e *messages.Event) string {
+	return Size(&messages.Request{Flavor: messages.Flavor{Name: e.Flavor, VCPUs: e.VCPUs, MemoryMB: e.MemoryMB}})
+}

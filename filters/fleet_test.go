@@ -77,7 +77,9 @@ func prepareOf(t *testing.T, name string, settings plugin.Settings) Prepare {
 func (c trial) prepare(t *testing.T, fleet *state.HostStateMap) (Check, error) {
 	t.Helper()
 	spec := c.spec
-	spec.Request, spec.Fleet, spec.Instance = &c.request, fleet, cmp.Or(spec.Instance, "new")
+	spec.Request = &c.request
+	spec.Fleet = fleet
+	spec.Instance = cmp.Or(spec.Instance, "new")
 	spec.Group = fleet.Draft([]string{spec.Instance}, c.request.InstanceGroup).Census()
 	return prepareOf(t, c.filter, c.settings)(&spec)
 }

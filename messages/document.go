@@ -51,7 +51,10 @@ var errTooDeep = fmt.Errorf("must be nested at most %d deep", maxDepth)
 
 func parse(payload []byte) *document {
 	d := documents.Get().(*document)
-	d.tokens, d.arena, d.err, d.format1 = d.tokens[:0], d.arena[:0], nil, false
+	d.tokens = d.tokens[:0]
+	d.arena = d.arena[:0]
+	d.err = nil
+	d.format1 = false
 	var err error
 	switch text := trimJSON(payload); {
 	case len(text) == 0:

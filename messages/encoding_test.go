@@ -106,7 +106,8 @@ func TestWhatIsWrittenReadsTheSame(t *testing.T) {
 		for _, encoding := range []Encoding{JSON, MessagePack} {
 			payload, err := encoding.Marshal(c.want)
 			var got Request
-			if err = errors.Join(err, Unmarshal(payload, &got)); err != nil || !reflect.DeepEqual(got, c.want) || EncodingOf(payload) != encoding {
+			err = errors.Join(err, Unmarshal(payload, &got))
+			if err != nil || !reflect.DeepEqual(got, c.want) || EncodingOf(payload) != encoding {
 				t.Errorf("%s, in encoding %d: got %+v, %v", c.name, encoding, got, err)
 			}
 		}
@@ -179,7 +180,8 @@ func TestLengthsInAPayloadAllocateNothing(t *testing.T) {
 		runtime.ReadMemStats(&before)
 		wantInvalid(t, []byte(payload), new(Request), "payload")
 		wantInvalid(t, []byte(payload), new(Reply), "payload")
-		if runtime.ReadMemStats(&after); after.TotalAlloc-before.TotalAlloc > 256<<10 {
+		runtime.ReadMemStats(&after)
+		if after.TotalAlloc-before.TotalAlloc > 256<<10 {
 			t.Errorf("%q took %d bytes", payload, after.TotalAlloc-before.TotalAlloc)
 		}
 	}
@@ -251,7 +253,8 @@ func TestTimesAreStringsInMessagePackToo(t *testing.T) {
 	want := ClaimsReply{Claims: []ClaimRow{{ExpiresAt: &Time{time.Date(2026, 1, 1, 0, 10, 0, 0, time.UTC)}}, {}}}
 	payload, err := MessagePack.Marshal(want)
 	var got ClaimsReply
-	if err = errors.Join(err, Unmarshal(payload, &got)); err != nil || !reflect.DeepEqual(got, want) || !bytes.Contains(payload, []byte("2026-01-01T00:10:00Z")) {
+	err = errors.Join(err, Unmarshal(payload, &got))
+	if err != nil || !reflect.DeepEqual(got, want) || !bytes.Contains(payload, []byte("2026-01-01T00:10:00Z")) {
 		t.Errorf("got %+v from %q, %v", got, payload, err)
 	}
 }

@@ -89,7 +89,10 @@ func readInstanceIDs(v value) []string {
 
 func (fl *Flavor) read(v value) {
 	const absent = -1
-	fl.VCPUs, fl.MemoryMB, fl.RootGB, fl.EphemeralGB = absent, absent, absent, absent
+	fl.VCPUs = absent
+	fl.MemoryMB = absent
+	fl.RootGB = absent
+	fl.EphemeralGB = absent
 	size := func(into *int64, f value, otherName string) {
 		n := f.count()
 		if *into != absent && *into != n {

@@ -87,7 +87,8 @@ func (m *HostStateMap) replaceAggregates(changes map[string]*aggregate) {
 		for _, a := range list {
 			key.str(&a.Name)
 		}
-		if h.aggregates = sets[string(key.buf)]; h.aggregates == nil {
+		h.aggregates = sets[string(key.buf)]
+		if h.aggregates == nil {
 			h.aggregates = &aggregateSet{members: list, list: plainAggregates(list)}
 			sets[string(key.buf)] = h.aggregates
 		}

@@ -55,7 +55,8 @@ func DecodeBatch(payload []byte) (Batch, error) {
 	}
 	c := codec{reading: true, buf: payload[len(batchMagic):end]}
 	var version uint64
-	if c.uint(&version); version > NewestFormat {
+	c.uint(&version)
+	if version > NewestFormat {
 		return Batch{}, fmt.Errorf("journal format %d: %w", version, ErrNewerFormat)
 	}
 	var b Batch

@@ -97,7 +97,8 @@ func (m *HostStateMap) aggregatesLimit(changes map[string]*aggregate) *bound {
 	var added int64
 	newHosts := map[string]bool{}
 	for name, a := range changes {
-		if added += a.bytes(); m.aggregates[name] != nil {
+		added += a.bytes()
+		if m.aggregates[name] != nil {
 			added -= m.aggregates[name].bytes()
 		}
 		for _, member := range a.Hosts {

@@ -89,7 +89,8 @@ func TestALargeAggregateIsKeptOnceHoweverManySetsHaveIt(t *testing.T) {
 			t.Fatalf("%s lacks its metadata", h.Host())
 		}
 	}
-	if runtime.ReadMemStats(&after); after.TotalAlloc-before.TotalAlloc > 8<<20 {
+	runtime.ReadMemStats(&after)
+	if after.TotalAlloc-before.TotalAlloc > 8<<20 {
 		t.Errorf("reading the metadata took %d bytes", after.TotalAlloc-before.TotalAlloc)
 	}
 	if values := s.Nodes()[0].AggregateValues(); len(values) != 5002 || s.Nodes()[0].host.aggregates.merged != nil {

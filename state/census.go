@@ -30,12 +30,14 @@ func newCounts(key string) counts {
 
 func (c *counts) tally(inst *instance, sign int64) {
 	for h := range inst.hosts() {
-		if c.hosts[h] += sign; c.hosts[h] == 0 {
+		c.hosts[h] += sign
+		if c.hosts[h] == 0 {
 			delete(c.hosts, h)
 		}
 	}
 	for _, domain := range inst.domains(c.key) {
-		if c.domains[domain] += sign; c.domains[domain] == 0 {
+		c.domains[domain] += sign
+		if c.domains[domain] == 0 {
 			delete(c.domains, domain)
 		}
 	}

@@ -39,7 +39,8 @@ func (m *HostStateMap) setClaim(inst *instance, c *claim) {
 		old.node.claims = slices.Delete(old.node.claims, at, at+1)
 		m.account(old, -1)
 	}
-	if inst.claim = c; c != nil {
+	inst.claim = c
+	if c != nil {
 		at := len(c.node.claims)
 		for at > 0 && c.node.claims[at-1].serial > c.serial {
 			at--
@@ -114,7 +115,8 @@ func (m *HostStateMap) confirmClaim(inst *instance) {
 	c := inst.claim
 	if m.format >= 2 {
 		inst.changeFacts(func(f *facts) {
-			if f.holding = c.allocation; len(inst.others()) > 0 {
+			f.holding = c.allocation
+			if len(inst.others()) > 0 {
 				f.arrival = arrival{to: c.node.name, at: m.clock, before: inst.description, groupBefore: c.groupBefore}
 			}
 		})

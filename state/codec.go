@@ -50,7 +50,8 @@ func (c *codec) bool(v *bool) {
 	if *v {
 		n = 1
 	}
-	if c.uint(&n); c.reading {
+	c.uint(&n)
+	if c.reading {
 		*v = n != 0
 	}
 }
@@ -67,7 +68,8 @@ func (c *codec) fixed(v *uint64) {
 
 func (c *codec) float(v *float64) {
 	bits := math.Float64bits(*v)
-	if c.fixed(&bits); c.reading {
+	c.fixed(&bits)
+	if c.reading {
 		*v = math.Float64frombits(bits)
 	}
 }
@@ -75,7 +77,8 @@ func (c *codec) float(v *float64) {
 // length writes n, or reads a count of things that each take at least a byte.
 func (c *codec) length(n int) int {
 	count := uint64(n)
-	if c.uint(&count); c.reading && (c.broken || count > uint64(len(c.buf))) {
+	c.uint(&count)
+	if c.reading && (c.broken || count > uint64(len(c.buf))) {
 		c.fail()
 		return 0
 	}
@@ -107,7 +110,8 @@ func (c *codec) intList(v *[]int64) { list(c, v, (*codec).int) }
 func (c *codec) nodeName(host, node *string) {
 	c.str(host)
 	same := *host == *node
-	if c.bool(&same); !same {
+	c.bool(&same)
+	if !same {
 		c.str(node)
 	} else if c.reading {
 		*node = *host
@@ -127,7 +131,8 @@ func list[T any](c *codec, v *[]T, each func(*codec, *T)) {
 
 func optional[T any](c *codec, v **T, each func(*codec, *T)) {
 	present := *v != nil
-	if c.bool(&present); !present {
+	c.bool(&present)
+	if !present {
 		return
 	}
 	if c.reading {

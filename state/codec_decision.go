@@ -61,7 +61,8 @@ func (c *codec) class(class *string) {
 		return
 	}
 	var name []byte
-	switch c.bytes(&name); string(name) {
+	c.bytes(&name)
+	switch string(name) {
 	case VCPU:
 		*class = VCPU
 	case MemoryMB:
@@ -130,7 +131,8 @@ func (c *codec) refusal(e *messages.Error) {
 	list(c, &e.Filters, func(c *codec, f *messages.FilterCount) {
 		start, end := int64(f.Start), int64(f.End)
 		c.str(&f.Name)
-		if c.ints(&start, &end); c.reading {
+		c.ints(&start, &end)
+		if c.reading {
 			f.Start, f.End = int(start), int(end)
 		}
 	})

@@ -30,7 +30,8 @@ func (c *codec) report(r *messages.NodeReport) {
 	list(c, &r.PCIDevicePools, func(c *codec, pool *messages.PCIPool) { c.devices((*messages.PCIClaim)(pool)) })
 	optional(c, &r.UpdatedAt, func(c *codec, t *messages.Time) {
 		seconds, nanos := t.Unix(), int64(t.Nanosecond())
-		if c.ints(&seconds, &nanos); c.reading {
+		c.ints(&seconds, &nanos)
+		if c.reading {
 			t.Time = time.Unix(seconds, nanos).UTC()
 		}
 	})

@@ -68,7 +68,12 @@ func TestEveryFieldOfEveryOperationSurvivesABatch(t *testing.T) {
 		if d, ok := op.Interface().(*Decision); ok {
 			// A claim describes all its instances at once, so it holds nothing that is one instance's own.
 			shared := d.Claim.Description
-			shared.InstanceUUID, shared.Name, shared.Movable, shared.LeaveGroup, shared.NUMA, shared.PCI = "", "", nil, false, nil, nil
+			shared.InstanceUUID = ""
+			shared.Name = ""
+			shared.Movable = nil
+			shared.LeaveGroup = false
+			shared.NUMA = nil
+			shared.PCI = nil
 		}
 		want.Ops, ops = append(want.Ops, op.Interface()), want.AppendOp(ops, op.Interface())
 	}
@@ -81,7 +86,8 @@ func TestEveryFieldOfEveryOperationSurvivesABatch(t *testing.T) {
 			t.Errorf("%+v came back as %+v", op, got.Ops[i])
 		}
 	}
-	if got.Ops, want.Ops = nil, nil; !reflect.DeepEqual(got, want) {
+	got.Ops, want.Ops = nil, nil
+	if !reflect.DeepEqual(got, want) {
 		t.Errorf("the header %+v came back as %+v", want, got)
 	}
 }
@@ -96,7 +102,9 @@ func TestEveryChangeOfTheProtocolIsAnOperation(t *testing.T) {
 
 func TestEveryFieldOfAReportAndADescriptionSurvivesASnapshot(t *testing.T) {
 	report, description := filled[*messages.NodeReport](), filled[messages.InstanceDescription]()
-	description.InstanceUUID, description.LeaveGroup, description.Movable = report.Instances[0], false, new(false)
+	description.InstanceUUID = report.Instances[0]
+	description.LeaveGroup = false
+	description.Movable = new(false)
 	m := NewInFormat(NewestFormat)
 	m.Apply(&Record{Seq: 1, Time: time.Now(), Batch: Batch{Ops: []Op{report, &messages.DescribeInstances{Instances: []messages.InstanceDescription{description}}}}})
 	var saved bytes.Buffer

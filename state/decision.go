@@ -153,7 +153,8 @@ func (p *placing) takeCandidate(placement *Placement) bool {
 func (p *placing) takeSpare(placement *Placement) bool {
 	for len(p.spares) > 0 {
 		spare := p.spares[0]
-		if p.spares = p.spares[1:]; p.take(placement, spare, len(placement.Candidates)) {
+		p.spares = p.spares[1:]
+		if p.take(placement, spare, len(placement.Candidates)) {
 			p.spares = append(p.spares, spare)
 			return true
 		}

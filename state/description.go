@@ -61,11 +61,14 @@ func (d description) sizeOnly() bool { return strings.HasSuffix(d.encoded(), "\x
 // intern keeps of a description that is too large only the sizes, the owner, the zone and the group.
 func (m *HostStateMap) intern(d *messages.InstanceDescription, sizeOnly bool) description {
 	c := codec{format: NewestFormat, buf: m.scratch[:0]}
-	if c.sharedDescription(d); len(c.buf) > maxDescriptionBytes {
+	c.sharedDescription(d)
+	if len(c.buf) > maxDescriptionBytes {
 		brief := messages.InstanceDescription{
 			Flavor: d.Flavor, ProjectID: d.ProjectID, AvailabilityZone: d.AvailabilityZone, IsBFV: d.IsBFV, InstanceGroup: d.InstanceGroup,
 		}
-		brief.Flavor.ExtraSpecs, sizeOnly, c.buf = nil, true, c.buf[:0]
+		brief.Flavor.ExtraSpecs = nil
+		sizeOnly = true
+		c.buf = c.buf[:0]
 		c.sharedDescription(&brief)
 	}
 	c.bool(&sizeOnly)
@@ -84,7 +87,8 @@ func (m *HostStateMap) newDescription(d messages.InstanceDescription, g *message
 			if inst := m.instances.get(id); inst != nil && inst.group != nil && inst.group.uuid == g.UUID {
 				continue
 			}
-			if room -= len(id) + 2; room < 0 {
+			room -= len(id) + 2
+			if room < 0 {
 				break
 			}
 			d.InstanceGroup.Members = append(d.InstanceGroup.Members, id)
@@ -151,7 +155,8 @@ func (m *HostStateMap) describe(inst *instance, d messages.InstanceDescription) 
 	case d.LeaveGroup:
 		m.setGroup(inst, "")
 	case inst.latestDescription().known():
-		if g = inst.latestDescription().decode().InstanceGroup; g != nil {
+		g = inst.latestDescription().decode().InstanceGroup
+		if g != nil {
 			g.UUID = inst.groupUUID()
 		}
 	}

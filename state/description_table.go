@@ -58,7 +58,8 @@ func (m *HostStateMap) forgetDescriptions() {
 	}
 	maps.DeleteFunc(t.byText, func(_ string, e *sharedEncoding) bool {
 		unused := !e.used
-		if e.used = false; unused {
+		e.used = false
+		if unused {
 			t.bytes -= e.bytes()
 		}
 		return unused

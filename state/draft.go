@@ -63,7 +63,9 @@ func (d Draft) Hold(id string, h *HostState, demand []Amount, allocation *hardwa
 	}
 	m.setCredit(nil)
 	inst := m.instance(id)
-	c.instance, c.inPlace, c.groupBefore = inst, inst.listedBy(h), inst.groupUUID()
+	c.instance = inst
+	c.inPlace = inst.listedBy(h)
+	c.groupBefore = inst.groupUUID()
 	m.undo = append(m.undo, undoStep{inst, nil, inst.groupUUID()})
 	if d.census != nil {
 		d.census.add(inst, h)

@@ -67,7 +67,9 @@ func (m *HostStateMap) Apply(r *Record) (outcomes []Outcome, expired int) {
 	} else if stamp > m.stamp {
 		m.clock += stamp - m.stamp
 	}
-	m.seq, m.stamp, m.format = r.Seq, stamp, max(m.format, r.Format)
+	m.seq = r.Seq
+	m.stamp = stamp
+	m.format = max(m.format, r.Format)
 	expired = m.expireClaims()
 	m.forgetEndedRequests()
 	m.forgetChanges()

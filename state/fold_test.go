@@ -234,7 +234,8 @@ func TestTheClockNeverGoesBack(t *testing.T) {
 		s.wait(-time.Hour)
 		s.wait(10 * time.Second)
 		up := s.Node("a", "a").Up(time.Minute)
-		if s.wait(time.Nanosecond); !up || s.Node("a", "a").Up(time.Minute) || s.Node("b", "b").Up(time.Minute) {
+		s.wait(time.Nanosecond)
+		if !up || s.Node("a", "a").Up(time.Minute) || s.Node("b", "b").Up(time.Minute) {
 			s.Fatal("a host must be up for just service_down_time after a heartbeat, and never by a report")
 		}
 	})
@@ -264,7 +265,8 @@ func TestABatchThatComesTwiceOrLateIsVoid(t *testing.T) {
 		began := s.Clock()
 		got := []Status{send(1, began), send(1, began), send(3, began), send(2, began)}
 		s.wait(61 * time.Second)
-		if got = append(got, send(4, began), send(5, s.Clock())); !slices.Equal(got, []Status{Done, Void, Done, Void, Void, Done}) {
+		got = append(got, send(4, began), send(5, s.Clock()))
+		if !slices.Equal(got, []Status{Done, Void, Done, Void, Void, Done}) {
 			s.Fatalf("got %v", got)
 		}
 	})
@@ -298,7 +300,8 @@ func TestClaimsComeInPages(t *testing.T) {
 				got = append(got, row.InstanceUUID)
 			}
 		}
-		if slices.Sort(want); !reflect.DeepEqual(got, want) || len(s.Claims("b", "", 3)) != 0 {
+		slices.Sort(want)
+		if !reflect.DeepEqual(got, want) || len(s.Claims("b", "", 3)) != 0 {
 			s.Fatalf("got %v", got)
 		}
 	})

@@ -97,7 +97,8 @@ func decodeRun[T any](r *frameReader, run []T, decode func(*codec, *T)) []T {
 		if r.err != nil {
 			return run[:i]
 		}
-		if decode(&r.codec, &run[i]); r.codec.broken || len(r.codec.buf) > 0 {
+		decode(&r.codec, &run[i])
+		if r.codec.broken || len(r.codec.buf) > 0 {
 			r.err = errNoSense[T]()
 			return run[:i]
 		}

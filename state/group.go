@@ -47,11 +47,13 @@ func (m *HostStateMap) setGroup(inst *instance, uuid string) {
 	m.notifyPlaces(inst)
 	inst.tally(-1)
 	if g := inst.group; g != nil {
-		if delete(g.members, inst); len(g.members) == 0 {
+		delete(g.members, inst)
+		if len(g.members) == 0 {
 			delete(m.groups, g.uuid)
 		}
 	}
-	if inst.group = m.groups[uuid]; uuid == "" {
+	inst.group = m.groups[uuid]
+	if uuid == "" {
 		return
 	}
 	if inst.group == nil {
@@ -87,7 +89,8 @@ func (m *HostStateMap) GroupFor(r *messages.Request) (*messages.InstanceGroup, e
 	}
 	if g == nil {
 		var err error
-		if g, err = m.inheritedGroup(r.InstanceUUIDs); g == nil {
+		g, err = m.inheritedGroup(r.InstanceUUIDs)
+		if g == nil {
 			return nil, err
 		}
 	}
@@ -110,7 +113,9 @@ func lacksDomainRule(g *messages.InstanceGroup) bool {
 // withDomainRule returns a copy of the group.
 func withDomainRule(g *messages.InstanceGroup, key string, most int64) *messages.InstanceGroup {
 	amended, rules := *g, *cmp.Or(g.Rules, new(messages.GroupRules))
-	amended.Rules, rules.SpreadBy, rules.MaxServerPerDomain = &rules, key, most
+	amended.Rules = &rules
+	rules.SpreadBy = key
+	rules.MaxServerPerDomain = most
 	return &amended
 }
 

@@ -45,7 +45,9 @@ func (m *HostStateMap) heartbeat(op *messages.Heartbeat) Outcome {
 		return m.overLimit(limit)
 	}
 	h := m.host(op.Host)
-	h.heard, h.heartbeatAt, h.eventAt = true, m.clock, m.clock
+	h.heard = true
+	h.heartbeatAt = m.clock
+	h.eventAt = m.clock
 	for _, node := range h.nodes {
 		m.notify(node, ChangedHeartbeat)
 	}

@@ -131,7 +131,9 @@ func (h *HostState) Hardware() *hardware.Node {
 
 // Row describes the node as the hosts RPC does.
 func (h *HostState) Row(downTime time.Duration, defaults Ratios) messages.HostRow {
-	r, service, ratios := h.report, h.host.service, h.Ratios(defaults)
+	r := h.report
+	service := h.host.service
+	ratios := h.Ratios(defaults)
 	return messages.HostRow{
 		Host: r.Host, Node: r.Node, Up: h.Up(downTime),
 		Disabled: service.Disabled, DisabledReason: service.DisabledReason, ForcedDown: service.ForcedDown,

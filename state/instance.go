@@ -204,7 +204,9 @@ func (inst *instance) unlist(h *HostState) {
 		if inst.claim == nil {
 			group = f.arrival.groupBefore
 		}
-		inst.description, f.holding, f.arrival = f.arrival.before, nil, arrival{}
+		inst.description = f.arrival.before
+		f.holding = nil
+		f.arrival = arrival{}
 		h.fleet.notifyPlaces(inst)
 	case len(others) == 0:
 		f.arrival = arrival{}

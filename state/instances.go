@@ -101,11 +101,15 @@ func (inst *instance) listers() []*HostState {
 
 // at describes the instance on a node, by its claim if pending is set.
 func (inst *instance) at(h *HostState, pending bool) Instance {
-	f, c, d := inst.facts(), inst.claim, inst.description
+	f := inst.facts()
+	c := inst.claim
+	d := inst.description
 	view := Instance{ID: inst.id, Name: inst.name, Node: h, Pending: pending, Movable: !f.immovable, Group: inst.groupUUID()}
 	switch {
 	case pending:
-		d, view.Holding, view.Resize = inst.latestDescription(), c.allocation, c.resize
+		d = inst.latestDescription()
+		view.Holding = c.allocation
+		view.Resize = c.resize
 	case f.arrival.happened() && f.arrival.to != h.name:
 		d = f.arrival.before
 	case f.arrival.happened() || len(inst.others()) == 0:
@@ -118,7 +122,8 @@ func (inst *instance) at(h *HostState, pending bool) Instance {
 			break
 		}
 	}
-	if view.Shape, view.Description = d.encoded(), d.decode(); view.Description != nil {
+	view.Shape, view.Description = d.encoded(), d.decode()
+	if view.Description != nil {
 		view.SizeOnly = d.sizeOnly()
 		view.fillDescription()
 	}
@@ -146,8 +151,13 @@ func (view *Instance) Row() messages.InstanceRow {
 		Pending: view.Pending, Resize: view.Resize, Moving: view.Moving, Duplicate: view.Duplicate, Movable: view.Movable,
 	}
 	if d := view.Description; d != nil {
-		row.Flavor, row.Image, row.ProjectID, row.AvailabilityZone = &d.Flavor, d.Image, d.ProjectID, d.AvailabilityZone
-		row.IsBFV, row.SchedulerHints, row.InstanceGroup = d.IsBFV, d.SchedulerHints, d.InstanceGroup
+		row.Flavor = &d.Flavor
+		row.Image = d.Image
+		row.ProjectID = d.ProjectID
+		row.AvailabilityZone = d.AvailabilityZone
+		row.IsBFV = d.IsBFV
+		row.SchedulerHints = d.SchedulerHints
+		row.InstanceGroup = d.InstanceGroup
 	}
 	if row.InstanceGroup == nil && view.Group != "" {
 		row.InstanceGroup = &messages.InstanceGroup{UUID: view.Group}
@@ -225,8 +235,10 @@ func firstInstances(all iter.Seq[*instance], after string, limit int, matches fu
 		if inst.id <= after || beyond != "" && inst.id > beyond || !matches(inst) {
 			continue
 		}
-		if page = append(page, inst); limit > 0 && len(page)/2 > limit {
-			if trim(); len(page) == limit {
+		page = append(page, inst)
+		if limit > 0 && len(page)/2 > limit {
+			trim()
+			if len(page) == limit {
 				beyond = page[limit-1].id
 			}
 		}

@@ -29,7 +29,9 @@ func (m *HostStateMap) applyReport(r *messages.NodeReport) Outcome {
 		m.applySizes(h, r.InstanceSizes)
 	}
 	r.InstanceSizes = nil
-	h.reportSeq, h.reportedAt, h.updatedAt = m.seq, m.clock, updatedAt
+	h.reportSeq = m.seq
+	h.reportedAt = m.clock
+	h.updatedAt = updatedAt
 	h.host.reportError = ""
 	return done
 }
@@ -49,7 +51,10 @@ func (m *HostStateMap) putReport(h *HostState, r *messages.NodeReport) *HostStat
 		m.countReport(h, -1)
 	}
 	r.Host, r.Node = h.name.Host, h.name.Node
-	h.report, h.profile, h.pcpus, h.hardwareKnown = r, p, countPCPUs(r), false
+	h.report = r
+	h.profile = p
+	h.pcpus = countPCPUs(r)
+	h.hardwareKnown = false
 	m.countReport(h, +1)
 	m.relist(h, listed, r.Instances)
 	m.notify(h, ChangedUsage)

@@ -57,12 +57,15 @@ func (m *HostStateMap) share(r *messages.NodeReport) *profile {
 		m.profiles[p.key] = p
 	}
 	p.nodes++
-	r.Traits, r.SupportedInstances, r.CPUInfo = p.traits, p.triples, p.cpuText
+	r.Traits = p.traits
+	r.SupportedInstances = p.triples
+	r.CPUInfo = p.cpuText
 	return p
 }
 
 func (m *HostStateMap) unshare(p *profile) {
-	if p.nodes--; p.nodes == 0 {
+	p.nodes--
+	if p.nodes == 0 {
 		delete(m.profiles, p.key)
 	}
 }

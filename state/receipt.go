@@ -36,7 +36,8 @@ func (r receipt) idSpan() (start, end int) {
 		return 0, 0
 	}
 	length, size := binary.Uvarint([]byte(r[digestBytes:min(len(r), digestBytes+binary.MaxVarintLen32)]))
-	if start = digestBytes + size; size <= 0 || length > uint64(len(r)-start) {
+	start = digestBytes + size
+	if size <= 0 || length > uint64(len(r)-start) {
 		return 0, 0
 	}
 	return start, start + int(length)
@@ -78,7 +79,8 @@ func (c *codec) selections(selections *[]messages.Selection) {
 	name := func(host, node *string) {
 		c.like(host, last.Host)
 		same := *host == *node
-		if c.bool(&same); !same {
+		c.bool(&same)
+		if !same {
 			c.like(node, last.Node)
 		} else if c.reading {
 			*node = *host
@@ -115,7 +117,8 @@ func (c *codec) like(v *string, other string) {
 	}
 	c.uint(&first)
 	c.uint(&last)
-	if c.str(&rest); max(first, last) > uint64(len(other)) {
+	c.str(&rest)
+	if max(first, last) > uint64(len(other)) {
 		c.fail()
 	} else if c.reading {
 		*v = other[:first] + rest + other[uint64(len(other))-last:]

@@ -114,7 +114,9 @@ func (r *Rehearsal) End() {
 		inst.relocate(h)
 	}
 	for h, n := range r.nodes {
-		h.report, h.pcpus, h.hardwareKnown = n.real, countPCPUs(n.real), false
+		h.report = n.real
+		h.pcpus = countPCPUs(n.real)
+		h.hardwareKnown = false
 		r.fleet.notify(h, ChangedUsage)
 	}
 	clear(r.origins)

@@ -64,7 +64,8 @@ func (m *HostStateMap) supersede(inst *instance) {
 	if r.instance != nil {
 		r.instance, r.receipt = nil, receipt(strings.Clone(string(r.receipt.head())))
 	}
-	if r.placed--; r.placed == 0 {
+	r.placed--
+	if r.placed == 0 {
 		m.ended = append(m.ended, endedRequest{r, m.clock})
 		m.forgetEndedRequests()
 	}

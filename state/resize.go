@@ -45,7 +45,8 @@ func (m *HostStateMap) setCredit(c *credit) {
 		old.node.credit, old.node.hardwareKnown = nil, false
 		m.notify(old.node, ChangedUsage)
 	}
-	if m.credit = c; c != nil {
+	m.credit = c
+	if c != nil {
 		c.node.credit, c.node.hardwareKnown = c, false
 		m.notify(c.node, ChangedUsage)
 	}
@@ -71,7 +72,8 @@ func (c *credit) room(l Limit, room int64) int64 {
 // growth is what a demand takes beyond what is held.
 func (c *credit) growth(demand []Amount) (more []Amount) {
 	for _, amount := range demand {
-		if amount.N -= c.of(amount.Class); amount.N > 0 {
+		amount.N -= c.of(amount.Class)
+		if amount.N > 0 {
 			more = append(more, amount)
 		}
 	}

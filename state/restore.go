@@ -43,7 +43,11 @@ func Restore(in io.Reader) (*HostStateMap, error) {
 func (m *HostStateMap) restoreEntries(r *frameReader) {
 	var h snapshotHeader
 	readFrames(r, 1, (*codec).snapshotHeader, func(read *snapshotHeader) bool { h = *read; return true })
-	m.seq, m.serial, m.stamp, m.clock, m.sweptAt = h.seq, h.serial, h.stamp, h.clock, h.sweptAt
+	m.seq = h.seq
+	m.serial = h.serial
+	m.stamp = h.stamp
+	m.clock = h.clock
+	m.sweptAt = h.sweptAt
 	const mostReserved = 1 << 21 // the counts have not met the checksum yet
 	m.instances.reserve(int(min(h.instances, mostReserved)))
 	m.requests.reserve(int(min(h.instances+h.ended, mostReserved)))
@@ -57,7 +61,11 @@ func (m *HostStateMap) restoreEntries(r *frameReader) {
 	m.replaceAggregates(aggregates)
 	readFrames(r, h.hosts, (*codec).hostEntry, func(e *hostEntry) bool {
 		h := m.host(e.name)
-		h.service, h.heard, h.heartbeatAt, h.eventAt, h.reportError = e.service, e.heard, e.heartbeatAt, e.eventAt, e.reportError
+		h.service = e.service
+		h.heard = e.heard
+		h.heartbeatAt = e.heartbeatAt
+		h.eventAt = e.eventAt
+		h.reportError = e.reportError
 		return true
 	})
 	m.restoreNodes(r, h)
@@ -80,7 +88,10 @@ func (m *HostStateMap) restoreNodes(r *frameReader, h snapshotHeader) {
 			return false
 		}
 		n := m.putReport(nil, e.report)
-		n.reportSeq, n.changedSeq, n.reportedAt, n.updatedAt = e.reportSeq, e.changedSeq, e.reportedAt, e.updatedAt
+		n.reportSeq = e.reportSeq
+		n.changedSeq = e.changedSeq
+		n.reportedAt = e.reportedAt
+		n.updatedAt = e.updatedAt
 		return true
 	})
 }
@@ -145,7 +156,8 @@ func (m *HostStateMap) restoreInstance(inst *instance, s *storedInstance, r *req
 	}
 	m.setGroup(inst, s.group)
 	inst.name, inst.description = s.name, numbered(s.description)
-	if inst.request = r; r != nil {
+	inst.request = r
+	if r != nil {
 		r.placed++
 	}
 	if f := s.facts; f != nil {

@@ -126,7 +126,9 @@ func (s *set[T]) delete(key string) {
 	mask := len(s.hashes) - 1
 	for slot := (free + 1) & mask; s.hashes[slot] != 0; slot = (slot + 1) & mask {
 		if (slot-int(s.hashes[slot]))&mask >= (slot-free)&mask {
-			s.hashes[free], s.values[free], free = s.hashes[slot], s.values[slot], slot
+			s.hashes[free] = s.hashes[slot]
+			s.values[free] = s.values[slot]
+			free = slot
 		}
 	}
 	var zero T

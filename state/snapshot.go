@@ -162,7 +162,8 @@ func (s *Snapshot) Encode(out io.Writer) error {
 	var stored storedInstance
 	writeFrames(&w, s.instances, func(c *codec, e *instanceEntry) {
 		stored = e.stored(&s.extras[e.extras], numbers)
-		if stored.sameRequest = e.receipt == last; stored.sameRequest {
+		stored.sameRequest = e.receipt == last
+		if stored.sameRequest {
 			stored.receipt = ""
 		}
 		last = e.receipt

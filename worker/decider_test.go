@@ -62,7 +62,9 @@ func TestOneWorkerDecidesAndEveryKindOfReplyComesBack(t *testing.T) {
 	d.elect("more", workers...)
 	for n := range 12 {
 		huge, reused := request(fmt.Sprint("huge", n)), request("vm1-0")
-		huge.Flavor.MemoryMB, huge.Explain, reused.ProjectID = 1<<30, true, "other"
+		huge.Flavor.MemoryMB = 1 << 30
+		huge.Explain = true
+		reused.ProjectID = "other"
 		if reply, err := d.patient.Schedule(t.Context(), huge); !errors.Is(err, client.ErrNoValidHost) || reply.Explanation == nil {
 			t.Errorf("a refusal is %+v, %v", reply, err)
 		}

@@ -110,7 +110,8 @@ func TestInstancesAreDescribedAndListedInPages(t *testing.T) {
 	var listed, duplicates []string
 	for row, err := range d.patient.Instances(t.Context(), messages.InstancesQuery{ProjectID: "p1", Limit: 100}) {
 		check(t, err)
-		if listed = append(listed, row.InstanceUUID); row.Duplicate {
+		listed = append(listed, row.InstanceUUID)
+		if row.Duplicate {
 			duplicates = append(duplicates, row.InstanceUUID+"@"+row.Host)
 		}
 	}

@@ -59,7 +59,9 @@ func names[Row any](rows iter.Seq2[Row, error], name func(Row) string) (all []st
 func TestListsFollowTheirPages(t *testing.T) {
 	conn, stop := deployment()
 	defer stop()
-	ctx, c, want := t.Context(), client.New(conn), []string{"a", "b"}
+	ctx := t.Context()
+	c := client.New(conn)
+	want := []string{"a", "b"}
 	must(c.Schedule(ctx, messages.Request{Flavor: small.Flavor, InstanceUUIDs: want}))
 	check(c.UpdateAggregates(ctx, messages.Aggregate{Name: "b"}, messages.Aggregate{Name: "gone"}, messages.Aggregate{Name: "a"}))
 	check(c.DeleteAggregate(ctx, "gone"))
@@ -83,7 +85,9 @@ func TestListsFollowTheirPages(t *testing.T) {
 func TestARepeatClaimsOnceAndIsSupersededAfterItsRelease(t *testing.T) {
 	conn, stop := deployment()
 	defer stop()
-	ctx, c, request := t.Context(), client.New(conn), small
+	ctx := t.Context()
+	c := client.New(conn)
+	request := small
 	first := must(c.Schedule(ctx, request))
 	request.RequestID = first.RequestID
 	must(c.Schedule(ctx, request))

@@ -27,7 +27,8 @@ func (c *Client) describable(instances []messages.InstanceDescription) int {
 	room := int(min(messages.MaxRequestBytes, c.conn.MaxPayload()/2))
 	for i := range instances {
 		payload, _ := messages.MessagePack.Marshal(&instances[i]) // sending reports the error
-		if room -= len(payload); room < 0 {
+		room -= len(payload)
+		if room < 0 {
 			return max(1, i)
 		}
 	}

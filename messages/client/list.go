@@ -57,7 +57,8 @@ func rows[Row any](first string, fetch func(after string) (page []Row, next stri
 					return
 				}
 			}
-			if after = next; after == "" {
+			after = next
+			if after == "" {
 				return
 			}
 		}

@@ -28,7 +28,9 @@ var small = messages.Request{Flavor: messages.Flavor{VCPUs: 1, MemoryMB: 512}}
 // bareNATS is a server without a worker.
 func bareNATS(t *testing.T, options server.Options, connect ...nats.Option) (*server.Server, *nats.Conn) {
 	t.Helper()
-	options.Host, options.Port, options.NoSigs = "127.0.0.1", server.RANDOM_PORT, true
+	options.Host = "127.0.0.1"
+	options.Port = server.RANDOM_PORT
+	options.NoSigs = true
 	s, err := server.NewServer(&options)
 	if err != nil {
 		t.Fatal(err)

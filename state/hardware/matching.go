@@ -34,7 +34,9 @@ type matching struct {
 }
 
 func (m *matching) put(guest, host int) {
-	m.occupied, m.guestOf[host], m.hostOf[guest] = m.occupied.with(host), uint8(guest), uint8(host)
+	m.occupied = m.occupied.with(host)
+	m.guestOf[host] = uint8(guest)
+	m.hostOf[guest] = uint8(host)
 }
 
 // add seats a guest cell, moving others if it must. rooms holds the host cells

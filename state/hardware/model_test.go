@@ -105,7 +105,8 @@ func (m model) serves(requests []DeviceRequest, given int64, from int, pools []m
 		if pools[i].Count > 0 && m.mayTake(requests[0], pools[i], ids) {
 			pools[i].Count--
 			served := m.serves(requests, given+1, i, pools, ids)
-			if pools[i].Count++; served {
+			pools[i].Count++
+			if served {
 				return true
 			}
 		}

@@ -138,7 +138,8 @@ func (n *Node) addPools(reported []messages.PCIPool, taken []Allocation) {
 		}
 	}
 	for _, p := range n.pools {
-		if n.freeDevices += p.free; p.cell >= 0 {
+		n.freeDevices += p.free
+		if p.cell >= 0 {
 			n.cells[p.cell].freeDevices += p.free
 		}
 	}

@@ -97,7 +97,8 @@ func TestAccumulatingClaimsAgreeWithBruteForce(t *testing.T) {
 			if why := node.Why(g); fits != want || node.Fits(g) != want || (why == "") != want {
 				t.Fatalf("seed %d: %+v: Fit %v, Fits %v, Why %q; brute force says %v", seed, g, fits, node.Fits(g), why, want)
 			}
-			if verdicts[fits]++; !fits {
+			verdicts[fits]++
+			if !fits {
 				continue
 			}
 			if !slices.Equal(cellIDs(got), ids) {

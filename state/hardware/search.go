@@ -117,7 +117,8 @@ func (s *search) fix(guest int, seats matching, fixed cellSet, supplied bool) bo
 		if s.gaveUp() || s.deadEnds[fixed] {
 			return false
 		}
-		if supplied = s.supply.assign(fixed); !supplied && !s.hopeful(guest, fixed) {
+		supplied = s.supply.assign(fixed)
+		if !supplied && !s.hopeful(guest, fixed) {
 			s.deadEnds[fixed] = true
 			return false
 		}

@@ -59,7 +59,11 @@ type supply struct {
 }
 
 func (s *supply) reset(n *Node, g *Guest) {
-	s.node, s.guest, s.offers, s.within, s.steps = n, g, s.offers[:0], [distances]requestSet{}, 0
+	s.node = n
+	s.guest = g
+	s.offers = s.offers[:0]
+	s.within = [distances]requestSet{}
+	s.steps = 0
 	for r := range g.Devices {
 		for d := range distances {
 			if allows(g.Devices[r].Policy, d) {
@@ -147,7 +151,8 @@ func (s *supply) takers(o *offer, at place) requestSet {
 func (s *supply) assign(cells cellSet) bool {
 	s.wanting, s.stuck = 0, 0
 	for r := range s.guest.Devices {
-		if s.missing[r] = s.guest.Devices[r].Count; s.missing[r] > 0 {
+		s.missing[r] = s.guest.Devices[r].Count
+		if s.missing[r] > 0 {
 			s.wanting |= 1 << r
 		}
 	}
@@ -219,7 +224,8 @@ func (s *supply) pass(via *[MaxAliases]handover, to int, source *offer) {
 		}
 	}
 	source.left -= count
-	if s.missing[to] -= count; s.missing[to] == 0 {
+	s.missing[to] -= count
+	if s.missing[to] == 0 {
 		s.wanting &^= 1 << to
 	}
 }

@@ -58,7 +58,8 @@ func (s *search) shortages(guest int) string {
 		if short.of == nothing {
 			continue
 		}
-		if lacking++; lacking > maxCellsTold {
+		lacking++
+		if lacking > maxCellsTold {
 			continue
 		}
 		has := fmt.Sprint(max(0, short.has))

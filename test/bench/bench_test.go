@@ -26,8 +26,13 @@ var slow = []string{
 func TestMeasurementsGiveRowsWithFigures(t *testing.T) {
 	var out strings.Builder
 	b := newBench(quick, &out)
-	b.plotted, b.novaPlots, b.plotFile = []int{1000}, []int{1000}, filepath.Join(t.TempDir(), "cost.svg")
-	b.novaDecisions, b.cycles, b.loadTime, b.willSoak = 1, 1000, 500*time.Millisecond, true
+	b.plotted = []int{1000}
+	b.novaPlots = []int{1000}
+	b.plotFile = filepath.Join(t.TempDir(), "cost.svg")
+	b.novaDecisions = 1
+	b.cycles = 1000
+	b.loadTime = 500 * time.Millisecond
+	b.willSoak = true
 	row := regexp.MustCompile(`^(\| [\w-]+ \| [^|]+ \| \d[^|]+ \| (at (least|most) \d[^|]* \| (yes|\*\*no\*\*)|\|) \|\n)+$`)
 	for _, m := range measurements {
 		if slices.Contains(slow, m.name) || slices.Contains(optional, m.name) {
@@ -39,7 +44,8 @@ func TestMeasurementsGiveRowsWithFigures(t *testing.T) {
 			}
 			out.Reset()
 			b.TB, b.name = t, m.name
-			if m.measure(b); m.name == "plot" {
+			m.measure(b)
+			if m.name == "plot" {
 				checkPlot(t, b.plotFile)
 			} else if !row.MatchString(out.String()) || strings.Contains(out.String(), "%!") {
 				t.Errorf("got %s", &out)

@@ -74,7 +74,8 @@ func (b *bench) crowded(singleDecider bool) (placed, singlesPerSecond float64, s
 			Flavor: messages.Flavor{VCPUs: 2, MemoryMB: 8192, RootGB: 20}, NumInstances: 1000,
 			InstanceGroup: &messages.InstanceGroup{UUID: fmt.Sprint("group-", try), Policy: messages.SoftAntiAffinity},
 		})
-		if slowest = max(slowest, time.Since(asked)); err == nil {
+		slowest = max(slowest, time.Since(asked))
+		if err == nil {
 			placed++
 		}
 	}

@@ -75,7 +75,8 @@ func (s samples) medianMB(from, to time.Time) float64 {
 	var within []float64
 	for _, one := range s {
 		if !one.at.Before(from) {
-			if within = append(within, one.mb); one.at.After(to) {
+			within = append(within, one.mb)
+			if one.at.After(to) {
 				break
 			}
 		}

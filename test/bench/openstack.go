@@ -26,9 +26,13 @@ type labFigures struct {
 // openstack times Nova's own call against both schedulers in one lab. Most of its hosts exist only as rows.
 func (b *bench) openstack() {
 	const realHosts, callers = 5, 8
-	hosts, few, many := 1000, 7, 200
+	hosts := 1000
+	few := 7
+	many := 200
 	if b.hosts == quick.hosts {
-		hosts, few, many = 30, 3, 16
+		hosts = 30
+		few = 3
+		many = 16
 	}
 	lab := openstack.Start(b)
 	// Nova knows nothing of these instances, so the sweeper would soon free them, and load Placement.
@@ -76,7 +80,8 @@ func timeCalls(t testing.TB, lab *openstack.Lab, single, shared, callers int) la
 	caller, latencies := lab.Caller(t, ""), make([]time.Duration, 1+single)
 	for i := range latencies {
 		var err error
-		if latencies[i], err = timeCall(caller, 1); err != nil {
+		latencies[i], err = timeCall(caller, 1)
+		if err != nil {
 			t.Fatal(err)
 		}
 	}

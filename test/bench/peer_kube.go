@@ -39,7 +39,9 @@ func kubeResources(s size) object {
 }
 
 func (b *bench) startKubeAPI() (stores []*harness.Process, api peerAPI) {
-	clients, peers, address := "http://"+harness.FreeAddress(b), "http://"+harness.FreeAddress(b), harness.FreeAddress(b)
+	clients := "http://" + harness.FreeAddress(b)
+	peers := "http://" + harness.FreeAddress(b)
+	address := harness.FreeAddress(b)
 	etcd := harness.Launch(b, b.peerProgram("etcd", "etcd"), "--data-dir", b.TempDir(),
 		"--listen-client-urls", clients, "--advertise-client-urls", clients,
 		"--listen-peer-urls", peers, "--initial-advertise-peer-urls", peers, "--initial-cluster", "default="+peers)

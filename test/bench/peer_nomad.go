@@ -39,7 +39,8 @@ func (b *bench) nomad() {
 	})
 	last := progressOf(float64(b.pods), server)
 	var allocations []struct{}
-	if get("/allocations", &allocations); len(allocations) != b.pods {
+	get("/allocations", &allocations)
+	if len(allocations) != b.pods {
 		b.Fatalf("Nomad placed %d of %d jobs", len(allocations), b.pods)
 	}
 	server.Kill()
@@ -89,7 +90,8 @@ func registerNomadNode(rpc string, n int) error {
 		return err
 	}
 	var header struct{ Error string }
-	if err = msgpack.NewDecoder(conn).Decode(&header); err == nil && header.Error != "" {
+	err = msgpack.NewDecoder(conn).Decode(&header)
+	if err == nil && header.Error != "" {
 		err = fmt.Errorf("registering a node with Nomad: %s", header.Error)
 	}
 	return err

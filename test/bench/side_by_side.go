@@ -85,7 +85,8 @@ func (b *bench) filled(v *harness.Version) filledRun {
 // checkDescribed makes sure that the memory measured includes descriptions.
 func (b *bench) checkDescribed(worker *harness.Process) {
 	for row, err := range b.client(worker).Instances(b.Context(), messages.InstancesQuery{Limit: 1}) {
-		if b.check(err); row.Flavor != nil && !row.Pending {
+		b.check(err)
+		if row.Flavor != nil && !row.Pending {
 			return
 		}
 		break

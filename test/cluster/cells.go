@@ -60,7 +60,8 @@ func (c cluster) spreadLeaders(ctx context.Context) error {
 	js, err := jetstream.New(conn)
 	for i := 0; i < c.cells && err == nil; i++ {
 		server := fmt.Sprint("nats-", i%size+1)
-		if err = moveLeader(ctx, js, "novasched-"+cellName(i), server); err == nil {
+		err = moveLeader(ctx, js, "novasched-"+cellName(i), server)
+		if err == nil {
 			fmt.Printf("%s holds zone%d, and %s leads its journal.\n", cellName(i), i+1, server)
 		}
 	}

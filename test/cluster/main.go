@@ -148,7 +148,8 @@ func waitReady(ctx context.Context, members []*member) error {
 			}
 		}
 		if response, err := client.Get(waiting[0].url + "/readyz"); err == nil {
-			if _ = response.Body.Close(); response.StatusCode == http.StatusOK {
+			_ = response.Body.Close()
+			if response.StatusCode == http.StatusOK {
 				waiting = waiting[1:]
 			}
 		}

@@ -51,7 +51,9 @@ func byNKey(t *testing.T) access {
 }
 
 func byCredentialsFile(t *testing.T) access {
-	operator, system, account := must(nkeys.CreateOperator()), must(nkeys.CreateAccount()), must(nkeys.CreateAccount())
+	operator := must(nkeys.CreateOperator())
+	system := must(nkeys.CreateAccount())
+	account := must(nkeys.CreateAccount())
 	flags := func(account nkeys.KeyPair) []string {
 		user := must(nkeys.CreateUser())
 		token := must(jwt.NewUserClaims(must(user.PublicKey())).Encode(account))

@@ -151,7 +151,8 @@ func TestABadEventKeepsTheLastGoodStateThroughARestart(t *testing.T) {
 
 		before := p.everything()
 		worker.Restart()
-		if p = p.redial(worker.URL); p.everything() != before {
+		p = p.redial(worker.URL)
+		if p.everything() != before {
 			p.Errorf("the state was\n%s\nand is\n%s", before, p.everything())
 		}
 		p.join("a", 2)

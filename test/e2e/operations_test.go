@@ -45,10 +45,12 @@ func (p peer) backUp(stream string) (b backup) {
 	p.must(err)
 	for {
 		chunk, err := chunks.NextMsg(harness.Patience)
-		if p.must(err); len(chunk.Data) == 0 {
+		p.must(err)
+		if len(chunk.Data) == 0 {
 			return b
 		}
-		if b.chunks = append(b.chunks, chunk.Data); chunk.Reply != "" {
+		b.chunks = append(b.chunks, chunk.Data)
+		if chunk.Reply != "" {
 			p.must(chunk.Respond(nil))
 		}
 	}
@@ -74,7 +76,8 @@ func TestTheRolesCanBackUpAndRestore(t *testing.T) {
 	caller.schedule(firstRequest).is(`{"error": null}`)
 	before := caller.everything()
 	snapshots, journal := saver.backUp("OBJ_novasched-nova"), saver.backUp("novasched-nova")
-	if saver.must(saver.conn.Flush()); saver.conn.LastError() != nil {
+	saver.must(saver.conn.Flush())
+	if saver.conn.LastError() != nil {
 		t.Error(saver.conn.LastError())
 	}
 	caller.call("release", `{"instance_uuids": "vm1"}`).is(`{"released": ["vm1"]}`)

@@ -60,7 +60,9 @@ func startCloud(t *testing.T, args ...string) (cloud, *harness.Process) {
 
 func TestEachRoleCanDoItsJob(t *testing.T) {
 	c, worker := startCloud(t, "--set", "novasched.snapshot_records=1", "--set", "novasched.replay_window=0")
-	node, caller, operator := c.as("compute-1"), c.as("caller"), c.as("operator")
+	node := c.as("compute-1")
+	caller := c.as("caller")
+	operator := c.as("operator")
 	node.join("compute-1", 4)
 	c.command("operator", "aggregate", "set", "fast", "--host", "compute-1")
 	c.command("operator", "service", "enable", "compute-1")
@@ -162,7 +164,9 @@ func TestNoRoleCanDoAnothersJob(t *testing.T) {
 
 func TestAReplySubjectIsNoWayAroundPermissions(t *testing.T) {
 	c, _ := startCloud(t)
-	node, caller, spy := c.as("compute-1"), c.as("caller"), c.as("worker")
+	node := c.as("compute-1")
+	caller := c.as("caller")
+	spy := c.as("worker")
 	c.as("compute-2").report("compute-2", `{"host": "compute-2", "vcpus": 1, "memory_mb": 1}`)
 	node.join("compute-1", 1)
 	c.as("operator").call("update_aggregates", `{"aggregates": [{"name": "g"}]}`).is(`{"error": null}`)
@@ -186,7 +190,8 @@ func TestAReplySubjectIsNoWayAroundPermissions(t *testing.T) {
 	}
 	spy.must(spy.conn.FlushTimeout(harness.Patience))
 	pending, _, err := seen.Pending()
-	if spy.must(err); pending == 0 {
+	spy.must(err)
+	if pending == 0 {
 		t.Fatal("the spy sees nothing")
 	}
 	for range pending {

@@ -37,7 +37,8 @@ func TestALostCellTakesOnlyItsOwnZoneAlong(t *testing.T) {
 		request.AvailabilityZone = zone
 		reply, err := c.Schedule(t.Context(), request)
 		for _, s := range reply.Selections {
-			if told[s.InstanceUUID] = s.Host; s.Host != zone {
+			told[s.InstanceUUID] = s.Host
+			if s.Host != zone {
 				t.Errorf("%s asked for %s, and is on %s", id, zone, s.Host)
 			}
 		}

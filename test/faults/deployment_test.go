@@ -75,7 +75,8 @@ func (d *deployment) start(workers int, settings ...string) *deployment {
 	conn := d.connect(d.servers)
 	d.client, d.patient = client.New(conn, client.WithAttempts(1)), patientClient(conn)
 	var err error
-	if d.js, err = jetstream.New(conn); err != nil {
+	d.js, err = jetstream.New(conn)
+	if err != nil {
 		d.t.Fatal(err)
 	}
 	together(hosts, d.announce)

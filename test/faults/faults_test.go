@@ -69,7 +69,8 @@ func TestFaultsLoseDoubleAndReorderNothing(t *testing.T) {
 }
 
 func (f *fault) summarize(t *testing.T) {
-	if slices.Sort(f.times); len(f.times) == 0 || f.times[0] == 0 {
+	slices.Sort(f.times)
+	if len(f.times) == 0 || f.times[0] == 0 {
 		t.Logf("%-19s %3d times", f.name, f.count)
 		return
 	}

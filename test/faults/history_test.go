@@ -171,7 +171,9 @@ func (h *history) check() {
 	if result, info := porcupine.CheckOperationsVerbose(model, h.calls, harness.Patience); result != porcupine.Ok {
 		h.t.Fatalf("the %d calls on %s are not linearizable (%s); %s shows them", len(h.calls), h.host, result, h.draw(model, info))
 	}
-	h.checked, h.first, h.calls = h.checked+len(h.calls), last, nil
+	h.checked = h.checked + len(h.calls)
+	h.first = last
+	h.calls = nil
 	for _, id := range last.instances() {
 		c.giveBack(id)
 	}

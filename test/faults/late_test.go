@@ -26,7 +26,9 @@ const changedHosts = 12
 // then overtaken by newer work, which the worker must leave alone when it resumes.
 func TestLateTriesOfAPausedWorkerUndoNothing(t *testing.T) {
 	d := deploy(t, 1, 2)
-	paused, conn, began := d.workers[0], d.js.Conn(), time.Now()
+	paused := d.workers[0]
+	conn := d.js.Conn()
+	began := time.Now()
 	d.patient = client.New(conn, client.WithAttempts(math.MaxInt), client.WithTimeout(300*time.Millisecond))
 	paused.Signal(syscall.SIGSTOP)
 	d.sendWithoutIDs(conn)

@@ -37,7 +37,8 @@ func (l *ledger) enter(request messages.Request, selections []messages.Selection
 	}
 	var errs []error
 	for _, s := range selections {
-		if l.used[s.Host]++; l.used[s.Host] > slotsPerHost {
+		l.used[s.Host]++
+		if l.used[s.Host] > slotsPerHost {
 			errs = append(errs, fmt.Errorf("%s is overbooked by %s", s.Host, s.InstanceUUID))
 		}
 		if group := request.InstanceGroup; group != nil {

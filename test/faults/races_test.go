@@ -27,7 +27,8 @@ func TestWorkersThatRaceAreOneScheduler(t *testing.T) {
 		} {
 			id, placed := fmt.Sprint(workers, "-", i), make([]*placement, race.requests)
 			together(race.requests, func(n int) { placed[n] = d.place(newRequest(fmt.Sprint(id, "-", n), race.instances, id, race.policy)) })
-			if placed = slices.DeleteFunc(placed, func(p *placement) bool { return p == nil }); len(placed) != race.placed {
+			placed = slices.DeleteFunc(placed, func(p *placement) bool { return p == nil })
+			if len(placed) != race.placed {
 				t.Fatalf("%d workers, %s: %d were placed, want %d", workers, race.name, len(placed), race.placed)
 			}
 			d.audit()

@@ -25,7 +25,8 @@ func Main(m *testing.M) {
 	// This links the whole program, so that go test reuses no result after its source has changed.
 	fmt.Fprintf(io.Discard, "%p", cmd.Main)
 	var err error
-	if programs, err = os.MkdirTemp("", "novasched-harness-"); err != nil {
+	programs, err = os.MkdirTemp("", "novasched-harness-")
+	if err != nil {
 		fmt.Fprintln(os.Stderr, err)
 		os.Exit(1)
 	}

@@ -23,7 +23,7 @@ var layers = [][]string{
 	{"worker/internal/scheduler", "worker/planner", "worker/internal/spec", "worker/internal/guest", "worker/internal/options", "worker/internal/expression"},
 	{"worker/internal/core", "worker/internal/events"},
 	{"worker/config", "worker/workload", "worker/internal/journal"},
-	{"worker/replay"},
+	{"worker/replay", "worker/view"},
 	{"messages/client"},
 	{"worker"},
 	{"cmd"},

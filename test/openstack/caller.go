@@ -30,7 +30,9 @@ func NewCall(instances int) (Call, []string) {
 	for i := range ids {
 		ids[i] = NewUUID()
 	}
-	c["_msg_id"], c["_unique_id"], c["_context_timestamp"] = rand.Text(), rand.Text(), time.Now().UTC().Format("2006-01-02T15:04:05.000000")
+	c["_msg_id"] = rand.Text()
+	c["_unique_id"] = rand.Text()
+	c["_context_timestamp"] = time.Now().UTC().Format("2006-01-02T15:04:05.000000")
 	c["args"].(JSON)["instance_uuids"], c.Spec()["instance_uuid"], c.Spec()["num_instances"] = ids, ids[0], instances
 	return c, ids
 }
@@ -80,7 +82,8 @@ func (l *Lab) Caller(t testing.TB, vhost string) *Caller {
 	}
 	t.Cleanup(func() { _ = conn.Close() })
 	c := &Caller{conn: conn, queue: "reply_" + rand.Text()}
-	if c.channel, err = conn.Channel(); err == nil {
+	c.channel, err = conn.Channel()
+	if err == nil {
 		_, err = c.channel.QueueDeclare(c.queue, false, true, true, false, nil)
 	}
 	if err == nil {

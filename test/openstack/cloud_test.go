@@ -238,7 +238,8 @@ func (c cloud) refused(count int, options JSON, reason string) {
 	for _, s := range c.boot(count, options) {
 		c.expect("status", s.Status, "ERROR")
 		c.expectIn(s.Fault.Message, "No valid host was found.")
-		if c.expect("allocations", c.holds(s.ID), JSON{}); c.bridge != nil {
+		c.expect("allocations", c.holds(s.ID), JSON{})
+		if c.bridge != nil {
 			c.expectIn(s.Fault.Message, reason)
 		}
 	}
@@ -331,7 +332,8 @@ func (c cloud) call(caller *Caller, change func(Call)) (Answer, string) {
 
 func (c cloud) newCall(change func(Call)) (Call, string) {
 	call, ids := NewCall(1)
-	if call["_context_auth_token"] = c.Token(); change != nil {
+	call["_context_auth_token"] = c.Token()
+	if change != nil {
 		change(call)
 	}
 	c.Cleanup(func() {

@@ -184,7 +184,9 @@ func (l *Lab) UseNova(t testing.TB) {
 // conf is the text of a further configuration file. Without --nats the process embeds a server.
 func (l *Lab) Launch(t testing.TB, command, conf string, args ...string) *harness.Process {
 	t.Helper()
-	http, url, data := harness.FreeAddress(t), "", ""
+	http := harness.FreeAddress(t)
+	url := ""
+	data := ""
 	if len(args) > 1 && args[0] == "--nats" {
 		url = args[1]
 	} else {
@@ -195,7 +197,9 @@ func (l *Lab) Launch(t testing.TB, command, conf string, args ...string) *harnes
 	p := harness.Launch(t, harness.Binary(t), append([]string{
 		"openstack", command, "--config", l.Conf, "--config", harness.WriteFile(t, "more.conf", conf), "--http", http, "--log-level", "debug",
 	}, args...)...)
-	p.URL, p.HTTP, p.Data = url, "http://"+http, data
+	p.URL = url
+	p.HTTP = "http://" + http
+	p.Data = data
 	return p
 }
 

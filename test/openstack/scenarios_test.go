@@ -109,7 +109,8 @@ func resize(c cloud) {
 	s := c.create(JSON{"host": "node-001"})
 	c.disable(s.Host)
 	grown := c.act(s, "resize", JSON{"flavorRef": "medium"})
-	if c.expectPlaced(grown, "VERIFY_RESIZE"); grown.Host == s.Host {
+	c.expectPlaced(grown, "VERIFY_RESIZE")
+	if grown.Host == s.Host {
 		c.Fatal("the server stayed on a disabled host")
 	}
 	c.confirm(grown)
@@ -162,7 +163,8 @@ func rebuild(c cloud) {
 	failed := c.act(s, "rebuild", JSON{"imageRef": c.image("foreign")})
 	c.expect("onto a foreign image", failed.Status, "ERROR")
 	c.until("the fault is recorded", func() bool { return c.settle(s).Fault.Message != "" })
-	if c.expectIn(c.settle(s).Fault.Message, "No valid host was found."); c.bridge != nil {
+	c.expectIn(c.settle(s).Fault.Message, "No valid host was found.")
+	if c.bridge != nil {
 		c.expectIn(c.settle(s).Fault.Message, "ImagePropertiesFilter left none")
 	}
 	c.expect("allocation", c.holds(s.ID), JSON{s.Host: JSON{"VCPU": 1, "MEMORY_MB": 512, "DISK_GB": 1}})

@@ -18,7 +18,9 @@ func (c *Case) Scenario() string {
 	}
 	inZone := map[string][]string{}
 	for _, h := range c.Hosts {
-		ids, descriptions, traits := []string{}, []object{}, []string{}
+		ids := []string{}
+		descriptions := []object{}
+		traits := []string{}
 		for _, vm := range h.Instances {
 			ids, descriptions = append(ids, vm.ID), append(descriptions, vm.description())
 		}

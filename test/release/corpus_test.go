@@ -60,7 +60,8 @@ func readJournal(t *testing.T, name string) (entries []entry) {
 	defer unzipper.Close()
 	for decoder := msgpack.NewDecoder(unzipper); ; {
 		var e entry
-		if err = decoder.Decode(&e); errors.Is(err, io.EOF) {
+		err = decoder.Decode(&e)
+		if errors.Is(err, io.EOF) {
 			return entries
 		}
 		check(t, err)

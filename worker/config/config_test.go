@@ -105,7 +105,8 @@ func run(t *testing.T, examples []example) {
 func matches(text, pattern string) bool {
 	for part := range strings.SplitSeq(pattern, "*") {
 		var found bool
-		if _, text, found = strings.Cut(text, part); !found {
+		_, text, found = strings.Cut(text, part)
+		if !found {
 			return false
 		}
 	}

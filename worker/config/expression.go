@@ -120,7 +120,8 @@ func locate(lines []string, first int, value string, m expression.Mistake) (line
 			if r != wanted[0] {
 				continue
 			}
-			if wanted = wanted[1:]; len(wanted) == 0 && pastEnd {
+			wanted = wanted[1:]
+			if len(wanted) == 0 && pastEnd {
 				return i + 1, skipped + at + 2
 			} else if len(wanted) == 0 {
 				return i + 1, skipped + at + 1

@@ -35,7 +35,8 @@ func (l *loader) substitute(o plugin.Option, line text) (string, bool) {
 		}
 		l.evaluate(other)
 		value := strings.Join(l.Settings.List(other), ",")
-		if size += len(value); size > 64<<10 {
+		size += len(value)
+		if size > 64<<10 {
 			return refuse("substitution makes the value longer than 64 KiB")
 		}
 		return value

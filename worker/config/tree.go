@@ -62,7 +62,8 @@ func (l *loader) readTree(path string, data []byte, format treeFormat) []assignm
 	}
 	var found []assignment
 	add := func(line int, section, name string, value any) {
-		if section = sectionName(section); section == "default" {
+		section = sectionName(section)
+		if section == "default" {
 			section = defaultSection
 		}
 		if value != nil {

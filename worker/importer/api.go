@@ -124,7 +124,8 @@ func (e *exportReader) envelope(object map[string]any, key string) error {
 	}
 	for _, member := range members(k, object[key]) {
 		if name, isName := member.(string); isName {
-			if member = (map[string]any{"name": name}); k == kindAggregates && uuidPattern.MatchString(name) {
+			member = (map[string]any{"name": name})
+			if k == kindAggregates && uuidPattern.MatchString(name) {
 				s.kind = kindMemberships
 			}
 		}

@@ -64,7 +64,8 @@ func (in *Inventory) checkSharedDisks(fleet *Fleet) {
 	}
 	for _, r := range fleet.Reports {
 		nodes := bySize[r.LocalGB]
-		if delete(bySize, r.LocalGB); len(nodes) < 2 || !seemOnePool(nodes) {
+		delete(bySize, r.LocalGB)
+		if len(nodes) < 2 || !seemOnePool(nodes) {
 			continue
 		}
 		note := fmt.Sprintf("%d nodes seem to share one disk pool of %d GB, which is counted once for each, so the disk will fill sooner than it seems", len(nodes), r.LocalGB)

@@ -24,7 +24,8 @@ func findFlavor(path string, export io.Reader, name string) (messages.Flavor, er
 	var names []string
 	var byName, byID []*sheet.Row
 	for _, r := range rows {
-		if names = append(names, r.Text("name")); r.Text("name") == name {
+		names = append(names, r.Text("name"))
+		if r.Text("name") == name {
 			byName = append(byName, r)
 		} else if r.Text("id") == name {
 			byID = append(byID, r)
@@ -118,7 +119,8 @@ type catalog struct {
 func (c *catalog) add(r *sheet.Row) {
 	flavor, err := readFlavor(r)
 	id := cmp.Or(r.Text("id"), flavor.Name)
-	if r.Err = err; c.byID[id] == nil || flavor.ExtraSpecs != nil {
+	r.Err = err
+	if c.byID[id] == nil || flavor.ExtraSpecs != nil {
 		c.byID[id] = &flavor
 	}
 	if !slices.Contains(c.idsByName[flavor.Name], id) {

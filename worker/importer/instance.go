@@ -113,7 +113,8 @@ func (in *Inventory) flavorOf(s *server) *messages.Flavor {
 	flavor, name := s.flavor, cmp.Or(s.flavorName, s.flavorID)
 	if flavor == nil {
 		var err error
-		if flavor, err = in.flavors.of(s.flavorID, s.flavorName); err != nil {
+		flavor, err = in.flavors.of(s.flavorID, s.flavorName)
+		if err != nil {
 			in.notes.add("servers are not described, since "+err.Error(), cmp.Or(name, s.name, s.id))
 			return nil
 		}

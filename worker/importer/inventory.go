@@ -124,7 +124,8 @@ func (in *Inventory) addListings(source Source, listings []listing) error {
 			in.answers = append(in.answers, answer{s, source.Provider, path})
 		default:
 			for _, r := range s.rows {
-				if in.addRow(s.kind, path, r); r.Err != nil {
+				in.addRow(s.kind, path, r)
+				if r.Err != nil {
 					return r.Err
 				}
 			}

@@ -34,7 +34,8 @@ func (in *Inventory) addNode(path string, r *sheet.Row) {
 		headers = slices.Clone(headers)
 		remap(r, in.options.columns, in.foundColumns)
 	}
-	if r.Err = refuseLookalike(path, r); r.Err != nil {
+	r.Err = refuseLookalike(path, r)
+	if r.Err != nil {
 		return
 	}
 	in.readAsVHost(path, r)
@@ -134,7 +135,8 @@ func firstLabel(name string) string {
 
 // only is empty unless all the names are one.
 func only(names []string) string {
-	if names = sortedSet(names); len(names) == 1 {
+	names = sortedSet(names)
+	if len(names) == 1 {
 		return names[0]
 	}
 	return ""
@@ -165,7 +167,10 @@ func (in *Inventory) mergeNodes() error {
 			}
 		}
 		maps.Copy(held.facts, n.facts)
-		held.path, held.place, held.listing, held.fromNova = n.path, n.place, n.listing, held.fromNova || n.fromNova
+		held.path = n.path
+		held.place = n.place
+		held.listing = n.listing
+		held.fromNova = held.fromNova || n.fromNova
 	}
 	in.nodes = merged
 	return nil

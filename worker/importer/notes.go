@@ -29,7 +29,8 @@ func (n *notes) lines() (lines []string) {
 }
 
 func someOf(names []string, most int) string {
-	if names = sortedSet(names); len(names) > most+1 {
+	names = sortedSet(names)
+	if len(names) > most+1 {
 		return fmt.Sprintf("%s and %d more", strings.Join(names[:most], ", "), len(names)-most)
 	}
 	return strings.Join(names, ", ")

@@ -44,7 +44,8 @@ func (o *Options) MapColumn(spec string) error {
 	c := column{field: name, header: header}
 	if match := scaledHeader.FindStringSubmatch(header); match != nil {
 		c.header = match[1]
-		if c.factor, err = strconv.ParseFloat(match[3], 64); err != nil || c.factor == 0 {
+		c.factor, err = strconv.ParseFloat(match[3], 64)
+		if err != nil || c.factor == 0 {
 			return fmt.Errorf("%q must be a number above 0", match[3])
 		}
 		if match[2] == "/" {
@@ -111,7 +112,9 @@ func remap(r *sheet.Row, columns []column, found []bool) {
 		}
 		found[i] = true
 		to := *r.Cells[at]
-		to.Field, to.Factor, to.Wanted = c.field, c.factor, c.field == ignored
+		to.Field = c.field
+		to.Factor = c.factor
+		to.Wanted = c.field == ignored
 		to.Key, _ = sheet.KeyOf(c.field)
 		mapped, replaced = append(mapped, &to), append(replaced, r.Cells[at])
 	}

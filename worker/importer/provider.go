@@ -38,7 +38,9 @@ func (in *Inventory) addProvider(r *sheet.Row) {
 		p = &provider{id: id}
 		in.providers, in.providerByID[id] = append(in.providers, p), p
 	}
-	p.name, p.rootID, p.generation = r.Name("name"), cmp.Or(r.Text("rootprovideruuid"), p.rootID), r.Text("generation")
+	p.name = r.Name("name")
+	p.rootID = cmp.Or(r.Text("rootprovideruuid"), p.rootID)
+	p.generation = r.Text("generation")
 	if c := r.Find("allocations"); c != nil {
 		p.instances = append(p.instances, sortedKeys(r.Map(c))...)
 	}
@@ -61,7 +63,8 @@ func (in *Inventory) readAnswers() error {
 		}
 		read[slot], p.path = a.path, a.path
 		for _, r := range a.rows {
-			if in.readAnswerRow(p, a.kind, r); r.Err != nil {
+			in.readAnswerRow(p, a.kind, r)
+			if r.Err != nil {
 				return r.Err
 			}
 		}

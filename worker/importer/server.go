@@ -135,7 +135,8 @@ func (in *Inventory) readServerImage(s *server, r *sheet.Row) {
 		id = match[2]
 	}
 	fields := as[map[string]any](c.Value)
-	switch id = cmp.Or(id, sheet.Scalar(fields["id"])); {
+	id = cmp.Or(id, sheet.Scalar(fields["id"]))
+	switch {
 	case strings.ReplaceAll(id, " ", "") == "bootedfromvolume":
 		s.fromVolume = true
 	case uuidPattern.MatchString(id):
@@ -172,7 +173,9 @@ func hintsOf(r *sheet.Row, c *sheet.Cell) (hints map[string][]string) {
 // applyServers lists each server on its node. It tries a server's host as a node too,
 // since the client's column holds either, by its version.
 func (in *Inventory) applyServers() {
-	byHost, byNode, byInstance := map[string][]*node{}, map[string][]*node{}, map[string]*node{}
+	byHost := map[string][]*node{}
+	byNode := map[string][]*node{}
+	byInstance := map[string]*node{}
 	for _, n := range in.nodes {
 		byHost[n.text("host")], byNode[n.name()] = append(byHost[n.text("host")], n), append(byNode[n.name()], n)
 		for _, id := range n.list("instances") {
@@ -185,7 +188,8 @@ func (in *Inventory) applyServers() {
 		if len(nodes) != 1 {
 			nodes = byHost[s.host]
 		}
-		switch s.runsOn = byInstance[s.id]; {
+		s.runsOn = byInstance[s.id]
+		switch {
 		case len(nodes) == 1:
 			s.runsOn, nodes[0].facts["instances"] = nodes[0], append(nodes[0].list("instances"), s.id)
 		case s.runsOn != nil || len(in.nodes) == 0:

@@ -27,7 +27,8 @@ func (in *Inventory) joinServices(fleet *Fleet) error {
 	hasNode := map[string]bool{}
 	for _, n := range in.nodes {
 		host := n.text("host")
-		if hasNode[host] = true; in.services[host] == nil {
+		hasNode[host] = true
+		if in.services[host] == nil {
 			in.services[host] = facts{}
 		}
 		for _, name := range serviceFields {

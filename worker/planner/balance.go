@@ -51,7 +51,8 @@ func (s *search) unknownInService() (stuck []Stuck) {
 				stuck = append(stuck, inst.stuck(inst.cause, inst.reason))
 			}
 		}
-		if stuck = append(stuck, s.unnamed(n)...); !wasRead {
+		stuck = append(stuck, s.unnamed(n)...)
+		if !wasRead {
 			n.natives, n.read = nil, false
 		}
 	}
@@ -139,7 +140,8 @@ func (b *balancer) leastGain() float64 {
 func (b *balancer) improve() bool {
 	best := candidate{gain: b.leastGain()}
 	for width := narrowest; width <= widest && !b.cancelled(); width *= 4 {
-		if b.steepest(&best, width); best.instance != nil && best.gain > 0.7*b.lastGain || width >= len(b.rankings[0]) {
+		b.steepest(&best, width)
+		if best.instance != nil && best.gain > 0.7*b.lastGain || width >= len(b.rankings[0]) {
 			break
 		}
 	}

@@ -30,7 +30,8 @@ func (p *Planner) vacate(ctx context.Context, goal string, hosts []string) (*Pla
 	s.close(nodes...)
 	movers, stuck := s.occupants(nodes)
 	// Where there is room to spare, the weighers know better where an instance belongs than a tight fit does.
-	if s.stage = [2]float64{0, 0.4}; !s.placeAsPreferred(movers) {
+	s.stage = [2]float64{0, 0.4}
+	if !s.placeAsPreferred(movers) {
 		s.stage, s.effort = [2]float64{0.4, 1}, effortFor(len(movers))
 		stuck = append(s.evacuate(movers), stuck...)
 	}
@@ -61,7 +62,9 @@ func hostsWithout(nodes []*node, stuck []Stuck) (hosts []string) {
 }
 
 func vacateSummary(plan *Plan, moves, extra int) string {
-	goal, hosts, text := plan.Goal, len(plan.Hosts), ""
+	goal := plan.Goal
+	hosts := len(plan.Hosts)
+	text := ""
 	switch {
 	case goal == "failure" && plan.Reached:
 		text = fmt.Sprintf("If %s failed, all instances could restart elsewhere (%d).", plural(hosts, "host"), moves)
@@ -128,7 +131,8 @@ func (s *search) placeAsPreferred(movers []*instance) bool {
 func (s *search) placeTightly(movers []*instance) (stranded []*instance) {
 	setLeaving(movers)
 	for i, inst := range movers {
-		if s.report(i, len(movers)); s.cancelled() {
+		s.report(i, len(movers))
+		if s.cancelled() {
 			break
 		}
 		if n := s.bestFit(inst); n != nil {
@@ -193,10 +197,12 @@ func (s *search) tryEveryWay(movers []*instance, tries *int) bool {
 		nodes = s.find(inst.shape.class, &inst.shape.needs, tightest, fewMovers, accepts)
 	})
 	for _, n := range nodes {
-		if *tries--; *tries < 0 {
+		*tries--
+		if *tries < 0 {
 			return false
 		}
-		if s.move(inst, n); s.tryEveryWay(movers[1:], tries) {
+		s.move(inst, n)
+		if s.tryEveryWay(movers[1:], tries) {
 			return true
 		}
 		s.rollBack(mark)

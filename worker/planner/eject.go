@@ -31,7 +31,8 @@ func (s *search) wishOf(inst *instance, cost func(*instance) float64) *wish {
 
 // guess chooses victims by the numbers alone. It returns false if even the whole pool frees too little.
 func (e *ejection) guess(w *wish) bool {
-	if e.victims, e.cost = nil, 0; e.node == w.home {
+	e.victims, e.cost = nil, 0
+	if e.node == w.home {
 		return true
 	}
 	for room := e.node.free; !room.covers(&w.needs); {
@@ -67,7 +68,8 @@ func (e *ejection) spare(w *wish) {
 	}
 	dearestFirst(e.victims, w)
 	e.victims = slices.DeleteFunc(e.victims, func(inst *instance) bool {
-		if room.add(&inst.shape.takes, -1); room.covers(&w.needs) {
+		room.add(&inst.shape.takes, -1)
+		if room.covers(&w.needs) {
 			return true
 		}
 		room.add(&inst.shape.takes, 1)
@@ -107,7 +109,8 @@ func (s *search) confirm(e *ejection, w *wish) bool {
 	e.victims, e.cost = nil, 0
 	for i, inst := range e.pool {
 		before := len(s.trail)
-		if s.put(inst, e.node, s.trail[mark+i].held); !w.fits(e.node) {
+		s.put(inst, e.node, s.trail[mark+i].held)
+		if !w.fits(e.node) {
 			s.rollBack(before)
 			e.victims, e.cost = append(e.victims, inst), e.cost+w.cost(inst)
 		}
@@ -135,12 +138,14 @@ func (s *search) cheapestEjection(inst *instance) (best *ejection) {
 			continue
 		}
 		room := n.free
-		if room.add(&n.brought, 1); !room.covers(&w.needs) {
+		room.add(&n.brought, 1)
+		if !room.covers(&w.needs) {
 			continue
 		}
 		e := &ejection{node: n, pool: slices.DeleteFunc(slices.Clone(n.newcomers), func(v *instance) bool { return !v.leaving })}
 		if e.guess(w) {
-			if options = append(options, e); len(options) == ejectionSample {
+			options = append(options, e)
+			if len(options) == ejectionSample {
 				break
 			}
 		}
@@ -170,7 +175,8 @@ func (s *search) insist(first *instance, ejections int) bool {
 			continue
 		}
 		var e *ejection
-		if ejections--; ejections >= 0 && s.effort > 0 && !s.cancelled() {
+		ejections--
+		if ejections >= 0 && s.effort > 0 && !s.cancelled() {
 			e = s.cheapestEjection(inst)
 		}
 		if e == nil {

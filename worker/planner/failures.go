@@ -110,7 +110,8 @@ func (p *Planner) Failures(ctx context.Context, each string) (*Failures, error) 
 		s.stage = [2]float64{0, 1}
 		s.report(i, len(domains))
 		// A few large cases show their own progress, and many small ones are only counted.
-		if s.stage = [2]float64{}; len(domains) < 50 {
+		s.stage = [2]float64{}
+		if len(domains) < 50 {
 			s.stage = [2]float64{share(int64(i), int64(len(domains))), share(int64(i+1), int64(len(domains)))}
 		}
 		result.Cases = append(result.Cases, s.lose(name, domains[name], whole, len(domains)))
@@ -216,7 +217,8 @@ func (f *Failures) conclude() {
 	for lost < len(f.Cases) && !f.Cases[lost].Survived {
 		lost++
 	}
-	if f.Reached = lost == 0; f.Reached {
+	f.Reached = lost == 0
+	if f.Reached {
 		f.Summary = fmt.Sprintf("The loss of any one %s is survived: in %s, all instances could restart elsewhere.", f.Each, plural(len(f.Cases), "case"))
 		return
 	}

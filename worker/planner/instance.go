@@ -93,7 +93,8 @@ func (s *search) listedTwice(view *state.Instance) bool {
 func (s *search) movable(inst *instance) bool {
 	if inst.shape == nil && inst.cause == "" {
 		var err error
-		if inst.shape, err = s.shapeOf(inst.request()); err != nil {
+		inst.shape, err = s.shapeOf(inst.request())
+		if err != nil {
 			inst.cause, inst.reason = Invalid, "has a description that the scheduler refuses: "+err.Error()
 		}
 	}
@@ -163,7 +164,8 @@ const novaReservedMB = 512
 func (s *search) unnamed(n *node) []Stuck {
 	r, entry := n.Report(), Stuck{Host: n.Host(), Node: n.Node(), Cause: Unknown}
 	if r.NumInstances != nil {
-		if entry.Count = *r.NumInstances - int64(len(r.Instances)); entry.Count <= 0 {
+		entry.Count = *r.NumInstances - int64(len(r.Instances))
+		if entry.Count <= 0 {
 			return nil
 		}
 		entry.Reason = fmt.Sprintf("unknown: the node counts %s that it does not name", plural(entry.Count, "instance"))

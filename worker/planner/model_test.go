@@ -173,12 +173,18 @@ func (m *model) carryOut(moves []replay.Move) {
 			m.t.Fatalf("move %d must not be made: %+v of %+v", i+1, move, v)
 		}
 		request := v.Request()
-		request.DryRun, request.Explain, request.RequestedDestination = true, true, &messages.Destination{Host: move.To.Host}
+		request.DryRun = true
+		request.Explain = true
+		request.RequestedDestination = &messages.Destination{Host: move.To.Host}
 		reply, err := m.load().Schedule(request)
-		if check(m.t, err); reply.Error != nil {
+		check(m.t, err)
+		if reply.Error != nil {
 			m.t.Fatalf("move %d, %+v, is refused: %v", i+1, move, reply.Error)
 		}
-		v.host, v.NUMA, v.PCI, moved[v.InstanceUUID] = move.To.Host, reply.Selections[0].NUMA, reply.Selections[0].PCI, true
+		v.host = move.To.Host
+		v.NUMA = reply.Selections[0].NUMA
+		v.PCI = reply.Selections[0].PCI
+		moved[v.InstanceUUID] = true
 	}
 }
 

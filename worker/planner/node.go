@@ -122,7 +122,8 @@ func (s *search) refresh(n *node) {
 	if isOpen {
 		s.uproot(n)
 	}
-	if s.measure(n); isOpen {
+	s.measure(n)
+	if isOpen {
 		s.plant(n)
 	}
 }
@@ -138,7 +139,8 @@ func (s *search) dimensionOf(wanted dimension) int {
 		known.takes[d] = known.takesOf(wanted)
 	}
 	for _, n := range s.nodes {
-		if s.refresh(n); n.inService() {
+		s.refresh(n)
+		if n.inService() {
 			s.total[d] += max(0, n.free[d])
 		}
 	}

@@ -72,11 +72,14 @@ type host struct {
 func (k *packer) survey() (hosts []*host, stuck []Stuck) {
 	for i := 0; i < len(k.nodes) && !k.cancelled(); {
 		h := &host{nodes: k.nodes[i : i+len(k.fleet.NodesOf(k.nodes[i].Host()))]}
-		if i += len(h.nodes); !h.nodes[0].inService() {
+		i += len(h.nodes)
+		if !h.nodes[0].inService() {
 			continue
 		}
 		movers, staying := k.occupants(h.nodes)
-		h.blocked, h.instances, stuck = len(staying) > 0, len(movers), append(stuck, staying...)
+		h.blocked = len(staying) > 0
+		h.instances = len(movers)
+		stuck = append(stuck, staying...)
 		for d := range k.spare {
 			for _, n := range h.nodes {
 				h.capacity[d] += n.capacity[d] - k.reserve(n, d)
@@ -123,7 +126,8 @@ func (k *packer) fewestHosts(hosts []*host) (fewest int) {
 			if k.headroom == 0 {
 				capacity = max(h.capacity[d], h.used[d]) - h.overhead[d]
 			}
-			if lacking += h.used[d] - h.overhead[d]; h.blocked {
+			lacking += h.used[d] - h.overhead[d]
+			if h.blocked {
 				lacking, count = lacking-capacity, count+1
 			} else {
 				capacities = append(capacities, capacity)
@@ -147,13 +151,15 @@ func (k *packer) emptyAll(hosts []*host) (emptied []*host) {
 	budget := 4 * effortFor(instances)
 	for i, h := range hosts {
 		k.stage = [2]float64{0, 1}
-		if k.report(i, len(hosts)); k.cancelled() {
+		k.report(i, len(hosts))
+		if k.cancelled() {
 			return nil
 		}
 		// No host may use up more than a part of the budget.
 		allowed := min(budget/8, effortFor(0))
 		k.stage, k.effort = [2]float64{}, allowed
-		if h.emptied = k.empty(h); h.emptied {
+		h.emptied = k.empty(h)
+		if h.emptied {
 			emptied = append(emptied, h)
 		}
 		budget -= allowed - k.effort
@@ -165,7 +171,8 @@ func (k *packer) emptyAll(hosts []*host) (emptied []*host) {
 			return emptied
 		}
 		emptied = slices.DeleteFunc(emptied, func(h *host) bool {
-			if h.emptied = !slices.ContainsFunc(left, func(inst *instance) bool { return slices.Contains(h.nodes, inst.origin) }); !h.emptied {
+			h.emptied = !slices.ContainsFunc(left, func(inst *instance) bool { return slices.Contains(h.nodes, inst.origin) })
+			if !h.emptied {
 				k.sendAllHome(h)
 			}
 			return !h.emptied
@@ -189,7 +196,8 @@ func (k *packer) empty(h *host) bool {
 	// Its instances stay in the fleet, so the remaining nodes lose all of its capacity.
 	spare := k.spare
 	for d := range spare {
-		if spare[d] += h.overhead[d] - h.capacity[d]; spare[d] < 0 && h.capacity[d] > 0 && (h.instances > 0 || k.headroom > 0) {
+		spare[d] += h.overhead[d] - h.capacity[d]
+		if spare[d] < 0 && h.capacity[d] > 0 && (h.instances > 0 || k.headroom > 0) {
 			return false
 		}
 	}

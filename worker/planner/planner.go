@@ -81,7 +81,9 @@ func (p *Planner) begin(ctx context.Context, headroom float64) *search {
 		shapes: map[string]*shape{}, classes: map[string]*class{}, verdicts: map[string]*verdict{}, slots: map[bar]int64{},
 		dimensions: []dimension{memory: {limit: p.meter.Limit(state.MemoryMB)}, vcpus: {limit: p.meter.Limit(state.VCPU)}},
 	}
-	downTime, kinds, everywhere := p.settings.DownTime(), map[state.Kind]int{}, new(atom)
+	downTime := p.settings.DownTime()
+	kinds := map[state.Kind]int{}
+	everywhere := new(atom)
 	var capacity [2]int64
 	for i, h := range p.fleet.Nodes() {
 		if _, found := kinds[h.Kind()]; !found {
@@ -101,7 +103,8 @@ func (p *Planner) begin(ctx context.Context, headroom float64) *search {
 	if share(s.total[vcpus], capacity[vcpus]) < share(s.total[memory], capacity[memory]) && capacity[vcpus] > 0 {
 		s.primary = vcpus
 	}
-	if s.kinds = len(kinds); len(everywhere.nodes) > 0 {
+	s.kinds = len(kinds)
+	if len(everywhere.nodes) > 0 {
 		s.atoms = []*atom{everywhere}
 	}
 	for _, n := range everywhere.nodes {

@@ -127,14 +127,19 @@ func TestUsageWithNoInstanceIsNotEmpty(t *testing.T) {
 	m.drain("h0", false, "uses 2 vCPUs and 4096 MB that belong to no instance")
 	m.drain("h1", true, "with 0 moves")
 	plan, err := m.planner().Pack(t.Context(), replay.NoMoveLimit, 0)
-	if m.expect(plan, err, true, "1 unknown", "!proven"); slices.Contains(plan.Emptied, "h0") {
+	m.expect(plan, err, true, "1 unknown", "!proven")
+	if slices.Contains(plan.Emptied, "h0") {
 		t.Errorf("%v are switched off", plan.Emptied)
 	}
 }
 
 func TestMovesStayInServiceAndInTheirCell(t *testing.T) {
 	m := hostsOf(t, 16, 64, 64, 8).fill("h0", 4)
-	m.nodes[0].Cell, m.nodes[1].Cell, m.nodes[2].Cell, m.nodes[3].Cell, m.down = "one", "two", "one", "one", []string{"h0", "h2"}
+	m.nodes[0].Cell = "one"
+	m.nodes[1].Cell = "two"
+	m.nodes[2].Cell = "one"
+	m.nodes[3].Cell = "one"
+	m.down = []string{"h0", "h2"}
 	m.settings = plugin.Settings{"filter_scheduler.enabled_filters": {"AllHostsFilter"}}
 	m.drain("h0", true, "h0a>h3restart")
 }

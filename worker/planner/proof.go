@@ -53,7 +53,8 @@ func (p *prover) of(sh *shape) proof {
 	if sh.class.members.shared(p.open) == 0 {
 		found = proof{text: "no move changes that", alone: true}
 	} else if found = p.byCount(sh); found.text == "" {
-		if found.text = p.byVolume(sh, sh.class, "those nodes"); found.text == "" {
+		found.text = p.byVolume(sh, sh.class, "those nodes")
+		if found.text == "" {
 			found.text = p.byVolume(sh, p.classOf(nil), "the remaining nodes")
 		}
 	}
@@ -68,7 +69,8 @@ func (p *prover) known(inst *instance) string {
 	}
 	key := groupShape{inst.group(), inst.shape}
 	if _, found := p.groups[key]; !found {
-		if p.groups[key] = p.byGroup(inst); p.groups[key] == "" {
+		p.groups[key] = p.byGroup(inst)
+		if p.groups[key] == "" {
 			p.groups[key] = p.byGroupAndRoom(inst)
 		}
 	}
@@ -220,7 +222,8 @@ func (p *prover) slotsOn(n *node, b *bar) int64 {
 		if inst.held == nil {
 			return slots // nobody knows what it would free
 		}
-		if p.put(inst, nil, nil); inst.shape.guest == b.guest.guest {
+		p.put(inst, nil, nil)
+		if inst.shape.guest == b.guest.guest {
 			present++
 		}
 	}

@@ -100,16 +100,24 @@ func (d dice) fleet(t *testing.T) *model {
 		request := v.Request()
 		request.RequestedDestination = &messages.Destination{Host: pick(d, m.nodes...).Host}
 		reply, err := player.Schedule(request)
-		if check(t, err); reply.Error != nil {
+		check(t, err)
+		if reply.Error != nil {
 			if reply.Error.Code != messages.NoValidHost {
 				t.Fatal(reply.Error)
 			}
 			continue
 		}
-		v.host, v.NUMA, v.PCI, v.Movable = reply.Selections[0].Host, reply.Selections[0].NUMA, reply.Selections[0].PCI, new(d.IntN(30) > 0)
+		v.host = reply.Selections[0].Host
+		v.NUMA = reply.Selections[0].NUMA
+		v.PCI = reply.Selections[0].PCI
+		v.Movable = new(d.IntN(30) > 0)
 		if imported && d.IntN(3) == 0 {
-			if v.known = pick(d, withoutHardware, withoutHardware, bySize, bySize, byID, notAtAll); v.known >= bySize {
-				v.InstanceGroup, v.AvailabilityZone, v.SchedulerHints, v.Movable = nil, "", nil, nil
+			v.known = pick(d, withoutHardware, withoutHardware, bySize, bySize, byID, notAtAll)
+			if v.known >= bySize {
+				v.InstanceGroup = nil
+				v.AvailabilityZone = ""
+				v.SchedulerHints = nil
+				v.Movable = nil
 			}
 		}
 		m.vms = append(m.vms, v)
@@ -178,7 +186,10 @@ func (covered tally) tryGoals(d dice, m *model) {
 	}
 	description := d.description("")
 	request := description.Request()
-	request.RequestID, request.InstanceUUIDs, request.NumInstances, request.DryRun = "room", nil, 1+d.Int64N(3), true
+	request.RequestID = "room"
+	request.InstanceUUIDs = nil
+	request.NumInstances = 1 + d.Int64N(3)
+	request.DryRun = true
 	request.Flavor.MemoryMB *= 2
 	plan, after := try(func() (*replay.Plan, error) { return planner.MakeRoom(ctx, request) })
 	if reply, _ := after.load().Schedule(request); plan.Reached && reply.Error != nil || !plan.Reached && len(plan.Moves) > 0 {
@@ -245,7 +256,8 @@ func (m *model) solvable(i int, bystanders bool) bool {
 			var memoryMB, vcpus, members int64
 			for _, v := range m.vms {
 				if v.host == node.Host {
-					if memoryMB, vcpus = memoryMB+v.Flavor.MemoryMB, vcpus+v.Flavor.VCPUs; v.InstanceGroup != nil {
+					memoryMB, vcpus = memoryMB+v.Flavor.MemoryMB, vcpus+v.Flavor.VCPUs
+					if v.InstanceGroup != nil {
 						members++
 					}
 				}

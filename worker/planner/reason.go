@@ -17,7 +17,8 @@ func (s *search) explain(inst *instance, proofs *prover) Stuck {
 
 // verdict ends the reason with a proof or, if that is empty, with the lack of one.
 func (stuck *Stuck) verdict(proof string) {
-	if stuck.Proven = proof != ""; stuck.Proven {
+	stuck.Proven = proof != ""
+	if stuck.Proven {
 		stuck.Reason += ". Proven: " + proof
 	} else {
 		stuck.Reason += ". Not proven: the search gave up"
@@ -71,7 +72,8 @@ func (s *search) nameScarcest(stuck *Stuck, sh *shape, plan *rules.Plan) {
 	scarcest, fewest := 0, missSample+1
 	for d, need := range sh.needs {
 		var alone vector
-		if alone[d] = need; need > 0 {
+		alone[d] = need
+		if need > 0 {
 			if count := len(s.find(sh.class, &alone, roomiest, missSample, nil)); count < fewest || count == fewest && d == s.primary {
 				scarcest, fewest = d, count
 			}
@@ -80,7 +82,9 @@ func (s *search) nameScarcest(stuck *Stuck, sh *shape, plan *rules.Plan) {
 	for step := range plan.Checks {
 		for _, need := range step.Needs {
 			if need.Limit == s.dimensions[scarcest].limit {
-				stuck.Filter, stuck.Resource, stuck.Amount = step.Name, need.Limit.Class, sh.wants(need.Limit.Class)
+				stuck.Filter = step.Name
+				stuck.Resource = need.Limit.Class
+				stuck.Amount = sh.wants(need.Limit.Class)
 			}
 		}
 	}
@@ -107,7 +111,9 @@ func (s *search) whyNoneQualifies(stuck *Stuck, sh *shape, plan *rules.Plan) {
 			continue
 		}
 		example := s.nodes[left.first()]
-		stuck.Filter, stuck.Resource, stuck.Amount = v.filter, v.resource, sh.wants(v.resource)
+		stuck.Filter = v.filter
+		stuck.Resource = v.resource
+		stuck.Amount = sh.wants(v.resource)
 		stuck.Reason = fmt.Sprintf("does not fit: %s leaves none of %s", v.filter, plural(left.shared(left), "node"))
 		for step := range plan.Checks {
 			if step.Name == v.filter && !step.Accepts(example.HostState) {

@@ -143,7 +143,9 @@ func (s *search) moves(restart bool) []Move {
 
 // conclude fills in the moves of the trail and what they change, and undoes them. The nodes are those that the goal is about.
 func (s *search) conclude(plan *Plan, nodes []*node) {
-	plan.Moves, plan.After, plan.Warnings = s.moves(plan.Goal == "failure"), s.measures(), append(plan.Warnings, doubts(s.trail)...)
+	plan.Moves = s.moves(plan.Goal == "failure")
+	plan.After = s.measures()
+	plan.Warnings = append(plan.Warnings, doubts(s.trail)...)
 	nodes = slices.Clone(nodes)
 	for _, st := range s.trail {
 		nodes = append(nodes, st.from, st.to)
@@ -158,7 +160,8 @@ func (s *search) conclude(plan *Plan, nodes []*node) {
 	for i, n := range nodes {
 		plan.Nodes[i].Before = s.loadOf(n)
 	}
-	if plan.Before = s.measures(); plan.Stuck == nil {
+	plan.Before = s.measures()
+	if plan.Stuck == nil {
 		plan.Stuck = []Stuck{}
 	}
 }
@@ -221,7 +224,11 @@ func (s *search) measures() (m Measures) {
 // spread holds what the standard deviation of some shares follows from.
 type spread struct{ count, sum, squares float64 }
 
-func (s *spread) add(x float64) { s.count, s.sum, s.squares = s.count+1, s.sum+x, s.squares+x*x }
+func (s *spread) add(x float64) {
+	s.count = s.count + 1
+	s.sum = s.sum + x
+	s.squares = s.squares + x*x
+}
 
 // shifted is the spread once one of the shares has gone from x to y.
 func (s spread) shifted(x, y float64) spread {

@@ -28,14 +28,17 @@ func (b *balancer) revise() {
 		}
 	}
 	// The revised moves may have no order that works. The first ones always have.
-	if b.sequence(b.netMoves()); b.measures().Imbalance > reached {
+	b.sequence(b.netMoves())
+	if b.measures().Imbalance > reached {
 		b.sequence(first)
 	}
 }
 
 // reconsider takes an instance's move back if its origin would still hold it, and makes the best move in its place.
 func (b *balancer) reconsider(inst *instance) {
-	to, held, fits := inst.at, inst.held, false
+	to := inst.at
+	held := inst.held
+	fits := false
 	// Its own CPUs and devices may have gone to others, which the filters would not see.
 	if inst.shape.guest != nil && len(inst.origin.newcomers) > 0 {
 		return
@@ -49,7 +52,8 @@ func (b *balancer) reconsider(inst *instance) {
 	b.rerank(to)
 	b.rerank(inst.origin)
 	best := candidate{gain: max(b.leastGain(), b.imbalance(b.spreads)-with+1e-12)}
-	if b.steepest(&best, narrowest); best.instance != nil {
+	b.steepest(&best, narrowest)
+	if best.instance != nil {
 		b.move(best.instance, best.to)
 	} else if best.gain > b.leastGain() {
 		b.put(inst, to, held)
@@ -79,7 +83,8 @@ func (b *balancer) trade(x, y *instance) {
 	b.sendHome(x)
 	b.sendHome(y)
 	if b.accepts(x, q) {
-		if b.move(x, q); b.accepts(y, p) {
+		b.move(x, q)
+		if b.accepts(y, p) {
 			b.move(y, p)
 			b.rerank(p)
 			b.rerank(q)

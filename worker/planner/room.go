@@ -28,9 +28,11 @@ func (p *Planner) MakeRoom(ctx context.Context, request messages.Request) (*Plan
 		if err != nil {
 			return nil, err
 		}
-		if plan.Stuck = g.seatAll(); plan.Stuck == nil {
+		plan.Stuck = g.seatAll()
+		if plan.Stuck == nil {
 			s.sequence(s.netMoves())
-			if _, reply = s.scheduler.Decide(job, 1); reply.Error != nil {
+			_, reply = s.scheduler.Decide(job, 1)
+			if reply.Error != nil {
 				plan.Stuck = []Stuck{{InstanceUUID: job.Request.InstanceUUIDs[0], Count: 1, Cause: NoFit, Reason: "does not fit after the moves that were found"}}
 				plan.Stuck[0].verdict("")
 			}
@@ -39,7 +41,9 @@ func (p *Planner) MakeRoom(ctx context.Context, request messages.Request) (*Plan
 	if s.cancelled() {
 		return nil, ctx.Err()
 	}
-	plan.Reached, plan.Selections, plan.Warnings = reply.Error == nil, reply.Selections, reply.Warnings
+	plan.Reached = reply.Error == nil
+	plan.Selections = reply.Selections
+	plan.Warnings = reply.Warnings
 	var nodes []*node
 	for i, selection := range plan.Selections {
 		plan.Selections[i].Alternates, nodes = nil, append(nodes, s.nodeOf[s.fleet.Node(selection.Host, selection.Node)])
@@ -131,7 +135,8 @@ func (s *search) newGuests(r *messages.Request) (*guests, error) {
 // next is the request for the instances that are seated next. Those before them count as members of its group.
 func (g *guests) next() *messages.Request {
 	r, ids := *g.request, g.request.InstanceUUIDs
-	if r.InstanceUUIDs = ids[g.seated : g.seated+g.together]; g.group != nil {
+	r.InstanceUUIDs = ids[g.seated : g.seated+g.together]
+	if g.group != nil {
 		r.InstanceGroup = new(*g.group)
 		r.InstanceGroup.Members = slices.Concat(g.group.Members, ids[:g.seated])
 	}
@@ -144,7 +149,8 @@ func (g *guests) fits(n *node) (ok bool) {
 	// The whole request was valid, and so is a part of it.
 	_ = g.scheduler.Inspect(r, func(plan *rules.Plan, draft state.Draft) {
 		ok = !slices.ContainsFunc(r.InstanceUUIDs, func(id string) bool {
-			if plan.Spec.Instance = id; objection(plan, n) != nil {
+			plan.Spec.Instance = id
+			if objection(plan, n) != nil {
 				return true
 			}
 			_, consumed := draft.Consume(id, n.HostState, plan.Spec.Demand, plan.Spec.Guest)

@@ -47,7 +47,8 @@ type class struct {
 func (s *search) shapeOf(r *messages.Request) (found *shape, err error) {
 	err = s.scheduler.Inspect(r, func(plan *rules.Plan, _ state.Draft) {
 		key := shapeKey(plan)
-		if found = s.shapes[string(key)]; found == nil {
+		found = s.shapes[string(key)]
+		if found == nil {
 			found = s.newShape(plan)
 			s.shapes[string(key)] = found
 		}
@@ -197,7 +198,8 @@ func newBitmap(size int) bitmap { return make(bitmap, (size+63)/64) }
 func (b bitmap) has(i int) bool { return b[i/64]&(1<<(i%64)) != 0 }
 
 func (b bitmap) set(i int, on bool) {
-	if b[i/64] &^= 1 << (i % 64); on {
+	b[i/64] &^= 1 << (i % 64)
+	if on {
 		b[i/64] |= 1 << (i % 64)
 	}
 }

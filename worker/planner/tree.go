@@ -160,7 +160,8 @@ func (s *search) divide(members bitmap) {
 			if isOpen {
 				s.uproot(n)
 			}
-			if n.atom = rest; isOpen {
+			n.atom = rest
+			if isOpen {
 				s.plant(n)
 			}
 		}

@@ -89,13 +89,15 @@ func (p *Player) playAttempt(s *step, a *attempt) (answer *Answer, err error) {
 		p.history.forget(a)
 	}
 	if p.history != nil && a.wanted && !p.options.Verify {
-		if p.revise(a, answer); a.err != nil && p.IsWhatIf() {
+		p.revise(a, answer)
+		if a.err != nil && p.IsWhatIf() {
 			return nil, p.file.errorAt(a.line, fmt.Errorf("request %s cannot be decided again: %w", a.request.RequestID, a.err))
 		}
 	}
 	outcome := p.apply(s, a.decision)
 	if a.explanation != nil {
-		if answer.Explanation = a.explanation; !p.IsWhatIf() {
+		answer.Explanation = a.explanation
+		if !p.IsWhatIf() {
 			answer.Explanation.Taken = outcome.Rank
 		}
 	}
@@ -114,7 +116,8 @@ func (p *Player) playAttempt(s *step, a *attempt) (answer *Answer, err error) {
 func (p *Player) revise(a *attempt, answer *Answer) {
 	if cause := a.err; cause != nil {
 		a.err = nil
-		if p.decideAgain(a); a.err != nil && p.picks(a, *a.reply) {
+		p.decideAgain(a)
+		if a.err != nil && p.picks(a, *a.reply) {
 			a.explanation = &Explanation{Err: a.err}
 		} else if a.explanation != nil {
 			a.explanation.Caveat = fmt.Sprintf("This is the state just before the decision was stored, which may differ from what its worker saw: %v.", cause)
@@ -122,7 +125,8 @@ func (p *Player) revise(a *attempt, answer *Answer) {
 	}
 	if p.IsWhatIf() {
 		var final bool
-		if answer.Reply, final = p.settle(a); !final {
+		answer.Reply, final = p.settle(a)
+		if !final {
 			p.decideAgain(a)
 			answer.Reply, _ = p.settle(a)
 		}

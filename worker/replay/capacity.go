@@ -44,7 +44,10 @@ func (p *Player) Capacity(request messages.Request) (Capacity, error) {
 // instances each node takes. It serves the novasched command.
 func CapacityOf(players []*Player, request messages.Request, visit func(h *state.HostState, fit int64)) (Capacity, error) {
 	c := Capacity{Limits: []Limit{}, Excluded: []Limit{}}
-	request.RequestID, request.InstanceUUIDs, request.NumInstances, request.Explain = "capacity", []string{"\x00"}, 0, false
+	request.RequestID = "capacity"
+	request.InstanceUUIDs = []string{"\x00"}
+	request.NumInstances = 0
+	request.Explain = false
 	lacking := map[string]int{}
 	for _, p := range players {
 		decider, err := p.schedulers.now()
@@ -91,7 +94,8 @@ func unreported(room scheduler.Room) string {
 }
 
 func (c *Capacity) add(room scheduler.Room) {
-	if c.Fit += room.Instances; room.Instances > 0 {
+	c.Fit += room.Instances
+	if room.Instances > 0 {
 		c.Nodes++
 	}
 	if room.Filter == "" {

@@ -37,7 +37,8 @@ type holding struct {
 // start follows a typed request's claim.
 func (p *Player) start(s *step, claim *state.Claim, selections []messages.Selection) {
 	sim := &p.standIn
-	if sim.placed += len(selections); !p.options.Confirm {
+	sim.placed += len(selections)
+	if !p.options.Confirm {
 		return
 	}
 	if sim.nodes == nil {
@@ -75,7 +76,9 @@ func (p *Player) start(s *step, claim *state.Claim, selections []messages.Select
 
 // applyLine folds a line that is no request, and keeps the started instances in step with it.
 func (p *Player) applyLine(s *step) state.Outcome {
-	sim, pending, op := &p.standIn, p.fleet.PendingClaims(), s.op
+	sim := &p.standIn
+	pending := p.fleet.PendingClaims()
+	op := s.op
 	report, isReport := op.(*messages.NodeReport)
 	if isReport {
 		if n := sim.nodes[messages.NodeName{Host: report.Host, Node: report.Node}]; n != nil {
@@ -154,7 +157,8 @@ func use(r *messages.NodeReport, amount state.Amount) {
 	case state.MemoryMB:
 		r.MemoryMBUsed += amount.N
 	case state.DiskGB:
-		if r.LocalGBUsed += amount.N; r.DiskAvailableLeast != nil {
+		r.LocalGBUsed += amount.N
+		if r.DiskAvailableLeast != nil {
 			r.DiskAvailableLeast = new(*r.DiskAvailableLeast - amount.N)
 		}
 	default:

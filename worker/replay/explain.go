@@ -27,7 +27,9 @@ type Explanation struct {
 // Try makes a dry run and explains it, with every filter that a host fails. It serves the novasched command.
 func (p *Player) Try(request messages.Request, host string) (*Answer, error) {
 	defer func(was Options) { p.options = was }(p.options)
-	request.DryRun, p.options.Host, p.options.Explain = true, host, func(*Answer) bool { return true }
+	request.DryRun = true
+	p.options.Host = host
+	p.options.Explain = func(*Answer) bool { return true }
 	return p.playTyped(&step{seq: p.fleet.Seq() + 1, time: p.fleet.Time()}, asReceived(&request))
 }
 

@@ -66,7 +66,8 @@ func spool(name string, fill func(io.Writer) error) (*file, error) {
 	if err != nil {
 		return nil, err
 	}
-	if err = os.Remove(temp.Name()); err == nil {
+	err = os.Remove(temp.Name())
+	if err == nil {
 		err = fill(temp)
 	}
 	size, seekErr := temp.Seek(0, io.SeekEnd)

@@ -97,7 +97,8 @@ func (j Journal) pour(ctx context.Context, feed *journal.Feed, to sink) error {
 	}
 	if err == nil {
 		err = feed.Run(ctx, func(record journal.Record) error {
-			if watchdog.Stop(); !j.Follow {
+			watchdog.Stop()
+			if !j.Follow {
 				defer watchdog.Reset(patience)
 			}
 			return j.pass(feed, record, to)

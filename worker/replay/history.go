@@ -103,7 +103,8 @@ func (h *history) expect(a *attempt) {
 	if d.Claim != nil {
 		h.claims[claimKey{a.batch.Worker, d.Serial}] = a
 	}
-	switch a.wanted = h.wants(a); {
+	a.wanted = h.wants(a)
+	switch {
 	case d.Basis < h.reader.start.Seq:
 		a.err = errBeforeStart
 	case d.Basis < h.fleet.Seq() || d.Basis >= a.batch.Seq:
@@ -121,7 +122,8 @@ func (h *history) decideBefore(seq uint64) {
 	for len(h.waiting) > 0 && h.waiting[0].decision.Basis < seq {
 		a := h.waiting[0]
 		h.waiting[0], h.waiting = nil, h.waiting[1:]
-		if a.err = h.assume(a); a.err == nil {
+		a.err = h.assume(a)
+		if a.err == nil {
 			h.decideAgain(a)
 		}
 	}

@@ -53,12 +53,14 @@ func (p *Player) input(s *step) any {
 	var err error
 	switch op := s.op.(type) {
 	case *typedRequest:
-		if p.identify(&op.request); op.err == nil {
+		p.identify(&op.request)
+		if op.err == nil {
 			return &op.request
 		}
 		err = op.err
 	case *attempt:
-		if err = op.invalid; err == nil && op.reply != nil {
+		err = op.invalid
+		if err == nil && op.reply != nil {
 			return &op.request
 		}
 	case *state.DroppedEvent:
@@ -85,7 +87,8 @@ func (p *Player) startingInputs() (inputs []any) {
 	var heartbeats []any
 	downTime := p.Settings().DownTime()
 	for _, h := range p.fleet.Nodes() {
-		if inputs = append(append(inputs, h.Report()), descriptionsOn(h)...); p.fleet.NodesOf(h.Host())[0] != h {
+		inputs = append(append(inputs, h.Report()), descriptionsOn(h)...)
+		if p.fleet.NodesOf(h.Host())[0] != h {
 			continue
 		}
 		if s := h.Service(); s != (state.Service{}) {

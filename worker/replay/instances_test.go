@@ -107,7 +107,8 @@ func TestPublishingARecordingSendsDescriptionsAndEachChangeOnce(t *testing.T) {
 	}
 
 	change := `{"subject": "nova.scheduler.delete_aggregate", "change_id": "c", "data": {"name": "a"}}` + "\n"
-	if player, err = Open(tempFile(t, change+change), Options{}); err != nil {
+	player, err = Open(tempFile(t, change+change), Options{})
+	if err != nil {
 		t.Fatal(err)
 	}
 	defer player.Close() //nolint:errcheck // the file was only read

@@ -155,7 +155,8 @@ func (s *splitter) member(l *line) error {
 		err = s.parseTime()
 		l.time = s.time
 	default:
-		if l.data, err = base64.StdEncoding.AppendDecode(nil, s.text); err != nil {
+		l.data, err = base64.StdEncoding.AppendDecode(nil, s.text)
+		if err != nil {
 			err = fmt.Errorf("data_base64: %w", err)
 		}
 	}

@@ -22,7 +22,10 @@ var endOfTime = time.Date(2200, time.January, 1, 0, 0, 0, 0, time.UTC)
 // of now, in memory of its own. It needs no Finish and no Close. Of the options,
 // those about a file's history do not apply. Load serves the novasched command.
 func (j Journal) Load(ctx context.Context, options Options) (*Player, error) {
-	j.Since, j.Follow, j.Warn, j.Progress = endOfTime, false, options.Warn, options.Progress
+	j.Since = endOfTime
+	j.Follow = false
+	j.Warn = options.Warn
+	j.Progress = options.Progress
 	l := &Live{options: options, ready: make(chan struct{})}
 	if err := j.read(ctx, l); err != nil {
 		return nil, err
@@ -102,7 +105,10 @@ type Live struct {
 // ctx ends or Close is called. If the journal is purged past it or replaced, it
 // restores a new state, and shows the old one meanwhile.
 func (j Journal) Watch(ctx context.Context, options Options, observer Observer) (*Live, error) {
-	j.restore, j.Follow, j.Warn, j.Progress = (*journal.Journal).RestoreRecent, true, options.Warn, nil
+	j.restore = (*journal.Journal).RestoreRecent
+	j.Follow = true
+	j.Warn = options.Warn
+	j.Progress = nil
 	ctx, stop := context.WithCancel(ctx)
 	l := &Live{options: options, observer: observer, stop: stop, ready: make(chan struct{}), ended: make(chan struct{})}
 	go l.follow(ctx, j)
@@ -174,7 +180,8 @@ func (l *Live) Close() {
 func (l *Live) journalTime() time.Time { return l.feed.Start.Clock() }
 
 func (l *Live) begin(feed *journal.Feed) error {
-	if l.restored = feed; l.observer.Happened != nil {
+	l.restored = feed
+	if l.observer.Happened != nil {
 		l.folder = newEventFolder(feed.Fleet)
 		l.observer.Began()
 	}
@@ -216,6 +223,9 @@ func (l *Live) caughtUp() error {
 	if l.player == nil {
 		close(l.ready)
 	}
-	l.player, l.feed, l.err, l.restored = player, l.restored, nil, nil
+	l.player = player
+	l.feed = l.restored
+	l.err = nil
+	l.restored = nil
 	return nil
 }

@@ -91,7 +91,8 @@ func Open(path string, options Options) (*Player, error) {
 
 func newPlayer(f *file, options Options) (_ *Player, err error) {
 	p := &Player{options: options, file: f}
-	if p.reader, p.fleet, err = newReader(f, p.warn); err == nil {
+	p.reader, p.fleet, err = newReader(f, p.warn)
+	if err == nil {
 		err = p.schedulers.init(p.fleet, options.Settings, options.Amend && p.IsRecording())
 	}
 	if start := p.reader.time; err == nil && !options.Until.IsZero() && options.Until.Before(start) {
@@ -177,7 +178,8 @@ func (p *Player) Next(ctx context.Context) (*Answer, error) {
 
 // pace reports progress, and heeds the context, every so many steps.
 func (p *Player) pace(ctx context.Context) error {
-	if p.steps++; p.steps%64 != 0 {
+	p.steps++
+	if p.steps%64 != 0 {
 		return nil
 	}
 	if p.options.Progress != nil {

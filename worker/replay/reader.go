@@ -60,7 +60,8 @@ func newReader(f *file, warn func(int, string)) (*reader, *state.HostStateMap, e
 	if err != nil && !errors.Is(err, io.EOF) && !errors.Is(err, errCut) {
 		return r, nil, err
 	}
-	if r.time = first.time; r.time.IsZero() {
+	r.time = first.time
+	if r.time.IsZero() {
 		r.time = firstTime(f)
 	}
 	r.scanner, r.decoder = f.scan(), state.NewDecoder(state.NewestFormat)
@@ -118,7 +119,8 @@ func (r *reader) peek() (*step, error) {
 
 func (r *reader) take() step {
 	s := r.queue[0]
-	if r.queue[0] = (step{}); len(r.queue) == 1 {
+	r.queue[0] = (step{})
+	if len(r.queue) == 1 {
 		r.queue = r.queue[:0]
 	} else {
 		r.queue = r.queue[1:]
@@ -138,7 +140,8 @@ func (r *reader) readRecord() []step {
 	} else if err == nil {
 		err = r.readAlone(l)
 	}
-	if r.end = err; err != nil {
+	r.end = err
+	if err != nil {
 		r.queue = r.queue[:before]
 		return nil
 	}

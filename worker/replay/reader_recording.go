@@ -139,7 +139,8 @@ func (r *reader) readAttempt(l line, batch *batchData) (_ *attempt, err error) {
 	apart := l.topic == topicSelect
 	if apart {
 		a.invalid = messages.Unmarshal(l.data, &a.request)
-		if l, err = r.lineOfBatch(); err != nil {
+		l, err = r.lineOfBatch()
+		if err != nil {
 			return nil, err
 		}
 		if l.topic != topicDecision {
@@ -156,7 +157,9 @@ func (r *reader) readAttempt(l line, batch *batchData) (_ *attempt, err error) {
 	if !apart {
 		a.invalid = messages.Unmarshal(append(data.Request, data.RequestBase64...), &a.request)
 	}
-	a.decision, a.outcome, a.reply = data.decision(), data.Outcome, data.Reply
+	a.decision = data.decision()
+	a.outcome = data.Outcome
+	a.reply = data.Reply
 	a.request.RequestID = data.RequestID
 	return a, nil
 }

@@ -30,7 +30,10 @@ func (j Journal) Record(ctx context.Context, out io.Writer) (Recorded, error) {
 // quicker for a caller that needs the last state and not the history.
 func (j Journal) Open(ctx context.Context, options Options) (*Player, error) {
 	// The workers have logged the events that they dropped.
-	j.Follow, j.Warn, j.Progress, options.Warn = false, options.Warn, options.Progress, nil
+	j.Follow = false
+	j.Warn = options.Warn
+	j.Progress = options.Progress
+	options.Warn = nil
 	f, err := spool("the journal", func(out io.Writer) error {
 		zipper, _ := gzip.NewWriterLevel(out, gzip.BestSpeed) // the level is valid
 		r := &recorder{Journal: j, writer: newWriter(zipper, j.Prefix), until: options.Until}
@@ -71,7 +74,9 @@ func (r *recorder) committed() bool { return r.started }
 func (r *recorder) start(at time.Time) {
 	if !r.started {
 		r.writer.start(r.fleet, at)
-		r.started, r.recorded.From, r.recorded.To = true, r.writer.time, r.writer.time
+		r.started = true
+		r.recorded.From = r.writer.time
+		r.recorded.To = r.writer.time
 	}
 }
 

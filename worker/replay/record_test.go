@@ -126,7 +126,8 @@ func TestSinceStartsFromTheStateAtThatTime(t *testing.T) {
 	clear(d.told)
 	d.race(5)
 	p := d.verify(since)
-	if checkReplies(t, p, d.told); p.player.Fleet().PendingClaims() != 22 {
+	checkReplies(t, p, d.told)
+	if p.player.Fleet().PendingClaims() != 22 {
 		t.Errorf("%d claims are pending, not 22", p.player.Fleet().PendingClaims())
 	}
 }

@@ -48,7 +48,9 @@ func TestEveryDecisionOfRacingWorkersIsReproduced(t *testing.T) {
 			}
 			checkReplies(t, p, s.told)
 			tally := p.player.Tally()
-			lost, refused, other = lost+tally.Lost, refused+tally.Refused, other+tally.Other
+			lost = lost + tally.Lost
+			refused = refused + tally.Refused
+			other = other + tally.Other
 			for _, match := range lags.FindAllStringSubmatch(file, -1) {
 				if lag, _ := strconv.Atoi(match[1]); lag > window {
 					beyondWindow++
@@ -117,7 +119,8 @@ func TestAWhatIfChangesOnlyWhatItsSettingsChange(t *testing.T) {
 	file, changed := s.recording(0), 0
 	same := playText(t, file, Options{Settings: packing})
 	for _, a := range same.answers {
-		if a.Reply.Warnings = nil; asJSON(a.Reply) != asJSON(a.Recorded) {
+		a.Reply.Warnings = nil
+		if asJSON(a.Reply) != asJSON(a.Recorded) {
 			t.Fatalf("by the same settings, %s became %s", asJSON(a.Recorded), asJSON(a.Reply))
 		}
 	}
@@ -151,7 +154,9 @@ func TestAnExplanationIsOfTheStateThatTheWorkerSaw(t *testing.T) {
 		}):
 			t.Errorf("line %d: %v is not in %v", a.Line, a.Reply.Selections[0], e.Ranking)
 		default:
-			exact, taken, failures = exact+1, taken+e.Taken, failures+len(e.HostFailures)
+			exact = exact + 1
+			taken = taken + e.Taken
+			failures = failures + len(e.HostFailures)
 		}
 	}
 	if p.err != nil || exact == 0 || inexact == 0 || taken == 0 || failures == 0 {

@@ -25,7 +25,8 @@ func (p *Player) Schedule(request messages.Request) (messages.Reply, error) {
 func asReceived(request *messages.Request) *typedRequest {
 	typed := new(typedRequest)
 	payload, err := messages.MessagePack.Marshal(request)
-	if typed.err = err; err == nil {
+	typed.err = err
+	if err == nil {
 		typed.err = messages.Unmarshal(payload, &typed.request)
 	}
 	return typed
@@ -48,7 +49,8 @@ func (p *Player) playTyped(s *step, typed *typedRequest) (*Answer, error) {
 	}
 	job := scheduler.NewJob(&typed.request)
 	var repeat bool
-	if answer.Reply, repeat = decider.Repeat(job); repeat {
+	answer.Reply, repeat = decider.Repeat(job)
+	if repeat {
 		return answer, nil
 	}
 	var decision *state.Decision
@@ -58,7 +60,8 @@ func (p *Player) playTyped(s *step, typed *typedRequest) (*Answer, error) {
 	}
 	if decision != nil {
 		var final bool
-		if answer.Reply, final = scheduler.Settle(answer.Reply, p.apply(s, decision)); !final {
+		answer.Reply, final = scheduler.Settle(answer.Reply, p.apply(s, decision))
+		if !final {
 			return nil, p.file.errorAt(s.line, errors.New("the fold rejects the node that the filters chose; this is a bug in novasched or a plug-in"))
 		}
 		if decision.Claim != nil {
@@ -71,7 +74,8 @@ func (p *Player) playTyped(s *step, typed *typedRequest) (*Answer, error) {
 // identify numbers a request that has no id. The id seeds the random choice,
 // so it must not change when a comment or a report is added to the file.
 func (p *Player) identify(request *messages.Request) {
-	if p.typedRequests++; request.RequestID == "" {
+	p.typedRequests++
+	if request.RequestID == "" {
 		request.RequestID = "replay-" + strconv.Itoa(p.typedRequests)
 	}
 }
@@ -100,7 +104,8 @@ func (p *Player) advance(s *step) {
 		p.apply(s, nil)
 	}
 	w := &p.sweeper
-	if w.credit += nodesSweptPerLine; p.fleet.Clock() < w.due || w.credit < p.fleet.Len() {
+	w.credit += nodesSweptPerLine
+	if p.fleet.Clock() < w.due || w.credit < p.fleet.Len() {
 		return
 	}
 	w.credit -= p.fleet.Len()

@@ -40,7 +40,8 @@ type played struct {
 func playText(t testing.TB, content string, options Options) (p played) {
 	t.Helper()
 	options.Warn = func(text string) { p.warnings = append(p.warnings, text) }
-	if p.player, p.err = Open(tempFile(t, content), options); p.err != nil {
+	p.player, p.err = Open(tempFile(t, content), options)
+	if p.err != nil {
 		return p
 	}
 	defer func() { _ = p.player.Close() }()
@@ -100,7 +101,9 @@ func zipped(text string) string {
 }
 
 func TestScenario(t *testing.T) {
-	a, vm, release := at(0, node("a", 1024)), `, "instance_uuids": ["vm"]`, typed("scheduler.release", `{"instance_uuids": "vm"}`)
+	a := at(0, node("a", 1024))
+	vm := `, "instance_uuids": ["vm"]`
+	release := typed("scheduler.release", `{"instance_uuids": "vm"}`)
 	for _, c := range []struct{ name, file, want, warning, failure string }{
 		{name: "an empty file has no answers"},
 		{name: "a claim holds until it is released", file: a + ask(vm) + ask("") + release + ask(""), want: "a NoValidHost a"},
@@ -196,7 +199,8 @@ func TestALoadedFleetAnswersFurtherRequests(t *testing.T) {
 	var codes []messages.Code
 	for _, vcpus := range []int64{-1, 1, 1} {
 		reply, err := player.Schedule(messages.Request{Flavor: messages.Flavor{VCPUs: vcpus, MemoryMB: 1024}})
-		if codes = append(codes, ""); err != nil {
+		codes = append(codes, "")
+		if err != nil {
 			t.Fatal(err)
 		} else if reply.Error != nil {
 			codes[len(codes)-1] = reply.Error.Code

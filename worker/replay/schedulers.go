@@ -35,7 +35,8 @@ func (s *schedulers) init(fleet *state.HostStateMap, settings plugin.Settings, a
 	// Configuration 0 stands for the defaults.
 	*s = schedulers{fleet: fleet, settings: settings, texts: map[uint64]string{0: "{}"}, recorded: map[uint64]*scheduler.Scheduler{}}
 	if settings != nil && !amend {
-		if s.given, err = scheduler.New(settings, fleet); err != nil {
+		s.given, err = scheduler.New(settings, fleet)
+		if err != nil {
 			return fmt.Errorf("%w: %w", ErrSettings, err)
 		}
 	}

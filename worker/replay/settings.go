@@ -33,7 +33,8 @@ func (p *Player) ChangedSettings() (changed []ChangedSetting) {
 	}
 	defaults := plugin.Settings{}
 	for _, option := range options.Deciding() {
-		if defaults[option.Key()] = []string{option.Default}; option.Kind == plugin.List || option.Kind == plugin.Multi {
+		defaults[option.Key()] = []string{option.Default}
+		if option.Kind == plugin.List || option.Kind == plugin.Multi {
 			defaults[option.Key()] = plugin.Settings{}.List(option)
 		}
 	}

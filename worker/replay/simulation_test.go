@@ -62,7 +62,8 @@ func simulate(t testing.TB, seed uint64, requests int) *simulation {
 	for i := range 3 {
 		w := new(simulatedWorker)
 		var err error
-		if w.Core, err = core.New(core.Options{ID: fmt.Sprint("worker-", i), Settings: packing, MaxPayload: 1 << 20, Head: uint64(len(s.entries))}, state.New(), w); err != nil {
+		w.Core, err = core.New(core.Options{ID: fmt.Sprint("worker-", i), Settings: packing, MaxPayload: 1 << 20, Head: uint64(len(s.entries))}, state.New(), w)
+		if err != nil {
 			t.Fatal(err)
 		}
 		s.workers = append(s.workers, w)
@@ -76,7 +77,8 @@ func simulate(t testing.TB, seed uint64, requests int) *simulation {
 		switch w, roll := s.workers[s.random.IntN(len(s.workers))], s.random.IntN(400); {
 		case roll < 160:
 			s.ask(w, asked)
-			if asked++; asked == requests/4 {
+			asked++
+			if asked == requests/4 {
 				w.Submit(&core.Task{Op: new(messages.UpgradeJournal)})
 			}
 		case roll < 200:
@@ -124,7 +126,8 @@ func (s *simulation) report(i int) {
 	}
 	// Each node runs an instance that it gives the size of, and sometimes one that may be elsewhere too.
 	r.InstanceSizes = []messages.InstanceSize{{InstanceUUID: fmt.Sprint("own", i), Name: r.Host + "'s", VCPUs: 1, MemoryMB: 512 << s.random.IntN(2)}}
-	if r.Instances = []string{fmt.Sprint("own", i)}; s.random.IntN(3) == 0 {
+	r.Instances = []string{fmt.Sprint("own", i)}
+	if s.random.IntN(3) == 0 {
 		r.Instances = append(r.Instances, s.running())
 	}
 	s.store(r.Host, s.marshal(&r))
@@ -152,7 +155,8 @@ func (s *simulation) ask(w *simulatedWorker, n int) {
 	w.Submit(&core.Task{Job: scheduler.NewJob(r), Payload: s.marshal(r), Reply: func(message any) {
 		// The journal holds neither warnings nor what was refused for its format.
 		reply := *message.(*messages.Reply)
-		if reply.Warnings = nil; reply.Error == nil || reply.Error.Code != messages.InvalidRequest {
+		reply.Warnings = nil
+		if reply.Error == nil || reply.Error.Code != messages.InvalidRequest {
 			s.told[r.RequestID] = reply
 		}
 	}})

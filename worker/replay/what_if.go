@@ -44,7 +44,8 @@ func (p *Player) AddHosts(n int, like []*state.HostState) error {
 	before := p.fleet.Len()
 	for _, name := range names {
 		for _, report := range models {
-			if report.Host = name; len(models) == 1 {
+			report.Host = name
+			if len(models) == 1 {
 				report.Node = name
 			}
 			p.suppose(&report)
@@ -60,8 +61,14 @@ func (p *Player) AddHosts(n int, like []*state.HostState) error {
 // emptied returns the report that a node would send if it ran nothing.
 func (p *Player) emptied(h *state.HostState) messages.NodeReport {
 	r := ownCopy(h.Report())
-	r.VCPUsUsed, r.MemoryMBUsed, r.LocalGBUsed = r.VCPUsReserved, r.MemoryMBReserved, r.LocalGBReserved
-	r.Instances, r.InstanceSizes, r.NumInstances, r.NumIOOps, r.FailedBuilds = nil, nil, nil, 0, 0
+	r.VCPUsUsed = r.VCPUsReserved
+	r.MemoryMBUsed = r.MemoryMBReserved
+	r.LocalGBUsed = r.LocalGBReserved
+	r.Instances = nil
+	r.InstanceSizes = nil
+	r.NumInstances = nil
+	r.NumIOOps = 0
+	r.FailedBuilds = 0
 	r.DiskAvailableLeast, r.UpdatedAt = nil, nil
 	for class, stock := range r.Resources {
 		stock.Used = stock.Reserved
@@ -70,7 +77,9 @@ func (p *Player) emptied(h *state.HostState) messages.NodeReport {
 	if r.NUMATopology != nil {
 		for i := range r.NUMATopology.Cells {
 			cell := &r.NUMATopology.Cells[i]
-			cell.PinnedCPUs, cell.MemoryMBUsed, cell.VCPUsUsed = nil, 0, 0
+			cell.PinnedCPUs = nil
+			cell.MemoryMBUsed = 0
+			cell.VCPUsUsed = 0
 			for j := range cell.MemPages {
 				cell.MemPages[j].Used = 0
 			}
@@ -85,7 +94,9 @@ func (p *Player) emptied(h *state.HostState) messages.NodeReport {
 // ownCopy returns a report whose usage can be changed without changing the original's.
 func ownCopy(original *messages.NodeReport) messages.NodeReport {
 	r := *original
-	r.Instances, r.Resources, r.PCIDevicePools = slices.Clone(r.Instances), maps.Clone(r.Resources), slices.Clone(r.PCIDevicePools)
+	r.Instances = slices.Clone(r.Instances)
+	r.Resources = maps.Clone(r.Resources)
+	r.PCIDevicePools = slices.Clone(r.PCIDevicePools)
 	if r.NUMATopology != nil {
 		r.NUMATopology = &messages.NUMATopology{Cells: slices.Clone(r.NUMATopology.Cells)}
 		for i := range r.NUMATopology.Cells {

@@ -43,7 +43,8 @@ func (w *writer) flush() error { return cmp.Or(w.err, w.out.Flush()) }
 // start writes the first line and the state. An empty state is at the given time.
 func (w *writer) start(fleet *state.HostStateMap, at time.Time) {
 	var zipped bytes.Buffer
-	if w.time = at; fleet.Seq() > 0 {
+	w.time = at
+	if fleet.Seq() > 0 {
 		zipper := gzip.NewWriter(&zipped)
 		w.time, w.err = fleet.Time(), cmp.Or(fleet.Snapshot().Encode(zipper), zipper.Close())
 	}

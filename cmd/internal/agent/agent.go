@@ -130,7 +130,8 @@ func (a *agent) run(ctx context.Context, scheduler *client.Client, reconnected <
 // takeOutcome silences the node while libvirtd is away, since no instance could be started on it.
 func (a *agent) takeOutcome(next outcome) {
 	a.machineTrouble.note(a.log, next.err, "libvirt cannot be read; sending no heartbeats until it can", "libvirt can be read again")
-	if a.machine = nil; next.err != nil {
+	a.machine = nil
+	if next.err != nil {
 		a.reporter.Forget(a.source.host, "")
 		return
 	}
@@ -158,13 +159,15 @@ func (a *agent) watchUsage(ctx context.Context) {
 	}
 	if err == nil && (a.usage == nil || !bytes.Equal(text, a.usage)) {
 		a.probe(ctx)
-		if _, err = a.source.merge(a.machine, text); err == nil {
+		_, err = a.source.merge(a.machine, text)
+		if err == nil {
 			a.usage = text
 			warnOfUnknownFields(a.log, text)
 			a.report()
 		}
 	}
-	if a.refused = nil; err != nil {
+	a.refused = nil
+	if err != nil {
 		a.refused = text
 	}
 	warning := "the usage file cannot be used; keeping the last good one"

@@ -66,7 +66,8 @@ func (c *agentCommand) run(command *cobra.Command, _ []string) (err error) {
 		return err
 	}
 	a := &agent{source: c.source, log: newLogger(command.ErrOrStderr()), interval: c.interval, heartbeat: c.heartbeat}
-	if a.machine, err = c.firstReading(command.Context(), a.log); err != nil {
+	a.machine, err = c.firstReading(command.Context(), a.log)
+	if err != nil {
 		return err
 	}
 	if c.print {
@@ -107,11 +108,13 @@ func (c *agentCommand) firstReading(ctx context.Context, log *slog.Logger) (*mes
 }
 
 func (c *agentCommand) checkFlags(command *cobra.Command) (err error) {
-	if c.source.libvirt, err = c.libvirt.options(command); err != nil {
+	c.source.libvirt, err = c.libvirt.options(command)
+	if err != nil {
 		return err
 	}
 	if c.source.host == "" {
-		if c.source.host, err = os.Hostname(); err != nil {
+		c.source.host, err = os.Hostname()
+		if err != nil {
 			return terminal.Usagef("this machine has no name (%w); give one with --host", err)
 		}
 	}

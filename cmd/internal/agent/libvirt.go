@@ -46,7 +46,8 @@ func (f *libvirtFlags) options(command *cobra.Command) (*libvirt.Options, error)
 		return nil, terminal.Usagef("--disk does not go with --libvirt; name a storage pool with --pool")
 	}
 	options := &libvirt.Options{URI: uri, Pool: f.pool, CountStopped: f.countStopped}
-	if options.DedicatedCPUs, err = libvirt.ParseCPUs(f.dedicatedCPUs); err != nil {
+	options.DedicatedCPUs, err = libvirt.ParseCPUs(f.dedicatedCPUs)
+	if err != nil {
 		return nil, terminal.Usagef("--dedicated-cpus %w", err)
 	}
 	for _, text := range f.devices {
@@ -67,6 +68,8 @@ func (s *source) reportOf(reading *libvirt.Reading) *messages.NodeReport {
 			flags = append(flags, flag)
 		}
 	}
-	report.Host, report.Node, report.Traits = s.host, s.node, traitsOfMachine(reading.Arch, flags, report.NUMATopology)
+	report.Host = s.host
+	report.Node = s.node
+	report.Traits = traitsOfMachine(reading.Arch, flags, report.NUMATopology)
 	return &report
 }

@@ -107,7 +107,8 @@ func mergeSettings(machine *messages.NodeReport, text []byte) (*messages.NodeRep
 		return nil, fmt.Errorf("%s: comes from libvirt, and must be left out", measuredFields[at])
 	}
 	fields, err := fieldsOf(machine)
-	if err = cmp.Or(err, checkNames(machine, settings)); err != nil {
+	err = cmp.Or(err, checkNames(machine, settings))
+	if err != nil {
 		return nil, err
 	}
 	report, err := asReport(machine.Host, overlay(fields, settings, ""))
@@ -135,7 +136,9 @@ func addTraits(report, machine *messages.NodeReport) {
 
 // sumSizes works out the usage that a file leaves out, if it gives the size of each of its instances.
 func sumSizes(report *messages.NodeReport, usage object) error {
-	vcpus, memoryMB, sized := report.VCPUsReserved, report.MemoryMBReserved, map[string]bool{}
+	vcpus := report.VCPUsReserved
+	memoryMB := report.MemoryMBReserved
+	sized := map[string]bool{}
 	for _, size := range report.InstanceSizes {
 		if sized[size.InstanceUUID] {
 			return fmt.Errorf("instance_sizes: %q is there twice", size.InstanceUUID)
@@ -161,7 +164,8 @@ func sumSizes(report *messages.NodeReport, usage object) error {
 }
 
 func parseUsage(text []byte) (usage object, err error) {
-	switch text = bytes.TrimPrefix(text, []byte("\ufeff")); {
+	text = bytes.TrimPrefix(text, []byte("\ufeff"))
+	switch {
 	case len(bytes.TrimSpace(text)) == 0:
 		return nil, errors.New("the file is empty")
 	case len(text) > messages.MaxPayloadBytes:
@@ -169,7 +173,8 @@ func parseUsage(text []byte) (usage object, err error) {
 	case messages.EncodingOf(text) != messages.JSON:
 		return nil, errors.New("must hold a JSON map")
 	}
-	if text, err = messages.ToJSON(text); err != nil {
+	text, err = messages.ToJSON(text)
+	if err != nil {
 		return nil, err
 	}
 	err = json.Unmarshal(text, &usage)

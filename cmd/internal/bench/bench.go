@@ -128,7 +128,8 @@ func (f *benchFlags) visit(ctx context.Context, nodes *fleet, w workload.Workloa
 func (f *benchFlags) measure(ctx context.Context, l *load, r *result) (err error) {
 	nodes := l.fleet
 	if f.echo {
-		if r.Echo, err = f.measureEcho(ctx, l); err != nil {
+		r.Echo, err = f.measureEcho(ctx, l)
+		if err != nil {
 			return err
 		}
 	}

@@ -14,7 +14,7 @@ import (
 
 	"github.com/nats-io/nats.go"
 
-	"github.com/novasched/novasched/cmd/internal/recording"
+	"github.com/novasched/novasched/cmd/internal/commands"
 	"github.com/novasched/novasched/messages"
 	"github.com/novasched/novasched/messages/client"
 	"github.com/novasched/novasched/worker"
@@ -33,7 +33,7 @@ func execute(ctx context.Context, line string) (string, error) {
 	var out strings.Builder
 	command := Commands()[0]
 	command.SilenceErrors, command.SilenceUsage = true, true
-	command.AddCommand(recording.Commands()...)
+	command.AddCommand(commands.All()...)
 	command.SetArgs(strings.Fields(line))
 	command.SetOut(&out)
 	err := command.ExecuteContext(ctx)
@@ -68,7 +68,9 @@ type holdings struct{ hosts, aggregates, claims, instances int64 }
 func (d deployment) holds(t *testing.T) (h holdings) {
 	for row, err := range d.Hosts(t.Context(), messages.Query{}) {
 		check(t, err)
-		h.hosts, h.claims, h.instances = h.hosts+1, h.claims+row.PendingClaims, h.instances+row.NumInstances-row.PendingClaims
+		h.hosts = h.hosts + 1
+		h.claims = h.claims + row.PendingClaims
+		h.instances = h.instances + row.NumInstances - row.PendingClaims
 	}
 	for _, err := range d.Aggregates(t.Context(), messages.AggregatesQuery{}) {
 		check(t, err)
@@ -184,7 +186,8 @@ func TestPreparedRequestsRepeatUnderNewIDs(t *testing.T) {
 		var got, want messages.Request
 		payload, err := messages.MessagePack.Marshal(r.request(n))
 		check(t, errors.Join(err, messages.Unmarshal(payload, &want), messages.Unmarshal(r.payload(n), &got)))
-		if want.RequestID = got.RequestID; ids[got.RequestID] || !reflect.DeepEqual(got, want) {
+		want.RequestID = got.RequestID
+		if ids[got.RequestID] || !reflect.DeepEqual(got, want) {
 			t.Errorf("request %d is %+v, want %+v under a new id", n, got, want)
 		}
 		ids[got.RequestID] = true

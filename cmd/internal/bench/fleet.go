@@ -165,7 +165,9 @@ func (f *fleet) idle(ctx context.Context) error {
 
 // live spreads heartbeats and changed reports evenly over their periods.
 func (f *fleet) live(ctx context.Context) error {
-	began, beats, reports := time.Now(), 0, 0
+	began := time.Now()
+	beats := 0
+	reports := 0
 	due := func(period time.Duration) int {
 		return int(time.Since(began).Seconds() / period.Seconds() * float64(len(f.hosts)))
 	}

@@ -97,7 +97,8 @@ func (l *load) populate(ctx context.Context, count int) error {
 	for l.sent < count {
 		end, started := min(count, l.sent+2*l.Hosts), running{}
 		err := l.run(ctx, func() (call, bool) {
-			if l.fleet.progress.set(l.sent); l.sent == end {
+			l.fleet.progress.set(l.sent)
+			if l.sent == end {
 				return call{}, false
 			}
 			c := l.nextRequest()

@@ -56,12 +56,14 @@ func (p pipe) run(ctx context.Context, next func() (call, bool), answered func(c
 	defer func() { _ = subscription.Unsubscribe() }()
 	flying, earlier := make(map[string]call, p.width), p.conn.LastError()
 	send := func(replyTo string) {
-		if err = cmp.Or(err, ctx.Err()); err != nil {
+		err = cmp.Or(err, ctx.Err())
+		if err != nil {
 			return
 		}
 		if c, more := next(); more {
 			c.sent = time.Now()
-			if err = p.conn.PublishRequest(c.subject, replyTo, c.payload); err == nil {
+			err = p.conn.PublishRequest(c.subject, replyTo, c.payload)
+			if err == nil {
 				flying[replyTo] = c
 			}
 		}
@@ -80,7 +82,8 @@ func (p pipe) run(ctx context.Context, next func() (call, bool), answered func(c
 			}
 			if cmp.Or(err, ctx.Err()) == nil && c.worthRepeating(reply) {
 				time.Sleep(time.Millisecond)
-				if err = p.conn.PublishRequest(c.subject, reply.Subject, c.payload); err == nil {
+				err = p.conn.PublishRequest(c.subject, reply.Subject, c.payload)
+				if err == nil {
 					continue
 				}
 			}
@@ -125,7 +128,8 @@ func (p pipe) each(ctx context.Context, count int, message func(n int) (subject 
 			return c, false
 		}
 		var data any
-		if c.subject, data = message(sent); data != nil {
+		c.subject, data = message(sent)
+		if data != nil {
 			c.payload, unfit = messages.MessagePack.Marshal(data)
 		}
 		sent, c.insist = sent+1, true

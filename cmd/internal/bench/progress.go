@@ -17,7 +17,8 @@ type progress struct {
 }
 
 func (p *progress) begin(phase string, steps int) {
-	if p.clear(); steps > 0 && terminal.IsTerminal(p.out) {
+	p.clear()
+	if steps > 0 && terminal.IsTerminal(p.out) {
 		p.bar = progressbar.NewOptions(steps, progressbar.OptionSetWriter(p.out), progressbar.OptionSetWidth(30),
 			progressbar.OptionSetDescription(phase), progressbar.OptionThrottle(100*time.Millisecond), progressbar.OptionClearOnFinish())
 	}

@@ -35,7 +35,8 @@ as hosts, each request is followed by the release of the oldest.`,
 		Args: cobra.NoArgs,
 		RunE: func(command *cobra.Command, _ []string) error {
 			w, err := flags.load()
-			if err = cmp.Or(err, within("--requests", requests, 0, maxRequests)); err != nil {
+			err = cmp.Or(err, within("--requests", requests, 0, maxRequests))
+			if err != nil {
 				return err
 			}
 			if config != "" {

@@ -42,7 +42,8 @@ func aggregateSetCommand() *cobra.Command {
 			aggregate.Metadata["availability_zone"] = zone
 		}
 		return r.Call(command, func(_ context.Context, c *client.Client) (err error) {
-			if aggregate.Hosts, err = hostsNamed(command, c, &r, hosts); err != nil {
+			aggregate.Hosts, err = hostsNamed(command, c, &r, hosts)
+			if err != nil {
 				return err
 			}
 			return setAggregate(command, c, &r, aggregate)

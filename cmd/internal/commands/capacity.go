@@ -195,7 +195,10 @@ func (c *counter) count(asked messages.Request, visit func(*state.HostState, int
 	if err != nil {
 		return capacity, err
 	}
-	asked.DryRun, asked.RequestID, asked.InstanceUUIDs, asked.NumInstances = true, "", nil, 0
+	asked.DryRun = true
+	asked.RequestID = ""
+	asked.InstanceUUIDs = nil
+	asked.NumInstances = 0
 	reply, err := c.players[0].Schedule(asked)
 	capacity.Warnings = append(capacity.Warnings, reply.Warnings...)
 	c.warn(capacity.Warnings...)

@@ -54,10 +54,12 @@ func (f *capacityFlags) showTable(command *cobra.Command, c *counter, requests [
 		result.Flavors = append(result.Flavors, count)
 		bar.Set(float64(i+1) / float64(len(requests)))
 	}
-	if bar.Clear(); len(refused) == len(requests) {
+	bar.Clear()
+	if len(refused) == len(requests) {
 		return refused[0]
 	}
-	if result.Warnings = c.warned; f.format.JSON {
+	result.Warnings = c.warned
+	if f.format.JSON {
 		return terminal.WriteJSON(command.OutOrStdout(), result)
 	}
 	return writeSplit(command.OutOrStdout(), result, c.domains)
@@ -70,7 +72,9 @@ func (c *counter) split(asked messages.Request) (flavorCount, error) {
 	for _, domain := range c.domains {
 		count.Domains[domain] = 0
 	}
-	zones, fits, stopped := c.zones, map[*state.HostState]int64{}, map[string]int{}
+	zones := c.zones
+	fits := map[*state.HostState]int64{}
+	stopped := map[string]int{}
 	if len(zones) == 0 {
 		zones = []string{""}
 	}
@@ -83,7 +87,8 @@ func (c *counter) split(asked messages.Request) (flavorCount, error) {
 		if err != nil {
 			return count, err
 		}
-		if count.AtLeast = count.AtLeast || capacity.AtLeast; c.by == byZone {
+		count.AtLeast = count.AtLeast || capacity.AtLeast
+		if c.by == byZone {
 			count.Domains[asked.AvailabilityZone] = capacity.Fit
 		}
 		for _, limit := range runningOut(capacity.Limits) {
@@ -91,7 +96,8 @@ func (c *counter) split(asked messages.Request) (flavorCount, error) {
 		}
 	}
 	for h, fit := range fits {
-		if count.Fit += fit; c.by != "" && c.by != byZone {
+		count.Fit += fit
+		if c.by != "" && c.by != byZone {
 			for _, domain := range c.domainsOf(h) {
 				count.Domains[domain] += fit
 			}
@@ -110,7 +116,8 @@ func (c *counter) domainsOf(h *state.HostState) (domains []string) {
 		domains = append(domains, flags.Values(aggregate.Metadata[c.by])...)
 	}
 	slices.Sort(domains)
-	if domains = slices.Compact(domains); len(domains) == 0 {
+	domains = slices.Compact(domains)
+	if len(domains) == 0 {
 		return []string{noDomain}
 	} else if len(domains) > 1 {
 		c.warn(fmt.Sprintf("some hosts have several values of %s; each value counts them, but the total does so once", c.by))

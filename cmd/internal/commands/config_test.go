@@ -10,6 +10,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/novasched/novasched/cmd/internal/flags"
 	"github.com/novasched/novasched/worker/config"
 )
 
@@ -69,12 +70,12 @@ func TestCheckWritesJSON(t *testing.T) {
 
 func TestLoadWarnsThroughTheLogger(t *testing.T) {
 	var log bytes.Buffer
-	flags := Settings{Logger: slog.New(slog.NewJSONHandler(&log, nil))}
+	sources := flags.Settings{Logger: slog.New(slog.NewJSONHandler(&log, nil))}
 	command := &cobra.Command{RunE: func(command *cobra.Command, _ []string) error {
-		_, err := flags.Load(command)
+		_, err := sources.Load(command)
 		return err
 	}}
-	flags.Bind(command)
+	sources.Bind(command)
 	_, stderr, err := execute(t, command, misplaced)
 	if err != nil || stderr != "" || !strings.Contains(log.String(), "nova.conf:3") {
 		t.Errorf("got %v, %q and the log %q", err, stderr, log.String())

@@ -105,7 +105,8 @@ func (f *eventsFlags) subscribe(command *cobra.Command) error {
 	defer conn.Close()
 	subject := f.nats.Prefix().Event("*")
 	subscription, err := conn.SubscribeSync(subject)
-	if err = errors.Join(err, conn.Flush()); err != nil {
+	err = errors.Join(err, conn.Flush())
+	if err != nil {
 		return err
 	}
 	fmt.Fprintf(command.ErrOrStderr(), "Following %s until Ctrl-C.\n", subject)

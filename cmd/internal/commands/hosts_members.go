@@ -51,7 +51,8 @@ func changeMembers(command *cobra.Command, change membersChange) *cobra.Command 
 			if err != nil {
 				return err
 			}
-			if aggregate.Hosts, err = change(command, c, &r, aggregate, slices.Concat(args[1:], flagged)); err != nil {
+			aggregate.Hosts, err = change(command, c, &r, aggregate, slices.Concat(args[1:], flagged))
+			if err != nil {
 				return err
 			}
 			return setAggregate(command, c, &r, aggregate)
@@ -101,7 +102,8 @@ func withoutHosts(command *cobra.Command, c *client.Client, r *flags.Remote, agg
 	}
 	leaving := map[string]bool{}
 	for _, name := range found {
-		if leaving[name.Host] = true; !isMember[name.Host] {
+		leaving[name.Host] = true
+		if !isMember[name.Host] {
 			r.Warn(command, fmt.Sprintf("%s was not in %s", name.Host, aggregate.Name))
 		}
 	}

@@ -20,7 +20,8 @@ import (
 func lookUp(ctx context.Context, c *client.Client, names []string) (d *flags.Directory, err error) {
 	d = new(flags.Directory)
 	if len(names) == 1 && messages.CheckHost(names[0]) == nil {
-		if d.Nodes, err = flags.ListNodes(ctx, c, names[0]); err != nil || len(d.Nodes) > 0 {
+		d.Nodes, err = flags.ListNodes(ctx, c, names[0])
+		if err != nil || len(d.Nodes) > 0 {
 			return d, err
 		}
 	}
@@ -52,7 +53,8 @@ func hostsNamed(command *cobra.Command, c *client.Client, r *flags.Remote, names
 		nodes[row.Host]++
 	}
 	for _, name := range found {
-		if hosts = append(hosts, name.Host); name.Node != "" {
+		hosts = append(hosts, name.Host)
+		if name.Node != "" {
 			named[name.Host]++
 		}
 	}

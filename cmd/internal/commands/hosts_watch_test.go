@@ -16,7 +16,7 @@ func TestAFrameFitsTheScreen(t *testing.T) {
 	fleet := messages.HostsReply{Hosts: make([]messages.HostRow, 50), Unreported: make([]messages.UnreportedHost, 50)}
 	for want, outage := range map[string]error{"50 nodes": nil, "no worker": errors.New("no worker")} {
 		var screen strings.Builder
-		err := (&hosts{Flags: new(flags.Remote)}).redraw(&screen, width, height, fleet, outage)
+		err := (&hosts{Remote: new(flags.Remote)}).redraw(&screen, width, height, fleet, outage)
 		text := strings.NewReplacer(cursorHome, "", clearLine, "", clearBelow, "").Replace(screen.String())
 		if err != nil || strings.Count(text, "\n") >= height || !strings.Contains(text, want) {
 			t.Errorf("want %q in fewer than %d lines, got (%v)\n%s", want, height, err, text)

@@ -172,7 +172,9 @@ func write(out io.Writer, shown, all []messages.InstanceRow) error {
 	for _, row := range shown {
 		var flavor, vcpus, memory any = "unknown", "", ""
 		if f := row.Flavor; f != nil {
-			flavor, vcpus, memory = f.Name, f.VCPUs, f.MemoryMB
+			flavor = f.Name
+			vcpus = f.VCPUs
+			memory = f.MemoryMB
 		}
 		t.Add(row.InstanceUUID, row.Name, view.NodeName(row.Host, row.Node), status(row), flavor, vcpus, memory,
 			row.ProjectID, group(row.InstanceGroup), view.Hardware(row.NUMA, row.PCI))
@@ -217,7 +219,10 @@ func group(g *messages.InstanceGroup) string {
 }
 
 func totals(rows []messages.InstanceRow) string {
-	all, pending, unknown, duplicates := map[string]bool{}, map[string]bool{}, map[string]bool{}, map[string]bool{}
+	all := map[string]bool{}
+	pending := map[string]bool{}
+	unknown := map[string]bool{}
+	duplicates := map[string]bool{}
 	for _, row := range rows {
 		all[row.InstanceUUID] = true
 		if row.Pending {

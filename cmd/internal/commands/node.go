@@ -55,7 +55,8 @@ func findNode(ctx context.Context, c *client.Client, args []string) (target mess
 		}
 		return target, d.Unknown(args[0])
 	}
-	if target = (messages.DeleteNode{Host: found[0].Host, Node: found[0].Node}); len(args) == 1 {
+	target = (messages.DeleteNode{Host: found[0].Host, Node: found[0].Node})
+	if len(args) == 1 {
 		return target, nil
 	}
 	var nodes []string
@@ -64,7 +65,8 @@ func findNode(ctx context.Context, c *client.Client, args []string) (target mess
 			nodes = append(nodes, row.Node)
 		}
 	}
-	if target.Node = args[1]; !slices.Contains(nodes, target.Node) {
+	target.Node = args[1]
+	if !slices.Contains(nodes, target.Node) {
 		err = terminal.Unknown("node of "+target.Host, target.Node, nodes)
 	}
 	return target, err

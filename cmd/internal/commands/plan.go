@@ -37,7 +37,8 @@ func drainCommand() *cobra.Command {
 		Example: `  novasched plan drain compute-3 compute-4
   novasched plan drain --aggregate rack-2 --format openstack > drain.sh`,
 		RunE: func(command *cobra.Command, args []string) error {
-			if selection.Names = args; !selection.Given() {
+			selection.Names = args
+			if !selection.Given() {
 				return terminal.Usagef("name the hosts to drain, or give --aggregate or --zone")
 			}
 			return f.vacate(command, &selection, (*replay.Planner).Drain)
@@ -84,7 +85,8 @@ func failuresCommand() *cobra.Command {
   novasched plan failures --each rack
   novasched plan failures compute-3 compute-4`,
 		RunE: func(command *cobra.Command, args []string) error {
-			switch selection.Names = args; {
+			selection.Names = args
+			switch {
 			case selection.Given() && command.Flags().Changed("each"):
 				return terminal.Usagef("--each checks every case in turn, so it excludes hosts, --aggregate and --zone")
 			case selection.Given():

@@ -33,7 +33,8 @@ func (*format) Type() string { return "table|json|openstack" }
 
 // Set implements pflag.Value.
 func (f *format) Set(value string) error {
-	if *f = format(value); *f != formatTable && *f != formatJSON && *f != formatOpenStack {
+	*f = format(value)
+	if *f != formatTable && *f != formatJSON && *f != formatOpenStack {
 		return errors.New("must be table, json or openstack")
 	}
 	return nil
@@ -141,7 +142,8 @@ func (f *planFlags) write(command *cobra.Command, o outcome) (err error) {
 	default:
 		o.table(out)
 	}
-	if err = errors.Join(err, out.Flush()); err == nil && f.html != "" {
+	err = errors.Join(err, out.Flush())
+	if err == nil && f.html != "" {
 		err = f.writePage(command, o.page)
 	}
 	switch {

@@ -91,7 +91,8 @@ func writeFailures(out io.Writer, failures *replay.Failures) {
 	if survived > mostSurvived {
 		fmt.Fprintf(out, "… and %d more that are survived\n", survived-mostSurvived)
 	}
-	if fmt.Fprintln(out); len(stuck) > 0 {
+	fmt.Fprintln(out)
+	if len(stuck) > 0 {
 		fmt.Fprint(out, stuckTable(stuck[:min(len(stuck), mostStuck)]))
 		if len(stuck) > mostStuck {
 			fmt.Fprintf(out, "… and %d more; --format json lists all\n", len(stuck)-mostStuck)

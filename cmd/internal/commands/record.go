@@ -78,7 +78,8 @@ func (f *recordFlags) run(command *cobra.Command) error {
 		Conn: conn, Prefix: f.nats.Prefix(), Domain: f.nats.Domain(), Since: since, Follow: f.follow, Warn: bar.Warn, Progress: bar.Set,
 	}.Record(command.Context(), out)
 	bar.Clear()
-	if err = cmp.Or(err, out.Close()); err != nil && out.Writer != nil {
+	err = cmp.Or(err, out.Close())
+	if err != nil && out.Writer != nil {
 		return fmt.Errorf("%s is incomplete: %w", f.out, err)
 	} else if err != nil {
 		return flags.AdviseOfCells(command.Context(), conn, f.nats.Prefix(), err)
@@ -104,10 +105,12 @@ func (o *output) Write(data []byte) (n int, err error) {
 		o.Writer = o.stdout
 	default:
 		// A recording names every host, project and instance.
-		if o.file, err = os.OpenFile(o.path, os.O_WRONLY|os.O_CREATE|os.O_TRUNC, 0o600); err != nil {
+		o.file, err = os.OpenFile(o.path, os.O_WRONLY|os.O_CREATE|os.O_TRUNC, 0o600)
+		if err != nil {
 			return 0, err
 		}
-		if o.Writer = o.file; strings.HasSuffix(strings.ToLower(o.path), ".gz") {
+		o.Writer = o.file
+		if strings.HasSuffix(strings.ToLower(o.path), ".gz") {
 			o.zipper = gzip.NewWriter(o.file)
 			o.Writer = o.zipper
 		}

@@ -38,7 +38,8 @@ func (r *run) sendInputs() error {
 		return p.send(ctx, message)
 	})
 	err = cmp.Or(err, p.settle())
-	if r.bar.Clear(); err != nil || r.format.JSON {
+	r.bar.Clear()
+	if err != nil || r.format.JSON {
 		return err
 	}
 	fmt.Fprintf(r.out, "Sent %s to %s. Of %s, %d placed and %d not.\n",
@@ -150,7 +151,8 @@ func (p *republisher) schedule(ctx context.Context, r *messages.Request) error {
 	} else {
 		p.placed++
 	}
-	if p.requests++; p.format.JSON {
+	p.requests++
+	if p.format.JSON {
 		return cmp.Or(terminal.WriteJSON(p.out, reply), p.out.Flush())
 	}
 	return nil

@@ -23,7 +23,8 @@ type listing struct {
 }
 
 func (l *listing) add(row func() []any) {
-	if l.rows++; l.limit == 0 || l.rows <= l.limit {
+	l.rows++
+	if l.limit == 0 || l.rows <= l.limit {
 		l.table.Add(row()...)
 	}
 }
@@ -60,7 +61,8 @@ func (r *run) showSummary() error {
 		}
 		return nil
 	})
-	if list.write(r.out); err != nil {
+	list.write(r.out)
+	if err != nil {
 		return err
 	}
 	fmt.Fprintf(r.out, "%s: %d placed (%s), %d refused%s%s.\n", view.Count(list.rows, "request"), placed,
@@ -79,9 +81,12 @@ func (r *run) showSummary() error {
 // writeUtilisation leaves out the nodes that are down or disabled, whose room is of no use to anybody.
 func writeUtilisation(out io.Writer, nodes []messages.HostRow) {
 	hosts, inUse := map[string]bool{}, map[string]bool{}
-	used, capacity, idle := map[string]float64{}, map[string]float64{}, 0
+	used := map[string]float64{}
+	capacity := map[string]float64{}
+	idle := 0
 	for _, n := range nodes {
-		if hosts[n.Host] = true; n.NumInstances > 0 {
+		hosts[n.Host] = true
+		if n.NumInstances > 0 {
 			inUse[n.Host] = true
 		}
 		if view.StatusOf(&n) != view.Up {

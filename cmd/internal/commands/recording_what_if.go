@@ -40,7 +40,8 @@ func (r *run) showChanges() error {
 		}
 		return nil
 	})
-	if list.write(r.out); err != nil {
+	list.write(r.out)
+	if err != nil {
 		return err
 	}
 	changed := moved + refused + placed

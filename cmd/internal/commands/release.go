@@ -41,7 +41,8 @@ once the instance runs in its new size, or without it to go back to the old one.
 		}
 		return r.Call(command, func(ctx context.Context, c *client.Client) (err error) {
 			if len(ids) == 0 {
-				if ids, err = claimedBy(ctx, c, requestID); err != nil {
+				ids, err = claimedBy(ctx, c, requestID)
+				if err != nil {
 					return err
 				}
 			}

@@ -123,10 +123,12 @@ func (f *replayFlags) run(command *cobra.Command, path string) error {
 	default:
 		err = r.showSummary()
 	}
-	if err = cmp.Or(err, out.Flush()); err != nil {
+	err = cmp.Or(err, out.Flush())
+	if err != nil {
 		return err
 	}
-	if flags.WarnOfUnconfirmed(command, player); page == nil {
+	flags.WarnOfUnconfirmed(command, player)
+	if page == nil {
 		return nil
 	}
 	return r.writePage(path)
@@ -158,7 +160,8 @@ func (r *run) warnOnce(warning, where string) {
 	if len(r.warned) > most || slices.Contains(r.warned, warning) {
 		return
 	}
-	if r.warned = append(r.warned, warning); len(r.warned) > most {
+	r.warned = append(r.warned, warning)
+	if len(r.warned) > most {
 		where, warning = "", "replies have more warnings; --format json shows them all"
 	}
 	r.bar.Warn(where + warning)

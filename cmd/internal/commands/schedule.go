@@ -85,7 +85,9 @@ func (s *schedule) run(command *cobra.Command, _ []string) error {
 // explainRefusal asks again as a dry run, because an explanation is too dear to
 // ask of every request. It returns nil if the fleet has since made room.
 func explainRefusal(ctx context.Context, c *client.Client, refused messages.Request) *messages.Explanation {
-	refused.RequestID, refused.DryRun, refused.Explain = "", true, true
+	refused.RequestID = ""
+	refused.DryRun = true
+	refused.Explain = true
 	if reply, err := c.Schedule(ctx, refused); errors.Is(err, client.ErrNoValidHost) {
 		return reply.Explanation
 	}

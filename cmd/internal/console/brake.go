@@ -31,7 +31,8 @@ func (b *brake) wait() {
 		count, now := b.requests(), time.Now()
 		busy := float64(count-b.counted) > busyRate*now.Sub(b.countedAt).Seconds()
 		b.counted, b.countedAt = count, now
-		if b.applied.Store(busy); busy {
+		b.applied.Store(busy)
+		if busy {
 			time.Sleep(busyInterval)
 		}
 	}

@@ -19,7 +19,8 @@ func TestTheBrakeHoldsForAsLongAsTheWorkerIsBusy(t *testing.T) {
 		}
 		for _, want := range []time.Duration{0, 0, 3 * busyInterval} {
 			began := time.Now()
-			if b.wait(); time.Since(began) != want {
+			b.wait()
+			if time.Since(began) != want {
 				t.Errorf("waited %v, want %v", time.Since(began), want)
 			}
 			time.Sleep(busyInterval)

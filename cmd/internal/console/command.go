@@ -12,6 +12,7 @@ import (
 	"github.com/nats-io/nats.go"
 	"github.com/spf13/cobra"
 
+	"github.com/novasched/novasched/cmd/internal/flags"
 	"github.com/novasched/novasched/cmd/internal/terminal"
 	"github.com/novasched/novasched/worker"
 	"github.com/novasched/novasched/worker/replay"
@@ -54,7 +55,7 @@ func URL(bound net.Addr) string {
 	return "http://" + bound.String() + "/"
 }
 
-type flags struct {
+type consoleFlags struct {
 	address string
 	access  Access
 	source  flags.Source
@@ -62,7 +63,7 @@ type flags struct {
 
 // Commands returns this package's subcommands.
 func Commands() []*cobra.Command {
-	var f flags
+	var f consoleFlags
 	command := &cobra.Command{
 		Use:   "console",
 		Short: "Show a deployment or a file in the browser",
@@ -80,7 +81,7 @@ they were made, dry runs, capacity and plans. It reads the journal, and needs no
 	return []*cobra.Command{command}
 }
 
-func (f *flags) run(command *cobra.Command, _ []string) error {
+func (f *consoleFlags) run(command *cobra.Command, _ []string) error {
 	if _, _, err := net.SplitHostPort(f.address); err != nil {
 		return terminal.Usagef("--http: must be HOST:PORT, not %q", f.address)
 	}
@@ -104,7 +105,7 @@ func (f *flags) run(command *cobra.Command, _ []string) error {
 }
 
 // open finds a bad file, address or password before anybody opens a browser.
-func (f *flags) open(command *cobra.Command) (source, error) {
+func (f *consoleFlags) open(command *cobra.Command) (source, error) {
 	bar := terminal.NewProgress(command)
 	defer bar.Clear()
 	options, err := f.source.PlayOptions(command, bar)

@@ -17,6 +17,7 @@ import (
 	"time"
 
 	"github.com/novasched/novasched/cmd/internal/report"
+	"github.com/novasched/novasched/worker/view"
 )
 
 var (
@@ -56,8 +57,8 @@ type console struct {
 	pageTurn, refreshTurn, jobTurn chan struct{}
 }
 
-// view is one kind of page.
-type view struct {
+// screen is one kind of page.
+type screen struct {
 	// template is its name in console.html, and tab the entry of the navigation that it belongs to.
 	template, tab string
 	// live says that the page refreshes itself. The others may take long, and run as jobs.
@@ -87,7 +88,7 @@ type notFound struct{ error }
 func newConsole(s source) http.Handler {
 	c := &console{source: s, pageTurn: make(chan struct{}, 1), refreshTurn: make(chan struct{}, 1), jobTurn: make(chan struct{}, 1)}
 	mux := http.NewServeMux()
-	for path, v := range map[string]view{
+	for path, v := range map[string]screen{
 		"/{$}":       {template: "fleet", tab: "Fleet", live: true, gather: gatherFleet},
 		"/host":      {template: "host", tab: "Fleet", live: true, gather: gatherHost},
 		"/decisions": {template: "decisions", tab: "Decisions", live: true, gather: gatherDecisions},
@@ -100,7 +101,7 @@ func newConsole(s source) http.Handler {
 	return mux
 }
 
-func (c *console) serve(w http.ResponseWriter, r *http.Request, v view) {
+func (c *console) serve(w http.ResponseWriter, r *http.Request, v screen) {
 	if len(r.URL.RawQuery) > maxQueryBytes {
 		http.Error(w, fmt.Sprintf("The query must be at most %d bytes.", maxQueryBytes), http.StatusRequestURITooLong)
 		return
@@ -110,7 +111,8 @@ func (c *console) serve(w http.ResponseWriter, r *http.Request, v view) {
 	p := &page{Tab: v.tab, Source: c.source.name(), Query: r.URL.Query(), Style: template.CSS(style), Script: template.JS(script)}
 	fleet, err := c.source.open(ctx, time.Second)
 	if err != nil {
-		if p.Live, p.Loading = true, errors.Is(err, errLoading); !p.Loading {
+		p.Live, p.Loading = true, errors.Is(err, errLoading)
+		if !p.Loading {
 			p.Trouble = err.Error()
 		}
 		send(w, http.StatusServiceUnavailable, p.render(""))
@@ -139,20 +141,22 @@ func (c *console) serve(w http.ResponseWriter, r *http.Request, v view) {
 }
 
 // fill gathers a view's data, and returns the page's status.
-func (p *page) fill(ctx context.Context, v view, fleet *replica) int {
+func (p *page) fill(ctx context.Context, v screen, fleet *replica) int {
 	if err := fleet.Err(); err != nil {
 		p.Trouble = err.Error()
 	}
 	var err error
 	p.Live, p.Behind = v.live && fleet.changing, fleet.brake != nil && fleet.brake.applied.Load()
-	switch p.Data, err = v.gather(ctx, fleet, p.Query); {
+	p.Data, err = v.gather(ctx, fleet, p.Query)
+	switch {
 	case err == nil:
 		return http.StatusOK
 	case ctx.Err() != nil:
 		p.Problem = fmt.Sprintf("This takes longer than the console's limit of %v. The commands novasched plan and novasched explain have none.", patience)
 		return http.StatusServiceUnavailable
 	}
-	if p.Problem = err.Error(); errors.As(err, new(notFound)) {
+	p.Problem = err.Error()
+	if errors.As(err, new(notFound)) {
 		return http.StatusNotFound
 	}
 	return http.StatusBadRequest

@@ -25,7 +25,9 @@ type feed struct {
 }
 
 func gatherDecisions(_ context.Context, r *replica, query url.Values) (any, error) {
-	outcome, project, host := messages.EventKind(query.Get("outcome")), field(query, "project"), field(query, "host")
+	outcome := messages.EventKind(query.Get("outcome"))
+	project := field(query, "project")
+	host := field(query, "host")
 	events := r.recent.find(feedLength, func(e *messages.Event) bool {
 		return (e.Kind == messages.EventPlaced || e.Kind == messages.EventRefused) && (outcome == "" || outcome == e.Kind) &&
 			(project == "" || project == e.ProjectID) && (host == "" || host == e.Host || host == view.NodeName(e.Host, e.Node))

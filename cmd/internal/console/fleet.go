@@ -96,8 +96,13 @@ func gatherFleet(_ context.Context, r *replica, query url.Values) (any, error) {
 
 // read does all that needs the fleet, in one pass over its nodes.
 func (page *fleetPage) read(p *replay.Player, query url.Values, groups map[string]*group) {
-	fleet, meter, downTime := p.Fleet(), p.Meter(), p.Settings().DownTime()
-	by, colour, status, only := query.Get("by"), query.Get("colour"), query.Get("status"), query.Get("group")
+	fleet := p.Fleet()
+	meter := p.Meter()
+	downTime := p.Settings().DownTime()
+	by := query.Get("by")
+	colour := query.Get("colour")
+	status := query.Get("status")
+	only := query.Get("group")
 	matches := page.search(fleet, field(query, "q"))
 	page.Keys, page.Pending = aggregateKeys(fleet), int64(fleet.PendingClaims())
 	var in []*group
@@ -139,7 +144,8 @@ func (page *fleetPage) search(fleet *state.HostStateMap, text string) func(h *st
 	if text == "" {
 		return func(*state.HostState, string) bool { return true }
 	}
-	if page.Found = fleet.Instances(messages.InstancesQuery{InstanceUUID: text}, 1); len(page.Found) == 0 {
+	page.Found = fleet.Instances(messages.InstancesQuery{InstanceUUID: text}, 1)
+	if len(page.Found) == 0 {
 		page.Found = fleet.Instances(messages.InstancesQuery{Name: text}, mostInstances)
 	}
 	hosts, lower := map[string]bool{}, strings.ToLower(text)
@@ -188,7 +194,8 @@ func groupsOf(h *state.HostState, meter *replay.Meter, key string) []string {
 func (g *group) count(class string, usage messages.ResourceUsage, status view.Status) {
 	s := g.stocks[class]
 	if s == nil {
-		if s = (&stock{Class: class}); g.stocks == nil {
+		s = (&stock{Class: class})
+		if g.stocks == nil {
 			g.stocks = map[string]*stock{}
 		}
 		g.stocks[class] = s
@@ -207,7 +214,8 @@ func (g *group) Nodes() int { return g.Up + g.Down + g.Disabled }
 func (g *group) label(name string, query url.Values) {
 	const mostInURL = 100
 	by := query.Get("by")
-	if g.Name = cmp.Or(name, "no "+by); name != "" && !query.Has("group") {
+	g.Name = cmp.Or(name, "no "+by)
+	if name != "" && !query.Has("group") {
 		g.Link = link("/", "by", by, "colour", query.Get("colour"), "group", name)
 	}
 	if by == "" && field(query, "q") == "" && query.Get("status") == "" {
@@ -224,12 +232,15 @@ func (g *group) label(name string, query url.Values) {
 // draw writes the cells by hand, since a template would take ten times as long over 10,000 of them.
 // Only the first of the small ones is a stop for the Tab key; console.js lets the arrow keys reach the others.
 func (g *group) draw(most int, named bool) {
-	if g.Hidden = max(0, len(g.cells)-most); g.Hidden > 0 {
+	g.Hidden = max(0, len(g.cells)-most)
+	if g.Hidden > 0 {
 		slices.SortStableFunc(g.cells, func(a, b *cell) int { return cmp.Or(cmp.Compare(b.status, a.status), cmp.Compare(b.share, a.share)) })
 	}
 	var out strings.Builder
 	for i, c := range g.cells[:len(g.cells)-g.Hidden] {
-		name, shade, figure := template.HTMLEscapeString(report.Plain(c.name)), "none", "none"
+		name := template.HTMLEscapeString(report.Plain(c.name))
+		shade := "none"
+		figure := "none"
 		if c.status != view.Up {
 			shade, figure = "off", statusNames[c.status]
 		} else if c.share >= 0 {

@@ -68,14 +68,17 @@ func (page *plansPage) read(p *replay.Player) {
 		page.Aggregates = append(page.Aggregates, aggregate.Name)
 	}
 	page.Hosts, page.Aggregates = slices.Compact(page.Hosts), firstChoices(page.Aggregates)
-	page.Zones, page.Keys, page.OldFormat = zonesOf(p), aggregateKeys(p.Fleet()), p.Fleet().Format() < 2
+	page.Zones = zonesOf(p)
+	page.Keys = aggregateKeys(p.Fleet())
+	page.OldFormat = p.Fleet().Format() < 2
 }
 
 // given lists the values of some fields that are not blank.
 func given(query url.Values, names ...string) (values []string) {
 	for _, name := range names {
 		for _, value := range query[name] {
-			if value = strings.TrimSpace(value); value != "" {
+			value = strings.TrimSpace(value)
+			if value != "" {
 				values = append(values, value)
 			}
 		}

@@ -183,7 +183,9 @@ func (f *file) name() string { return filepath.Base(f.path) }
 func (f *file) open(context.Context, time.Duration) (*replica, error) { return f.replica, nil }
 
 func (f *file) play(_ context.Context, _ time.Time, options replay.Options, use func(*replay.Player) error) error {
-	options.Settings, options.Amend, options.Confirm = f.options.Settings, f.options.Amend, f.options.Confirm
+	options.Settings = f.options.Settings
+	options.Amend = f.options.Amend
+	options.Confirm = f.options.Confirm
 	player, err := replay.Open(f.path, options)
 	if err != nil {
 		return err

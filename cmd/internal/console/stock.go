@@ -23,7 +23,9 @@ type stock struct {
 }
 
 func (s *stock) add(u messages.ResourceUsage) {
-	s.Used, s.Capacity, s.free = s.Used+float64(u.Used), s.Capacity+float64(u.Capacity), s.free+float64(max(0, u.Capacity-u.Used))
+	s.Used = s.Used + float64(u.Used)
+	s.Capacity = s.Capacity + float64(u.Capacity)
+	s.free = s.free + float64(max(0, u.Capacity-u.Used))
 }
 
 var classLabels = map[string]string{state.VCPU: "vCPUs", state.PCPU: "pCPUs", state.MemoryMB: "RAM", state.DiskGB: "Disk"}
@@ -44,7 +46,9 @@ func (s *stock) Percent() string {
 // Headroom reads "1.2 of 4 TB free".
 func (s *stock) Headroom() string {
 	units := map[string][]string{state.MemoryMB: {" MB", " GB", " TB", " PB"}, state.DiskGB: {" GB", " TB", " PB"}}[s.Class]
-	free, capacity, unit := s.free, s.Capacity, ""
+	free := s.free
+	capacity := s.Capacity
+	unit := ""
 	for i, name := range units {
 		if i > 0 && capacity < 2048 {
 			break

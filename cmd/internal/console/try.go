@@ -43,7 +43,8 @@ func requestOf(query url.Values) (*messages.Request, error) {
 	flags.Bind(command)
 	for _, name := range tryFields {
 		for line := range strings.Lines(query.Get(name)) {
-			if line = strings.TrimSpace(line); line == "" {
+			line = strings.TrimSpace(line)
+			if line == "" {
 				continue
 			}
 			if err := command.Flags().Set(name, line); err != nil {
@@ -70,7 +71,8 @@ func gatherTry(_ context.Context, r *replica, query url.Values) (any, error) {
 	}
 	var answer *replay.Answer
 	asked.RequestID = "try"
-	if r.View(func(p *replay.Player) { answer, err = p.Try(*asked, field(query, "host")) }); err != nil {
+	r.View(func(p *replay.Player) { answer, err = p.Try(*asked, field(query, "host")) })
+	if err != nil {
 		return page, err
 	}
 	if e := answer.Reply.Error; e != nil && e.Code != messages.NoValidHost {

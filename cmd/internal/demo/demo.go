@@ -97,7 +97,8 @@ func (d *demo) deploy(ctx context.Context, command *cobra.Command) (err error) {
 	if d.stay {
 		ctx, stop := context.WithCancel(ctx)
 		defer stop()
-		if d.console, err = serveConsole(ctx, server, w); err != nil {
+		d.console, err = serveConsole(ctx, server, w)
+		if err != nil {
 			return err
 		}
 	}
@@ -108,7 +109,8 @@ func (d *demo) deploy(ctx context.Context, command *cobra.Command) (err error) {
 func serveConsole(ctx context.Context, server *worker.Server, w *worker.Worker) (string, error) {
 	listener, err := net.Listen("tcp", console.UsualAddress)
 	if err != nil {
-		if listener, err = net.Listen("tcp", freePort); err != nil {
+		listener, err = net.Listen("tcp", freePort)
+		if err != nil {
 			return "", err
 		}
 	}

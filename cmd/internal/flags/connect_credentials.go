@@ -15,7 +15,9 @@ import (
 
 // secretOptions covers tokens and passwords. As in the nats CLI, a user without a password is a token.
 func (f *Connection) secretOptions() ([]nats.Option, error) {
-	token, user, password := f.token.value(), f.user.value(), f.password.value()
+	token := f.token.value()
+	user := f.user.value()
+	password := f.password.value()
 	switch {
 	case user == "" && password != "":
 		return nil, fmt.Errorf("%s needs --user", f.password.source())

@@ -24,7 +24,8 @@ var errURL = errors.New("must be like nats://host:4222 or tls://user:password@ho
 func publicURLs(list string) ([]string, error) {
 	var public []string
 	for entry := range strings.SplitSeq(list, ",") {
-		if entry = strings.TrimSpace(entry); entry == "" {
+		entry = strings.TrimSpace(entry)
+		if entry == "" {
 			continue
 		}
 		if !strings.Contains(entry, "://") {

@@ -23,7 +23,8 @@ func (s *Source) eachJournal(command *cobra.Command, read func(replay.Journal) e
 		return err
 	}
 	defer conn.Close()
-	if err = read(replay.Journal{Conn: conn, Prefix: s.NATS.Prefix(), Domain: s.NATS.Domain()}); err == nil {
+	err = read(replay.Journal{Conn: conn, Prefix: s.NATS.Prefix(), Domain: s.NATS.Domain()})
+	if err == nil {
 		return nil
 	}
 	cells := cellsMeant(command, Cells(command.Context(), conn, s.NATS.Prefix()).Cells)
@@ -87,7 +88,8 @@ func (s *Source) loadLive(command *cobra.Command, options replay.Options, justOn
 		return nil
 	})
 	if err == nil && justOne && len(players) != 1 {
-		if err = oneCellError(s.NATS.Prefix(), prefixes); len(players) == 0 {
+		err = oneCellError(s.NATS.Prefix(), prefixes)
+		if len(players) == 0 {
 			err = fmt.Errorf("no one cell has all that is named, which 'novasched hosts' can check.\n%w", err)
 		}
 	}

@@ -76,7 +76,8 @@ func (d *Directory) index() {
 	d.names = map[string]*messages.NodeName{}
 	for _, row := range d.Nodes {
 		_, taken := d.names[row.Node]
-		if d.names[row.Node] = nil; !taken {
+		d.names[row.Node] = nil
+		if !taken {
 			d.names[row.Node] = &messages.NodeName{Host: row.Host, Node: row.Node}
 		}
 	}
@@ -92,12 +93,14 @@ func (d *Directory) index() {
 
 // Unknown is the error for a name that Find did not find.
 func (d *Directory) Unknown(name string) error {
-	if d.index(); d.names[name] == nil && slices.ContainsFunc(d.Nodes, func(row messages.HostRow) bool { return row.Node == name }) {
+	d.index()
+	if d.names[name] == nil && slices.ContainsFunc(d.Nodes, func(row messages.HostRow) bool { return row.Node == name }) {
 		return fmt.Errorf("several hosts have a node named %q; name it as HOST/NODE", name)
 	}
 	known := make([]string, len(d.Nodes))
 	for i, row := range d.Nodes {
-		if known[i] = row.Host; strings.Contains(name, "/") {
+		known[i] = row.Host
+		if strings.Contains(name, "/") {
 			known[i] = view.NodeName(row.Host, row.Node)
 		}
 	}
@@ -108,7 +111,8 @@ func (d *Directory) Unknown(name string) error {
 func (d *Directory) Aggregate(name string) (found messages.Aggregate, err error) {
 	var known []string
 	for _, a := range d.Aggregates {
-		if known = append(known, a.Name); a.Name == name {
+		known = append(known, a.Name)
+		if a.Name == name {
 			found = messages.Aggregate{Name: name, Hosts: slices.Concat(found.Hosts, a.Hosts), Metadata: a.Metadata}
 		}
 	}
@@ -144,7 +148,8 @@ func zonesOf(row *messages.HostRow) []string {
 // Values splits the value of an aggregate's key at its commas, as the filters do.
 func Values(text string) (values []string) {
 	for value := range strings.SplitSeq(text, ",") {
-		if value = strings.TrimSpace(value); value != "" {
+		value = strings.TrimSpace(value)
+		if value != "" {
 			values = append(values, value)
 		}
 	}

@@ -86,7 +86,8 @@ func (s *Source) loadAll(command *cobra.Command, justOne bool) (players []*repla
 	bar := terminal.NewProgress(command)
 	defer bar.Clear()
 	options, err := s.PlayOptions(command, bar)
-	if err = cmp.Or(err, s.whatIf.check()); err != nil {
+	err = cmp.Or(err, s.whatIf.check())
+	if err != nil {
 		return nil, err
 	}
 	if s.Path == "" {
@@ -98,7 +99,8 @@ func (s *Source) loadAll(command *cobra.Command, justOne bool) (players []*repla
 			err = fmt.Errorf("%w\n--fleet takes a scenario or a recording. 'novasched import FILE --out fleet.jsonl' makes one of an export or a CSV", err)
 		}
 	}
-	if bar.Clear(); err != nil {
+	bar.Clear()
+	if err != nil {
 		return nil, err
 	}
 	WarnOfUnconfirmed(command, players[0])
@@ -118,7 +120,8 @@ func (s *Source) Each(command *cobra.Command, since time.Time, options replay.Op
 		defer func() { _ = player.Close() }()
 		return play(player)
 	}
-	if options.Confirm = s.confirm; s.Path != "" {
+	options.Confirm = s.confirm
+	if s.Path != "" {
 		return use(replay.Open(s.Path, options))
 	}
 	return s.eachJournal(command, func(j replay.Journal) error {

@@ -38,7 +38,8 @@ func (w *whatIf) check() error {
 	}
 	total := 0
 	for _, n := range w.counts {
-		if total += min(n, mostAdded+1); n < 1 || total > mostAdded {
+		total += min(n, mostAdded+1)
+		if n < 1 || total > mostAdded {
 			return terminal.Usagef("--add-hosts must be from 1 to %d in all, not %d", mostAdded, n)
 		}
 	}
@@ -113,7 +114,8 @@ func warnOfOverruledRatios(command *cobra.Command, options replay.Options, playe
 			ratios, meter := player.Settings().Ratios(), player.Meter()
 			given = map[string]float64{state.VCPU: ratios.CPU, state.MemoryMB: ratios.RAM, state.DiskGB: ratios.Disk}[r.class]
 			for _, h := range player.Fleet().Nodes() {
-				if nodes++; meter.Usage(h, r.class).AllocationRatio != given {
+				nodes++
+				if meter.Usage(h, r.class).AllocationRatio != given {
 					overruled++
 				}
 			}

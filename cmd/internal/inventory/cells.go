@@ -51,7 +51,8 @@ func eventsTo(ctx context.Context, conn *nats.Conn, prefix messages.Prefix, flee
 	clients := byCell{}
 	for _, host := range hosts {
 		zone := cmp.Or(zoneOf[host], plugin.Settings{}.DefaultZone())
-		if clients[host] = ofZone[zone]; clients[host] == nil {
+		clients[host] = ofZone[zone]
+		if clients[host] == nil {
 			return nil, fmt.Errorf("nothing was published: %s is a router, and none of its cells holds the zone %q of the host %s; "+
 				"import the zones too, or name one cell with --subject-prefix", prefix, zone, host)
 		}

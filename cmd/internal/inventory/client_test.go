@@ -50,7 +50,8 @@ func TestASessionReadsTheSameInEveryFormat(t *testing.T) {
 			} else if !reflect.DeepEqual(got.Notes, want.Notes) {
 				t.Errorf("got the notes %q", got.Notes)
 			}
-			if got.Notes = want.Notes; !reflect.DeepEqual(got, want) {
+			got.Notes = want.Notes
+			if !reflect.DeepEqual(got, want) {
 				t.Errorf("got  %+v\nwant %+v", got, want)
 			}
 		})

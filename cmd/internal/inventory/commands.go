@@ -75,7 +75,8 @@ func (c *importCommand) run(command *cobra.Command, args []string) error {
 	publish := c.publish || c.stay || command.Flags().Changed("nats")
 	switch {
 	case c.out != "" && c.out != "-":
-		if err = SaveScenario(c.out, fleet, c.nats.Prefix()); err == nil {
+		err = SaveScenario(c.out, fleet, c.nats.Prefix())
+		if err == nil {
 			fmt.Fprintf(command.ErrOrStderr(), "\nWrote %s.\n", view.Safe(c.out))
 		}
 	case c.out == "-" || !publish:

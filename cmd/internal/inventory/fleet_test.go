@@ -43,7 +43,7 @@ func read(t *testing.T, options importer.Options, files ...string) (*importer.Fl
 	t.Chdir(t.TempDir())
 	var args []string
 	for pair := range slices.Chunk(files, 2) {
-		_, path := cutOwner(pair[0])
+		_, path := importer.CutOwner(pair[0])
 		if err := cmp.Or(os.MkdirAll(filepath.Dir(path), 0o700), os.WriteFile(path, []byte(pair[1]), 0o600)); err != nil {
 			t.Fatal(err)
 		}
@@ -64,7 +64,8 @@ func mustRead(t *testing.T, options importer.Options, files ...string) *importer
 func expect(t *testing.T, got any, want string) {
 	t.Helper()
 	text, _ := json.Marshal(got)
-	if want = strings.NewReplacer("\n", "", "\t", "").Replace(want); string(text) != want {
+	want = strings.NewReplacer("\n", "", "\t", "").Replace(want)
+	if string(text) != want {
 		t.Errorf("got  %s\nwant %s", text, want)
 	}
 }

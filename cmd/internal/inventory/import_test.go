@@ -89,7 +89,8 @@ func TestImportedInstancesKeepTheirGroup(t *testing.T) {
 	}
 	rows := 0
 	for row, err := range client.New(harness.Connect(t, server.URL)).Instances(t.Context(), messages.InstancesQuery{Name: "db2"}) {
-		if rows++; err != nil || row.Host != "b" || row.Flavor == nil || row.Flavor.Name != "small" {
+		rows++
+		if err != nil || row.Host != "b" || row.Flavor == nil || row.Flavor.Name != "small" {
 			t.Errorf("got %+v, %v", row, err)
 		}
 	}

@@ -35,7 +35,8 @@ func (c *importCommand) send(command *cobra.Command, fleet *importer.Fleet) erro
 		}
 	}})
 	var warnings []string
-	if err = publish(ctx, scheduler, nodes, fleet); err == nil {
+	err = publish(ctx, scheduler, nodes, fleet)
+	if err == nil {
 		warnings, err = Describe(ctx, scheduler, fleet)
 	}
 	if err != nil {

@@ -55,7 +55,8 @@ func batches(instances []messages.InstanceDescription) iter.Seq[[]messages.Insta
 		first, size := 0, 0
 		for i := range instances {
 			payload, _ := messages.JSON.Marshal(&instances[i]) // writing reports the error
-			if size += len(payload); size > messages.MaxRequestBytes/2 && i > first {
+			size += len(payload)
+			if size > messages.MaxRequestBytes/2 && i > first {
 				if !yield(instances[first:i]) {
 					return
 				}

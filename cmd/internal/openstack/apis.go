@@ -101,7 +101,8 @@ func (r *apiReader) pages(ctx context.Context, service keystone.Service, path, k
 			return fmt.Errorf("GET %s: %w", base, err)
 		}
 		for _, each := range rows {
-			if count++; row != nil {
+			count++
+			if row != nil {
 				row(each)
 			}
 		}

@@ -59,10 +59,12 @@ func (c *cloud) open(files []string) (err error) {
 	if len(files) == 0 {
 		return terminal.Usagef("--config: must name the cloud's nova.conf")
 	}
-	if c.conf, err = config.ReadNova(files); err != nil {
+	c.conf, err = config.ReadNova(files)
+	if err != nil {
 		return terminal.Usagef("the configuration is not valid:\n%w", err)
 	}
-	if c.databases, err = database.Open(c.conf, c.versions); err != nil {
+	c.databases, err = database.Open(c.conf, c.versions)
+	if err != nil {
 		return terminal.Usagef("%w", err)
 	}
 	own := novaconf.Section(c.conf, "placement")
@@ -99,7 +101,8 @@ func (b *beside) run(command *cobra.Command, freed func(), work func(context.Con
 		return err
 	}
 	defer b.databases.Close()
-	if b.broker, err = oslo.NewBroker(b.conf, b.defaults()("transport_url")); err != nil {
+	b.broker, err = oslo.NewBroker(b.conf, b.defaults()("transport_url"))
+	if err != nil {
 		return terminal.Usagef("[DEFAULT] transport_url: %w", err)
 	}
 	hasFleet := make(chan struct{})
@@ -169,7 +172,8 @@ func (b *beside) warnOfScheduler(log *slog.Logger) (routed bool) {
 	if options.Seconds("discover_hosts_in_cells_interval", 0) > 0 {
 		log.Warn("novasched does not heed discover_hosts_in_cells_interval; run nova-manage cell_v2 discover_hosts after adding hosts")
 	}
-	if routed = options.Bool("query_placement_for_routed_network_aggregates"); routed {
+	routed = options.Bool("query_placement_for_routed_network_aggregates")
+	if routed {
 		log.Warn("query_placement_for_routed_network_aggregates is on, so novasched refuses every server that has a network")
 	}
 	return routed

@@ -201,7 +201,8 @@ func (f *fake) write(w http.ResponseWriter, body []byte) {
 			return
 		}
 		consumer.Generation = new(int64(f.writes))
-		if next[instance] = consumer; len(consumer.Providers) == 0 {
+		next[instance] = consumer
+		if len(consumer.Providers) == 0 {
 			delete(next, instance)
 		}
 	}
@@ -211,7 +212,8 @@ func (f *fake) write(w http.ResponseWriter, body []byte) {
 			return
 		}
 	}
-	if f.held = next; f.interfere == nil || !f.interfere(w) {
+	f.held = next
+	if f.interfere == nil || !f.interfere(w) {
 		w.WriteHeader(http.StatusNoContent)
 	}
 }

@@ -141,7 +141,8 @@ func TestEveryRecordedCallGivesNovasSelection(t *testing.T) {
 				Host: data["service_host"].(string), Node: data["nodename"].(string), UUID: data["compute_node_uuid"].(string),
 				Cell: data["cell_uuid"].(string), Zone: data["availability_zone"].(string), CPURatio: 16, RAMRatio: 1.5,
 			}, allocation))), &ours))
-			if compared++; !reflect.DeepEqual(plain(ours), plain(novas)) {
+			compared++
+			if !reflect.DeepEqual(plain(ours), plain(novas)) {
 				t.Errorf("%s:\n got %s\nwant %s", file, asJSON(ours), asJSON(novas))
 			}
 			if allocation != nil {
@@ -156,7 +157,9 @@ func TestEveryRecordedCallGivesNovasSelection(t *testing.T) {
 
 func expectSameAmounts(t *testing.T, query placement.Query, allocation *placement.Allocation) {
 	t.Helper()
-	asked, taken, groups := map[string]int64{}, map[string]int64{}, maps.Clone(allocation.Mappings)
+	asked := map[string]int64{}
+	taken := map[string]int64{}
+	groups := maps.Clone(allocation.Mappings)
 	for _, group := range query.Groups {
 		delete(groups, group.Suffix)
 		for class, n := range group.Resources {

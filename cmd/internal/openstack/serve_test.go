@@ -152,7 +152,10 @@ func TestTheSweeperFreesOnlyWhatNoHostTook(t *testing.T) {
 	f := newFake(t, 1, true)
 	r, ids := create(t, 0, 4)
 	f.answer(r)
-	running, building, buried, unknown := ids[0], ids[1], ids[2], ids[3]
+	running := ids[0]
+	building := ids[1]
+	buried := ids[2]
+	unknown := ids[3]
 	f.change(func() {
 		f.instances = []database.Instance{{UUID: running, Host: "node-001", Node: "node-001"}}
 		f.fates = map[string]database.Fate{running: {Known: true, Host: "node-001", Node: "node-001"}, building: {Known: true, Busy: true}, buried: {Known: true}}

@@ -76,7 +76,8 @@ func (f *syncFlags) run(command *cobra.Command) error {
 		return err
 	}
 	if len(f.files) == 0 {
-		if f.session, err = keystone.FromEnvironment(f.osCloud); err != nil {
+		f.session, err = keystone.FromEnvironment(f.osCloud)
+		if err != nil {
 			return terminal.Usagef("give --config nova.conf, --os-cloud NAME, or the OS_* variables of an openrc file: %w", err)
 		}
 	} else if err = f.open(f.files); err != nil {
@@ -113,7 +114,8 @@ func (f *syncFlags) read(command *cobra.Command) (fleet *importer.Fleet, flavors
 		defer bar.Clear()
 		return readAPIs(ctx, f.session, bar.Set)
 	}
-	if fleet, err = f.Fleet(ctx); err == nil && f.flavorsOut != "" {
+	fleet, err = f.Fleet(ctx)
+	if err == nil && f.flavorsOut != "" {
 		flavors, err = f.databases.Flavors(ctx)
 	}
 	return fleet, flavors, err
@@ -138,7 +140,8 @@ func (f *syncFlags) write(command *cobra.Command) error {
 		return inventory.WriteScenario(command.OutOrStdout(), fleet, f.nats.Prefix())
 	}
 	if f.out != "" {
-		if err = inventory.SaveScenario(f.out, fleet, f.nats.Prefix()); err == nil {
+		err = inventory.SaveScenario(f.out, fleet, f.nats.Prefix())
+		if err == nil {
 			fmt.Fprintf(command.ErrOrStderr(), "Wrote %s.\n", view.Safe(f.out))
 		}
 	}
@@ -200,12 +203,14 @@ func (a *apiFollower) round(ctx context.Context, read func() (*importer.Fleet, e
 	news, described := importer.Fleet{}, map[string]messages.InstanceDescription{}
 	for _, d := range fleet.Instances {
 		d.LeaveGroup = d.InstanceGroup == nil
-		if described[d.InstanceUUID] = d; a.Losses != losses || !reflect.DeepEqual(d, a.described[d.InstanceUUID]) {
+		described[d.InstanceUUID] = d
+		if a.Losses != losses || !reflect.DeepEqual(d, a.described[d.InstanceUUID]) {
 			news.Instances = append(news.Instances, d)
 		}
 	}
 	warnings, err := inventory.Describe(ctx, a.scheduler, &news)
-	if fleet.Notes = append(fleet.Notes, warnings...); err == nil {
+	fleet.Notes = append(fleet.Notes, warnings...)
+	if err == nil {
 		a.described = described
 	}
 	return fleet, err

@@ -113,7 +113,9 @@ func (d *decision) setFilters(filters []messages.FilterCount) {
 	if len(filters) == 0 {
 		return
 	}
-	d.Nodes, d.Passed, d.Filters = filters[0].Start, filters[len(filters)-1].End, nil
+	d.Nodes = filters[0].Start
+	d.Passed = filters[len(filters)-1].End
+	d.Filters = nil
 	for _, f := range filters[max(0, len(filters)-most):] {
 		f.Name = plain(f.Name)
 		d.Filters = append(d.Filters, f)

@@ -88,7 +88,8 @@ func (r *Report) point() point {
 	p := point{moment: r.moment(), Nodes: r.player.Fleet().Len()}
 	var totals [3]stock
 	for n := range r.nodes {
-		if p.Instances += n.NumInstances; n.NumInstances > 0 {
+		p.Instances += n.NumInstances
+		if n.NumInstances > 0 {
 			p.InUse++
 		}
 		if view.StatusOf(&n.HostRow) != view.Up {
@@ -118,7 +119,8 @@ func newCell(n *nodeView) cell {
 	c := cell{node: messages.NodeName{Host: n.Host, Node: n.Node}}
 	c.values[0] = [...]byte{view.Up: statusUp, view.Down: statusDown, view.Disabled: statusDisabled}[view.StatusOf(&n.HostRow)]
 	for resource, s := range n.stocks {
-		if c.values[1+resource] = noCapacity; s.capacity > 0 {
+		c.values[1+resource] = noCapacity
+		if s.capacity > 0 {
 			c.values[1+resource] = byte(min(math.Round(s.percent()), noCapacity-1))
 		}
 	}

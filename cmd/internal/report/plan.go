@@ -53,7 +53,8 @@ func pageOfPlan(plan *replay.Plan) planPage {
 func pageOfFailures(failures *replay.Failures) planPage {
 	p := planPage{Title: "failures of each " + failures.Each, Summary: failures.Summary, Reached: failures.Reached, Warnings: failures.Warnings, Failures: failures}
 	for _, f := range failures.Cases {
-		if p.Stuck = append(p.Stuck, f.Stuck...); !f.Survived {
+		p.Stuck = append(p.Stuck, f.Stuck...)
+		if !f.Survived {
 			p.Lost++
 		}
 	}

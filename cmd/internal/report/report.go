@@ -50,7 +50,8 @@ func Open(path string, options replay.Options, wording Wording) (*replay.Player,
 	watched := options
 	watched.Explain = r.decisions.pick
 	watched.Warn = func(text string) {
-		if r.warn(text); options.Warn != nil {
+		r.warn(text)
+		if options.Warn != nil {
 			options.Warn(text)
 		}
 	}
@@ -58,7 +59,8 @@ func Open(path string, options replay.Options, wording Wording) (*replay.Player,
 		if !r.Partial {
 			r.decisions.played = share
 		}
-		if r.betweenAnswers(); options.Progress != nil {
+		r.betweenAnswers()
+		if options.Progress != nil {
 			options.Progress(share)
 		}
 	}
@@ -97,7 +99,8 @@ func (r *Report) sampleTime() {
 
 func (r *Report) warn(text string) {
 	const most = 10
-	if r.warningCount++; r.warningCount <= most {
+	r.warningCount++
+	if r.warningCount <= most {
 		r.warnings = append(r.warnings, plain(text))
 	}
 }

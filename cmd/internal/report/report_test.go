@@ -164,7 +164,8 @@ func TestALongFileIsSampledAndKeepsARareCause(t *testing.T) {
 	byCause := map[string]int{}
 	for _, d := range listed {
 		byThird[(d.Number-1)*3/requests]++
-		if byCause[d.Cause]++; len(d.Ranking)+len(d.Misses) == 0 {
+		byCause[d.Cause]++
+		if len(d.Ranking)+len(d.Misses) == 0 {
 			t.Errorf("decision %d has no explanation", d.Number)
 		}
 	}

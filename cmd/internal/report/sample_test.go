@@ -8,7 +8,9 @@ import (
 func TestASampleIsBoundedAndEven(t *testing.T) {
 	random := rand.New(rand.NewPCG(1, 2))
 	for range 200 {
-		most, first, length := 2+random.IntN(50), random.Int64N(2000)-1000, 1+random.IntN(3000)
+		most := 2 + random.IntN(50)
+		first := random.Int64N(2000) - 1000
+		length := 1 + random.IntN(3000)
 		var s sample[int64]
 		for position := first; position < first+int64(length); position++ {
 			s.offer(position, func() int64 { return position })

@@ -59,7 +59,8 @@ func (f *routeFlags) newRouter(command *cobra.Command) (r *router, err error) {
 	if f.timeout <= 0 {
 		return nil, terminal.Usagef("--timeout must be above 0")
 	}
-	if r.log, err = f.log.Logger(command.ErrOrStderr()); err != nil {
+	r.log, err = f.log.Logger(command.ErrOrStderr())
+	if err != nil {
 		return nil, err
 	}
 	f.settings.Logger = r.log
@@ -67,7 +68,8 @@ func (f *routeFlags) newRouter(command *cobra.Command) (r *router, err error) {
 	if err != nil {
 		return nil, err
 	}
-	if r.layout, err = newLayout(f.cells, r.prefix, loaded.ScheduleZone()); err != nil {
+	r.layout, err = newLayout(f.cells, r.prefix, loaded.ScheduleZone())
+	if err != nil {
 		return nil, terminal.Usagef("%w", err)
 	}
 	return r, nil

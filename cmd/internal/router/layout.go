@@ -81,7 +81,8 @@ func (l *layout) route(r *messages.Request) (*cell, *messages.Error) {
 	zoned := l.byZone[r.AvailabilityZone]
 	if to := r.RequestedDestination; to != nil {
 		// With allow_cross_cell_move the cell is only a preference, and a zone is a requirement.
-		if named = to.Cell; l.byName[named] != nil && (!to.AllowCrossCellMove || zoned == nil) {
+		named = to.Cell
+		if l.byName[named] != nil && (!to.AllowCrossCellMove || zoned == nil) {
 			return l.byName[named], nil
 		}
 	}

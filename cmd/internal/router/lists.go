@@ -29,7 +29,8 @@ type merger[Row any] struct {
 }
 
 func (m *merger[Row]) add(rows []Row, next string) {
-	if m.rows = append(m.rows, rows...); next != "" && (m.horizon == "" || next < m.horizon) {
+	m.rows = append(m.rows, rows...)
+	if next != "" && (m.horizon == "" || next < m.horizon) {
 		m.horizon = next
 	}
 }

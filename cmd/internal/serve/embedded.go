@@ -57,7 +57,10 @@ func (f *embeddedFlags) start(w worker.Options) (*worker.Server, error) {
 		}
 	}
 	o := f.options
-	o.Token, o.User, o.Password, o.Logger = client.Token, client.User, client.Password, w.Logger
+	o.Token = client.Token
+	o.User = client.User
+	o.Password = client.Password
+	o.Logger = w.Logger
 	server, err := worker.StartServer(o)
 	if errors.Is(err, worker.ErrServerOptions) {
 		return nil, terminal.Usagef("%w", err)

@@ -79,7 +79,8 @@ func (f *Flags) Run(command *cobra.Command, companions ...Companion) error {
 	r := &Running{console: &f.console, Log: o.Logger, Settings: o.Settings, ready: f.Ready, hangups: catchHangups()}
 	defer signal.Stop(r.hangups)
 	if embed {
-		if r.server, err = f.embedded.start(o); err != nil {
+		r.server, err = f.embedded.start(o)
+		if err != nil {
 			return err
 		}
 		defer r.server.Stop()
@@ -88,7 +89,8 @@ func (f *Flags) Run(command *cobra.Command, companions ...Companion) error {
 		o.Logger.Info("joining NATS", "servers", f.nats.Servers())
 	}
 	r.url, r.nats = o.URL, o.NATS
-	if r.Worker, err = worker.Start(o); err != nil {
+	r.Worker, err = worker.Start(o)
+	if err != nil {
 		return terminal.Usagef("%w", err)
 	}
 	go func() {
@@ -101,13 +103,16 @@ func (f *Flags) Run(command *cobra.Command, companions ...Companion) error {
 // workerOptions finds the mistakes in flags and settings, before anything listens.
 func (f *Flags) workerOptions(command *cobra.Command) (o worker.Options, err error) {
 	o.URL, o.Version = f.nats.URL(), thisBuild().Version
-	if o.Logger, err = f.log.Logger(command.ErrOrStderr()); err != nil {
+	o.Logger, err = f.log.Logger(command.ErrOrStderr())
+	if err != nil {
 		return o, err
 	}
-	if err = checkHTTPAddress(f.http); err != nil {
+	err = checkHTTPAddress(f.http)
+	if err != nil {
 		return o, err
 	}
-	if o.Settings, err = f.loadSettings(command, o.Logger); err != nil {
+	o.Settings, err = f.loadSettings(command, o.Logger)
+	if err != nil {
 		return o, err
 	}
 	if f.Adjust != nil {

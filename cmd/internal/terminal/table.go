@@ -113,7 +113,8 @@ func (t *Table) line(row []string) string {
 // Cut returns as much of a line as fits in width cells.
 func Cut(line string, width int) string {
 	for clusters := uniseg.NewGraphemes(line); clusters.Next(); {
-		if width -= clusters.Width(); width < 0 {
+		width -= clusters.Width()
+		if width < 0 {
 			end, _ := clusters.Positions()
 			return line[:end]
 		}

@@ -91,7 +91,8 @@ func (v Value) at(keys []string) Value {
 		if v.Kind == Text {
 			fields = decodeMap(v.text)
 		}
-		if v = Of(fields[key]); v.Kind == Missing {
+		v = Of(fields[key])
+		if v.Kind == Missing {
 			break
 		}
 	}

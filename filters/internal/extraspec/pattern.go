@@ -69,7 +69,8 @@ func Parse(spec string) Pattern {
 	p := Pattern{test: op.test, order: op.order, text: words[0]}
 	switch {
 	case op.test == asNumber:
-		if p.number, found = parseNumber(p.text); !found {
+		p.number, found = parseNumber(p.text)
+		if !found {
 			return Pattern{}
 		}
 	case name == "<in>":

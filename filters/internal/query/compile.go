@@ -85,7 +85,8 @@ func Compile(text string, attributes attribute.Table, budget *plugin.Budget) (*Q
 	}
 	q := &Query{Stability: attribute.OfKind, attributes: attributes, byName: map[string]*variable{}, budget: budget}
 	var err error
-	if q.root, err = q.compileList(list, 1); err != nil {
+	q.root, err = q.compileList(list, 1)
+	if err != nil {
 		return nil, err
 	}
 	if q.terms > maxTerms {
@@ -155,7 +156,9 @@ func (q *Query) compileAttribute(name, path string) term {
 		v := &variable{name: name, path: strings.Split(path, ".")}
 		var stability attribute.Stability
 		v.read, stability = q.attributes.Find(v.path)
-		q.Stability, q.variables, q.byName[name] = min(q.Stability, stability), append(q.variables, v), v
+		q.Stability = min(q.Stability, stability)
+		q.variables = append(q.variables, v)
+		q.byName[name] = v
 	}
 	return term{variable: q.byName[name]}
 }

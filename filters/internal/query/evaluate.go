@@ -163,7 +163,8 @@ func (q *Query) relateLists(x, y []any) (order int, related bool) {
 	}
 	for i := range min(len(x), len(y)) {
 		q.budget.Spend(elementSteps)
-		if order, related = q.relate(attribute.Of(x[i]), attribute.Of(y[i])); order != 0 || !related {
+		order, related = q.relate(attribute.Of(x[i]), attribute.Of(y[i]))
+		if order != 0 || !related {
 			return order, related
 		}
 	}

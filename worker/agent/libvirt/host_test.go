@@ -43,7 +43,8 @@ func readingOf(t *testing.T, domains ...string) *Reading {
 func expect(t *testing.T, got any, want string) {
 	t.Helper()
 	text, _ := json.Marshal(got)
-	if want = strings.Join(strings.Fields(want), ""); string(text) != want {
+	want = strings.Join(strings.Fields(want), "")
+	if string(text) != want {
 		t.Errorf("got  %s\nwant %s", text, want)
 	}
 }

@@ -104,7 +104,8 @@ func (s *session) watch(ctx context.Context, pace Pace, update func(*Reading, er
 			wasSlow = true
 			update(nil, fmt.Errorf("libvirtd has not answered for %v", pace.Check))
 		}, work)
-		switch work = s.read; {
+		work = s.read
+		switch {
 		case err != nil:
 			return err
 		case reading != nil:
@@ -153,7 +154,8 @@ func (s *session) check() (*Reading, error) {
 
 // connect subscribes before anything is read, so that no change can fall between the two.
 func (s *session) connect() (err error) {
-	if s.conn, err = virt.ConnectToURI(s.URI); err != nil || s.changed == nil {
+	s.conn, err = virt.ConnectToURI(s.URI)
+	if err != nil || s.changed == nil {
 		return err
 	}
 	for _, kind := range changes {

@@ -24,7 +24,8 @@ var rulePattern = regexp.MustCompile(`^(([0-9a-f]{4}|\*):([0-9a-f]{4}|\*)|([0-9a
 // ParseDeviceRule reads VENDOR:PRODUCT or an address, as lspci -nD prints them, with * for any part, and then =NETWORK if the devices are cabled to one.
 func ParseDeviceRule(text string) (DeviceRule, error) {
 	pattern, network, _ := strings.Cut(text, "=")
-	if pattern = strings.ToLower(pattern); !rulePattern.MatchString(pattern) {
+	pattern = strings.ToLower(pattern)
+	if !rulePattern.MatchString(pattern) {
 		return DeviceRule{}, errors.New("must be VENDOR:PRODUCT, such as 10de:1eb8, or an address, such as 0000:3b:00.*")
 	}
 	return DeviceRule{pattern, network}, nil
@@ -120,7 +121,8 @@ func freeDevices(devices []*device, rules []DeviceRule, domains []*domain) (pool
 			}
 		}
 		key := fmt.Sprint(pool)
-		if pool.NUMANode = d.Cell.ID; pool.NUMANode != nil {
+		pool.NUMANode = d.Cell.ID
+		if pool.NUMANode != nil {
 			key += fmt.Sprint(*pool.NUMANode)
 		}
 		if _, found := positions[key]; !found {

@@ -79,7 +79,11 @@ func (s *session) readHost(h *hypervisor) error {
 	if err := cmp.Or(kindErr, versionErr, nodeErr, hostErr); err != nil {
 		return err
 	}
-	h.kind, h.version, h.cpus, h.memoryKB, h.capabilities = kind, version, int64(cpus), int64(memoryKB), *host
+	h.kind = kind
+	h.version = version
+	h.cpus = int64(cpus)
+	h.memoryKB = int64(memoryKB)
+	h.capabilities = *host
 	return s.expandFeatures(&h.CPU)
 }
 
@@ -107,7 +111,8 @@ func (s *session) readPool(h *hypervisor) error {
 	}
 	var names []string
 	for _, p := range pools {
-		if names = append(names, p.Name); p.Name == cmp.Or(s.Pool, "default") || s.Pool == "" && len(pools) == 1 {
+		names = append(names, p.Name)
+		if p.Name == cmp.Or(s.Pool, "default") || s.Pool == "" && len(pools) == 1 {
 			h.pool, err = parse[pool](s.conn.StoragePoolGetXMLDesc(p, 0))
 			return err
 		}

@@ -64,7 +64,8 @@ func (p *parser) readDrawn() error {
 	// After a border, another border begins the next table.
 	for isDrawnLine(p.peek(0)) || !closed && borderPattern.MatchString(p.peek(0)) {
 		line := p.next()
-		if closed = borderPattern.MatchString(line); closed || rulePattern.MatchString(line) && strings.Contains(line, "--") {
+		closed = borderPattern.MatchString(line)
+		if closed || rulePattern.MatchString(line) && strings.Contains(line, "--") {
 			continue
 		}
 		if err := d.addLine(line, bordered); err != nil {

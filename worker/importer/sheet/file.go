@@ -120,7 +120,9 @@ func (p *parser) findSection() (titles int, read func() error) {
 			sure = p.readYAML
 		default:
 			if comma, known := p.bestSeparator(line); known > mostKnown {
-				mostKnown, titles, read = known, at, func() error { return p.readCSV(comma) }
+				mostKnown = known
+				titles = at
+				read = func() error { return p.readCSV(comma) }
 			}
 			if mostKnown < sureHeader {
 				continue

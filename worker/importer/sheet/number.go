@@ -119,7 +119,8 @@ func (r *Row) quantity(c *Cell, m Measure, whole bool) (value float64, converted
 	value, isNumber := c.Value.(float64)
 	if !isNumber {
 		var err error
-		if value, err = parseNumber(text, r.decimalMark, whole && factor <= 1); err != nil {
+		value, err = parseNumber(text, r.decimalMark, whole && factor <= 1)
+		if err != nil {
 			r.Fail(c, "%v, not %s", err, Describe(c.Value))
 		}
 	}

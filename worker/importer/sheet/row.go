@@ -202,7 +202,8 @@ func (r *Row) Flag(yes, no string, keys ...string) *bool {
 // Other text is returned as it is.
 func (r *Row) Structure(c *Cell) any {
 	text, _ := c.Value.(string)
-	if text = strings.TrimSpace(text); text == "" || !strings.ContainsAny(text[:1], "[{") {
+	text = strings.TrimSpace(text)
+	if text == "" || !strings.ContainsAny(text[:1], "[{") {
 		return c.Value
 	}
 	value, err := parseLiteral(text)
@@ -233,7 +234,8 @@ func (r *Row) List(keys ...string) (list []string) {
 		r.Fail(c, "must be a list, not a map")
 	default:
 		for name := range strings.FieldsFuncSeq(Scalar(value), func(r rune) bool { return strings.ContainsRune(",;\n", r) }) {
-			if name = strings.TrimSpace(name); name != "" {
+			name = strings.TrimSpace(name)
+			if name != "" {
 				list = append(list, name)
 			}
 		}

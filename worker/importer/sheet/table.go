@@ -71,7 +71,8 @@ func (t *table) add(line int, cells []string) error {
 			r.Cells = append(r.Cells, &cell)
 		}
 	}
-	if t.batch = append(t.batch, r); t.size > batchBytes {
+	t.batch = append(t.batch, r)
+	if t.size > batchBytes {
 		return t.flush()
 	}
 	return nil
@@ -102,7 +103,8 @@ func (p *parser) readCSV(comma rune) error {
 			return p.errorf(above+invalid.StartLine, "%v; a cell that holds a quote must be in quotes, with its own doubled", invalid.Err)
 		}
 		line, _ := reader.FieldPos(0)
-		switch cells = trimCells(cells); {
+		cells = trimCells(cells)
+		switch {
 		case t == nil:
 			t = p.newTable(cells, comma)
 		case len(cells) < len(t.headers) && p.midLine && !isFiller(cells, t.headers):

@@ -82,7 +82,8 @@ func (p *parser) parseYAML(text string, firstLine int) error {
 	if err == nil {
 		asJSON, err = json.Marshal(value)
 	}
-	if value = nil; err == nil {
+	value = nil
+	if err == nil {
 		err = json.Unmarshal(asJSON, &value)
 	}
 	if err != nil {

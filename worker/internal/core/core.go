@@ -175,7 +175,9 @@ func (c *Core) HeadRead(seq uint64, age time.Duration) {
 	if age.Abs() > time.Second && len(c.asking) > 0 {
 		c.open.wanted, g.batch = true, c.open.number
 	}
-	c.gates, c.asking, c.readingHead = append(c.gates, g), nil, false
+	c.gates = append(c.gates, g)
+	c.asking = nil
+	c.readingHead = false
 }
 
 // Step does some of the work that can be done now, and says whether there is more.
@@ -203,7 +205,9 @@ func (c *Core) Step() (more bool) {
 	}
 	c.send()
 	if (c.sent.number == 0 || c.Replicated) && !c.readingHead && len(c.arrived) > 0 {
-		c.asking, c.arrived, c.readingHead = c.arrived, nil, true
+		c.asking = c.arrived
+		c.arrived = nil
+		c.readingHead = true
 		c.port.ReadHead()
 	}
 	c.listOne()
@@ -255,7 +259,9 @@ func (c *Core) Expire(now time.Time) {
 	if expired {
 		// While the journal is away nothing else would empty these.
 		answered := func(t *Task) bool { return t.answered }
-		c.arrived, c.events, c.ready = slices.DeleteFunc(c.arrived, answered), slices.DeleteFunc(c.events, answered), slices.DeleteFunc(c.ready, answered)
+		c.arrived = slices.DeleteFunc(c.arrived, answered)
+		c.events = slices.DeleteFunc(c.events, answered)
+		c.ready = slices.DeleteFunc(c.ready, answered)
 		c.gates = slices.DeleteFunc(c.gates, func(g gate) bool { return !slices.ContainsFunc(g.tasks, func(t *Task) bool { return !t.answered }) })
 	}
 }
@@ -268,7 +274,13 @@ func (c *Core) Abandon(cause string) {
 		t.Fail(messages.Errorf(messages.Unavailable, "%s; %s", cause, retryAdvice))
 	}
 	c.Fleet()
-	c.held, c.arrived, c.asking, c.gates, c.events, c.ready, c.inFlight = nil, nil, nil, nil, nil, nil, nil
+	c.held = nil
+	c.arrived = nil
+	c.asking = nil
+	c.gates = nil
+	c.events = nil
+	c.ready = nil
+	c.inFlight = nil
 	c.listings = nil
 	c.forwarding.abandon()
 	c.settled = c.open.number

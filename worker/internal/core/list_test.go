@@ -46,7 +46,8 @@ func TestAListingThatIsBeingSentHoldsUpOnlyListings(t *testing.T) {
 	var offloaded []func()
 	o := Options{ID: "w", Settings: plugin.Settings{}, MaxPayload: 1 << 20, Offload: func(send func()) { offloaded = append(offloaded, send) }}
 	var err error
-	if j.core, err = New(o, state.New(), j); err != nil {
+	j.core, err = New(o, state.New(), j)
+	if err != nil {
 		t.Fatal(err)
 	}
 	var pages []int

@@ -44,7 +44,8 @@ func newSimulation(seed int, flaw flaw) *simulation {
 		}
 	}
 	// Only workers with equal settings share a decider.
-	if w.relayed = w.IntN(2) == 0; w.relayed {
+	w.relayed = w.IntN(2) == 0
+	if w.relayed {
 		shared := w.settings()
 		w.settings = func() plugin.Settings { return shared }
 	}
@@ -56,7 +57,8 @@ func newSimulation(seed int, flaw flaw) *simulation {
 		hosts: 3 + w.IntN(14), told: map[string]*messages.Reply{}, ending: map[string]bool{}, disabled: map[string]bool{},
 	}
 	w.stored = s.note
-	if s.upgraded = w.IntN(4) > 0; !s.upgraded {
+	s.upgraded = w.IntN(4) > 0
+	if !s.upgraded {
 		byRelease := state.Batch{Worker: "release", Number: 1, Format: 1}
 		w.store("", byRelease.Encode(byRelease.AppendOp(nil, &state.Config{ID: 1, Text: "{}"})))
 	}
@@ -103,7 +105,8 @@ func (s *simulation) deal(shift int) {
 // change gives all tries of a change one id, as the client does.
 func (s *simulation) change(op state.Op, then func()) {
 	task := Task{Op: op}
-	if s.changes++; !s.flaw.anonymous {
+	s.changes++
+	if !s.flaw.anonymous {
 		task.ChangeID = fmt.Sprint("c", s.changes)
 	}
 	s.call(task, func(message any) {
@@ -269,7 +272,8 @@ func (s *simulation) followUp(request *messages.Request, reply *messages.Reply) 
 		s.ending[id] = true
 		again := *request
 		again.RequestID += "-again"
-		if s.requests[again.RequestID] = new(again); s.upgraded {
+		s.requests[again.RequestID] = new(again)
+		if s.upgraded {
 			again.InstanceGroup = nil // the scheduler must remember it, and the ledger does
 		}
 		s.schedule(&again, func(*messages.Reply) { lateDuplicate() })

@@ -45,7 +45,8 @@ func (o *operator) reportOwn() {
 
 func (o *operator) step() {
 	const lastStep = 12
-	if o.steps++; o.steps > lastStep {
+	o.steps++
+	if o.steps > lastStep {
 		return
 	}
 	next := func() { o.look(o.IntN(len(looks)), "the operator misses its own work", o.step) }
@@ -121,7 +122,8 @@ func (o *operator) resize(then func()) {
 		return
 	}
 	request, finished := o.request(ownRunning), o.IntN(2) == 0
-	if request.Resize = true; finished {
+	request.Resize = true
+	if finished {
 		o.memoryMB = request.Flavor.MemoryMB
 	}
 	o.place(request, func() { o.change(&messages.Release{InstanceUUIDs: request.InstanceUUIDs, Resized: finished}, then) })
@@ -134,7 +136,9 @@ func (o *operator) removeNode(then func()) {
 		o.reportOwn()
 		removal = &state.DeadNode{Host: ownHost, Node: ownHost, ReportSeq: uint64(len(o.journal))}
 	}
-	o.pending, o.name, o.memoryMB = false, 0, 0
+	o.pending = false
+	o.name = 0
+	o.memoryMB = 0
 	again := func() { o.after(time.Millisecond, func() { o.reportOwn(); then() }) }
 	if _, proposal := removal.(*state.DeadNode); proposal {
 		o.call(Task{Op: removal}, func(any) { again() })

@@ -88,7 +88,8 @@ func (s *simWorker) Forward(decider string, first uint64, tasks []*Task) {
 				})
 			}
 		}}
-		if s.workers[at].submit(forwarded); s.chance(2) {
+		s.workers[at].submit(forwarded)
+		if s.chance(2) {
 			s.workers[at].submit(forwarded)
 		}
 	}
@@ -101,7 +102,8 @@ func (s *simWorker) tick() {
 	}
 	s.ticking = true
 	s.later(50*time.Millisecond, func() {
-		if s.ticking = false; len(s.core.forwarding.handed) > 0 && !s.flaw.trusting {
+		s.ticking = false
+		if len(s.core.forwarding.handed) > 0 && !s.flaw.trusting {
 			s.tick()
 		}
 	})

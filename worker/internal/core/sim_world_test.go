@@ -132,7 +132,8 @@ func (w *world) start() *simWorker {
 	fleet := state.New()
 	var err error
 	if w.snapshot != nil && w.IntN(4) > 0 {
-		if fleet, err = state.Restore(bytes.NewReader(w.snapshot)); err != nil {
+		fleet, err = state.Restore(bytes.NewReader(w.snapshot))
+		if err != nil {
 			panic(err)
 		}
 	}
@@ -143,7 +144,8 @@ func (w *world) start() *simWorker {
 	if w.relayed && w.IntN(6) > 0 {
 		o.ID, o.Relay = DeciderPrefix+o.ID, worker
 	}
-	if worker.core, err = New(o, fleet, worker); err != nil {
+	worker.core, err = New(o, fleet, worker)
+	if err != nil {
 		panic(err)
 	}
 	worker.pull()

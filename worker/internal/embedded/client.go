@@ -42,7 +42,8 @@ func (s *Server) keyOf(account string) (key workerKey, err error) {
 		return s.keys[at], nil
 	}
 	key.account = account
-	if key.pair, err = nkeys.CreateUser(); err != nil {
+	key.pair, err = nkeys.CreateUser()
+	if err != nil {
 		return key, err
 	}
 	key.public, err = key.pair.PublicKey()
@@ -70,7 +71,9 @@ func (s *Server) clientOptions(o *server.Options) (options []nats.Option, err er
 }
 
 func (k workerKey) identify(client *nats.Options) error {
-	client.Nkey, client.SignatureCB, client.UserJWT = k.public, k.pair.Sign, nil
+	client.Nkey = k.public
+	client.SignatureCB = k.pair.Sign
+	client.UserJWT = nil
 	return nil
 }
 
@@ -78,7 +81,10 @@ func (k workerKey) identify(client *nats.Options) error {
 // no trusted name. Otherwise it uses TCP, whose buffers let both ends run at once.
 func (s *Server) inProcess(client *nats.Options) error {
 	client.InProcessServer, client.TLSHandshakeFirst = pipes{s}, false
-	client.Secure, client.TLSConfig, client.TLSCertCB, client.RootCAsCB = false, nil, nil, nil
+	client.Secure = false
+	client.TLSConfig = nil
+	client.TLSCertCB = nil
+	client.RootCAsCB = nil
 	return nil
 }
 

@@ -36,26 +36,33 @@ func (o Options) merge() (*server.Options, error) {
 	opts := new(server.Options)
 	var err error
 	if o.ConfigFile != "" {
-		if opts, err = server.ProcessConfigFile(o.ConfigFile); err != nil {
+		opts, err = server.ProcessConfigFile(o.ConfigFile)
+		if err != nil {
 			return nil, fmt.Errorf("%s: %w", o.ConfigFile, err)
 		}
 	}
 	opts.Host = cmp.Or(opts.Host, defaultHost)
 	if o.Listen != "" {
-		if opts.Host, opts.Port, err = splitAddress(o.Listen); err != nil {
+		opts.Host, opts.Port, err = splitAddress(o.Listen)
+		if err != nil {
 			return nil, err
 		}
 	}
-	if opts.StoreDir, err = filepath.Abs(cmp.Or(o.DataDir, opts.StoreDir, defaultDataDir)); err != nil {
+	opts.StoreDir, err = filepath.Abs(cmp.Or(o.DataDir, opts.StoreDir, defaultDataDir))
+	if err != nil {
 		return nil, err
 	}
 	if !hasCredentials(opts) {
-		opts.Authorization, opts.Username, opts.Password = o.Token, o.User, o.Password
+		opts.Authorization = o.Token
+		opts.Username = o.User
+		opts.Password = o.Password
 	}
 	// By default JetStream syncs every two minutes, and a power cut would lose acknowledged claims.
 	opts.JetStream, opts.SyncAlways = true, true
 	// Without NoLog, a reload could replace our logger with the server's own.
-	opts.NoSigs, opts.NoLog, opts.DisableJetStreamBanner = true, true, true
+	opts.NoSigs = true
+	opts.NoLog = true
+	opts.DisableJetStreamBanner = true
 	// JetStream's own limit is a share of the space that is free at its start, and
 	// would outlast a disk that was full just then.
 	if opts.JetStreamMaxStore <= 0 {

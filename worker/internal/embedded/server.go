@@ -49,13 +49,15 @@ func Start(o Options) (*Server, error) {
 	if err != nil {
 		return nil, fmt.Errorf("%w: %w", ErrOptions, err)
 	}
-	if s.lock, err = lockFolder(opts.StoreDir); err != nil {
+	s.lock, err = lockFolder(opts.StoreDir)
+	if err != nil {
 		return nil, err
 	}
 	ctx, cancel := context.WithCancel(context.Background())
 	s.stopReviver = cancel
 	log := cmp.Or(o.Logger, slog.Default())
-	if err = s.run(opts, log); err == nil {
+	err = s.run(opts, log)
+	if err == nil {
 		s.Client, err = s.clientOptions(opts)
 	}
 	if err != nil {

@@ -14,7 +14,9 @@ import (
 )
 
 func tryStart(t testing.TB, o Options) (*Server, error) {
-	o.Listen, o.DataDir, o.Logger = cmp.Or(o.Listen, "127.0.0.1:0"), cmp.Or(o.DataDir, t.TempDir()), slog.New(slog.DiscardHandler)
+	o.Listen = cmp.Or(o.Listen, "127.0.0.1:0")
+	o.DataDir = cmp.Or(o.DataDir, t.TempDir())
+	o.Logger = slog.New(slog.DiscardHandler)
 	s, err := Start(o)
 	if err == nil {
 		t.Cleanup(s.Stop)
@@ -113,7 +115,9 @@ func BenchmarkTransport(b *testing.B) {
 	s := start(b, Options{})
 	for name, option := range map[string]nats.Option{"tcp": nil, "pipe": s.inProcess} {
 		b.Run(name, func(b *testing.B) {
-			worker, caller, payload := connect(b, s, option), connect(b, s), make([]byte, 200)
+			worker := connect(b, s, option)
+			caller := connect(b, s)
+			payload := make([]byte, 200)
 			_, err := worker.Subscribe("echo", func(m *nats.Msg) { _ = m.Respond(m.Data) })
 			if err := errors.Join(err, worker.Flush()); err != nil {
 				b.Fatal(err)

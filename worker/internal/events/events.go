@@ -123,7 +123,9 @@ func AppendAnswer(events []messages.Event, request *messages.Request, reply *mes
 		Flavor: request.Flavor.Name, VCPUs: request.Flavor.VCPUs, MemoryMB: request.Flavor.MemoryMB,
 	}
 	for _, s := range reply.Selections {
-		e.InstanceUUID, e.Host, e.Node = s.InstanceUUID, s.Host, s.Node
+		e.InstanceUUID = s.InstanceUUID
+		e.Host = s.Host
+		e.Node = s.Node
 		events = append(events, e)
 	}
 	if refusal := reply.Error; refusal != nil && refusal.Code == messages.NoValidHost {

@@ -79,7 +79,8 @@ func (l *liveness) appendChanges(events []messages.Event, ops []state.Op) []mess
 		}
 		switch op := op.(type) {
 		case *messages.Heartbeat:
-			if l.scanAt = min(l.scanAt, l.after(l.downTime)); l.down[op.Host] {
+			l.scanAt = min(l.scanAt, l.after(l.downTime))
+			if l.down[op.Host] {
 				events = l.appendChange(events, op.Host)
 			}
 		case *messages.UpdateService:

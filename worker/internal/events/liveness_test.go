@@ -16,7 +16,9 @@ func TestHostsGoDownAndComeBackAtTheRecordsThatAScanFinds(t *testing.T) {
 	const downTime, hosts = time.Minute, 12
 	changes := 0
 	for seed := range uint64(40) {
-		random, fleet, now := rand.New(rand.NewPCG(seed, 1)), state.New(), time.Unix(1e9, 0)
+		random := rand.New(rand.NewPCG(seed, 1))
+		fleet := state.New()
+		now := time.Unix(1e9, 0)
 		var tracker *Tracker
 		down, begin := map[string]bool{}, 1+random.Uint64N(100)
 		for seq := uint64(1); seq < 600; seq++ {
@@ -37,11 +39,13 @@ func TestHostsGoDownAndComeBackAtTheRecordsThatAScanFinds(t *testing.T) {
 			if tracker != nil {
 				quiet = tracker.Quiet() - now.Sub(fleet.Time())
 			}
-			if fleet.Apply(record); tracker == nil {
+			fleet.Apply(record)
+			if tracker == nil {
 				continue
 			}
 			for _, e := range tracker.AppendHosts(nil, record) {
-				if changes++; down[e.Host] == (e.Kind == messages.EventHostDown) || e.Host != host && quiet >= 0 {
+				changes++
+				if down[e.Host] == (e.Kind == messages.EventHostDown) || e.Host != host && quiet >= 0 {
 					t.Fatalf("seed %d: %+v repeats itself, or comes %v before Quiet said", seed, e, quiet)
 				}
 				down[e.Host] = e.Kind == messages.EventHostDown

@@ -39,15 +39,18 @@ func check(env *cel.Env, kind Kind, text string) (*ast.AST, []Mistake) {
 	}
 	c := new(checker)
 	parsed, issues := env.Parse(text)
-	if c.take(issues); c.failed() {
+	c.take(issues)
+	if c.failed() {
 		return nil, c.mistakes[:1] // the parser's later complaints follow from its first
 	}
 	c.tree = parsed.NativeRep()
-	if c.checkNames(ast.NavigateAST(c.tree)); c.failed() {
+	c.checkNames(ast.NavigateAST(c.tree))
+	if c.failed() {
 		return nil, c.mistakes
 	}
 	checked, issues := env.Check(parsed)
-	if c.take(issues); c.failed() {
+	c.take(issues)
+	if c.failed() {
 		return nil, c.mistakes
 	}
 	c.tree = checked.NativeRep()

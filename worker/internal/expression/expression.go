@@ -109,7 +109,8 @@ func (s Section) compile(text string) (*program, []Mistake) {
 			return nil, mistakes
 		}
 		var p *program
-		if p, err = compile(env, tree); err == nil {
+		p, err = compile(env, tree)
+		if err == nil {
 			return p, mistakes
 		}
 	}

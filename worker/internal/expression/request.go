@@ -54,7 +54,9 @@ func addFields(all map[string]requestAttribute, prefix string, parent reflect.Ty
 		if tag == "" || tag == "-" {
 			continue
 		}
-		name, path, typ := prefix+"."+tag, slices.Concat(path, field.Index), field.Type
+		name := prefix + "." + tag
+		path := slices.Concat(path, field.Index)
+		typ := field.Type
 		read := func(s *plugin.RequestSpec) reflect.Value {
 			if value, err := reflect.ValueOf(s.Request).Elem().FieldByIndexErr(path); err == nil {
 				return value

@@ -79,7 +79,8 @@ func (s *source) cpuPolicy(isolateEmulator bool) string {
 func (s *source) resources(class string) (first setting, amount int64) {
 	for key, value := range s.flavor.ExtraSpecs {
 		if n, ok := parseCount(value); ok && n > 0 && inScope(key, "resources", class) {
-			if amount += n; !first.set() || key < first.key {
+			amount += n
+			if !first.set() || key < first.key {
 				first = s.extraSpec(key)
 			}
 		}
@@ -141,7 +142,8 @@ func (s *source) realtimeCPUs(pinned bool, emulator setting) mask {
 	chosen := s.allVCPUs()
 	flavor, image := s.both("cpu_realtime_mask")
 	if given := image.or(flavor); given.set() {
-		if chosen = s.vcpus(given); chosen == nil {
+		chosen = s.vcpus(given)
+		if chosen == nil {
 			s.fail("%v must name at least one vCPU", given)
 		}
 	}

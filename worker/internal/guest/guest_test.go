@@ -214,7 +214,8 @@ func FuzzRead(f *testing.F) {
 			sum.DedicatedCPUs += c.DedicatedCPUs
 			sum.MemoryMB += c.MemoryMB
 		}
-		if whole.DedicatedCPUs = wants.PCPU; sum != whole {
+		whole.DedicatedCPUs = wants.PCPU
+		if sum != whole {
 			t.Errorf("the cells of %s add up to %v, not %v", describe(wants), sum, whole)
 		}
 	})
@@ -226,7 +227,9 @@ func FuzzMasksAgreeWithBits(f *testing.F) {
 		var text strings.Builder
 		var in [2]uint64
 		for ; len(rules) >= 3; rules = rules[3:] {
-			first, last, excludes := rules[0]%32, rules[0]%32+rules[1]%32, rules[2]%2
+			first := rules[0] % 32
+			last := rules[0]%32 + rules[1]%32
+			excludes := rules[2] % 2
 			fmt.Fprintf(&text, "%s%d-%d,", "^"[:excludes], first, last)
 			in[excludes] |= 1<<(last+1) - 1<<first
 		}

@@ -18,7 +18,8 @@ type mask []span
 func parseMask(text string, base mask) (mask, bool) {
 	included, excluded := slices.Clone(base), mask(nil)
 	for rule := range strings.SplitSeq(text, ",") {
-		if rule = strings.TrimSpace(rule); rule == "" {
+		rule = strings.TrimSpace(rule)
+		if rule == "" {
 			continue
 		}
 		rule, excludes := strings.CutPrefix(rule, "^")

@@ -80,7 +80,8 @@ func (j *Journal) listeners(ctx context.Context, window time.Duration) (streams 
 	for err == nil && len(streams) < 2 {
 		var msg *nats.Msg
 		var refusal struct{ Stream string }
-		if msg, err = answers.NextMsgWithContext(ctx); err == nil && json.Unmarshal(msg.Data, &refusal) == nil && refusal.Stream != "" {
+		msg, err = answers.NextMsgWithContext(ctx)
+		if err == nil && json.Unmarshal(msg.Data, &refusal) == nil && refusal.Stream != "" {
 			streams = append(streams, refusal.Stream)
 		}
 	}

@@ -157,7 +157,8 @@ func (j *Journal) createWithin(ctx context.Context, replicas, sharers int, creat
 	if limit := tier.Limits.StoreMaxStreamBytes; limit > 0 {
 		size = min(size, limit)
 	}
-	if err = create(max(size, 1)); hasCode(err, codeStorageFull) {
+	err = create(max(size, 1))
+	if hasCode(err, codeStorageFull) {
 		return mistakef("the account requires max_bytes, and %d bytes cannot be reserved; give it more room, or lower [novasched] journal_max_mb: %w", size, err)
 	}
 	return err

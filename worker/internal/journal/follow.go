@@ -77,7 +77,9 @@ func (f *Follower) Wanted() uint64 { return f.wanted.Load() }
 // no such history any more, Run ends too.
 func (f *Follower) Head(ctx context.Context) (Head, error) {
 	f.mu.Lock()
-	last, anchor, known := f.last, f.anchor, f.epoch
+	last := f.last
+	anchor := f.anchor
+	known := f.epoch
 	f.mu.Unlock()
 
 	reconnects := f.journal.nc.Stats().Reconnects
@@ -85,7 +87,8 @@ func (f *Follower) Head(ctx context.Context) (Head, error) {
 	now := epoch{head.Created.UnixNano(), head.Leader, reconnects, false}
 	if err == nil && (now != known || head.Last < last.Seq || head.Last == last.Seq && head.LastTime.UnixNano() != last.Stamp) {
 		created := time.Unix(0, known.created)
-		if err = f.journal.Verify(ctx, head, last, created); err == nil && anchor != last && anchor.Seq >= head.First {
+		err = f.journal.Verify(ctx, head, last, created)
+		if err == nil && anchor != last && anchor.Seq >= head.First {
 			err = f.journal.Verify(ctx, head, anchor, created)
 		}
 	}
@@ -104,7 +107,11 @@ func (f *Follower) Head(ctx context.Context) (Head, error) {
 	if now.leader != f.epoch.leader || now.reconnects != f.epoch.reconnects || interrupted {
 		f.endAppend()
 	}
-	f.anchor, f.epoch, f.behindAt, f.soundAt, f.first = last, now, time.Time{}, f.headAt, head.First
+	f.anchor = last
+	f.epoch = now
+	f.behindAt = time.Time{}
+	f.soundAt = f.headAt
+	f.first = head.First
 	f.want(head.Last)
 	return head, nil
 }

@@ -211,7 +211,8 @@ func TestAnotherHistoryEndsTheFollower(t *testing.T) {
 			f.write(3)
 			run := f.follow(Mark{})
 			run.expect(1, 6)
-			if replace(); c.written > 0 {
+			replace()
+			if c.written > 0 {
 				f.write(c.written)
 			}
 			run.expectEnd(ErrDiverged)

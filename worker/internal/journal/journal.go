@@ -117,7 +117,8 @@ func (j *Journal) Head(ctx context.Context) (Head, error) {
 	}
 	if info.Cluster != nil {
 		// A replica answers for a group without a leader, and may be behind.
-		if head.Leader = info.Cluster.Leader; head.Leader == "" {
+		head.Leader = info.Cluster.Leader
+		if head.Leader == "" {
 			return Head{}, errors.New("the journal's stream has no leader")
 		}
 	}

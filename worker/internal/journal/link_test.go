@@ -121,7 +121,8 @@ func TestAReaderOutlastsAPurgeOfTheSnapshotThatItIsChecking(t *testing.T) {
 	check(t, err)
 	feed, err := j.RestoreBefore(t.Context(), all[1].Time(), func(SnapshotInfo, error) {})
 	purge() // it has run, and this orders the reading of its error after it
-	if check(t, errors.Join(err, purgeErr)); feed.Mark.Seq != 6 {
+	check(t, errors.Join(err, purgeErr))
+	if feed.Mark.Seq != 6 {
 		t.Errorf("it begins at %d", feed.Mark.Seq)
 	}
 }

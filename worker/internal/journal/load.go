@@ -80,6 +80,8 @@ func (r *chunkReader) fetch() error {
 	if err != nil {
 		return errors.New("it is missing")
 	}
-	r.fetched, r.lastSeq, r.rest = r.fetched+1, seq, msg.Data
+	r.fetched = r.fetched + 1
+	r.lastSeq = seq
+	r.rest = msg.Data
 	return nil
 }

@@ -31,7 +31,8 @@ func (j *Journal) Prune(ctx context.Context, keep Retention) error {
 	var sound []SnapshotInfo
 	var head Head
 	for _, info := range all {
-		if head, err = j.verifyNow(ctx, info); err == nil {
+		head, err = j.verifyNow(ctx, info)
+		if err == nil {
 			sound = append(sound, info)
 		} else if !errors.Is(err, ErrDiverged) && !errors.Is(err, ErrPurged) {
 			return err

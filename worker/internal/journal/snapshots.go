@@ -82,11 +82,13 @@ func (j *Journal) verifyNow(ctx context.Context, info SnapshotInfo) (Head, error
 	if err != nil {
 		return head, err
 	}
-	if err = j.Verify(ctx, head, info.Mark, info.Created); !errors.Is(err, errNoEntry) {
+	err = j.Verify(ctx, head, info.Mark, info.Created)
+	if !errors.Is(err, errNoEntry) {
 		return head, err
 	}
 	// A worker has purged the snapshot's entry since the head was read.
-	if head, err = j.Head(ctx); err != nil {
+	head, err = j.Head(ctx)
+	if err != nil {
 		return head, err
 	}
 	return head, j.Verify(ctx, head, info.Mark, info.Created)

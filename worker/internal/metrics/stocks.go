@@ -23,7 +23,8 @@ func (g *Gauges) AddStock(zone, class string, usage messages.ResourceUsage) {
 		if len(g.stocks) >= maxStocks {
 			return
 		}
-		if s = new(stock); g.stocks == nil {
+		s = new(stock)
+		if g.stocks == nil {
 			g.stocks = map[place]*stock{}
 		}
 		g.stocks[at] = s

@@ -27,7 +27,8 @@ func newRig(tb testing.TB, settings plugin.Settings) *rig {
 func newRigIn(tb testing.TB, format int, settings plugin.Settings) *rig {
 	r := &rig{tb: tb, fleet: state.NewInFormat(format), record: state.Record{Time: time.Date(2026, 1, 1, 0, 0, 0, 0, time.UTC)}}
 	var err error
-	if r.Scheduler, err = New(settings, r.fleet); err != nil {
+	r.Scheduler, err = New(settings, r.fleet)
+	if err != nil {
 		tb.Fatal(err)
 	}
 	return r
@@ -85,7 +86,8 @@ func cycle(b *testing.B, r *rig, w workload.Workload, request func(int) *message
 			if r.claim(requests[i]).Error != nil {
 				refused++
 			}
-			if r.apply(releases[i]); between != nil {
+			r.apply(releases[i])
+			if between != nil {
 				between(from + i)
 			}
 		}
@@ -164,7 +166,9 @@ func BenchmarkThousand(b *testing.B) {
 	}
 	for _, size := range []int{1000, 1} {
 		b.Run(fmt.Sprintf("per-request/%d", size), func(b *testing.B) {
-			r, request, serial := loaded(b, w), w.Request(0), 0
+			r := loaded(b, w)
+			request := w.Request(0)
+			serial := 0
 			for b.Loop() {
 				for from := 0; from < len(ids); from += size {
 					serial++

@@ -64,7 +64,9 @@ func TestLongListsInAFlavorAreCharged(t *testing.T) {
 }
 
 func TestTheBudgetDoesNotDependOnWhatAWorkerHasCached(t *testing.T) {
-	warm, placed, refused := featureFleet(t, 100), 0, 0
+	warm := featureFleet(t, 100)
+	placed := 0
+	refused := 0
 	// The sizes lie on both sides of the shared index's part of the budget, and of the whole.
 	for _, times := range []int{40, 55, 180, 195} {
 		job := NewJob(comparing("r", "flags", times))
@@ -144,7 +146,8 @@ func TestAWeigherThatReadsTheFlavorRunsOnlyOnNodesThatChanged(t *testing.T) {
 	for n := range 1200 {
 		request := w.Request(n)
 		request.RequestID = strconv.Itoa(n)
-		if r.claim(request); n >= 1000 {
+		r.claim(request)
+		if n >= 1000 {
 			steps += r.spent()
 		}
 	}
@@ -191,7 +194,8 @@ func TestNoOrdinaryRequestMeetsTheBudget(t *testing.T) {
 	spread := func(policy messages.Policy) func(*messages.Request) {
 		return func(r *messages.Request) {
 			r.InstanceGroup = &messages.InstanceGroup{Policy: policy, Rules: &messages.GroupRules{SpreadBy: "availability_zone"}}
-			if r.NumInstances = 1000; policy == messages.AntiAffinity {
+			r.NumInstances = 1000
+			if policy == messages.AntiAffinity {
 				r.InstanceGroup.Rules.MaxServerPerDomain = 400
 			}
 		}

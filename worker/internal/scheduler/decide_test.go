@@ -49,7 +49,8 @@ func TestARandomChoiceStaysAmongTheBestAndFollowsTheRequest(t *testing.T) {
 		for i := range 60 {
 			fields := fmt.Sprintf(`, "dry_run": true, "request_id": "%d"`, i)
 			first := r.ask(1, fields).Selections[0]
-			if seen[first.Host] = true; r.ask(1, fields).Selections[0].Host != first.Host || len(first.Alternates) != 2 {
+			seen[first.Host] = true
+			if r.ask(1, fields).Selections[0].Host != first.Host || len(first.Alternates) != 2 {
 				t.Fatalf("%s: the same request chose differently, or got %v", name, first.Alternates)
 			}
 		}

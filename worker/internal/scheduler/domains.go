@@ -34,7 +34,9 @@ func (a *attempt) shortlist(ranking []rules.Ranked) []rules.Ranked {
 		for _, r := range next {
 			if isNew(r.Node) {
 				domain, _ := a.plan.Spec.Group.Domain(r.Node)
-				list, listed[r.Node], domains[domain] = append(list, r), true, true
+				list = append(list, r)
+				listed[r.Node] = true
+				domains[domain] = true
 			}
 		}
 		if len(list) >= most {

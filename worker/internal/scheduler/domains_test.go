@@ -62,7 +62,8 @@ func TestARandomChoiceStaysInTheRacksWithFewestMembers(t *testing.T) {
 	r := racked(t, plugin.Settings{"filter_scheduler.host_subset_size": {"8"}})
 	got := racksOf(r.ask(64, spreadBy(messages.SoftAntiAffinity, "")+`, "num_instances": 30`).Selections)
 	for round := range slices.Chunk([]byte(got), 3) {
-		if slices.Sort(round); string(round) != "abc" || len(got) != 30 {
+		slices.Sort(round)
+		if string(round) != "abc" || len(got) != 30 {
 			t.Fatalf("got %s", got)
 		}
 	}
@@ -150,7 +151,8 @@ func TestCapacityKeepsTheRule(t *testing.T) {
 	r.claim(&member)
 	fit, excluded := map[string]int64{}, ""
 	err := r.Capacity(NewJob(request), func(room Room) {
-		if fit[room.Node.Host()[:1]] += room.Instances; room.Excluded {
+		fit[room.Node.Host()[:1]] += room.Instances
+		if room.Excluded {
 			excluded += room.Node.Host()
 		}
 	})

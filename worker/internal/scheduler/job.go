@@ -66,7 +66,9 @@ func Settle(decided messages.Reply, outcome state.Outcome) (reply messages.Reply
 	case state.Refused:
 		return decided, true
 	case state.Placed:
-		reply.Selections, reply.Explanation, reply.Warnings = outcome.Selections, decided.Explanation, decided.Warnings
+		reply.Selections = outcome.Selections
+		reply.Explanation = decided.Explanation
+		reply.Warnings = decided.Warnings
 	case state.Repeated:
 		reply.Selections = outcome.Selections
 	case state.Superseded:

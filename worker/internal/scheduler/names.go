@@ -31,7 +31,9 @@ func sameList[T any](a, b []T) bool { return len(a) == len(b) && (len(a) == 0 ||
 
 func (n *names) ofNodes(fleet *state.HostStateMap) *names {
 	if nodes := fleet.Nodes(); !sameList(n.nodes, nodes) {
-		n.nodes, n.hosts, n.nodeNames = nodes, map[string]string{}, map[string]string{}
+		n.nodes = nodes
+		n.hosts = map[string]string{}
+		n.nodeNames = map[string]string{}
 		for _, h := range nodes {
 			n.hosts[strings.ToLower(h.Host())], n.nodeNames[strings.ToLower(h.Node())] = h.Host(), h.Node()
 		}
@@ -41,7 +43,10 @@ func (n *names) ofNodes(fleet *state.HostStateMap) *names {
 
 func (n *names) ofAggregates(fleet *state.HostStateMap) *names {
 	if aggregates := fleet.Aggregates(); !sameList(n.aggregates, aggregates) {
-		n.aggregates, n.values, n.capitals, n.members = aggregates, map[string][]string{}, false, nil
+		n.aggregates = aggregates
+		n.values = map[string][]string{}
+		n.capitals = false
+		n.members = nil
 		for _, a := range aggregates {
 			for key, text := range a.Metadata {
 				n.values[key] = append(n.values[key], text)

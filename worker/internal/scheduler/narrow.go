@@ -33,7 +33,9 @@ func appendNarrowing(steps []rules.Step, r *messages.Request) []rules.Step {
 		}
 		if to.Cell != "" && !to.AllowCrossCellMove {
 			s := add(name, fmt.Sprintf("is not in the cell %q", to.Cell), func(h *state.HostState) bool { return h.Report().Cell == to.Cell })
-			s.ID, s.Reads, s.Key = cellStep, filters.ReadsIdentity, to.Cell
+			s.ID = cellStep
+			s.Reads = filters.ReadsIdentity
+			s.Key = to.Cell
 		}
 	}
 	if len(r.IgnoreHosts) > 0 {

@@ -26,7 +26,10 @@ func (s *Scheduler) prepareWithin(budget *plugin.Budget, j *Job, draft state.Dra
 			return nil, err
 		}
 	}
-	spec.ListedFilters, spec.Fleet, spec.Group, spec.Instance = ch.listed, s.fleet, draft.Census(), r.InstanceUUIDs[0]
+	spec.ListedFilters = ch.listed
+	spec.Fleet = s.fleet
+	spec.Group = draft.Census()
+	spec.Instance = r.InstanceUUIDs[0]
 	spec.Budget = budget
 	forced := len(r.ForceHosts) > 0 || len(r.ForceNodes) > 0
 	if err := s.catalog.checkHonoured(ch, spec, forced); err != nil {

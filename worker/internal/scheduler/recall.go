@@ -30,7 +30,8 @@ func (s *Scheduler) recall(j *Job) (*Job, error) {
 	}
 	if r.Resize {
 		var doubt string
-		if recalled.resize, doubt = s.resizeOf(r.InstanceUUIDs[0]); doubt != "" {
+		recalled.resize, doubt = s.resizeOf(r.InstanceUUIDs[0])
+		if doubt != "" {
 			recalled.doubts = append(recalled.doubts, doubt)
 		}
 	}

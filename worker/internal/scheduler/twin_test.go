@@ -115,7 +115,9 @@ func (d *dice) report(host string) *messages.NodeReport {
 		r.Metrics = map[string]float64{"load": float64(some(100)) / 7}
 	}
 	if d.variety > 1 && d.oneIn(40) {
-		r.FailedBuilds, r.DiskAvailableLeast, r.Metrics = 2, new(some(90)), map[string]float64{"load": pick(d, 1e308, -1e308, 1e-320)}
+		r.FailedBuilds = 2
+		r.DiskAvailableLeast = new(some(90))
+		r.Metrics = map[string]float64{"load": pick(d, 1e308, -1e308, 1e-320)}
 	}
 	if d.oneIn(4) {
 		r.Instances = d.several(3, d.instance)
@@ -175,7 +177,8 @@ func (d *dice) request(id int) *messages.Request {
 		Flavor: messages.Flavor{VCPUs: min(size, 8), MemoryMB: 2048 * size, RootGB: 10 * size},
 	}
 	for range pick(d, 1, 1, 1, 1, 1, 1, 1, 2, 5, 25) {
-		if d.instances++; d.oneIn(12) || d.groups == 1 && d.oneIn(6) {
+		d.instances++
+		if d.oneIn(12) || d.groups == 1 && d.oneIn(6) {
 			r.InstanceUUIDs = append(r.InstanceUUIDs, d.instance())
 		} else {
 			r.InstanceUUIDs = append(r.InstanceUUIDs, "vm"+strconv.Itoa(d.instances))

@@ -100,13 +100,15 @@ func (ss *session) receiveAnswers(msg *nats.Msg) {
 		for rest := msg.Data; len(rest) >= 8; {
 			ticket := binary.BigEndian.Uint64(rest)
 			var payload []byte
-			if payload, rest = cutField(rest[8:]); len(payload) > 0 {
+			payload, rest = cutField(rest[8:])
+			if len(payload) > 0 {
 				ss.core.Relayed(ticket, encoded(payload))
 				continue
 			}
 			// An error is read, because the core, the metrics and the reply's headers all depend on it.
 			failure := new(messages.Reply)
-			if payload, rest = cutField(rest); messages.Unmarshal(payload, failure) == nil && failure.Error != nil {
+			payload, rest = cutField(rest)
+			if messages.Unmarshal(payload, failure) == nil && failure.Error != nil {
 				ss.core.Relayed(ticket, failure)
 			}
 		}
@@ -158,7 +160,8 @@ func (a *answers) add(ticket uint64, encoding messages.Encoding, reply any) {
 		a.message = appendField(a.message, "")
 	}
 	a.message = appendField(a.message, payload)
-	if a.awaited--; a.awaited == 0 {
+	a.awaited--
+	if a.awaited == 0 {
 		a.send()
 	}
 }

@@ -52,7 +52,9 @@ func (ss *session) measure() (g metrics.Gauges) {
 			g.HostsDown++
 		}
 	}
-	g.PendingClaims, g.Seq, g.Lag = fleet.PendingClaims(), fleet.Seq(), ss.feed.Wanted()-fleet.Seq()
+	g.PendingClaims = fleet.PendingClaims()
+	g.Seq = fleet.Seq()
+	g.Lag = ss.feed.Wanted() - fleet.Seq()
 	g.Decider = ss.core.Decider() == ss.core.ID
 	return g
 }

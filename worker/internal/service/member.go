@@ -42,10 +42,12 @@ func (s *Service) join(id string) error {
 		return err
 	}
 	s.member = member
-	if s.heartbeats, err = s.nc.QueueSubscribe(s.prefix.Heartbeat(">"), messages.QueueGroup, s.receiveHeartbeat); err != nil {
+	s.heartbeats, err = s.nc.QueueSubscribe(s.prefix.Heartbeat(">"), messages.QueueGroup, s.receiveHeartbeat)
+	if err != nil {
 		return err
 	}
-	if s.forwarded, err = s.nc.Subscribe(s.forwardSubject(id), s.receiveForwarded); err != nil {
+	s.forwarded, err = s.nc.Subscribe(s.forwardSubject(id), s.receiveForwarded)
+	if err != nil {
 		return err
 	}
 	if err := s.forwarded.SetPendingLimits(nats.DefaultSubPendingMsgsLimit, pendingBytes); err != nil {

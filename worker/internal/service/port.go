@@ -96,7 +96,8 @@ func (ss *session) store(batch outgoing) {
 	}
 	for deadline := time.Now().Add(taskPatience); wanted() && time.Now().Before(deadline); pause(ss.ctx, callPause) {
 		var seq uint64
-		if seq, err = ss.feed.Append(ss.ctx, batch.payload); err == nil {
+		seq, err = ss.feed.Append(ss.ctx, batch.payload)
+		if err == nil {
 			ss.appendErr.Store(nil)
 			ss.post(func() { ss.watch.stored(batch.number, seq) })
 			return

@@ -83,7 +83,8 @@ func (s *Service) runSession(stop context.Context) error {
 	}
 	defer ss.helpers.Wait()
 	defer cancel(nil)
-	if ss.core, err = core.New(ss.coreOptions(), feed.Fleet, ss); err != nil {
+	ss.core, err = core.New(ss.coreOptions(), feed.Fleet, ss)
+	if err != nil {
 		return err
 	}
 	answers, err := s.nc.Subscribe(s.answersPrefix(ss.core.ID)+"*", ss.receiveAnswers)
@@ -103,7 +104,8 @@ func (s *Service) runSession(stop context.Context) error {
 	ss.helpers.Go(func() { ss.publishEvents(ss.herald.outbox) })
 	ss.helpers.Go(ss.watchLoop)
 
-	if err = ss.loop(stop.Done(), false); err == nil {
+	err = ss.loop(stop.Done(), false)
+	if err == nil {
 		err = ss.finish()
 	}
 	ss.core.Abandon("the worker is stopping, or rebuilding its state")

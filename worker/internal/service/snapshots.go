@@ -63,7 +63,11 @@ func (u *unsaved) due(now time.Time) bool {
 // stranded says whether the journal, which begins at first, no longer goes on from that snapshot.
 func (u *unsaved) stranded(first uint64) bool { return u.mark.Seq+1 < first }
 
-func (u *unsaved) reset() { u.since, u.ops, u.bytes = time.Now(), 0, 0 }
+func (u *unsaved) reset() {
+	u.since = time.Now()
+	u.ops = 0
+	u.bytes = 0
+}
 
 func (ss *session) keepSnapshots() {
 	for {

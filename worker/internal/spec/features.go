@@ -31,10 +31,14 @@ func (t translation) readFeatures() error {
 // choice reads what the flavor, the image or both set to one of the allowed values, or returns "".
 // With no allowed values, it takes any.
 func (t translation) choice(spec, property string, allowed ...string) (string, error) {
-	field, name, value := "flavor.extra_specs", spec, t.Flavor.ExtraSpecs[spec]
+	field := "flavor.extra_specs"
+	name := spec
+	value := t.Flavor.ExtraSpecs[spec]
 	switch other := t.ImageProperties[property]; {
 	case value == "":
-		field, name, value = "image.properties", property, other
+		field = "image.properties"
+		name = property
+		value = other
 	case other != "" && other != value:
 		return "", conflict(spec, value, property, other)
 	}
@@ -141,7 +145,8 @@ func isTrue(text string) bool {
 // readPersistentMemory demands one namespace for each label of hw:pmem.
 func (t translation) readPersistentMemory() {
 	for label := range strings.SplitSeq(t.Flavor.ExtraSpecs["hw:pmem"], ",") {
-		if label = strings.TrimSpace(label); label != "" {
+		label = strings.TrimSpace(label)
+		if label != "" {
 			t.Demand = append(t.Demand, state.Amount{Class: customClass("PMEM_NAMESPACE_" + label), N: 1})
 		}
 	}

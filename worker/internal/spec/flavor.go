@@ -100,7 +100,9 @@ func (t translation) finishDemand() error {
 
 func (t translation) addSizes(demand []state.Amount) []state.Amount {
 	f := &t.Flavor
-	disk, memory, cpus := f.EphemeralGB+(f.SwapMB+1023)/1024, f.MemoryMB, f.VCPUs
+	disk := f.EphemeralGB + (f.SwapMB+1023)/1024
+	memory := f.MemoryMB
+	cpus := f.VCPUs
 	if !t.IsBFV {
 		disk += f.RootGB
 	}

@@ -144,7 +144,8 @@ func retry(ctx context.Context, step func() error) (cause error) {
 func (j *Job) prepare() (err error) {
 	spec := j.call.Spec
 	j.view, j.vetoed = j.bridge.Mirror.View(), map[messages.NodeName]bool{}
-	if j.request, err = spec.Request(); err != nil && !spec.IsRebuild() {
+	j.request, err = spec.Request()
+	if err != nil && !spec.IsRebuild() {
 		return unsupported("%v", err)
 	}
 	if spec.IsRebuild() {
@@ -192,7 +193,11 @@ func (j *Job) narrowToRebuild() {
 	if len(r.ForceHosts) > 0 && len(r.ForceNodes) > 0 {
 		r.RequestedDestination = &messages.Destination{Host: r.ForceHosts[0], Node: r.ForceNodes[0]}
 	}
-	r.ForceHosts, r.ForceNodes, r.IgnoreHosts, r.SchedulerHints, r.DryRun = nil, nil, nil, nil, true
+	r.ForceHosts = nil
+	r.ForceNodes = nil
+	r.IgnoreHosts = nil
+	r.SchedulerHints = nil
+	r.DryRun = true
 	enabled := j.bridge.Demands.EnabledFilters
 	first := slices.DeleteFunc(slices.Clone(rebuildFilters), func(name string) bool { return !slices.Contains(enabled, name) })
 	// The scheduler refuses a request whose constraints have no filter, so these are listed too.
@@ -225,7 +230,8 @@ func (j *Job) ask(ctx context.Context, r messages.Request, instances []string) (
 		r.Retry = j.excluded()
 	}
 	_ = retry(ctx, func() error {
-		if reply, err = j.bridge.Mirror.Client.Schedule(ctx, r); errors.Is(err, client.ErrUnavailable) {
+		reply, err = j.bridge.Mirror.Client.Schedule(ctx, r)
+		if errors.Is(err, client.ErrUnavailable) {
 			return err
 		}
 		return nil
@@ -245,7 +251,8 @@ func (j *Job) excluded() *messages.Retry {
 	var pairs [][2]string
 	room := maxExcludedBytes
 	add := func(name messages.NodeName) {
-		if room -= len(name.Host) + len(name.Node) + 8; room > 0 {
+		room -= len(name.Host) + len(name.Node) + 8
+		if room > 0 {
 			pairs = append(pairs, [2]string{name.Host, name.Node})
 		}
 	}
@@ -276,7 +283,8 @@ func (j *Job) reason(message string) string {
 	// Nova cuts a fault at 255 characters, and the last filter is the one that matters.
 	for more := true; more && len(message) > 225; {
 		var rest string
-		if _, rest, more = strings.Cut(message, ", then "); more {
+		_, rest, more = strings.Cut(message, ", then ")
+		if more {
 			message = rest
 		}
 	}

@@ -64,7 +64,8 @@ func (j *Job) placeTogether(ctx context.Context) ([]choice, error) {
 	allocations := map[string]*placement.Allocation{}
 	for _, selection := range reply.Selections {
 		c := choice{Selection: selection, requestID: reply.RequestID}
-		if c.allocation = j.direct(c.node()); c.allocation == nil {
+		c.allocation = j.direct(c.node())
+		if c.allocation == nil {
 			return nil, j.release(ctx, reply.RequestID, j.call.Instances...)
 		}
 		choices, allocations[c.InstanceUUID] = append(choices, c), c.allocation
@@ -124,8 +125,10 @@ func (j *Job) placeOne(ctx context.Context, r messages.Request, instance string)
 			return c, cmp.Or(refusal, &Refusal{Reason: "Placement has no room on the hosts that passed the filters."})
 		}
 		j.Vetoes++
-		if j.vetoed[c.node()] = true; vetoes == surveyAfter {
-			if surveyed, err = j.survey(ctx); err != nil {
+		j.vetoed[c.node()] = true
+		if vetoes == surveyAfter {
+			surveyed, err = j.survey(ctx)
+			if err != nil {
 				return c, err
 			}
 		}
@@ -134,7 +137,8 @@ func (j *Job) placeOne(ctx context.Context, r messages.Request, instance string)
 
 // take finds the allocation for a choice and, unless this is a dry run, claims it.
 func (j *Job) take(ctx context.Context, c *choice, surveyed map[string]*placement.Allocation, dryRun bool) (err error) {
-	if c.allocation = surveyed[j.view.Nodes[c.node()].UUID]; c.allocation == nil && !dryRun {
+	c.allocation = surveyed[j.view.Nodes[c.node()].UUID]
+	if c.allocation == nil && !dryRun {
 		c.allocation = j.direct(c.node())
 	}
 	if c.allocation == nil {
@@ -231,7 +235,8 @@ func (j *Job) selections(ctx context.Context, choices []choice) [][]objects.Sele
 	allocations := make([]*placement.Allocation, len(names))
 	var asking sync.WaitGroup
 	for i, name := range names {
-		if allocations[i] = j.direct(name); allocations[i] == nil {
+		allocations[i] = j.direct(name)
+		if allocations[i] == nil {
 			asking.Go(func() { allocations[i], _ = j.candidate(ctx, name) })
 		}
 	}

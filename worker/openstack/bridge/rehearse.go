@@ -25,7 +25,8 @@ func (j *Job) Try(ctx context.Context, instances []string, change func(*messages
 		return messages.Reply{Selections: []messages.Selection{{Host: node.Host, Node: node.Node}}}, err
 	}
 	r := j.request
-	if r.DryRun, r.Explain = true, true; change != nil {
+	r.DryRun, r.Explain = true, true
+	if change != nil {
 		change(&r)
 	}
 	return j.ask(ctx, r, instances)
@@ -49,7 +50,9 @@ func (j *Job) Follow(ctx context.Context, instance, host, node string) {
 		return
 	}
 	r := j.request
-	r.RequestedDestination, r.ForceHosts, r.ForceNodes = nil, []string{host}, nil
+	r.RequestedDestination = nil
+	r.ForceHosts = []string{host}
+	r.ForceNodes = nil
 	if node != "" {
 		r.ForceNodes = []string{node}
 	}

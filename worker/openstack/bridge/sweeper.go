@@ -89,14 +89,17 @@ func (s *Sweeper) Sweep(ctx context.Context, view *mirror.View, claims []message
 	if err != nil {
 		return false
 	}
-	now, before, swept := time.Now(), s.idleSince, 0
+	now := time.Now()
+	before := s.idleSince
+	swept := 0
 	s.idleSince = map[[2]string]time.Time{}
 	for _, claim := range claims {
 		fate, key := fates[claim.InstanceUUID], [2]string{claim.InstanceUUID, claim.RequestID}
 		if fate.Busy {
 			continue
 		}
-		if s.idleSince[key] = before[key]; before[key].IsZero() {
+		s.idleSince[key] = before[key]
+		if before[key].IsZero() {
 			s.idleSince[key] = now
 		}
 		if now.Sub(s.idleSince[key]) < s.wait(claim, fate, answered[claim.InstanceUUID]) || swept == sweptAtOnce {

@@ -53,7 +53,8 @@ func (n *Nova) Describe(ctx context.Context, cellUUID string, ids []string) (map
 			JOIN instances i ON i.uuid = d.instance_uuid JOIN compute_nodes n ON n.id = d.compute_node_id AND n.host = i.host
 			WHERE d.deleted = 0 AND d.status = 'allocated' AND d.instance_uuid IN (?) GROUP BY 1, 2, 3, 4, 5`,
 			ids, []any{&id, &device.VendorID, &device.ProductID, &device.DevType, &deviceCell, &device.Count}, func() {
-				if device.NUMANode = nil; deviceCell.Valid {
+				device.NUMANode = nil
+				if deviceCell.Valid {
 					device.NUMANode = new(deviceCell.Int64)
 				}
 				if d := described[id]; d != nil {

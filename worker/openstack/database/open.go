@@ -81,13 +81,22 @@ func open(connection string) (*sql.DB, error) {
 	}
 	host, query := u.Hosts[0], novaconf.Options(u.Query.Get)
 	c := mysql.NewConfig()
-	c.User, c.Passwd, c.DBName, c.Net, c.Addr = host.User, host.Password, u.Path, "tcp", host.Address("3306")
-	c.Timeout, c.ReadTimeout, c.WriteTimeout = 5*time.Second, 30*time.Second, 30*time.Second
-	c.InterpolateParams, c.ParseTime, c.Logger = true, true, &mysql.NopLogger{}
+	c.User = host.User
+	c.Passwd = host.Password
+	c.DBName = u.Path
+	c.Net = "tcp"
+	c.Addr = host.Address("3306")
+	c.Timeout = 5 * time.Second
+	c.ReadTimeout = 30 * time.Second
+	c.WriteTimeout = 30 * time.Second
+	c.InterpolateParams = true
+	c.ParseTime = true
+	c.Logger = &mysql.NopLogger{}
 	if socket := query("unix_socket"); socket != "" {
 		c.Net, c.Addr = "unix", socket
 	} else if query("ssl_ca") != "" || query("ssl_cert") != "" || query.Bool("ssl") || query.Bool("ssl_verify_cert") {
-		if c.TLS, err = query.TLS("ssl_ca", "ssl_cert", "ssl_key"); err != nil {
+		c.TLS, err = query.TLS("ssl_ca", "ssl_cert", "ssl_key")
+		if err != nil {
 			return nil, err
 		}
 	}
@@ -183,14 +192,16 @@ func blame(database string, err error) error {
 // cell, takes its place, for an account that may not read that column.
 func (n *Nova) mapped(ctx context.Context, c Cell, overrides, column, configured string) (url string, err error) {
 	option := novaconf.Section(n.conf, overrides)
-	if url = cmp.Or(option(c.UUID), option(c.Name)); url != "" {
+	url = cmp.Or(option(c.UUID), option(c.Name))
+	if url != "" {
 		return url, nil
 	}
 	err = each(ctx, n.api, "SELECT "+column+" FROM cell_mappings WHERE uuid = ?", []any{c.UUID}, []any{&url}, func() {})
 	if err != nil {
 		return "", blame("the API database", err)
 	}
-	if url, err = novaconf.Fill(url, configured); err != nil {
+	url, err = novaconf.Fill(url, configured)
+	if err != nil {
 		return "", config.Mistakef("the %s of %s %w", column, c, err)
 	}
 	return url, nil

@@ -104,9 +104,12 @@ func (n *Nova) connect(ctx context.Context, c Cell, last *cell) (*cell, error) {
 	if last != nil {
 		*next = *last
 	}
-	next.UUID, next.Name, next.Disabled = c.UUID, c.Name, c.Disabled
+	next.UUID = c.UUID
+	next.Name = c.Name
+	next.Disabled = c.Disabled
 	if next.db == nil || next.connection != connection {
-		if next.db, err = open(connection); err != nil {
+		next.db, err = open(connection)
+		if err != nil {
 			return nil, config.Mistakef("the database of %s: %w", c, err)
 		}
 		next.connection = connection
@@ -147,7 +150,8 @@ func (n *Nova) Fingerprint(ctx context.Context) string {
 	}
 	var asking sync.WaitGroup
 	for i, uuid := range slices.Sorted(maps.Keys(cells)) {
-		if parts[1+i] = "away"; cells[uuid].Away == nil {
+		parts[1+i] = "away"
+		if cells[uuid].Away == nil {
 			asking.Go(func() { ask(cells[uuid].db, cellFingerprint, &parts[1+i]) })
 		}
 	}

@@ -65,7 +65,8 @@ func account(o novaconf.Options) gophercloud.AuthOptions {
 		if o(prefix+"_domain_id") == "" && o(prefix+"_domain_name") == "" {
 			prefix = "default"
 		}
-		if id, name = o(prefix+"_domain_id"), o(prefix+"_domain_name"); id != "" || name == "" {
+		id, name = o(prefix+"_domain_id"), o(prefix+"_domain_name")
+		if id != "" || name == "" {
 			return cmp.Or(id, "default"), ""
 		}
 		return "", name
@@ -77,7 +78,8 @@ func account(o novaconf.Options) gophercloud.AuthOptions {
 		auth.Username = o("username")
 		auth.DomainID, auth.DomainName = domain("user")
 	}
-	if auth.ApplicationCredentialSecret = o("application_credential_secret"); auth.ApplicationCredentialSecret != "" {
+	auth.ApplicationCredentialSecret = o("application_credential_secret")
+	if auth.ApplicationCredentialSecret != "" {
 		auth.ApplicationCredentialID, auth.ApplicationCredentialName = o("application_credential_id"), o("application_credential_name")
 		return auth
 	}
@@ -96,7 +98,8 @@ func account(o novaconf.Options) gophercloud.AuthOptions {
 
 // FromEnvironment takes the named cloud of clouds.yaml or, for "", the OS_* variables, as the openstack client does.
 func FromEnvironment(cloud string) (*Session, error) {
-	if cloud = cmp.Or(cloud, os.Getenv("OS_CLOUD")); cloud != "" {
+	cloud = cmp.Or(cloud, os.Getenv("OS_CLOUD"))
+	if cloud != "" {
 		auth, where, trust, err := clouds.Parse(clouds.WithCloudName(cloud))
 		if err != nil {
 			return nil, err
@@ -115,7 +118,9 @@ func FromEnvironment(cloud string) (*Session, error) {
 
 func newSession(auth gophercloud.AuthOptions, trust *tls.Config, timeout time.Duration) *Session {
 	transport := http.DefaultTransport.(*http.Transport).Clone()
-	transport.TLSClientConfig, transport.MaxIdleConnsPerHost, transport.MaxConnsPerHost = trust, 32, 32
+	transport.TLSClientConfig = trust
+	transport.MaxIdleConnsPerHost = 32
+	transport.MaxConnsPerHost = 32
 	auth.AllowReauth = auth.TokenID == ""
 	return &Session{auth: auth, http: http.Client{Transport: transport, Timeout: timeout}}
 }

@@ -69,7 +69,9 @@ func (c Cloud) descriptions(ctx context.Context, cloud *database.Cloud, cell dat
 	var descriptions []messages.InstanceDescription
 	for _, i := range instances {
 		if d := byID[i.UUID]; d != nil {
-			d.Name, d.InstanceGroup, d.LeaveGroup = i.Name, cloud.Groups[i.UUID], cloud.Groups[i.UUID] == nil
+			d.Name = i.Name
+			d.InstanceGroup = cloud.Groups[i.UUID]
+			d.LeaveGroup = cloud.Groups[i.UUID] == nil
 			if len(d.Name) > messages.MaxNameBytes {
 				d.Name = ""
 			}

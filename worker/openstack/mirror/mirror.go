@@ -196,7 +196,8 @@ func (m *Mirror) refresh(ctx context.Context, depth Depth) error {
 		notes = append(notes, fmt.Sprintf("some instances are not described: %v", err))
 	}
 	last := cmp.Or(m.View(), new(View))
-	if view.Changes = last.Changes; changed || !slices.Equal(view.Unusable, last.Unusable) {
+	view.Changes = last.Changes
+	if changed || !slices.Equal(view.Unusable, last.Unusable) {
 		view.Changes++
 	}
 	m.view.Store(view)
@@ -207,7 +208,8 @@ func (m *Mirror) refresh(ctx context.Context, depth Depth) error {
 func (m *Mirror) warn(notes []string) {
 	now := map[string]bool{}
 	for _, note := range notes {
-		if now[note] = true; !m.warned[note] {
+		now[note] = true
+		if !m.warned[note] {
 			m.Log.Warn("reading the cloud", "problem", note)
 		}
 	}
@@ -247,7 +249,8 @@ func (m *Mirror) readPlacement(ctx context.Context, cloud *database.Cloud) error
 	}
 	var claims []messages.ClaimRow
 	if m.Sweep != nil {
-		if claims, err = m.claims(ctx); err != nil {
+		claims, err = m.claims(ctx)
+		if err != nil {
 			return err
 		}
 	}
@@ -285,7 +288,8 @@ func suppliesOf(cloud *database.Cloud, trees map[string]placement.Tree, claims [
 					}
 				}
 			}
-			if supplies[node.UUID] = nil; len(trees[node.UUID]) > 0 {
+			supplies[node.UUID] = nil
+			if len(trees[node.UUID]) > 0 {
 				supplies[node.UUID] = newSupply(node.UUID, node.Report, trees[node.UUID], pending, checked)
 			}
 		}

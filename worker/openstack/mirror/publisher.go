@@ -105,7 +105,8 @@ func (p *Publisher) Publish(ctx context.Context, held Held, fleet *importer.Flee
 			p.Reporter.Forget(name.Host, name.Node)
 		}
 	}
-	if p.sent = present; !readAt.IsZero() {
+	p.sent = present
+	if !readAt.IsZero() {
 		p.readAt.Store(&messages.Time{Time: readAt})
 	}
 	err = p.Reporter.Send(ctx, time.Now())

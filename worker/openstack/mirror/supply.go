@@ -72,7 +72,8 @@ func newSupply(root string, row messages.NodeReport, tree placement.Tree, pendin
 		if shared {
 			c = correction{total: sum.Total, ratio: 1}
 		}
-		if c.extra = sum.Used - (*f.used - c.reserved); checked && !shared {
+		c.extra = sum.Used - (*f.used - c.reserved)
+		if checked && !shared {
 			c.extra = min(0, c.extra)
 		}
 		s.standard[i] = c
@@ -100,6 +101,9 @@ func (s *supply) apply(report *messages.NodeReport) {
 	report.Traits, report.Resources = s.traits, s.other
 	for i, f := range standardFields(report) {
 		c := s.standard[i]
-		*f.total, *f.reserved, *f.ratio, *f.used = c.total, c.reserved, c.ratio, max(c.reserved, *f.used+c.extra)
+		*f.total = c.total
+		*f.reserved = c.reserved
+		*f.ratio = c.ratio
+		*f.used = max(c.reserved, *f.used+c.extra)
 	}
 }

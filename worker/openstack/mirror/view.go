@@ -132,7 +132,8 @@ func addService(fleet *importer.Fleet, host string, s database.Service, up bool)
 		// Nova's limit counts characters, and the scheduler's counts bytes.
 		update.DisabledReason = new(strings.ToValidUTF8(s.DisabledReason[:min(len(s.DisabledReason), messages.MaxNameBytes)], ""))
 	}
-	if fleet.Services = append(fleet.Services, update); up {
+	fleet.Services = append(fleet.Services, update)
+	if up {
 		fleet.Up = append(fleet.Up, host)
 	}
 }

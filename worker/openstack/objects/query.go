@@ -68,7 +68,9 @@ func (s *Spec) flavorGroups() map[string]placement.Group {
 		if parts == nil {
 			continue
 		}
-		kind, suffix, name := parts[1], parts[2], parts[3]
+		kind := parts[1]
+		suffix := parts[2]
+		name := parts[3]
 		g := groups[suffix]
 		if g.Resources == nil {
 			g.Suffix, g.Resources = suffix, map[string]int64{}

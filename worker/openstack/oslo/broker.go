@@ -91,7 +91,8 @@ func (b *Broker) Dial() (conn *amqp.Connection, err error) {
 		if b.tls != nil {
 			scheme, c.TLSClientConfig = "amqps://", b.tls.Clone()
 		}
-		if conn, err = amqp.DialConfig(scheme+host.Address("5672"), c); err == nil {
+		conn, err = amqp.DialConfig(scheme+host.Address("5672"), c)
+		if err == nil {
 			return conn, nil
 		}
 	}

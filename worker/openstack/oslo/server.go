@@ -193,7 +193,8 @@ func (s *Server) deliver(ctx context.Context, call *Message, r reply) error {
 	ctx, cancel := context.WithTimeout(ctx, min(call.patience(), time.Minute))
 	defer cancel()
 	for {
-		if err = s.sender.Load().send(ctx, call.ReplyQueue, r.UniqueID, body); err == nil {
+		err = s.sender.Load().send(ctx, call.ReplyQueue, r.UniqueID, body)
+		if err == nil {
 			return nil
 		}
 		select {

@@ -52,7 +52,8 @@ func (c *Client) Claim(ctx context.Context, instance string, owner Owner, a *All
 	err := c.write(ctx, http.MethodPut, "/allocations/"+instance, Consumer{Allocation: *a, Owner: owner})
 	for tries := 0; errors.Is(err, ErrHolds) && tries < 3; tries++ {
 		var held Consumer
-		if held, err = c.Held(ctx, instance); err != nil {
+		held, err = c.Held(ctx, instance)
+		if err != nil {
 			return err
 		}
 		both := maps.Clone(a.Providers)

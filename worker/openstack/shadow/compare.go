@@ -85,14 +85,16 @@ func (w *watched) compareRefusal(ctx context.Context) Result {
 // compareChoice decides for one instance now, when Nova's earlier choices have been followed and this one has not.
 func (w *watched) compareChoice(ctx context.Context, instance, host, node string) Result {
 	r := w.result(instance)
-	if r.Nova = host; w.unsupported != nil {
+	r.Nova = host
+	if w.unsupported != nil {
 		return r.failed(Differs, w.unsupported)
 	}
 	defer w.job.Follow(ctx, instance, host, node)
 	result := w.rank(ctx, r)
 	// Placement is asked only where it could explain a difference, to spare it the load.
 	if vetoes := w.job.Vetoes; result.Verdict == Differs && result.Ours != "" {
-		if _ = w.job.Verify(ctx, instance); w.job.Vetoes > vetoes {
+		_ = w.job.Verify(ctx, instance)
+		if w.job.Vetoes > vetoes {
 			return w.rank(ctx, r)
 		}
 	}
@@ -105,7 +107,8 @@ func (w *watched) rank(ctx context.Context, r Result) Result {
 	if err != nil {
 		return r.failed(Differs, err)
 	}
-	if r.Ours = reply.Selections[0].Host; r.Ours == r.Nova {
+	r.Ours = reply.Selections[0].Host
+	if r.Ours == r.Nova {
 		return r.with(SameHost, "")
 	}
 	ours, theirs := find(reply, r.Ours), find(reply, r.Nova)
@@ -118,7 +121,8 @@ func (w *watched) rank(ctx context.Context, r Result) Result {
 		if err != nil {
 			return r.failed(Differs, err)
 		}
-		if ours, theirs = find(reply, r.Ours), find(reply, r.Nova); ours == nil || theirs == nil {
+		ours, theirs = find(reply, r.Ours), find(reply, r.Nova)
+		if ours == nil || theirs == nil {
 			return r.unknown("the fleet changed during the comparison")
 		}
 	}

@@ -124,7 +124,8 @@ func (s *Shadow) watch(ctx context.Context, m *oslo.Message) error {
 	} else {
 		_ = s.bridge.Mirror.CatchUp(ctx)
 	}
-	if w.unsupported = w.job.Rehearse(); w.unsupported == nil {
+	w.unsupported = w.job.Rehearse()
+	if w.unsupported == nil {
 		_, w.refusal = w.job.Try(ctx, call.Instances, nil)
 	}
 	for _, instance := range call.Instances {
@@ -161,7 +162,8 @@ func (s *Shadow) findRefusals(ctx context.Context) {
 			continue
 		}
 		// The message to the host may still be on its way to us, so one check is not enough.
-		if w.idleChecks++; w.idleChecks < 2*len(w.Instances) {
+		w.idleChecks++
+		if w.idleChecks < 2*len(w.Instances) {
 			continue
 		}
 		placed := slices.ContainsFunc(w.Instances, func(id string) bool { return s.waiting[id] != w })

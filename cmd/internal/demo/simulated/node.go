@@ -32,7 +32,9 @@ func layout() ([]*node, []messages.Aggregate) {
 		}}
 		running := 1 + i*5%7
 		if i < 6 {
-			n.facts.VCPUs, n.facts.MemoryMB, n.facts.LocalGB = 64, 256<<10, 1800
+			n.facts.VCPUs = 64
+			n.facts.MemoryMB = 256 << 10
+			n.facts.LocalGB = 1800
 			n.facts.Resources = map[string]messages.Inventory{"VGPU": {Total: 4}}
 			running += 3
 		}
@@ -60,7 +62,9 @@ func (n *node) report() messages.NodeReport {
 		report.InstanceSizes = append(report.InstanceSizes,
 			messages.InstanceSize{InstanceUUID: id, VCPUs: size["VCPU"], MemoryMB: size["MEMORY_MB"], DiskGB: size["DISK_GB"]})
 	}
-	report.VCPUsUsed, report.MemoryMBUsed, report.LocalGBUsed = used["VCPU"], used["MEMORY_MB"], used["DISK_GB"]
+	report.VCPUsUsed = used["VCPU"]
+	report.MemoryMBUsed = used["MEMORY_MB"]
+	report.LocalGBUsed = used["DISK_GB"]
 	report.Resources = map[string]messages.Inventory{}
 	for class, stock := range n.facts.Resources {
 		report.Resources[class] = messages.Inventory{Total: stock.Total, Used: used[class]}

@@ -17,7 +17,8 @@ func (q *Search) Best(k int, keep func(*state.HostState) bool) []rules.Ranked {
 func (q *Search) BestAmong(s *rules.Step, k int) []rules.Ranked {
 	whole, c := q.class, &q.ix.classes
 	c.scratch = append(c.scratch[:0], whole.members...)
-	if c.scratch.and(q.ix.verdicts(q.plan, s)); q.plan.Exhausted() {
+	c.scratch.and(q.ix.verdicts(q.plan, s))
+	if q.plan.Exhausted() {
 		return nil
 	}
 	q.use(q.ix.intern(c.scratch, nil))
@@ -125,7 +126,9 @@ func (q *Search) offerLeaf(leaf int, top *rules.Podium, keep func(*state.HostSta
 			return
 		}
 		if !sifted && (!hasRoom(q.unsettled, pos) || q.hasLazy() && q.rejected.has(pos)) {
-			members, sifted, q.crowded = q.candidates(leaf, members), true, true
+			members = q.candidates(leaf, members)
+			sifted = true
+			q.crowded = true
 			continue
 		}
 		if r := (rules.Ranked{Node: q.ix.nodes[pos], Weight: weights[at]}); top.Admits(r) && (keep == nil || keep(r.Node)) && q.passesLazy(pos) {

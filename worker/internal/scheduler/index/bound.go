@@ -41,7 +41,9 @@ func line(s rules.Scale) (slope, offset float64) {
 
 // set prepares for one search. If it is exact, the tree remembers the present scales, and nothing drifts.
 func (b *bounder) set(q *Search, exact bool) {
-	b.constant, b.uniform, b.mixed = 0, b.uniform[:0], b.mixed[:0]
+	b.constant = 0
+	b.uniform = b.uniform[:0]
+	b.mixed = b.mixed[:0]
 	if exact {
 		return
 	}

@@ -63,7 +63,9 @@ func (ix *Index) trimCaches() {
 		c.byMembers, c.byStep = map[uint64]*class{}, nil
 	}
 	if c.byStep == nil || c.keyedBytes > maxKeyedBytes {
-		c.byStep, c.byRequest, c.keyedBytes = map[string]*verdicts{}, map[string]selection{}, 0
+		c.byStep = map[string]*verdicts{}
+		c.byRequest = map[string]selection{}
+		c.keyedBytes = 0
 	}
 }
 
@@ -125,7 +127,9 @@ func (ix *Index) intern(members bitmap, former *class) *class {
 	default:
 		c = &class{members: slices.Clone(members)}
 	}
-	c.hash, c.confirmed, byMembers[hash] = hash, ix.moved.end(), c
+	c.hash = hash
+	c.confirmed = ix.moved.end()
+	byMembers[hash] = c
 	return c
 }
 

@@ -228,7 +228,9 @@ func (ix *Index) readIdentity(pos int, h *state.HostState) {
 			ix.reshape()
 		}
 		if c.multipliers != nil {
-			c.multipliers[pos], c.least, c.most = m, min(c.least, m), max(c.most, m)
+			c.multipliers[pos] = m
+			c.least = min(c.least, m)
+			c.most = max(c.most, m)
 		}
 	}
 }

@@ -132,7 +132,8 @@ func (ix *Index) viewFor(p *rules.Plan, gated bool) *view {
 		case score.CountsMembers:
 			c = ix.groupColumn(p, i)
 		}
-		if k.byWeigher = append(k.byWeigher, c); c != nil {
+		k.byWeigher = append(k.byWeigher, c)
+		if c != nil {
 			ix.catchUp(p, c, p.Scores[i].CountsMembers, func(h *state.HostState) float64 { return p.Value(i, h) })
 			k.viewKey = binary.AppendUvarint(k.viewKey, uint64(c.id))
 		}

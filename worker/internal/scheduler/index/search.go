@@ -51,8 +51,15 @@ func (ix *Index) Search(p *rules.Plan) *Search {
 	ix.makeRoom()
 	ix.trimKeyed()
 	q := &ix.query
-	q.ix, q.plan, q.class, q.consumed = ix, p, ix.classOf(p), nil
-	q.needs, q.lazy, q.apart, q.waded, q.crowded = q.needs[:0], q.lazy[:0], nil, 0, false
+	q.ix = ix
+	q.plan = p
+	q.class = ix.classOf(p)
+	q.consumed = nil
+	q.needs = q.needs[:0]
+	q.lazy = q.lazy[:0]
+	q.apart = nil
+	q.waded = 0
+	q.crowded = false
 	for s := range p.Checks {
 		needs, whole := ix.appendNeeds(q.needs, s)
 		q.needs = needs
@@ -150,7 +157,9 @@ func (q *Search) Filter(first bool) bool {
 
 // use makes the search go through a tree of this class.
 func (q *Search) use(c *class) {
-	q.class, q.tree, q.unsettled = c, q.ix.treeFor(c, q.view, q.needs), q.needs
+	q.class = c
+	q.tree = q.ix.treeFor(c, q.view, q.needs)
+	q.unsettled = q.needs
 	if len(q.tree.needs) > 0 {
 		q.unsettled = nil
 	}

@@ -41,7 +41,9 @@ func (s *Scan) Weigh() {
 		if score.Raw == nil {
 			continue
 		}
-		w, least, most := s.Plan.Weighers[i], math.Inf(1), math.Inf(-1)
+		w := s.Plan.Weighers[i]
+		least := math.Inf(1)
+		most := math.Inf(-1)
 		for _, h := range s.Alive {
 			value := s.Plan.Value(i, h)
 			least, most = min(least, value), max(most, value)

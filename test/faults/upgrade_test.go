@@ -13,7 +13,7 @@ import (
 
 func TestARollingUpgradeFromTheReleaseUnderLoad(t *testing.T) {
 	t.Parallel()
-	d := &deployment{t: t, version: harness.Released, servers: []*harness.Process{harness.NATS(t, "")}}
+	d := &deployment{t: t, version: harness.FirstRelease, servers: []*harness.Process{harness.NATS(t, "")}}
 	l := &load{deployment: d.start(3, "novasched.snapshot_records=500", "novasched.replay_window=0")}
 	upgrade := func() harness.Result { return harness.Run(t, "journal", "upgrade", "--nats", d.servers[0].URL) }
 	replace := func(worker *harness.Process, v *harness.Version) {
@@ -55,7 +55,7 @@ func TestARollingUpgradeFromTheReleaseUnderLoad(t *testing.T) {
 	upgraded.serial.Store(l.serial.Load())
 	upgraded.during(func() { d.workers[0].Restart() })
 
-	late := harness.Released.Run(t, "serve", "--nats", d.servers[0].URL)
+	late := harness.FirstRelease.Run(t, "serve", "--nats", d.servers[0].URL)
 	if late.Code == 0 || !strings.Contains(late.Stderr, "upgrade novasched") {
 		t.Errorf("a worker of the release that joins format 2 gave %+v", late)
 	}

@@ -37,7 +37,7 @@ func Main(m *testing.M) {
 
 // Version is one version of novasched's source, and the program that is built from it.
 type Version struct {
-	// Name is "current" or "release".
+	// Name is "current", "release" or "first-release".
 	Name string
 	// Source returns the module's folder. It must not be written to.
 	Source func(testing.TB) string
@@ -49,7 +49,9 @@ var (
 	// Current is the working tree.
 	Current = newVersion("current", root)
 	// Released is ReleaseCommit, from the repository's history.
-	Released = newVersion("release", releaseSource)
+	Released = releasedVersion("release", ReleaseCommit)
+	// FirstRelease is FirstReleaseCommit, likewise.
+	FirstRelease = releasedVersion("first-release", FirstReleaseCommit)
 
 	natsServer = builder("nats-server", "github.com/nats-io/nats-server/v2", root)
 )

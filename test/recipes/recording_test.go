@@ -80,7 +80,7 @@ func TestWhatTheReleaseIgnoredStaysIgnoredInItsRecordings(t *testing.T) {
 		{"--extra-spec", "hw:ephemeral_encryption=true"}, {"--extra-spec", "accel:device_profile=fpga"}, {"--extra-spec", "hw:pmem=a"},
 		{"--extra-spec", "hw:virtio_packed_ring=true"}, {"--image-property", "hw_viommu_model=intel"},
 	}
-	recording := record(t, harness.Released, "[DEFAULT]\ndefault_schedule_zone = east\n[scheduler]\nimage_metadata_prefilter = true", features...)
+	recording := record(t, harness.FirstRelease, "[DEFAULT]\ndefault_schedule_zone = east\n[scheduler]\nimage_metadata_prefilter = true", features...)
 	succeed(t, harness.Current, "replay", recording, "--verify")
 	for _, flags := range features {
 		args := append([]string{"schedule", "--fleet", recording, "--vcpus", "1", "--ram", "512", "--set", "nova_release=0"}, flags...)

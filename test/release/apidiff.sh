@@ -4,7 +4,7 @@ set -euo pipefail
 cd "$(dirname "$0")/../.."
 
 module=$(go list -m)
-release=$(sed -n 's/^const ReleaseCommit = "\(.*\)"/\1/p' test/harness/release.go)
+release=$(sed -n 's/^\tReleaseCommit = "\(.*\)"/\1/p' test/harness/release.go)
 work=$(mktemp -d)
 trap 'rm -rf "$work"' EXIT
 

@@ -5,7 +5,6 @@ import (
 	"crypto/sha256"
 	"encoding/json"
 	"errors"
-	"flag"
 	"fmt"
 	"io"
 	"os"
@@ -24,12 +23,54 @@ import (
 	"github.com/novasched/novasched/worker/replay"
 )
 
-// The release wrote the corpus. A change that fails here needs a new format, never a new corpus.
-const corpus = "testdata/format-1"
+// corpus is what one release wrote, and what it made of that. A change that
+// fails on a corpus needs a new format, never a new corpus.
+type corpus struct {
+	folder string
+	// snapshots counts those in all of its journals.
+	snapshots int
+	// recordings has the tally of each recording, under the name of the journal that it was made from.
+	recordings map[string]replay.Tally
+}
 
-var regenerate = flag.Bool("regenerate", false, "build the corpus again with the release's code, and compare it with the one that is kept")
+var corpora = []corpus{
+	{folder: "format-1", snapshots: 18, recordings: map[string]replay.Tally{
+		"reports":      {},
+		"races-1":      {Placed: 615, Refused: 314, Lost: 39, Other: 213},
+		"races-2":      {Placed: 509, Refused: 232, Lost: 37, Other: 287, BeforeStart: 7},
+		"races-3":      {Placed: 315, Refused: 213, Lost: 34, Other: 171, BeforeStart: 5},
+		"later-fields": {Placed: 168, Refused: 21, Lost: 9, Other: 74},
+	}},
+	{folder: "format-2", snapshots: 34, recordings: map[string]replay.Tally{
+		"reports":      {},
+		"races-1":      {Placed: 493, Refused: 324, Lost: 16, Other: 241},
+		"races-2":      {Placed: 384, Refused: 239, Lost: 11, Other: 229, BeforeStart: 5},
+		"races-3":      {Placed: 182, Refused: 269, Lost: 9, Other: 88, BeforeStart: 5},
+		"upgrade":      {Placed: 444, Refused: 211, Lost: 18, Other: 191, BeforeStart: 3},
+		"later-fields": {Placed: 196, Refused: 44, Lost: 12, Other: 96},
+		"lives":        {Placed: 563, Refused: 121, Lost: 1, Other: 13},
+	}},
+}
 
-var journals = []string{"reports", "races-1", "races-2", "races-3", "later-fields", "hardware", "large"}
+const journalSuffix = ".journal.zst"
+
+func (c corpus) path(file string) string { return filepath.Join("testdata", c.folder, file) }
+
+// journals names the corpus's journals. SHA256SUMS makes sure that none is missing.
+func (c corpus) journals(t *testing.T) (names []string) {
+	paths, err := filepath.Glob(c.path("*" + journalSuffix))
+	check(t, err)
+	for _, path := range paths {
+		names = append(names, strings.TrimSuffix(filepath.Base(path), journalSuffix))
+	}
+	return names
+}
+
+func eachCorpus(t *testing.T, test func(*testing.T, corpus)) {
+	for _, c := range corpora {
+		t.Run(c.folder, func(t *testing.T) { test(t, c) })
+	}
+}
 
 // entry is one journal entry and what the release made of it. A journal is a
 // zstd stream of these in MessagePack.
@@ -52,8 +93,8 @@ func check(t testing.TB, err error) {
 	}
 }
 
-func readJournal(t *testing.T, name string) (entries []entry) {
-	content, err := os.ReadFile(filepath.Join(corpus, name+".journal.zst"))
+func (c corpus) readJournal(t *testing.T, name string) (entries []entry) {
+	content, err := os.ReadFile(c.path(name + journalSuffix))
 	check(t, err)
 	unzipper, err := zstd.NewReader(bytes.NewReader(content))
 	check(t, err)
@@ -69,19 +110,23 @@ func readJournal(t *testing.T, name string) (entries []entry) {
 	}
 }
 
-// decode reads an entry as a worker does whose state is in format 1.
-func decode(t *testing.T, seq uint64, e entry) *state.Record {
-	record := &state.Record{Seq: seq, Time: time.Unix(0, e.Stamp)}
-	var err error
+// decode reads the entry that follows a state, as a worker does.
+func decode(t *testing.T, fleet *state.HostStateMap, e entry) *state.Record {
+	record := &state.Record{Seq: fleet.Seq() + 1, Time: time.Unix(0, e.Stamp)}
+	decoder := state.NewDecoder(fleet.Format())
 	if e.Host != "" {
-		record.Ops = []state.Op{state.ReportOp(e.Host, e.Payload)}
-	} else if record.Batch, err = state.DecodeBatch(bytes.Clone(e.Payload)); !errors.Is(err, state.ErrDamaged) {
+		record.Ops = []state.Op{decoder.Report(e.Host, e.Payload)}
+		return record
+	}
+	batch, err := decoder.Batch(bytes.Clone(e.Payload))
+	if !errors.Is(err, state.ErrDamaged) {
 		check(t, err)
 	}
+	record.Batch = batch
 	return record
 }
 
-// judge folds a record, and gives the same words as its twin in the generator.
+// judge folds a record, and puts the outcomes into the words that a corpus has for them.
 func judge(fleet *state.HostStateMap, record *state.Record) (verdict string, outcomes []state.Outcome) {
 	var words []byte
 	for _, op := range record.Ops {
@@ -94,6 +139,12 @@ func judge(fleet *state.HostStateMap, record *state.Record) (verdict string, out
 		words = append(words, o.Status...)
 		if len(o.Selections)+len(o.Released) > 0 {
 			words = fmt.Appendf(words, "(rank %d, %08x)", o.Rank, uint32(xxhash.Sum64String(asJSON(o.Selections)+asJSON(o.Released))))
+		}
+		if len(o.Unknown) > 0 {
+			words = fmt.Appendf(words, "(unknown %q)", o.Unknown)
+		}
+		if o.Limit != "" {
+			words = fmt.Appendf(words, "(%s)", o.Limit)
 		}
 		words = append(words, ' ')
 	}
@@ -109,7 +160,7 @@ func asJSON(value any) string {
 func fold(t *testing.T, fleet *state.HostStateMap, entries []entry, end int) {
 	for _, e := range entries[fleet.Seq():end] {
 		seq := fleet.Seq() + 1
-		if verdict, outcomes := judge(fleet, decode(t, seq, e)); verdict != e.Verdict {
+		if verdict, outcomes := judge(fleet, decode(t, fleet, e)); verdict != e.Verdict {
 			t.Fatalf("entry %d, %.300q:\n got %.2000s\nwant %.2000s\n%.2000s", seq, e.Payload, verdict, e.Verdict, asJSON(outcomes))
 		}
 		if e.Hash != 0 && fleet.Snapshot().Hash() != e.Hash {
@@ -136,87 +187,78 @@ func compare(t *testing.T, fleet *state.HostStateMap, e entry) {
 	check(t, json.Unmarshal(e.Listing, &want))
 	check(t, json.Unmarshal([]byte(asJSON(map[string]any{
 		"hosts": hosts, "unreported": fleet.Unreported(), "claims": fleet.Claims("", "", 100_000), "aggregates": fleet.Aggregates(),
+		"instances": fleet.Instances(messages.InstancesQuery{}, 100_000),
 	})), &got))
 	check(t, harness.Agree(want, got, fmt.Sprintf("the listing of entry %d", fleet.Seq())))
 }
 
 func TestTheReleasesJournalsFoldAsTheyDid(t *testing.T) {
-	for _, name := range journals {
-		t.Run(name, func(t *testing.T) {
-			entries := readJournal(t, name)
-			fold(t, state.New(), entries, len(entries))
-		})
-	}
+	eachCorpus(t, func(t *testing.T, c corpus) {
+		for _, name := range c.journals(t) {
+			t.Run(name, func(t *testing.T) {
+				entries := c.readJournal(t, name)
+				fold(t, state.New(), entries, len(entries))
+			})
+		}
+	})
 }
 
 func TestTheReleasesSnapshotsOpenWholeAndFoldOn(t *testing.T) {
-	opened := 0
-	for _, name := range journals {
-		entries := readJournal(t, name)
-		for i, e := range entries {
-			if e.Snapshot == nil {
-				continue
+	eachCorpus(t, func(t *testing.T, c corpus) {
+		found := 0
+		for _, name := range c.journals(t) {
+			entries := c.readJournal(t, name)
+			for i, e := range entries {
+				if e.Snapshot == nil {
+					continue
+				}
+				found++
+				t.Run(fmt.Sprint(name, "/", i+1), func(t *testing.T) {
+					fleet, err := state.Restore(bytes.NewReader(e.Snapshot))
+					check(t, err)
+					compare(t, fleet, e)
+					fold(t, fleet, entries, min(i+400, len(entries)))
+				})
 			}
-			opened++
-			t.Run(fmt.Sprint(name, "/", i+1), func(t *testing.T) {
-				fleet, err := state.Restore(bytes.NewReader(e.Snapshot))
-				check(t, err)
-				compare(t, fleet, e)
-				fold(t, fleet, entries, min(i+400, len(entries)))
-			})
 		}
-	}
-	if opened != 18 {
-		t.Errorf("%d snapshots were opened", opened)
-	}
+		if found != c.snapshots {
+			t.Errorf("the journals hold %d snapshots, not %d", found, c.snapshots)
+		}
+	})
 }
 
 func TestTheReleasesRecordingsVerify(t *testing.T) {
-	for name, tally := range map[string]replay.Tally{
-		"reports":      {},
-		"races-1":      {Placed: 615, Refused: 314, Lost: 39, Other: 213},
-		"races-2":      {Placed: 509, Refused: 232, Lost: 37, Other: 287, BeforeStart: 7},
-		"races-3":      {Placed: 315, Refused: 213, Lost: 34, Other: 171, BeforeStart: 5},
-		"later-fields": {Placed: 168, Refused: 21, Lost: 9, Other: 74},
-	} {
-		t.Run(name, func(t *testing.T) {
-			player, err := replay.Load(t.Context(), filepath.Join(corpus, name+".recording.jsonl.gz"), replay.Options{Verify: true})
-			check(t, err)
-			if player.Tally() != tally {
-				t.Errorf("the tally is %+v, not %+v", player.Tally(), tally)
-			}
-			if entries := readJournal(t, name); player.Fleet().Snapshot().Hash() != entries[len(entries)-1].Hash {
-				t.Error("the recording ends in another state than its journal")
-			}
-		})
-	}
+	eachCorpus(t, func(t *testing.T, c corpus) {
+		for name, tally := range c.recordings {
+			t.Run(name, func(t *testing.T) {
+				player, err := replay.Load(t.Context(), c.path(name+".recording.jsonl.gz"), replay.Options{Verify: true})
+				check(t, err)
+				if player.Tally() != tally {
+					t.Errorf("the tally is %+v, not %+v", player.Tally(), tally)
+				}
+				entries := c.readJournal(t, name)
+				if player.Fleet().Snapshot().Hash() != entries[len(entries)-1].Hash {
+					t.Error("the recording ends in another state than its journal")
+				}
+			})
+		}
+	})
 }
 
-// sums lists a folder's corpus files as sha256sum does.
-func sums(t *testing.T, folder string) string {
-	paths, err := filepath.Glob(filepath.Join(folder, "*.*"))
-	check(t, err)
-	var list strings.Builder
-	for _, path := range paths {
-		content, err := os.ReadFile(path)
+func TestEachCorpusIsWhatItsReleaseWrote(t *testing.T) {
+	eachCorpus(t, func(t *testing.T, c corpus) {
+		paths, err := filepath.Glob(c.path("*.*"))
 		check(t, err)
-		fmt.Fprintf(&list, "%x  %s\n", sha256.Sum256(content), filepath.Base(path))
-	}
-	return list.String()
-}
-
-func TestTheCorpusIsWhatTheReleaseWrote(t *testing.T) {
-	folder := corpus
-	if *regenerate {
-		source := t.TempDir()
-		check(t, os.CopyFS(source, os.DirFS(harness.Released.Source(t))))
-		check(t, os.CopyFS(source, os.DirFS("testdata/generator")))
-		folder = t.ArtifactDir()
-		t.Log(goCommand(t, source, "test", "./worker/replay", "-v", "-run", "WriteCorpus", "-corpus", folder))
-	}
-	want, err := os.ReadFile(filepath.Join(corpus, "SHA256SUMS"))
-	check(t, err)
-	if got := sums(t, folder); got != string(want) {
-		t.Errorf("the files in %s have the hashes\n%swant\n%s", folder, got, want)
-	}
+		var got strings.Builder
+		for _, path := range paths {
+			content, err := os.ReadFile(path)
+			check(t, err)
+			fmt.Fprintf(&got, "%x  %s\n", sha256.Sum256(content), filepath.Base(path))
+		}
+		want, err := os.ReadFile(c.path("SHA256SUMS"))
+		check(t, err)
+		if got.String() != string(want) {
+			t.Errorf("the files have the hashes\n%swant\n%s", &got, want)
+		}
+	})
 }

@@ -1,3 +1,3 @@
-// Package release holds today's code to what the release stored and exported.
-// docs/contributing.md describes the corpus.
+// Package release holds today's code to what earlier releases stored, and to the Go names that
+// the manual promises. docs/contributing.md describes the corpora.
 package release

@@ -35,7 +35,7 @@ func node(host string, instances ...string) messages.NodeReport {
 
 // writtenByRelease has db1 running in a snapshot, and db2 pending in the journal after it.
 func writtenByRelease(t *testing.T) *store {
-	server := harness.Released.Serve(t, "--set", "novasched.snapshot_records=20", "--set", "novasched.replay_window=0", "--set", "DEFAULT.service_down_time=3600")
+	server := harness.FirstRelease.Serve(t, "--set", "novasched.snapshot_records=20", "--set", "novasched.replay_window=0", "--set", "DEFAULT.service_down_time=3600")
 	s := &store{T: t, server: server, client: client.New(harness.Connect(t, server.URL)), told: map[string][]messages.Selection{}}
 	for _, host := range []string{"a", "b", "c"} {
 		check(t, s.client.Report(t.Context(), node(host)))
@@ -70,7 +70,7 @@ func (s *store) run(v *harness.Version, args ...string) string {
 
 // listings are what the release's own commands see.
 func (s *store) listings() string {
-	return s.run(harness.Released, "hosts", "--format", "json") + s.run(harness.Released, "aggregate", "list", "--format", "json")
+	return s.run(harness.FirstRelease, "hosts", "--format", "json") + s.run(harness.Released, "aggregate", "list", "--format", "json")
 }
 
 func (s *store) checkWhole(when, listings string) {

@@ -100,7 +100,7 @@ func TestImportedInstancesKeepTheirGroup(t *testing.T) {
 }
 
 func TestADeploymentOfTheReleaseTakesAllButTheDescriptions(t *testing.T) {
-	server := harness.Released.Serve(t)
+	server := harness.FirstRelease.Serve(t)
 	result := succeed(t, "import", "testdata/client/json.txt", "--nats", server.URL)
 	if !strings.Contains(result.Stderr, "novasched journal upgrade") || !strings.Contains(result.Stderr, "Published") {
 		t.Errorf("got %+v", result)

@@ -91,6 +91,9 @@ type HostsReply struct {
 	Unreported []UnreportedHost `json:"unreported,omitempty"`
 }
 
+// MirrorKey holds a cloud's name, in the stats of each node and the metadata of each aggregate that its mirror published.
+const MirrorKey = "novasched:mirror"
+
 // HostRow is one node, with its pending claims counted in.
 type HostRow struct {
 	Host           string `json:"host"`
@@ -112,6 +115,8 @@ type HostRow struct {
 	RAMAllocationRatio  float64 `json:"ram_allocation_ratio"`
 	DiskAllocationRatio float64 `json:"disk_allocation_ratio"`
 	LastReportError     string  `json:"last_report_error,omitempty"`
+	// Mirror names the cloud whose mirror reports for the node, if one does.
+	Mirror string `json:"mirror,omitempty"`
 	// Detail is nil unless the query asked for it.
 	Detail *HostDetail `json:"detail,omitempty"`
 }

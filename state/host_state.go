@@ -135,7 +135,7 @@ func (h *HostState) Row(downTime time.Duration, defaults Ratios) messages.HostRo
 	service := h.host.service
 	ratios := h.Ratios(defaults)
 	return messages.HostRow{
-		Host: r.Host, Node: r.Node, Up: h.Up(downTime),
+		Host: r.Host, Node: r.Node, Up: h.Up(downTime), Mirror: r.Stats[messages.MirrorKey],
 		Disabled: service.Disabled, DisabledReason: service.DisabledReason, ForcedDown: service.ForcedDown,
 		VCPUs: r.VCPUs, VCPUsUsed: h.VCPUsUsed(),
 		MemoryMB: r.MemoryMB, MemoryMBUsed: r.MemoryMBUsed + h.claimedMB,

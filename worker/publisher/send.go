@@ -26,19 +26,19 @@ const (
 )
 
 // Run sends what is due until the context ends. After a failure it pauses, longer each time.
-func (r *Reporter) Run(ctx context.Context) {
+func (p *Publisher) Run(ctx context.Context) {
 	var pause time.Duration
 	var last error
 	for {
-		err := r.Send(ctx, time.Now())
+		err := p.Send(ctx, time.Now())
 		if ctx.Err() != nil {
 			return
 		}
-		if r.options.Trouble != nil && fmt.Sprint(err) != fmt.Sprint(last) {
-			r.options.Trouble(err)
+		if p.options.Trouble != nil && fmt.Sprint(err) != fmt.Sprint(last) {
+			p.options.Trouble(err)
 		}
 		last = err
-		wait := min(pollEvery, r.options.HeartbeatEvery/4)
+		wait := min(pollEvery, p.options.HeartbeatEvery/4)
 		if err == nil || errors.Is(err, client.ErrInvalidRequest) {
 			pause = 0
 		} else {
@@ -48,14 +48,14 @@ func (r *Reporter) Run(ctx context.Context) {
 		select {
 		case <-ctx.Done():
 			return
-		case <-r.wake:
+		case <-p.wake:
 		case <-time.After(wait):
 		}
 	}
 }
 
-// errand is what a round has to send for one host.
-type errand struct {
+// dueMessages is what a round has to send for one host.
+type dueMessages struct {
 	host *host
 	// reports holds the newest report, as the round began, of each node that is due.
 	reports map[*node]*messages.NodeReport
@@ -65,13 +65,13 @@ type errand struct {
 // Send is one round: it sends each report that is new or due at the time now, and then its host's
 // heartbeat, if that is due. A report that is refused as invalid holds up only its own host, and its
 // error is returned at the end. Any other failure ends the round, and the next one takes up what is left.
-func (r *Reporter) Send(ctx context.Context, now time.Time) error {
-	r.round.Lock()
-	defer r.round.Unlock()
+func (p *Publisher) Send(ctx context.Context, now time.Time) error {
+	p.round.Lock()
+	defer p.round.Unlock()
 	var refusals []error
 	var mu sync.Mutex
-	err := Each(ctx, r.errands(now), func(ctx context.Context, e errand) error {
-		err := r.run(ctx, e, now)
+	err := Each(ctx, p.dueNow(now), func(ctx context.Context, e dueMessages) error {
+		err := p.sendFor(ctx, e, now)
 		if !errors.Is(err, client.ErrInvalidRequest) {
 			return err
 		}
@@ -87,16 +87,16 @@ func (r *Reporter) Send(ctx context.Context, now time.Time) error {
 	return slices.MinFunc(refusals, func(a, b error) int { return strings.Compare(a.Error(), b.Error()) })
 }
 
-func (r *Reporter) errands(now time.Time) (errands []errand) {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	for _, h := range r.hosts {
-		if r.resend || !h.up {
+func (p *Publisher) dueNow(now time.Time) (due []dueMessages) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	for _, h := range p.hosts {
+		if p.resend || !h.up {
 			h.beatDue = time.Time{}
 		}
-		e := errand{host: h, beat: h.up && !now.Before(h.beatDue)}
+		e := dueMessages{host: h, beat: h.up && !now.Before(h.beatDue)}
 		for _, n := range h.nodes {
-			if r.resend {
+			if p.resend {
 				n.stored = nil
 			}
 			if n.stored != n.report || !now.Before(n.due) {
@@ -107,43 +107,43 @@ func (r *Reporter) errands(now time.Time) (errands []errand) {
 			}
 		}
 		if e.beat || e.reports != nil {
-			errands = append(errands, e)
+			due = append(due, e)
 		}
 	}
-	r.resend = false
-	return errands
+	p.resend = false
+	return due
 }
 
-func (r *Reporter) run(ctx context.Context, e errand, now time.Time) error {
+func (p *Publisher) sendFor(ctx context.Context, e dueMessages, now time.Time) error {
 	var refusal error
 	for n, report := range e.reports {
 		changed := n.stored != report
 		n.stored = nil // a report that gets no answer may or may not be stored
-		err := r.scheduler.Report(ctx, *report)
+		err := p.options.Events.Report(ctx, *report)
 		if errors.Is(err, client.ErrInvalidRequest) {
 			refusal = err
 			continue
 		} else if err != nil {
 			return err
 		}
-		n.stored, n.due = report, nextTurn(e.host.name, now, r.options.ReportEvery)
-		if r.options.Stored != nil {
-			r.options.Stored(report, changed)
+		n.stored, n.due = report, nextTurn(e.host.name, now, p.options.ReportEvery)
+		if p.options.Stored != nil {
+			p.options.Stored(report, changed)
 		}
 	}
 	if refusal != nil || !e.beat {
 		return refusal
 	}
-	if err := r.scheduler.Heartbeat(ctx, e.host.name); err != nil {
+	if err := p.options.Events.Heartbeat(ctx, e.host.name); err != nil {
 		// A scheduler that was away may come back with an empty store.
-		r.mu.Lock()
-		defer r.mu.Unlock()
+		p.mu.Lock()
+		defer p.mu.Unlock()
 		for _, n := range e.host.nodes {
 			n.stored = nil
 		}
 		return err
 	}
-	e.host.beatDue = nextTurn(e.host.name, now, r.options.HeartbeatEvery)
+	e.host.beatDue = nextTurn(e.host.name, now, p.options.HeartbeatEvery)
 	return nil
 }
 

@@ -29,7 +29,7 @@ type agent struct {
 	source              source
 	log                 *slog.Logger
 	interval, heartbeat time.Duration
-	reporter            *publisher.Reporter
+	reporter            *publisher.Publisher
 
 	// machine is the last good reading. It is nil while libvirtd is away.
 	machine *messages.NodeReport
@@ -69,7 +69,7 @@ func connectionOptions(log *slog.Logger, reconnected chan<- struct{}) []nats.Opt
 	}
 }
 
-func (a *agent) newReporter(scheduler *client.Client) *publisher.Reporter {
+func (a *agent) newReporter(scheduler *client.Client) *publisher.Publisher {
 	var sending trouble
 	return publisher.New(scheduler, publisher.Options{
 		ReportEvery: a.interval, HeartbeatEvery: a.heartbeat,

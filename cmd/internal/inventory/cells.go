@@ -28,7 +28,7 @@ func (b byCell) Heartbeat(ctx context.Context, host string) error {
 }
 
 // eventsTo returns where a fleet's nodes report: to the prefix itself or, if that is a router's, to the cells of their zones.
-func eventsTo(ctx context.Context, conn *nats.Conn, prefix messages.Prefix, fleet *importer.Fleet) (publisher.Scheduler, error) {
+func eventsTo(ctx context.Context, conn *nats.Conn, prefix messages.Prefix, fleet *importer.Fleet) (publisher.Events, error) {
 	cells := flags.Cells(ctx, conn, prefix).Cells
 	if len(cells) == 0 {
 		return client.New(conn, client.WithPrefix(prefix)), nil

@@ -29,7 +29,7 @@ func (c *importCommand) send(command *cobra.Command, fleet *importer.Fleet) erro
 	if err != nil {
 		return err
 	}
-	nodes := publisher.New(events, publisher.Options{ReportEvery: reportInterval, Trouble: func(err error) {
+	nodes := publisher.New(scheduler, publisher.Options{Events: events, ReportEvery: reportInterval, Trouble: func(err error) {
 		if err != nil {
 			terminal.Warn(command, err.Error())
 		}
@@ -64,7 +64,7 @@ func Publish(ctx context.Context, scheduler *client.Client, fleet *importer.Flee
 }
 
 // publish sends what confines a host before what lets it take instances.
-func publish(ctx context.Context, scheduler *client.Client, nodes *publisher.Reporter, fleet *importer.Fleet) error {
+func publish(ctx context.Context, scheduler *client.Client, nodes *publisher.Publisher, fleet *importer.Fleet) error {
 	for _, aggregate := range fleet.Aggregates {
 		if err := scheduler.UpdateAggregates(ctx, aggregate); err != nil {
 			return fmt.Errorf("aggregate %q: %w", aggregate.Name, err)

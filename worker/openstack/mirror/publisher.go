@@ -21,7 +21,7 @@ import (
 type Publisher struct {
 	client *client.Client
 	// Reporter sends reports and heartbeats during Publish. Run it to keep the heartbeats going in between.
-	Reporter *publisher.Reporter
+	Reporter *publisher.Publisher
 	// Losses counts the times that the deployment lacked a node that had been published.
 	Losses int
 
@@ -34,7 +34,8 @@ type Publisher struct {
 // NewPublisher sends heartbeats often enough for the deployment's service_down_time.
 func NewPublisher(c *client.Client, downTime time.Duration) *Publisher {
 	p := &Publisher{client: c}
-	p.Reporter = publisher.New(stamper{c, p}, publisher.Options{
+	p.Reporter = publisher.New(c, publisher.Options{
+		Events:      stamper{c, p},
 		ReportEvery: 10 * time.Minute, HeartbeatEvery: max(time.Second, min(10*time.Second, downTime/4)),
 		Stored: func(_ *messages.NodeReport, changed bool) { p.changed.CompareAndSwap(false, changed) },
 	})

@@ -19,7 +19,7 @@ const BootTime = 20 * time.Second
 // Fleet is not safe for concurrent use.
 type Fleet struct {
 	client   *client.Client
-	reporter *publisher.Reporter
+	reporter *publisher.Publisher
 	nodes    []*node
 	// booting holds when each pending claim was first seen.
 	booting map[claimKey]time.Time

@@ -40,7 +40,7 @@ func (n *notebook) Heartbeat(_ context.Context, host string) error { return n.no
 
 func TestEachRoundSendsWhatIsDue(t *testing.T) {
 	to, now := new(notebook), time.Now()
-	r := publisher.New(to, publisher.Options{ReportEvery: 1000 * time.Hour})
+	r := publisher.New(nil, publisher.Options{Events: to, ReportEvery: 1000 * time.Hour})
 	set := func(host string, vcpus int64) { r.Set(messages.NodeReport{Host: host, VCPUs: vcpus}) }
 	away := errors.New("away")
 	for _, step := range []struct {
@@ -81,7 +81,7 @@ func TestEachRoundSendsWhatIsDue(t *testing.T) {
 
 func TestHostsThatStartTogetherBeatAtAnEvenRate(t *testing.T) {
 	to, now := new(notebook), time.Now()
-	r := publisher.New(to, publisher.Options{})
+	r := publisher.New(nil, publisher.Options{Events: to})
 	for n := range 2000 {
 		r.SetUp(strconv.Itoa(n), true)
 	}
@@ -98,7 +98,7 @@ func TestHostsThatStartTogetherBeatAtAnEvenRate(t *testing.T) {
 
 func TestRunTellsOfTroubleOnceAndOfItsEnd(t *testing.T) {
 	to, told := &notebook{fails: map[string]error{"a!": errors.New("away")}}, make(chan error)
-	r := publisher.New(to, publisher.Options{Trouble: func(err error) { told <- err }})
+	r := publisher.New(nil, publisher.Options{Events: to, Trouble: func(err error) { told <- err }})
 	r.SetUp("a", true)
 	go r.Run(t.Context())
 	if <-told == nil {

@@ -3,7 +3,6 @@ package libvirt
 import (
 	"cmp"
 	"encoding/xml"
-	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -67,9 +66,6 @@ func parse[T any](text string, err error) (*T, error) {
 	value := new(T)
 	return value, xml.Unmarshal([]byte(text), value)
 }
-
-// isRefusal tells an answer of libvirtd's from a lost connection.
-func isRefusal(err error) bool { return errors.As(err, new(virt.Error)) }
 
 func (s *session) readHost(h *hypervisor) error {
 	kind, kindErr := s.conn.ConnectGetType()

@@ -1,53 +1,236 @@
 package view
 
 import (
-	"math"
+	"cmp"
+	"fmt"
+	"iter"
+	"maps"
+	"slices"
+	"strings"
 
 	"github.com/novasched/novasched/messages"
 	"github.com/novasched/novasched/state"
 )
 
-// Status is one of three states, so that each node is counted once, as the metrics count it.
+// Status says why a node takes no instances. Down and Disabled are bits, since a node can be both.
 type Status int
 
-// Only a node that is Up takes instances. A disabled one is Disabled whether or not it is alive.
+// Only a node that is Up takes instances.
 const (
-	Up Status = iota
-	Down
-	Disabled
+	Up       Status = 0
+	Down     Status = 1
+	Disabled Status = 2
 )
 
 // StatusOf returns a node's status.
 func StatusOf(row *messages.HostRow) Status {
-	switch {
-	case row.Disabled:
-		return Disabled
-	case !row.Up:
-		return Down
+	status := Up
+	if !row.Up {
+		status |= Down
 	}
-	return Up
+	if row.Disabled {
+		status |= Disabled
+	}
+	return status
 }
 
-// Resources returns a node's usage by class. A worker that gives no detail
-// leaves only an estimate, without reserved amounts and aggregates' ratios.
+func (s Status) String() string { return [...]string{"up", "down", "disabled", "down, disabled"}[s] }
+
+// Resources returns a node's usage by class. It is empty for a row that was listed without detail.
 func Resources(row *messages.HostRow) map[string]messages.ResourceUsage {
-	if row.Detail != nil {
-		return row.Detail.Resources
+	if row.Detail == nil {
+		return nil
 	}
-	estimate := func(used, total int64, ratio float64) messages.ResourceUsage {
-		return messages.ResourceUsage{Used: used, Total: total, AllocationRatio: ratio, Capacity: int64(math.Floor(float64(total) * ratio))}
-	}
-	return map[string]messages.ResourceUsage{
-		state.VCPU:     estimate(row.VCPUsUsed, row.VCPUs, row.CPUAllocationRatio),
-		state.MemoryMB: estimate(row.MemoryMBUsed, row.MemoryMB, row.RAMAllocationRatio),
-		state.DiskGB:   estimate(row.LocalGBUsed, row.LocalGB, row.DiskAllocationRatio),
-	}
+	return row.Detail.Resources
 }
 
 // Share is used over capacity, and 0 for a class that the node lacks.
-func Share(u messages.ResourceUsage) float64 {
-	if u.Capacity <= 0 {
+func Share(u messages.ResourceUsage) float64 { return stockOf("", u).Share() }
+
+// Stock is the use of one resource class, on one node or on several.
+type Stock struct {
+	Class          string
+	Used, Capacity float64
+	// Free leaves out what overfull nodes lack, since that takes no room from the others.
+	Free float64
+}
+
+func stockOf(class string, u messages.ResourceUsage) Stock {
+	return Stock{Class: class, Used: float64(u.Used), Capacity: float64(u.Capacity), Free: float64(max(0, u.Capacity-u.Used))}
+}
+
+// Share is used over capacity, and 0 if there is no capacity.
+func (s Stock) Share() float64 {
+	if s.Capacity <= 0 {
 		return 0
 	}
-	return float64(u.Used) / float64(u.Capacity)
+	return s.Used / s.Capacity
+}
+
+// Percent words the share that is used.
+func (s Stock) Percent() string { return Percent(s.Used, s.Capacity) }
+
+// Label names the class for people.
+func (s Stock) Label() string { return ClassLabel(s.Class) }
+
+// Headroom reads "252 of 256 GB free", or "48 GB of 3 TB free".
+func (s Stock) Headroom() string {
+	free, freeUnit := amountWithUnit(s.Class, s.Free)
+	capacity, capacityUnit := amountWithUnit(s.Class, s.Capacity)
+	if freeUnit == capacityUnit || s.Free == 0 {
+		freeUnit = ""
+	}
+	return free + freeUnit + " of " + capacity + capacityUnit + " free"
+}
+
+var classLabels = map[string]string{state.VCPU: "vCPUs", state.PCPU: "pCPUs", state.MemoryMB: "RAM", state.DiskGB: "Disk"}
+
+// ClassLabel names a resource class for people.
+func ClassLabel(class string) string { return cmp.Or(classLabels[class], class) }
+
+var standardClasses = []string{state.VCPU, state.PCPU, state.MemoryMB, state.DiskGB}
+
+// compareStocks puts the standard classes first, and the others in the order of their names.
+func compareStocks(a, b Stock) int {
+	rank := func(s Stock) int {
+		if at := slices.Index(standardClasses, s.Class); at >= 0 {
+			return at
+		}
+		return len(standardClasses)
+	}
+	return cmp.Or(rank(a)-rank(b), strings.Compare(a.Class, b.Class))
+}
+
+// Node is what every screen shows of one node's usage.
+type Node struct {
+	Host, Node         string
+	Status             Status
+	Instances, Pending int64
+	// Stocks has each class that the node has, with the standard ones first.
+	Stocks []Stock
+}
+
+// Read fills the node in. It reuses the memory of Stocks, so one Node can serve a pass over a large fleet.
+func (n *Node) Read(row *messages.HostRow, resources iter.Seq2[string, messages.ResourceUsage]) {
+	*n = Node{Host: row.Host, Node: row.Node, Status: StatusOf(row), Instances: row.NumInstances, Pending: row.PendingClaims, Stocks: n.Stocks[:0]}
+	for class, usage := range resources {
+		n.Stocks = append(n.Stocks, stockOf(class, usage))
+	}
+	slices.SortFunc(n.Stocks, compareStocks)
+}
+
+// Fullest returns the node's stock of a class or, for "", of the class of which it has used most.
+// The result is false if the node has no capacity of that class.
+func (n *Node) Fullest(class string) (fullest Stock, found bool) {
+	for _, s := range n.Stocks {
+		if s.Capacity > 0 && (class == "" || class == s.Class) && (!found || s.Share() > fullest.Share()) {
+			fullest, found = s, true
+		}
+	}
+	return fullest, found
+}
+
+// Usage adds up nodes. The zero value has none.
+type Usage struct {
+	// A node that is both down and disabled counts in Down, in Disabled and in Both.
+	Nodes, Up, Down, Disabled, Both int
+	// Hosts and HostsInUse are right only if the nodes of each host are added one after another.
+	Hosts, HostsInUse  int
+	Instances, Pending int64
+
+	stocks map[string]*Stock
+	// lastHost is that of the node that was added last, and lastInUse the last host that had an instance.
+	lastHost, lastInUse string
+}
+
+// UsageOf adds up the rows of a listing.
+func UsageOf(rows []messages.HostRow) *Usage {
+	usage := new(Usage)
+	var node Node
+	for i := range rows {
+		node.Read(&rows[i], maps.All(Resources(&rows[i])))
+		usage.Add(&node)
+	}
+	return usage
+}
+
+// Add counts a node. The resources of one that is down or disabled are left out, since its room is of no use to anybody.
+func (u *Usage) Add(n *Node) {
+	u.Nodes++
+	u.Instances += n.Instances
+	u.Pending += n.Pending
+	if n.Host != u.lastHost {
+		u.lastHost = n.Host
+		u.Hosts++
+	}
+	if n.Instances > 0 && n.Host != u.lastInUse {
+		u.lastInUse = n.Host
+		u.HostsInUse++
+	}
+	switch n.Status {
+	case Up:
+		u.Up++
+		u.addStocks(n.Stocks)
+	case Down:
+		u.Down++
+	case Disabled:
+		u.Disabled++
+	default:
+		u.Down++
+		u.Disabled++
+		u.Both++
+	}
+}
+
+func (u *Usage) addStocks(stocks []Stock) {
+	if u.stocks == nil {
+		u.stocks = map[string]*Stock{}
+	}
+	for _, s := range stocks {
+		sum := u.stocks[s.Class]
+		if sum == nil {
+			sum = &Stock{Class: s.Class}
+			u.stocks[s.Class] = sum
+		}
+		sum.Used += s.Used
+		sum.Capacity += s.Capacity
+		sum.Free += s.Free
+	}
+}
+
+// Stock returns the sum of one class over the nodes that are up and enabled.
+func (u *Usage) Stock(class string) Stock {
+	if sum := u.stocks[class]; sum != nil {
+		return *sum
+	}
+	return Stock{Class: class}
+}
+
+// Stocks returns the Stock of each class that has any capacity, with the standard ones first.
+func (u *Usage) Stocks() []Stock {
+	var stocks []Stock
+	for _, sum := range u.stocks {
+		if sum.Capacity > 0 {
+			stocks = append(stocks, *sum)
+		}
+	}
+	slices.SortFunc(stocks, compareStocks)
+	return stocks
+}
+
+// LeftOut says how many nodes the stocks do not cover. It is "" if they cover all.
+func (u *Usage) LeftOut() string {
+	if u.Up == u.Nodes {
+		return ""
+	}
+	return fmt.Sprintf("Left out as down or disabled: %s.", Count(u.Nodes-u.Up, "node"))
+}
+
+// Totals counts the nodes and the instances in one line.
+func (u *Usage) Totals() string {
+	statuses := fmt.Sprintf("%d up%s, %d disabled", u.Up, Also(u.Down, "down"), u.Disabled)
+	if u.Both > 0 {
+		statuses += fmt.Sprintf("; %d both down and disabled", u.Both)
+	}
+	return fmt.Sprintf("%s (%s), %s (%d pending)", Count(u.Nodes, "node"), statuses, Count(u.Instances, "instance"), u.Pending)
 }

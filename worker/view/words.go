@@ -117,3 +117,16 @@ func Count[N int | int64](n N, thing string) string {
 	}
 	return fmt.Sprintf("%d %ss", n, thing)
 }
+
+// Weighers names, in order, the weighers that gave any of the hosts a share.
+func Weighers(ranking []messages.RankedHost) []string {
+	counted := map[string]bool{}
+	for _, host := range ranking {
+		for name, share := range host.Weighers {
+			if share != 0 {
+				counted[name] = true
+			}
+		}
+	}
+	return slices.Sorted(maps.Keys(counted))
+}

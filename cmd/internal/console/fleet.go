@@ -108,7 +108,7 @@ func (page *fleetPage) read(p *replay.Player, query url.Values, groups map[strin
 	var in []*group
 	for _, h := range fleet.Nodes() {
 		c := &cell{host: h.Host(), name: view.NodeName(h.Host(), h.Node()), share: -1}
-		c.status = view.StatusOf(&messages.HostRow{Up: h.Up(downTime), Disabled: h.Service().Disabled})
+		c.status = min(view.Disabled, view.StatusOf(&messages.HostRow{Up: h.Up(downTime), Disabled: h.Service().Disabled}))
 		page.Instances += h.NumInstances()
 		in = append(in[:0], &page.Whole)
 		for _, name := range groupsOf(h, meter, by) {

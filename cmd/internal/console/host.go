@@ -62,7 +62,7 @@ func (page *hostPage) read(p *replay.Player) {
 		page.Nodes = append(page.Nodes, describeNode(h, meter))
 	}
 	page.Row, page.Aggregates = page.Nodes[0].HostRow, firstRows(nodes[0].Aggregates(), &page.Cut)
-	page.Status, page.Heartbeat = statusNames[view.StatusOf(&page.Row)], "It has sent no heartbeat."
+	page.Status, page.Heartbeat = view.StatusOf(&page.Row).String(), "It has sent no heartbeat."
 	if silence, heard := nodes[0].SinceHeartbeat(); heard {
 		page.Heartbeat = "Its last heartbeat came at " + p.Fleet().Time().Add(-silence).Format(time.DateTime) + " UTC."
 	}

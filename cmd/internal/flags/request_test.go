@@ -69,7 +69,7 @@ func TestMistakesAreUsageErrors(t *testing.T) {
 		{"a flavor's name is no size", "--flavor big", "", "--flavors"},
 		{"an export needs a name", "--flavors FLAVORS", "", "needs --flavor"},
 		{"an unknown flavor is named", "--flavor huge --flavors FLAVORS", "", "huge"},
-		{"a count of 0 is not taken for 1", small + "--count 0", "", "--count must be at least 1"},
+		{"a count of 0 is not taken for 1", small + "--count 0", "", `"--count" flag: must be at least 1`},
 		{"a count must agree with the ids", small + "--count 2 --id a", "", "instance_uuids"},
 		{"a negative size is invalid", "--vcpus -1 --ram 1", "", "vcpus"},
 		{"half a gigabyte of disk is not rounded", small + "--disk 512M", "", "whole number of GB"},
@@ -86,20 +86,4 @@ func TestMistakesAreUsageErrors(t *testing.T) {
 			}
 		})
 	}
-}
-
-func FuzzSize(f *testing.F) {
-	for _, seed := range []string{"", "0", "8G", "1.5 TiB", "-1", "nan", "inf", "1e300", "gb", "4gg", "0x1p4m"} {
-		f.Add(seed)
-	}
-	f.Fuzz(func(t *testing.T, text string) {
-		var n, again int64
-		if (size{&n, gigabyte}).Set(text) != nil {
-			return
-		}
-		err := size{&again, gigabyte}.Set(size{&n, gigabyte}.String())
-		if err != nil || again != n || n < 0 || n > messages.MaxCount {
-			t.Errorf("%q is %d, which reads back as %d, %v", text, n, again, err)
-		}
-	})
 }

@@ -117,7 +117,7 @@ func (r *Report) frame() frame {
 
 func newCell(n *nodeView) cell {
 	c := cell{node: messages.NodeName{Host: n.Host, Node: n.Node}}
-	c.values[0] = [...]byte{view.Up: statusUp, view.Down: statusDown, view.Disabled: statusDisabled}[view.StatusOf(&n.HostRow)]
+	c.values[0] = [...]byte{view.Up: statusUp, view.Down: statusDown, view.Disabled: statusDisabled}[min(view.Disabled, view.StatusOf(&n.HostRow))]
 	for resource, s := range n.stocks {
 		c.values[1+resource] = noCapacity
 		if s.capacity > 0 {

@@ -3,8 +3,6 @@ package terminal
 import (
 	"fmt"
 	"io"
-	"maps"
-	"slices"
 	"strings"
 
 	"github.com/novasched/novasched/messages"
@@ -47,15 +45,7 @@ func funnel(filters []messages.FilterCount) *Table {
 
 // ranking has a column for each weigher that gave any of the hosts a share.
 func ranking(hosts []messages.RankedHost) *Table {
-	counted := map[string]bool{}
-	for _, host := range hosts {
-		for name, share := range host.Weighers {
-			if share != 0 {
-				counted[name] = true
-			}
-		}
-	}
-	weighers := slices.Sorted(maps.Keys(counted))
+	weighers := view.Weighers(hosts)
 	t := NewTable(append([]string{"RANK", "HOST", "WEIGHT"}, weighers...)...)
 	for i, host := range hosts {
 		row := []any{i + 1, view.NodeName(host.Host, host.Node), host.Weight}

@@ -2,7 +2,6 @@ package terminal
 
 import (
 	"cmp"
-	"fmt"
 	"io"
 	"maps"
 	"math"
@@ -25,7 +24,7 @@ func WriteHosts(out io.Writer, fleet messages.HostsReply, limit int) error {
 	if len(shown) > 0 {
 		text.WriteString(hostTable(shown).String() + more(len(fleet.Hosts)-len(shown)) + "\n")
 	}
-	text.WriteString(totals(fleet.Hosts) + "\n")
+	text.WriteString(view.UsageOf(fleet.Hosts).Totals() + "\n")
 
 	dropped, found := NewTable("HOST", "LAST DROPPED EVENT"), len(fleet.Unreported) > 0
 	for i, row := range shown {
@@ -97,16 +96,4 @@ func amount(n float64) string {
 		n = math.Round(n)
 	}
 	return strconv.FormatFloat(math.Round(n*10)/10, 'f', -1, 64)
-}
-
-func totals(rows []messages.HostRow) string {
-	var instances, pending int64
-	nodes := map[view.Status]int{}
-	for _, row := range rows {
-		nodes[view.StatusOf(&row)]++
-		instances += row.NumInstances
-		pending += row.PendingClaims
-	}
-	return fmt.Sprintf("%s (%d up%s, %d disabled), %s (%d pending)",
-		view.Count(len(rows), "node"), nodes[view.Up], view.Also(nodes[view.Down], "down"), nodes[view.Disabled], view.Count(instances, "instance"), pending)
 }

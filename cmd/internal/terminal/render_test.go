@@ -75,7 +75,11 @@ d         RamFilter  full
 func TestHostsShowUsageAgainstTheRatioAndDroppedEvents(t *testing.T) {
 	fleet := messages.HostsReply{
 		Hosts: []messages.HostRow{
-			{Host: "a", Up: true, VCPUs: 8, VCPUsUsed: 16, CPUAllocationRatio: 4, MemoryMB: 4096, MemoryMBUsed: 512, RAMAllocationRatio: 1, NumInstances: 2, PendingClaims: 1},
+			{Host: "a", Up: true, NumInstances: 2, PendingClaims: 1, Detail: &messages.HostDetail{
+				Resources: map[string]messages.ResourceUsage{
+					"VCPU": {Used: 16, Capacity: 32, Total: 8, AllocationRatio: 4}, "MEMORY_MB": {Used: 512, Capacity: 4096, Total: 4096, AllocationRatio: 1},
+				},
+			}},
 			{Host: "b", Disabled: true, DisabledReason: "repair", VCPUsUsed: 32, LastReportError: "vcpus: is required", Detail: &messages.HostDetail{
 				Resources: map[string]messages.ResourceUsage{
 					"PCPU": {Used: 32, Capacity: 32, Total: 32, AllocationRatio: 1}, "VGPU": {Used: 1, Capacity: 4, Total: 4, AllocationRatio: 1},
@@ -91,7 +95,7 @@ a     up              ███░░░ 16/8×4                █░░░░�
 b     down, disabled                 ██████ 32/32                VGPU 1/4    0        0  repair
 ... and 1 more
 
-3 nodes (2 up, 1 disabled), 7 instances (1 pending)
+3 nodes (2 up, 1 down, 1 disabled; 1 both down and disabled), 7 instances (1 pending)
 
 HOST  LAST DROPPED EVENT
 b     vcpus: is required

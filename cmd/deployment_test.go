@@ -16,6 +16,7 @@ import (
 	"github.com/novasched/novasched/messages/client"
 	"github.com/novasched/novasched/test/harness"
 	"github.com/novasched/novasched/worker"
+	"github.com/novasched/novasched/worker/embedded"
 )
 
 // deployment is a real server and worker in this process.
@@ -43,15 +44,15 @@ func deploy(t *testing.T, hosts ...string) deployment {
 
 var quiet = slog.New(slog.DiscardHandler)
 
-func startServer(t *testing.T) *worker.Server {
+func startServer(t *testing.T) *embedded.Server {
 	t.Helper()
-	server, err := worker.StartServer(worker.ServerOptions{Listen: "127.0.0.1:0", DataDir: t.TempDir(), Logger: quiet})
+	server, err := embedded.Start(embedded.Options{Listen: "127.0.0.1:0", DataDir: t.TempDir(), Logger: quiet})
 	check(t, err)
 	t.Cleanup(server.Stop)
 	return server
 }
 
-func deployOn(t *testing.T, server *worker.Server, prefix messages.Prefix, hosts ...string) deployment {
+func deployOn(t *testing.T, server *embedded.Server, prefix messages.Prefix, hosts ...string) deployment {
 	t.Helper()
 	settings := plugin.Settings{"novasched.subject_prefix": {string(prefix)}}
 	w, err := worker.Start(worker.Options{URL: server.URL(), NATS: server.ClientOptions(), Logger: quiet, Settings: settings})

@@ -22,7 +22,6 @@ import (
 	"github.com/novasched/novasched/cmd/internal/inventory"
 	"github.com/novasched/novasched/cmd/internal/openstack"
 	"github.com/novasched/novasched/cmd/internal/router"
-	"github.com/novasched/novasched/cmd/internal/serve"
 	"github.com/novasched/novasched/cmd/internal/terminal"
 	"github.com/novasched/novasched/worker/config"
 	"github.com/novasched/novasched/worker/replay"
@@ -48,7 +47,6 @@ func run(ctx context.Context, args []string, stdout, stderr io.Writer) int {
 		SilenceUsage:  true,
 	}
 	root.AddCommand(slices.Concat(
-		serve.Commands(),
 		agent.Commands(),
 		commands.All(),
 		bench.Commands(),

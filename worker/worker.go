@@ -1,5 +1,6 @@
-// Package worker runs novasched on NATS: a worker of the queue group, and the
-// embedded server for a deployment of one.
+// Package worker runs novasched on NATS. A Worker is one member of the queue
+// group, on its own embedded server or on another. A Process adds the HTTP
+// endpoints, the signals and the companions of a program that does nothing else.
 package worker
 
 import (
@@ -9,6 +10,7 @@ import (
 	"fmt"
 	"log/slog"
 	"net/http"
+	"slices"
 
 	"github.com/nats-io/nats.go"
 	"github.com/prometheus/client_golang/prometheus"
@@ -16,7 +18,12 @@ import (
 	"github.com/novasched/novasched/filters/plugin"
 	"github.com/novasched/novasched/messages"
 	"github.com/novasched/novasched/state"
+	"github.com/novasched/novasched/worker/config"
+	"github.com/novasched/novasched/worker/embedded"
+	"github.com/novasched/novasched/worker/internal/endpoints"
+	"github.com/novasched/novasched/worker/internal/journal"
 	"github.com/novasched/novasched/worker/internal/metrics"
+	"github.com/novasched/novasched/worker/internal/options"
 	"github.com/novasched/novasched/worker/internal/scheduler"
 	"github.com/novasched/novasched/worker/internal/service"
 )
@@ -25,6 +32,8 @@ import (
 type Options struct {
 	// URL names one or more NATS servers, separated by commas.
 	URL string
+	// Embedded, unless nil, has the worker start a server of its own and use that in place of URL.
+	Embedded *embedded.Options
 	// NATS holds credentials and TLS. The worker sets its own inboxes, reconnection and handlers.
 	NATS     []nats.Option
 	Settings plugin.Settings
@@ -37,24 +46,39 @@ type Options struct {
 // Worker is a running worker.
 type Worker struct {
 	service *service.Service
+	// server is nil unless the worker has one of its own.
+	server  *embedded.Server
+	log     *slog.Logger
 	metrics *metrics.Metrics
 	stop    context.CancelFunc
 	done    chan struct{}
 	err     error
 }
 
-// Start checks the settings. In the background it then connects, catches up
-// with the journal and serves; it waits for NATS for as long as that is away.
+// Start checks the settings, and starts the embedded server if there is to be one.
+// In the background it then connects, catches up with the journal and serves; it
+// waits for NATS for as long as that is away.
 func Start(o Options) (*Worker, error) {
 	if _, err := scheduler.New(o.Settings, state.New()); err != nil {
-		return nil, err
+		return nil, config.Mistakef("%w", err)
 	}
-	ctx, stop := context.WithCancel(context.Background())
-	w := &Worker{metrics: metrics.New(), stop: stop, done: make(chan struct{})}
+	w := &Worker{log: cmp.Or(o.Logger, slog.Default()), metrics: metrics.New(), done: make(chan struct{})}
+	if o.Embedded != nil {
+		serverOptions := *o.Embedded
+		serverOptions.Credentials = o.NATS
+		serverOptions.Logger = w.log
+		server, err := embedded.Start(serverOptions)
+		if err != nil {
+			return nil, err
+		}
+		w.server = server
+		o.URL, o.NATS = server.URL(), server.ClientOptions()
+	}
 	w.service = service.New(service.Options{
-		URL: o.URL, NATS: o.NATS, Settings: o.Settings, Version: o.Version,
-		Log: cmp.Or(o.Logger, slog.Default()), Metrics: w.metrics,
+		URL: o.URL, NATS: o.NATS, Settings: o.Settings, Version: o.Version, Log: w.log, Metrics: w.metrics,
 	})
+	ctx, stop := context.WithCancel(context.Background())
+	w.stop = stop
 	go func() {
 		defer close(w.done)
 		w.err = w.service.Run(ctx)
@@ -77,46 +101,56 @@ func (w *Worker) WaitReady(ctx context.Context) error {
 // Done is closed when the worker has ended: after Stop, or on an error that waiting cannot mend.
 func (w *Worker) Done() <-chan struct{} { return w.done }
 
-// Stop leaves the queue group, answers what is in flight, and disconnects. It
-// returns the error that had ended the worker, if any.
+// Stop leaves the queue group, answers what is in flight, and stops the embedded
+// server. It returns the error that had ended the worker, if any.
 func (w *Worker) Stop() error {
 	w.stop()
 	<-w.done
+	if w.server != nil {
+		w.server.Stop()
+	}
 	return w.err
 }
 
 // Prefix is the subject prefix of the worker's settings.
 func (w *Worker) Prefix() messages.Prefix { return w.service.Prefix() }
 
+// Domain is the JetStream domain of the worker's journal, or "" for the server's own.
+func (w *Worker) Domain() string { return w.Settings().String(options.JetStreamDomain) }
+
 // Registerer takes further metrics, which Handler then serves under the very names that they have.
 func (w *Worker) Registerer() prometheus.Registerer { return w.metrics.Registerer() }
 
-// Requests counts the requests for hosts that the worker has answered. It serves the novasched command.
+// Requests counts the requests for hosts that the worker has answered.
 func (w *Worker) Requests() uint64 { return w.metrics.Requests.Load() }
+
+// Settings are those by which the worker decides. The caller must not change them.
+func (w *Worker) Settings() plugin.Settings { return w.service.Settings }
+
+// Log is the worker's logger.
+func (w *Worker) Log() *slog.Logger { return w.log }
+
+// Connect opens another connection to the worker's NATS, with the worker's
+// credentials and an inbox that its role may use. The caller closes it.
+// It fails if NATS is away, so wait for the worker to be ready first.
+func (w *Worker) Connect(extra ...nats.Option) (*nats.Conn, error) {
+	inbox := nats.CustomInboxPrefix(journal.InboxPrefix(w.Prefix()) + ".companion")
+	return nats.Connect(w.service.URL, slices.Concat(w.service.NATS, []nats.Option{inbox, nats.IgnoreAuthErrorAbort()}, extra)...)
+}
 
 // Handler serves /metrics, /healthz (the worker runs) and /readyz (it is
 // caught up, in the queue group, and can reach the journal).
-func (w *Worker) Handler() http.Handler {
-	mux := http.NewServeMux()
-	mux.Handle("GET /metrics", w.metrics.Handler(w.service.Measure))
-	mux.Handle("GET /readyz", probe(w.service.Ready))
-	mux.Handle("GET /healthz", probe(func() error {
-		select {
-		case <-w.done:
-			return errors.New("the worker has ended")
-		default:
-			return nil
-		}
-	}))
-	return mux
+func (w *Worker) Handler() http.Handler { return endpoints.Handler(w.endpoints()) }
+
+func (w *Worker) endpoints() endpoints.Options {
+	return endpoints.Options{Metrics: w.metrics.Handler(w.service.Measure), Healthy: w.healthy, Ready: w.service.Ready, Log: w.log}
 }
 
-func probe(check func() error) http.HandlerFunc {
-	return func(w http.ResponseWriter, _ *http.Request) {
-		if err := check(); err != nil {
-			http.Error(w, err.Error(), http.StatusServiceUnavailable)
-			return
-		}
-		fmt.Fprintln(w, "ok")
+func (w *Worker) healthy() error {
+	select {
+	case <-w.done:
+		return errors.New("the worker has ended")
+	default:
+		return nil
 	}
 }

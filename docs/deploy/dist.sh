@@ -12,7 +12,7 @@ export CGO_ENABLED=0
 
 build() {
 	go build -trimpath -o "$1" \
-		-ldflags "-s -w -X github.com/novasched/novasched/cmd/internal/serve.version=$version" ./cmd/novasched
+		-ldflags "-s -w -X github.com/novasched/novasched/cmd/internal/commands.version=$version" ./cmd/novasched
 }
 
 common=$stage/common

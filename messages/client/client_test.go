@@ -14,6 +14,7 @@ import (
 	"github.com/novasched/novasched/messages"
 	"github.com/novasched/novasched/messages/client"
 	"github.com/novasched/novasched/worker"
+	"github.com/novasched/novasched/worker/embedded"
 )
 
 // deployment starts a server and a worker with the hosts a and b. It panics,
@@ -22,7 +23,7 @@ func deployment() (conn *nats.Conn, stop func()) {
 	ctx, cancel := context.WithTimeout(context.Background(), patience)
 	defer cancel()
 	quiet, data := slog.New(slog.DiscardHandler), must(os.MkdirTemp("", "novasched-client-"))
-	s := must(worker.StartServer(worker.ServerOptions{Listen: "127.0.0.1:0", DataDir: data, Logger: quiet}))
+	s := must(embedded.Start(embedded.Options{Listen: "127.0.0.1:0", DataDir: data, Logger: quiet}))
 	w := must(worker.Start(worker.Options{URL: s.URL(), NATS: s.ClientOptions(), Logger: quiet}))
 	check(w.WaitReady(ctx))
 	conn = must(nats.Connect(s.URL(), s.ClientOptions()...))

@@ -18,6 +18,7 @@ import (
 	"github.com/novasched/novasched/messages"
 	"github.com/novasched/novasched/messages/client"
 	"github.com/novasched/novasched/worker"
+	"github.com/novasched/novasched/worker/embedded"
 	"github.com/novasched/novasched/worker/internal/journal"
 )
 
@@ -40,7 +41,7 @@ func must(t *testing.T, err error) {
 
 func deploy(t *testing.T, workers int, more plugin.Settings) *deployment {
 	quiet := slog.New(slog.DiscardHandler)
-	server, err := worker.StartServer(worker.ServerOptions{Listen: "127.0.0.1:0", DataDir: t.TempDir(), Logger: quiet})
+	server, err := embedded.Start(embedded.Options{Listen: "127.0.0.1:0", DataDir: t.TempDir(), Logger: quiet})
 	must(t, err)
 	t.Cleanup(server.Stop)
 	settings := maps.Clone(packing)

@@ -19,6 +19,7 @@ import (
 	"github.com/novasched/novasched/messages/client"
 	"github.com/novasched/novasched/worker"
 	"github.com/novasched/novasched/worker/config"
+	"github.com/novasched/novasched/worker/embedded"
 	"github.com/novasched/novasched/worker/workload"
 )
 
@@ -50,7 +51,7 @@ type deployment struct {
 
 func deploy(t *testing.T) deployment {
 	quiet := slog.New(slog.DiscardHandler)
-	server, err := worker.StartServer(worker.ServerOptions{Listen: "127.0.0.1:0", DataDir: t.TempDir(), Logger: quiet})
+	server, err := embedded.Start(embedded.Options{Listen: "127.0.0.1:0", DataDir: t.TempDir(), Logger: quiet})
 	check(t, err)
 	t.Cleanup(server.Stop)
 	w, err := worker.Start(worker.Options{URL: server.URL(), NATS: server.ClientOptions(), Logger: quiet})

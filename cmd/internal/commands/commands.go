@@ -26,6 +26,8 @@ func All() []*cobra.Command {
 			replayCommand(),
 			explainCommand(),
 			configCommand(),
+			serveCommand(),
+			versionCommand(),
 		},
 		eventsCommands(),
 		instancesCommands(),

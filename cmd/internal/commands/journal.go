@@ -31,14 +31,14 @@ type journalFlags struct {
 type journalStatus struct {
 	Prefix messages.Prefix `json:"subject_prefix"`
 	messages.JournalStatus
-	Workers []worker `json:"workers"`
+	Workers []workerRow `json:"workers"`
 
 	client *client.Client
 	// err says why the journal's format is not known.
 	err error
 }
 
-type worker struct {
+type workerRow struct {
 	ID       string `json:"id"`
 	Hostname string `json:"hostname,omitempty"`
 	Version  string `json:"version"`
@@ -102,16 +102,16 @@ func (f *journalFlags) survey(command *cobra.Command, conn *nats.Conn) (journals
 		return nil, err
 	}
 	for _, j := range journals {
-		j.client, j.Workers = f.NewClient(command, conn, j.Prefix), []worker{}
+		j.client, j.Workers = f.NewClient(command, conn, j.Prefix), []workerRow{}
 		for _, ping := range serving {
 			if m := ping.Metadata; m["subject_prefix"] == string(j.Prefix) {
 				format, err := strconv.Atoi(m["format"])
-				j.Workers = append(j.Workers, worker{
+				j.Workers = append(j.Workers, workerRow{
 					ID: cmp.Or(m["worker"], ping.ID), Hostname: m["hostname"], Version: ping.Version, Format: max(1, format), answersStatus: err == nil,
 				})
 			}
 		}
-		slices.SortFunc(j.Workers, func(a, b worker) int {
+		slices.SortFunc(j.Workers, func(a, b workerRow) int {
 			return cmp.Or(strings.Compare(a.Hostname, b.Hostname), strings.Compare(a.ID, b.ID))
 		})
 		j.readFormat(ctx)
@@ -120,7 +120,7 @@ func (f *journalFlags) survey(command *cobra.Command, conn *nats.Conn) (journals
 }
 
 func (j *journalStatus) readFormat(ctx context.Context) {
-	if len(j.Workers) > 0 && !slices.ContainsFunc(j.Workers, func(w worker) bool { return w.answersStatus }) {
+	if len(j.Workers) > 0 && !slices.ContainsFunc(j.Workers, func(w workerRow) bool { return w.answersStatus }) {
 		// Those workers would have stopped at a newer entry.
 		j.Format, j.NewestFormat = 1, 1
 		return

@@ -9,7 +9,6 @@ import (
 	"strconv"
 	"time"
 
-	"github.com/novasched/novasched/cmd/internal/commands"
 	"github.com/novasched/novasched/cmd/internal/report"
 	"github.com/novasched/novasched/messages"
 	"github.com/novasched/novasched/worker/replay"
@@ -72,10 +71,10 @@ func explain(a *replay.Answer, host string) (*explained, error) {
 	case len(x.HostFailures) > 0:
 		e.WhyNot, e.Failures = "Every filter that "+host+" fails:", x.HostFailures[:min(len(x.HostFailures), maxRows)]
 	default:
-		e.WhyNot = host + " passes every filter" + commands.Standing(x.Ranking, host) + "."
+		e.WhyNot = host + " passes every filter" + Standing(x.Ranking, host) + "."
 	}
 	var err error
-	e.Why, err = report.Explanation(a, commands.Wording())
+	e.Why, err = report.Explanation(a, Wording())
 	return e, err
 }
 
@@ -112,3 +111,9 @@ func (c *console) gatherDecision(ctx context.Context, r *replica, query url.Valu
 	}
 	return explain(last, host)
 }
+
+// Package commands sets these to the words that the terminal uses.
+var (
+	Standing func(ranking []messages.RankedHost, host string) string
+	Wording  func() report.Wording
+)

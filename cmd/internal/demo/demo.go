@@ -22,6 +22,8 @@ import (
 	"github.com/novasched/novasched/cmd/internal/terminal"
 	"github.com/novasched/novasched/messages/client"
 	"github.com/novasched/novasched/worker"
+	"github.com/novasched/novasched/worker/config"
+	"github.com/novasched/novasched/worker/embedded"
 )
 
 const freePort = "127.0.0.1:0"
@@ -73,8 +75,8 @@ func (d *demo) deploy(ctx context.Context, command *cobra.Command) (err error) {
 
 	logger := slog.New(slog.NewTextHandler(command.ErrOrStderr(), &slog.HandlerOptions{Level: slog.LevelWarn}))
 	listen := d.address(strings.TrimPrefix(nats.DefaultURL, "nats://"))
-	server, err := worker.StartServer(worker.ServerOptions{Listen: listen, DataDir: data, Logger: logger})
-	if errors.Is(err, worker.ErrServerOptions) {
+	server, err := embedded.Start(embedded.Options{Listen: listen, DataDir: data, Logger: logger})
+	if config.IsMistake(err) {
 		return terminal.Usagef("--listen %s: the demo needs a loopback HOST:PORT, such as 127.0.0.1:4333", d.listen)
 	} else if err != nil {
 		return err
@@ -106,7 +108,7 @@ func (d *demo) deploy(ctx context.Context, command *cobra.Command) (err error) {
 }
 
 // serveConsole serves until ctx ends, at the usual address if that is free, and returns its URL.
-func serveConsole(ctx context.Context, server *worker.Server, w *worker.Worker) (string, error) {
+func serveConsole(ctx context.Context, server *embedded.Server, w *worker.Worker) (string, error) {
 	listener, err := net.Listen("tcp", console.UsualAddress)
 	if err != nil {
 		listener, err = net.Listen("tcp", freePort)

@@ -15,10 +15,11 @@ import (
 	"github.com/spf13/cobra"
 	"golang.org/x/sync/errgroup"
 
-	"github.com/novasched/novasched/cmd/internal/serve"
+	"github.com/novasched/novasched/cmd/internal/commands"
 	"github.com/novasched/novasched/cmd/internal/terminal"
 	"github.com/novasched/novasched/filters/plugin"
 	"github.com/novasched/novasched/messages/client"
+	"github.com/novasched/novasched/worker"
 	"github.com/novasched/novasched/worker/config"
 	"github.com/novasched/novasched/worker/openstack/bridge"
 	"github.com/novasched/novasched/worker/openstack/database"
@@ -82,7 +83,7 @@ func (c *cloud) defaults() novaconf.Options { return novaconf.Section(c.conf, "D
 // beside is what shadow and serve share: a worker, a mirror that feeds it, and a bridge to it.
 type beside struct {
 	cloud
-	flags  serve.Flags
+	flags  commands.WorkerFlags
 	broker *oslo.Broker
 }
 
@@ -94,7 +95,7 @@ func (b *beside) bind(command *cobra.Command) {
 
 // run serves until the command is stopped, and calls work once the worker has the fleet.
 // freed is told of each allocation that the sweeper removes. If it is nil, the sweeper leaves Placement alone.
-func (b *beside) run(command *cobra.Command, freed func(), work func(context.Context, *serve.Running, *bridge.Bridge) error) error {
+func (b *beside) run(command *cobra.Command, freed func(), work func(context.Context, *worker.Worker, *bridge.Bridge) error) error {
 	files, _ := command.Flags().GetStringArray("config")
 	err := b.open(files)
 	if err != nil {
@@ -115,8 +116,8 @@ func (b *beside) run(command *cobra.Command, freed func(), work func(context.Con
 			return errors.New("the fleet has not been read from the cloud yet")
 		}
 	}
-	return b.flags.Run(command, func(ctx context.Context, r *serve.Running) error {
-		if err := r.Worker.WaitReady(ctx); err != nil {
+	return b.flags.Run(command, func(ctx context.Context, r *worker.Worker) error {
+		if err := r.WaitReady(ctx); err != nil {
 			return err
 		}
 		conn, err := r.Connect()
@@ -124,7 +125,7 @@ func (b *beside) run(command *cobra.Command, freed func(), work func(context.Con
 			return err
 		}
 		defer conn.Close()
-		toWorker, err := b.connect(ctx, r, client.New(conn, client.WithPrefix(r.Worker.Prefix())), freed)
+		toWorker, err := b.connect(ctx, r, client.New(conn, client.WithPrefix(r.Prefix())), freed)
 		if err != nil {
 			return err
 		}
@@ -148,22 +149,22 @@ func adjust(settings plugin.Settings) {
 	}
 }
 
-func (b *beside) connect(ctx context.Context, r *serve.Running, c *client.Client, freed func()) (*bridge.Bridge, error) {
+func (b *beside) connect(ctx context.Context, r *worker.Worker, c *client.Client, freed func()) (*bridge.Bridge, error) {
 	if status, err := c.JournalStatus(ctx); err != nil {
 		return nil, err
 	} else if status.Format < 2 {
 		return nil, errors.New("the deployment is in stored format 1, and Nova's requests need format 2: run novasched journal upgrade")
 	}
-	demands, err := replay.NewDemands(r.Settings)
+	demands, err := replay.NewDemands(r.Settings())
 	if err != nil {
 		return nil, err
 	}
-	sweeper := &bridge.Sweeper{Databases: b.Databases, Client: c, Log: r.Log, Grace: b.defaults().Seconds("rpc_response_timeout", time.Minute) / 2}
+	sweeper := &bridge.Sweeper{Databases: b.Databases, Client: c, Log: r.Log(), Grace: b.defaults().Seconds("rpc_response_timeout", time.Minute) / 2}
 	if freed != nil {
 		sweeper.Placement, sweeper.Freed = b.Placement, freed
 	}
-	m := mirror.New(mirror.Options{Cloud: b.Cloud, Client: c, Log: r.Log, Interval: cmp.Or(max(0, b.interval), databaseInterval), Sweep: sweeper.Sweep})
-	return &bridge.Bridge{Mirror: m, Sweeper: sweeper, Settings: r.Settings, Demands: demands, RoutedNetworks: b.warnOfScheduler(r.Log)}, nil
+	m := mirror.New(mirror.Options{Cloud: b.Cloud, Client: c, Log: r.Log(), Interval: cmp.Or(max(0, b.interval), databaseInterval), Sweep: sweeper.Sweep})
+	return &bridge.Bridge{Mirror: m, Sweeper: sweeper, Settings: r.Settings(), Demands: demands, RoutedNetworks: b.warnOfScheduler(r.Log())}, nil
 }
 
 // warnOfScheduler tells of the options under which nova-scheduler does what we do not, and says whether networks are routed.

@@ -17,11 +17,11 @@ import (
 
 	"github.com/nats-io/nats.go"
 
-	"github.com/novasched/novasched/cmd/internal/serve"
 	"github.com/novasched/novasched/filters/plugin"
 	"github.com/novasched/novasched/messages"
 	"github.com/novasched/novasched/messages/client"
 	"github.com/novasched/novasched/worker"
+	"github.com/novasched/novasched/worker/embedded"
 	"github.com/novasched/novasched/worker/openstack/database"
 	"github.com/novasched/novasched/worker/openstack/keystone"
 	"github.com/novasched/novasched/worker/openstack/mirror"
@@ -65,7 +65,7 @@ func newFake(t *testing.T, hosts int, claims bool) *fake {
 	must(t, err)
 	log, settings := slog.New(slog.DiscardHandler), plugin.Settings{}
 	adjust(settings)
-	server, err := worker.StartServer(worker.ServerOptions{Listen: "127.0.0.1:0", DataDir: t.TempDir(), Logger: log})
+	server, err := embedded.Start(embedded.Options{Listen: "127.0.0.1:0", DataDir: t.TempDir(), Logger: log})
 	must(t, err)
 	t.Cleanup(server.Stop)
 	w, err := worker.Start(worker.Options{URL: server.URL(), NATS: server.ClientOptions(), Settings: settings, Logger: log})
@@ -80,7 +80,7 @@ func newFake(t *testing.T, hosts int, claims bool) *fake {
 	if claims {
 		freed = f.freed.Inc
 	}
-	f.bridge, err = b.connect(t.Context(), &serve.Running{Settings: settings, Log: log}, client.New(conn), freed)
+	f.bridge, err = b.connect(t.Context(), w, client.New(conn), freed)
 	must(t, err)
 	f.log = log
 	f.refresh()

@@ -9,7 +9,7 @@ import (
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/spf13/cobra"
 
-	"github.com/novasched/novasched/cmd/internal/serve"
+	"github.com/novasched/novasched/worker"
 	"github.com/novasched/novasched/worker/openstack/bridge"
 	"github.com/novasched/novasched/worker/openstack/objects"
 	"github.com/novasched/novasched/worker/openstack/oslo"
@@ -34,9 +34,9 @@ beside nova-scheduler: the broker shares the calls out among all of them.`,
 		Args: cobra.NoArgs,
 		RunE: func(command *cobra.Command, _ []string) error {
 			a := newAnswerer()
-			return b.run(command, a.freed.Inc, func(ctx context.Context, r *serve.Running, toWorker *bridge.Bridge) error {
-				r.Worker.Registerer().MustRegister(a.calls, a.seconds, a.vetoes, a.freed)
-				return a.serve(ctx, b.broker, toWorker, r.Log)
+			return b.run(command, a.freed.Inc, func(ctx context.Context, r *worker.Worker, toWorker *bridge.Bridge) error {
+				r.Registerer().MustRegister(a.calls, a.seconds, a.vetoes, a.freed)
+				return a.serve(ctx, b.broker, toWorker, r.Log())
 			})
 		},
 	}

@@ -11,8 +11,8 @@ import (
 	"github.com/spf13/cobra"
 	"golang.org/x/sync/errgroup"
 
-	"github.com/novasched/novasched/cmd/internal/serve"
 	"github.com/novasched/novasched/cmd/internal/terminal"
+	"github.com/novasched/novasched/worker"
 	"github.com/novasched/novasched/worker/openstack/bridge"
 	"github.com/novasched/novasched/worker/openstack/oslo"
 	"github.com/novasched/novasched/worker/openstack/shadow"
@@ -42,7 +42,7 @@ worker as 'novasched serve' does; give it a deployment that nothing else uses.`,
   novasched openstack shadow --config nova.conf --set filter_scheduler.ram_weight_multiplier=-1 --format json`,
 		Args: cobra.NoArgs,
 		RunE: func(command *cobra.Command, _ []string) error {
-			return f.run(command, nil, func(ctx context.Context, r *serve.Running, toWorker *bridge.Bridge) error {
+			return f.run(command, nil, func(ctx context.Context, r *worker.Worker, toWorker *bridge.Bridge) error {
 				return f.watch(ctx, r, toWorker, command.OutOrStdout())
 			})
 		},
@@ -52,7 +52,7 @@ worker as 'novasched serve' does; give it a deployment that nothing else uses.`,
 	return command
 }
 
-func (f *shadowFlags) watch(ctx context.Context, r *serve.Running, toWorker *bridge.Bridge, out io.Writer) error {
+func (f *shadowFlags) watch(ctx context.Context, r *worker.Worker, toWorker *bridge.Bridge, out io.Writer) error {
 	counter := prometheus.NewCounterVec(prometheus.CounterOpts{
 		Name: "novasched_openstack_shadow_total", Help: "Nova's decisions, by how ours compare with them.",
 	}, []string{"verdict"})
@@ -61,8 +61,8 @@ func (f *shadowFlags) watch(ctx context.Context, r *serve.Running, toWorker *bri
 		totals[verdict] = 0
 		counter.WithLabelValues(string(verdict))
 	}
-	r.Worker.Registerer().MustRegister(counter)
-	s := shadow.New(toWorker, r.Log, func(result shadow.Result) {
+	r.Registerer().MustRegister(counter)
+	s := shadow.New(toWorker, r.Log(), func(result shadow.Result) {
 		totals[result.Verdict]++
 		f.print(out, result)
 		counter.WithLabelValues(string(result.Verdict)).Inc()
@@ -79,7 +79,7 @@ func (f *shadowFlags) watch(ctx context.Context, r *serve.Running, toWorker *bri
 	group, ctx := errgroup.WithContext(ctx)
 	for _, broker := range brokers {
 		group.Go(func() error {
-			return broker.Tap(ctx, r.Log, []string{"scheduler", "compute.#"}, func(key string, m *oslo.Message) { s.See(ctx, key, m) })
+			return broker.Tap(ctx, r.Log(), []string{"scheduler", "compute.#"}, func(key string, m *oslo.Message) { s.See(ctx, key, m) })
 		})
 	}
 	group.Go(func() error { return s.Run(ctx) })

@@ -17,7 +17,7 @@ import (
 	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
 
-	"github.com/novasched/novasched/worker/internal/embedded"
+	"github.com/novasched/novasched/worker/embedded"
 )
 
 // Patience bounds every wait. It only ever decides how soon a failing test fails.
@@ -47,7 +47,7 @@ func Start(t *testing.T, data, config string) *Server {
 		return err == nil
 	})
 	t.Cleanup(s.Stop)
-	s.URL = s.running.URL
+	s.URL = s.running.URL()
 	s.Conn, err = nats.Connect(s.URL, nats.Timeout(Patience), nats.MaxReconnects(-1), nats.ReconnectWait(10*time.Millisecond),
 		nats.ReconnectJitter(0, 0), nats.ErrorHandler(func(*nats.Conn, *nats.Subscription, error) {}))
 	Check(t, err)

@@ -5,6 +5,8 @@ import (
 	"path/filepath"
 	"strings"
 	"testing"
+
+	"github.com/nats-io/nats.go"
 )
 
 func configFile(t *testing.T, content string) string {
@@ -37,8 +39,8 @@ func TestStrangersAreKeptOut(t *testing.T) {
 		"the file's address is judged":       {config: `listen: "0.0.0.0:4300"`, refused: "clients on 0.0.0.0:4300"},
 		"the option outweighs the file":      {options: Options{Listen: "127.0.0.1:0"}, config: `listen: "0.0.0.0:4300"`},
 		"it can be allowed":                  {options: Options{Listen: everywhere, AllowUnauthenticated: true}},
-		"a token is enough":                  {options: Options{Listen: everywhere, Token: "t"}},
-		"a password is enough":               {options: Options{Listen: everywhere, User: "a", Password: "b"}},
+		"a token is enough":                  {options: Options{Listen: everywhere, Credentials: []nats.Option{nats.Token("t")}}},
+		"a password is enough":               {options: Options{Listen: everywhere, Credentials: []nats.Option{nats.UserInfo("a", "b")}}},
 		"the file's users are enough":        {options: Options{Listen: everywhere}, config: users},
 		"a user for strangers is not":        {options: Options{Listen: everywhere}, config: users + "no_auth_user: a", refused: "clients"},
 		"a system account's user is not":     {options: Options{Listen: everywhere}, config: `accounts {"$SYS": {users: [{user: a, password: b}]}}`, refused: "clients"},

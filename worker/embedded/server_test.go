@@ -11,6 +11,8 @@ import (
 
 	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
+
+	"github.com/novasched/novasched/worker/config"
 )
 
 func tryStart(t testing.TB, o Options) (*Server, error) {
@@ -35,7 +37,7 @@ func start(t testing.TB, o Options) *Server {
 
 func connect(t testing.TB, s *Server, options ...nats.Option) *nats.Conn {
 	t.Helper()
-	conn, err := nats.Connect(s.URL, append(options, nats.NoReconnect(), nats.Timeout(time.Minute))...)
+	conn, err := nats.Connect(s.URL(), append(options, nats.NoReconnect(), nats.Timeout(time.Minute))...)
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -55,19 +57,19 @@ func TestJetStreamSyncsAlwaysWhateverTheFileSays(t *testing.T) {
 func TestTheWorkerGetsInWhereStrangersDoNot(t *testing.T) {
 	const user = "users: [{user: a, password: b, permissions: {publish: nothing}}]"
 	for name, o := range map[string]Options{
-		"a token":            {Token: "t"},
-		"a password":         {User: "a", Password: "b"},
+		"a token":            {Credentials: []nats.Option{nats.Token("t")}},
+		"a password":         {Credentials: []nats.Option{nats.UserInfo("a", "b")}},
 		"a token in a file":  {ConfigFile: configFile(t, "authorization {token: t}")},
 		"users in a file":    {ConfigFile: configFile(t, "authorization {"+user+"}")},
 		"accounts in a file": {ConfigFile: configFile(t, "accounts {A: {"+user+"}, B: {jetstream: enabled}}")},
 	} {
 		t.Run(name, func(t *testing.T) {
 			s := start(t, o)
-			js, _ := jetstream.New(connect(t, s, s.Client...), jetstream.WithDefaultTimeout(time.Minute))
+			js, _ := jetstream.New(connect(t, s, s.ClientOptions()...), jetstream.WithDefaultTimeout(time.Minute))
 			if _, err := js.CreateStream(t.Context(), jetstream.StreamConfig{Name: "s"}); err != nil {
 				t.Error(err)
 			}
-			if _, err := nats.Connect(s.URL, nats.Timeout(time.Minute)); !errors.Is(err, nats.ErrAuthorization) {
+			if _, err := nats.Connect(s.URL(), nats.Timeout(time.Minute)); !errors.Is(err, nats.ErrAuthorization) {
 				t.Errorf("a stranger got %v", err)
 			}
 		})
@@ -76,7 +78,7 @@ func TestTheWorkerGetsInWhereStrangersDoNot(t *testing.T) {
 
 func TestAFailedStartSaysWhy(t *testing.T) {
 	busy := t.TempDir()
-	taken := strings.TrimPrefix(start(t, Options{DataDir: busy}).URL, "nats://")
+	taken := strings.TrimPrefix(start(t, Options{DataDir: busy}).URL(), "nats://")
 	for name, c := range map[string]struct {
 		options Options
 		want    string
@@ -93,8 +95,8 @@ func TestAFailedStartSaysWhy(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			_, err := tryStart(t, c.options)
-			if err == nil || !strings.Contains(err.Error(), c.want) || errors.Is(err, ErrOptions) != c.usage {
-				t.Errorf("got %v, want %q, with ErrOptions %v", err, c.want, c.usage)
+			if err == nil || !strings.Contains(err.Error(), c.want) || config.IsMistake(err) != c.usage {
+				t.Errorf("got %v, want %q, as a mistake of usage: %v", err, c.want, c.usage)
 			}
 		})
 	}
@@ -103,7 +105,7 @@ func TestAFailedStartSaysWhy(t *testing.T) {
 func TestAFolderIsFreeAfterAStopAndAfterAFailedStart(t *testing.T) {
 	folder := t.TempDir()
 	start(t, Options{DataDir: folder}).Stop()
-	taken := strings.TrimPrefix(start(t, Options{}).URL, "nats://")
+	taken := strings.TrimPrefix(start(t, Options{}).URL(), "nats://")
 	if _, err := tryStart(t, Options{DataDir: folder, Listen: taken}); err == nil {
 		t.Fatal("two servers share a port")
 	}
@@ -135,15 +137,15 @@ func BenchmarkTransport(b *testing.B) {
 }
 
 func TestARestartedServerKeepsItsAddressAndItsWorker(t *testing.T) {
-	o := Options{Listen: "127.0.0.1:0", DataDir: t.TempDir(), Token: "secret"}
+	o := Options{Listen: "127.0.0.1:0", DataDir: t.TempDir(), Credentials: []nats.Option{nats.Token("secret")}}
 	s := start(t, o)
 	s.stopReviver()
 	s.reviver.Wait()
 	if err := s.restart(slog.New(slog.DiscardHandler)); err != nil {
 		t.Fatal(err)
 	}
-	connect(t, s, s.Client...)
-	if _, err := nats.Connect(s.URL, nats.Timeout(time.Minute)); !errors.Is(err, nats.ErrAuthorization) {
+	connect(t, s, s.ClientOptions()...)
+	if _, err := nats.Connect(s.URL(), nats.Timeout(time.Minute)); !errors.Is(err, nats.ErrAuthorization) {
 		t.Errorf("a stranger got %v", err)
 	}
 }

@@ -26,7 +26,7 @@ func TestAReloadChangesTheUsersAndKeepsTheWorker(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			file := configFile(t, strings.Replace(config, "NAME", "old", 1))
 			s := start(t, Options{ConfigFile: file})
-			js, _ := jetstream.New(connect(t, s, s.Client...), jetstream.WithDefaultTimeout(time.Minute))
+			js, _ := jetstream.New(connect(t, s, s.ClientOptions()...), jetstream.WithDefaultTimeout(time.Minute))
 			if _, err := js.CreateStream(t.Context(), jetstream.StreamConfig{Name: "s"}); err != nil {
 				t.Fatal(err)
 			}
@@ -35,7 +35,7 @@ func TestAReloadChangesTheUsersAndKeepsTheWorker(t *testing.T) {
 				t.Fatal(err)
 			}
 			connect(t, s, nats.UserInfo("new", "secret"))
-			if _, err := nats.Connect(s.URL, nats.UserInfo("old", "secret"), nats.Timeout(time.Minute)); !errors.Is(err, nats.ErrAuthorization) {
+			if _, err := nats.Connect(s.URL(), nats.UserInfo("old", "secret"), nats.Timeout(time.Minute)); !errors.Is(err, nats.ErrAuthorization) {
 				t.Errorf("the user that was removed got %v", err)
 			}
 			if _, err := js.Publish(t.Context(), "s", nil); err != nil {
@@ -60,7 +60,7 @@ func TestAReloadThatIsRefusedChangesNothingAndTellsNoSecret(t *testing.T) {
 			t.Errorf("%q: got %v, want %q", config, err, want)
 		}
 		connect(t, s, nats.UserInfo("a", "secret"))
-		if _, err := nats.Connect(s.URL, nats.Timeout(time.Minute)); !errors.Is(err, nats.ErrAuthorization) {
+		if _, err := nats.Connect(s.URL(), nats.Timeout(time.Minute)); !errors.Is(err, nats.ErrAuthorization) {
 			t.Errorf("after %q a stranger got %v", config, err)
 		}
 	}

@@ -1,17 +1,15 @@
-package serve
+package commands
 
 import (
-	"errors"
 	"slices"
 
-	"github.com/nats-io/nats.go"
 	"github.com/spf13/cobra"
 
 	"github.com/novasched/novasched/cmd/internal/terminal"
-	"github.com/novasched/novasched/worker"
+	"github.com/novasched/novasched/worker/embedded"
 )
 
-type embeddedFlags struct{ options worker.ServerOptions }
+type embeddedFlags struct{ options embedded.Options }
 
 func (f *embeddedFlags) bind(command *cobra.Command) {
 	flags, o := command.Flags(), &f.options
@@ -46,24 +44,4 @@ func wantsEmbedded(command *cobra.Command, urlGiven bool) (bool, error) {
 		return false, terminal.Usagef("%s is for joining a server with --nats; the embedded server takes TLS and keys from --nats-config", clientFlag)
 	}
 	return true, nil
-}
-
-// start has the server require of all clients the token or password that the worker was given.
-func (f *embeddedFlags) start(w worker.Options) (*worker.Server, error) {
-	var client nats.Options
-	for _, option := range w.NATS {
-		if err := option(&client); err != nil {
-			return nil, err
-		}
-	}
-	o := f.options
-	o.Token = client.Token
-	o.User = client.User
-	o.Password = client.Password
-	o.Logger = w.Logger
-	server, err := worker.StartServer(o)
-	if errors.Is(err, worker.ErrServerOptions) {
-		return nil, terminal.Usagef("%w", err)
-	}
-	return server, err
 }

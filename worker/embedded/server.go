@@ -9,6 +9,7 @@ import (
 	"net"
 	"os"
 	"path/filepath"
+	"slices"
 	"strconv"
 	"sync"
 	"sync/atomic"
@@ -16,14 +17,15 @@ import (
 	"github.com/gofrs/flock"
 	"github.com/nats-io/nats-server/v2/server"
 	"github.com/nats-io/nats.go"
+
+	"github.com/novasched/novasched/worker/config"
 )
 
 // Server is a running NATS server.
 type Server struct {
-	// URL reaches the server from this machine.
-	URL string
-	// Client holds what a worker in this process needs beside URL.
-	Client []nats.Option
+	url string
+	// client holds what a worker in this process needs beside url.
+	client []nats.Option
 
 	// nats is replaced when the server is revived.
 	nats atomic.Pointer[server.Server]
@@ -43,11 +45,12 @@ type Server struct {
 }
 
 // Start returns once the server has recovered its store and accepts clients.
+// An error about the options is a config.Mistakef, and comes before anything listens or is written.
 func Start(o Options) (*Server, error) {
 	s := &Server{options: o}
 	opts, err := s.prepare()
 	if err != nil {
-		return nil, fmt.Errorf("%w: %w", ErrOptions, err)
+		return nil, config.Mistakef("embedded NATS server: %w", err)
 	}
 	s.lock, err = lockFolder(opts.StoreDir)
 	if err != nil {
@@ -58,7 +61,7 @@ func Start(o Options) (*Server, error) {
 	log := cmp.Or(o.Logger, slog.Default())
 	err = s.run(opts, log)
 	if err == nil {
-		s.Client, err = s.clientOptions(opts)
+		s.client, err = s.clientOptions(opts)
 	}
 	if err != nil {
 		s.Stop()
@@ -69,11 +72,19 @@ func Start(o Options) (*Server, error) {
 	if net.ParseIP(host).IsUnspecified() {
 		host = defaultHost
 	}
-	s.URL = "nats://" + net.JoinHostPort(host, strconv.Itoa(port))
+	s.url = "nats://" + net.JoinHostPort(host, strconv.Itoa(port))
 	s.port, s.guarded = port, hasCredentials(opts)
 	s.reviver.Go(func() { s.revive(ctx, opts.StoreDir, log) })
 	return s, nil
 }
+
+// URL reaches the server from this machine. It holds no secret.
+func (s *Server) URL() string { return s.url }
+
+// ClientOptions lets a worker or client in this process connect to URL, with every
+// permission. If the configuration file gives JetStream to several accounts, or
+// trusts an operator, the client has only the permissions of Options.Credentials.
+func (s *Server) ClientOptions() []nats.Option { return slices.Concat(s.options.Credentials, s.client) }
 
 // readOptions reads the configuration file anew, and keeps the port and the worker's users.
 func (s *Server) readOptions() (*server.Options, error) {

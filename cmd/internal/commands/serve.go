@@ -1,8 +1,11 @@
-package serve
+package commands
 
 import (
+	"context"
 	"log/slog"
-	"os/signal"
+	"net"
+	"net/http"
+	"strconv"
 
 	"github.com/spf13/cobra"
 
@@ -13,8 +16,8 @@ import (
 	"github.com/novasched/novasched/worker"
 )
 
-// Flags are those of serve. Another command that runs a worker binds them too.
-type Flags struct {
+// WorkerFlags are those of serve. Another command that runs a worker binds them too.
+type WorkerFlags struct {
 	// Adjust, if set, may change the settings before the worker gets them.
 	Adjust func(plugin.Settings)
 	// Ready, if set, must return nil too for /readyz to pass.
@@ -29,7 +32,7 @@ type Flags struct {
 }
 
 func serveCommand() *cobra.Command {
-	var f Flags
+	var f WorkerFlags
 	command := &cobra.Command{
 		Use:   "serve",
 		Short: "Run a scheduler worker",
@@ -51,7 +54,7 @@ Any number of workers on one NATS server or cluster act as one scheduler.`,
 }
 
 // Bind adds the flags to a command.
-func (f *Flags) Bind(command *cobra.Command) {
+func (f *WorkerFlags) Bind(command *cobra.Command) {
 	command.Flags().SortFlags = false
 	f.settings.Bind(command)
 	f.embedded.bind(command)
@@ -63,52 +66,27 @@ func (f *Flags) Bind(command *cobra.Command) {
 	command.Flag("nats").Usage = "join the NATS servers at these `URL`s, separated by commas, instead of embedding one [$NATS_URL]"
 }
 
-// Run serves until the command's context ends, or until the worker or a
-// companion fails. It stops the companions first, then the worker, and then the embedded server.
-func (f *Flags) Run(command *cobra.Command, companions ...Companion) error {
+// Run serves until the command's context ends, or until the worker or a companion fails.
+func (f *WorkerFlags) Run(command *cobra.Command, companions ...worker.Companion) error {
 	o, err := f.workerOptions(command)
 	if err != nil {
 		return err
 	}
-	ready := make(chan struct{})
-	go paceHeap(command.Context(), ready)
-	embed, err := wantsEmbedded(command, f.nats.Given())
-	if err != nil {
-		return err
-	}
-	r := &Running{console: &f.console, Log: o.Logger, Settings: o.Settings, ready: f.Ready, hangups: catchHangups()}
-	defer signal.Stop(r.hangups)
-	if embed {
-		r.server, err = f.embedded.start(o)
-		if err != nil {
-			return err
-		}
-		defer r.server.Stop()
-		o.URL, o.NATS = r.server.URL(), append(o.NATS, r.server.ClientOptions()...)
-	} else {
+	if o.Embedded == nil {
 		o.Logger.Info("joining NATS", "servers", f.nats.Servers())
 	}
-	r.url, r.nats = o.URL, o.NATS
-	r.Worker, err = worker.Start(o)
-	if err != nil {
-		return terminal.Usagef("%w", err)
-	}
-	go func() {
-		_ = r.Worker.WaitReady(command.Context()) // work reports a failure
-		close(ready)
-	}()
-	return flags.Advise(r.work(command.Context(), f.http, companions))
+	process := worker.Process{Options: o, HTTP: f.http, Console: f.consoleOf, Ready: f.Ready, Companions: companions}
+	return flags.Advise(process.Run(command.Context()))
 }
 
 // workerOptions finds the mistakes in flags and settings, before anything listens.
-func (f *Flags) workerOptions(command *cobra.Command) (o worker.Options, err error) {
+func (f *WorkerFlags) workerOptions(command *cobra.Command) (o worker.Options, err error) {
 	o.URL, o.Version = f.nats.URL(), thisBuild().Version
 	o.Logger, err = f.log.Logger(command.ErrOrStderr())
 	if err != nil {
 		return o, err
 	}
-	err = checkHTTPAddress(f.http)
-	if err != nil {
+	if err := checkHTTPAddress(f.http); err != nil {
 		return o, err
 	}
 	o.Settings, err = f.loadSettings(command, o.Logger)
@@ -119,11 +97,38 @@ func (f *Flags) workerOptions(command *cobra.Command) (o worker.Options, err err
 		f.Adjust(o.Settings)
 	}
 	o.NATS, err = f.nats.Options()
+	if err != nil {
+		return o, err
+	}
+	embed, err := wantsEmbedded(command, f.nats.Given())
+	if embed {
+		o.Embedded = &f.embedded.options
+	}
 	return o, err
 }
 
+// checkHTTPAddress checks the value of an --http flag, which may be empty.
+func checkHTTPAddress(address string) error {
+	_, port, _ := net.SplitHostPort(address)
+	if _, err := strconv.ParseUint(port, 10, 16); err != nil && address != "" {
+		return terminal.Usagef("--http: must be HOST:PORT, with a port from 0 to 65535, not %q", address)
+	}
+	return nil
+}
+
+// consoleOf returns the console's handler. It follows the journal on a connection of its own, and only while it is open.
+func (f *WorkerFlags) consoleOf(ctx context.Context, w *worker.Worker, bound net.Addr) http.Handler {
+	handler, err := f.console.Handler(ctx, w, w.Domain(), w.Connect, f.http, bound)
+	if err != nil {
+		w.Log().Info("the console is off", "cause", err)
+	} else {
+		w.Log().Info("serving the console", "url", console.URL(bound))
+	}
+	return handler
+}
+
 // loadSettings logs the warnings, so that a JSON log holds nothing but JSON.
-func (f *Flags) loadSettings(command *cobra.Command, log *slog.Logger) (plugin.Settings, error) {
+func (f *WorkerFlags) loadSettings(command *cobra.Command, log *slog.Logger) (plugin.Settings, error) {
 	for flag, option := range map[string]string{"subject-prefix": "subject_prefix", "js-domain": "jetstream_domain"} {
 		if given := command.Flag(flag); given.Changed && given.Value.String() != "" {
 			if err := command.Flags().Set("set", "novasched."+option+"="+given.Value.String()); err != nil {
@@ -134,3 +139,5 @@ func (f *Flags) loadSettings(command *cobra.Command, log *slog.Logger) (plugin.S
 	f.settings.Logger = log
 	return f.settings.Load(command)
 }
+
+func init() { console.Standing, console.Wording = Standing, Wording }

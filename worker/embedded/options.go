@@ -2,7 +2,6 @@ package embedded
 
 import (
 	"cmp"
-	"errors"
 	"fmt"
 	"log/slog"
 	"net"
@@ -10,6 +9,7 @@ import (
 	"strconv"
 
 	"github.com/nats-io/nats-server/v2/server"
+	"github.com/nats-io/nats.go"
 )
 
 // The defaults, where neither Options nor the configuration file says otherwise.
@@ -18,17 +18,23 @@ const (
 	defaultDataDir = "novasched-data"
 )
 
-// ErrOptions marks the errors that come before anything listens or is written.
-var ErrOptions = errors.New("embedded NATS server")
-
-// Options is worker.ServerOptions, which documents it.
+// Options configure a server.
 type Options struct {
-	Listen                string
-	DataDir               string
-	ConfigFile            string
-	Token, User, Password string
-	AllowUnauthenticated  bool
-	Logger                *slog.Logger
+	// Listen is HOST:PORT; port 0 picks a free one. The default is ConfigFile's, else 127.0.0.1:4222.
+	Listen string
+	// DataDir holds the journal and the snapshots, for one process at a time.
+	// The default is ConfigFile's store_dir, else ./novasched-data.
+	DataDir string
+	// ConfigFile names a nats-server configuration file. Whatever it says,
+	// JetStream is on and syncs every write.
+	ConfigFile string
+	// Credentials are those of the worker in this process. Unless ConfigFile has
+	// credentials, the server requires their token, or their user and password, of every client.
+	Credentials []nats.Option
+	// AllowUnauthenticated permits an address other than loopback without authentication.
+	AllowUnauthenticated bool
+	// Logger is slog.Default() when nil.
+	Logger *slog.Logger
 }
 
 // merge lays the options over the configuration file.
@@ -53,9 +59,14 @@ func (o Options) merge() (*server.Options, error) {
 		return nil, err
 	}
 	if !hasCredentials(opts) {
-		opts.Authorization = o.Token
-		opts.Username = o.User
-		opts.Password = o.Password
+		var client nats.Options
+		for _, option := range o.Credentials {
+			if err := option(&client); err != nil {
+				return nil, err
+			}
+		}
+		opts.Authorization = client.Token
+		opts.Username, opts.Password = client.User, client.Password
 	}
 	// By default JetStream syncs every two minutes, and a power cut would lose acknowledged claims.
 	opts.JetStream, opts.SyncAlways = true, true

@@ -22,8 +22,8 @@ type ChangeReply struct {
 // JournalQuery asks for the JournalStatus.
 type JournalQuery struct{}
 
-// UpgradeJournal moves a deployment to the newest stored format. A worker that
-// cannot read that format stops, so send it through novasched journal upgrade, which looks for those first.
+// UpgradeJournal asks a worker to move the journal to the newest stored format that it knows.
+// A worker has done so before it serves, so this is answered like a JournalQuery.
 type UpgradeJournal struct{}
 
 // JournalStatus answers a JournalQuery and an UpgradeJournal.
@@ -108,8 +108,10 @@ type HostRow struct {
 	MemoryMBUsed   int64  `json:"memory_mb_used"`
 	LocalGB        int64  `json:"local_gb"`
 	LocalGBUsed    int64  `json:"local_gb_used"`
-	NumInstances   int64  `json:"num_instances"`
-	PendingClaims  int64  `json:"pending_claims"`
+	// StoragePool, if set, is shared with other nodes. LocalGB and a Detail's DISK_GB are then the whole pool's.
+	StoragePool   string `json:"storage_pool,omitempty"`
+	NumInstances  int64  `json:"num_instances"`
+	PendingClaims int64  `json:"pending_claims"`
 	// The ratios are the node's own, else the answering worker's defaults.
 	CPUAllocationRatio  float64 `json:"cpu_allocation_ratio"`
 	RAMAllocationRatio  float64 `json:"ram_allocation_ratio"`

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"errors"
 	"fmt"
+	"math"
 	"strconv"
 	"strings"
 	"sync"
@@ -38,8 +39,8 @@ type document struct {
 	arena  []byte
 	text   string
 	err    *Error
-	// format1 makes a report's reader ignore the fields that stored format 1 does not know.
-	format1 bool
+	// format is the stored format that a report is read in. The reader ignores the fields that came with later ones.
+	format int
 
 	jsonInput   bytes.Buffer
 	jsonDecoder jsontext.Decoder
@@ -54,7 +55,7 @@ func parse(payload []byte) *document {
 	d.tokens = d.tokens[:0]
 	d.arena = d.arena[:0]
 	d.err = nil
-	d.format1 = false
+	d.format = math.MaxInt
 	var err error
 	switch text := trimJSON(payload); {
 	case len(text) == 0:

@@ -3,8 +3,9 @@ package messages
 // InstanceDescription is what placed an instance, and so what a move or a plan must respect.
 type InstanceDescription struct {
 	InstanceUUID string `json:"instance_uuid,omitempty"`
-	// Name, Movable and InstanceGroup keep their values when they are absent.
-	Name string `json:"name,omitempty"`
+	// Name, State, Movable and InstanceGroup keep their values when they are absent.
+	Name  string        `json:"name,omitempty"`
+	State InstanceState `json:"state,omitempty"`
 	// Movable is true until it is set. Plans leave an instance alone if it is false.
 	Movable       *bool          `json:"movable,omitempty"`
 	InstanceGroup *InstanceGroup `json:"instance_group,omitempty"`
@@ -59,9 +60,11 @@ type InstanceSize struct {
 	Name         string `json:"name,omitempty"`
 	VCPUs        int64  `json:"vcpus"`
 	MemoryMB     int64  `json:"memory_mb"`
-	// DiskGB and ExtraSpecs, such as hw:cpu_policy, count only for an instance that has no other description.
-	DiskGB     int64             `json:"disk_gb,omitempty"`
+	// DiskGB is all that the instance has of the node's disk. It is 0 if the node does not say.
+	DiskGB int64 `json:"disk_gb,omitempty"`
+	// ExtraSpecs, such as hw:cpu_policy, count only for an instance that has no other description.
 	ExtraSpecs map[string]string `json:"extra_specs,omitempty"`
+	State      InstanceState     `json:"state,omitempty"`
 }
 
 // InstancesQuery asks for one page of the instances that match every field that is set.
@@ -90,6 +93,10 @@ type InstanceRow struct {
 	Name         string `json:"name,omitempty"`
 	Host         string `json:"host"`
 	Node         string `json:"node"`
+	// State is empty in the row of a node that does not list the instance yet.
+	State InstanceState `json:"state,omitempty"`
+	// Leftover says that this node has only a stopped definition of an instance that lives elsewhere.
+	Leftover bool `json:"leftover,omitempty"`
 	// Pending says that the instance has a claim on this node, and Resize that the claim is only for its growth.
 	Pending bool `json:"pending"`
 	Resize  bool `json:"resize,omitempty"`
@@ -105,7 +112,7 @@ type InstanceRow struct {
 	AvailabilityZone string              `json:"availability_zone,omitempty"`
 	IsBFV            bool                `json:"is_bfv,omitempty"`
 	SchedulerHints   map[string][]string `json:"scheduler_hints,omitempty"`
-	// InstanceGroup has no policy if the instance was placed before the journal's upgrade to format 2.
+	// InstanceGroup has no policy if the instance was placed in stored format 1, and has not been described since.
 	InstanceGroup *InstanceGroup `json:"instance_group,omitempty"`
 	NUMA          *NUMAClaim     `json:"numa,omitempty"`
 	PCI           []PCIClaim     `json:"pci,omitempty"`

@@ -59,7 +59,7 @@ func Methods() []Method {
 }
 
 // NewPayload returns a pointer to the zero message that the method takes, and
-// says whether that is a change. An unknown method gives nil. It serves only the engine.
+// says whether that is a change. An unknown method gives nil.
 func (m Method) NewPayload() (message any, change bool) {
 	for _, row := range methodTable {
 		if row.method == m {
@@ -69,7 +69,7 @@ func (m Method) NewPayload() (message any, change bool) {
 	return nil, false
 }
 
-// MethodOfChange returns the method that takes this change, or "" if the message is none. It serves only the engine.
+// MethodOfChange returns the method that takes this change, or "" if the message is none.
 func MethodOfChange(message any) Method {
 	for _, row := range methodTable {
 		if row.change && row.payload == reflect.TypeOf(message) {

@@ -15,18 +15,21 @@ func UnmarshalReport(host string, payload []byte) (*NodeReport, error) {
 	return checkReport(host, report, Unmarshal(payload, report))
 }
 
-// UnmarshalFormat1Report is UnmarshalReport for a journal in stored format 1,
-// which ignores the fields that came later. It serves only the engine.
-func UnmarshalFormat1Report(host string, payload []byte) (*NodeReport, error) {
-	report := new(NodeReport)
-	return checkReport(host, report, Unmarshal(payload, (*format1Report)(report)))
+// UnmarshalStoredReport is UnmarshalReport for a journal in a given stored format.
+// It ignores the fields that came with later formats, as the workers of that time did.
+func UnmarshalStoredReport(format int, host string, payload []byte) (*NodeReport, error) {
+	stored := storedReport{report: new(NodeReport), format: format}
+	return checkReport(host, stored.report, Unmarshal(payload, stored))
 }
 
-type format1Report NodeReport
+type storedReport struct {
+	report *NodeReport
+	format int
+}
 
-func (r *format1Report) read(v value) {
-	v.doc.format1 = true
-	(*NodeReport)(r).read(v)
+func (s storedReport) read(v value) {
+	v.doc.format = s.format
+	s.report.read(v)
 }
 
 func checkReport(host string, report *NodeReport, readErr error) (*NodeReport, error) {
@@ -84,7 +87,7 @@ func (r *NodeReport) read(v value) {
 	v.require("vcpus", r.VCPUs >= 0)
 	v.require("memory_mb", r.MemoryMB >= 0)
 	r.Node = cmp.Or(r.Node, r.Host)
-	r.listSizedInstances()
+	r.listSizedInstances(v.doc.format)
 }
 
 func (r *NodeReport) countField(key string) *int64 {
@@ -124,7 +127,7 @@ func (r *NodeReport) readUsage(key string, f value) bool {
 	case "instances":
 		r.Instances = f.ids()
 	case "instance_sizes":
-		if !f.doc.format1 {
+		if f.doc.format >= 2 {
 			r.InstanceSizes = listOf(f, readInstanceSize)
 		}
 	case "num_instances":
@@ -167,6 +170,10 @@ func (r *NodeReport) readFact(key string, f value) {
 		r.HypervisorType = f.name()
 	case "cell":
 		r.Cell = f.name()
+	case "storage_pool":
+		if f.doc.format >= 3 {
+			r.StoragePool = f.name()
+		}
 	case "cpu_info":
 		r.CPUInfo = readCPUInfo(f)
 	case "supported_instances":

@@ -141,7 +141,7 @@ func readPCIPool(v value) PCIPool {
 		case "count":
 			pool.Count = f.count()
 		case "physical_network":
-			if !v.doc.format1 {
+			if v.doc.format >= 2 {
 				pool.PhysicalNetwork = f.name()
 			}
 		}

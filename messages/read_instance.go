@@ -1,5 +1,7 @@
 package messages
 
+import "slices"
+
 func (d *DescribeInstances) read(v value) {
 	given := false
 	for key, f := range v.fields() {
@@ -21,6 +23,8 @@ func readDescription(v value) (d InstanceDescription) {
 			d.Name = f.name()
 		case "movable":
 			d.Movable = new(f.boolean())
+		case "state":
+			d.State = readState(f)
 		case "instance_group":
 			d.InstanceGroup = readGroup(f)
 		case "leave_group":
@@ -112,6 +116,10 @@ func readInstanceSize(v value) InstanceSize {
 			size.DiskGB = f.count()
 		case "extra_specs":
 			size.ExtraSpecs = mapOf(f, value.text)
+		case "state":
+			if v.doc.format >= 3 {
+				size.State = readState(f)
+			}
 		}
 	}
 	v.require("instance_uuid", size.InstanceUUID != "")
@@ -120,18 +128,35 @@ func readInstanceSize(v value) InstanceSize {
 	return size
 }
 
+func readState(v value) InstanceState {
+	name := InstanceState(v.string())
+	at := slices.Index(instanceStates, name)
+	if at >= 0 {
+		return instanceStates[at]
+	}
+	if name != "" {
+		v.mustBe("running, paused, stopped, suspended, error or busy")
+	}
+	return ""
+}
+
 // listSizedInstances adds to Instances those that only InstanceSizes names.
-func (r *NodeReport) listSizedInstances() {
+func (r *NodeReport) listSizedInstances(format int) {
 	if len(r.InstanceSizes) == 0 {
 		return
 	}
+	identity := CanonicalID
+	if format < 3 {
+		identity = func(id string) string { return id }
+	}
 	listed := make(map[string]bool, len(r.Instances))
 	for _, id := range r.Instances {
-		listed[id] = true
+		listed[identity(id)] = true
 	}
 	for _, size := range r.InstanceSizes {
-		if !listed[size.InstanceUUID] {
-			listed[size.InstanceUUID], r.Instances = true, append(r.Instances, size.InstanceUUID)
+		if id := identity(size.InstanceUUID); !listed[id] {
+			listed[id] = true
+			r.Instances = append(r.Instances, size.InstanceUUID)
 		}
 	}
 }

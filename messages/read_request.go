@@ -6,14 +6,15 @@ import (
 )
 
 func (r *Request) read(v value) {
-	hasFlavor, noIDs := false, false
+	var flavor value
+	noIDs := false
 	for key, f := range v.fields() {
 		switch key {
 		case "request_id":
 			r.RequestID = f.name()
 		case "flavor":
-			hasFlavor = true
-			r.Flavor.read(f)
+			flavor = f
+			r.Flavor.readPart(f)
 		case "instance_uuids":
 			r.InstanceUUIDs = readInstanceIDs(f)
 			noIDs = len(r.InstanceUUIDs) == 0
@@ -27,6 +28,8 @@ func (r *Request) read(v value) {
 			r.IsBFV = f.boolean()
 		case "resize":
 			r.Resize = f.boolean()
+		case "inherit":
+			r.Inherit = f.boolean()
 		case "dry_run":
 			r.DryRun = f.boolean()
 		case "explain":
@@ -35,7 +38,12 @@ func (r *Request) read(v value) {
 			r.readConstraint(key, f)
 		}
 	}
-	v.require("flavor", hasFlavor)
+	if !r.Inherit {
+		v.require("flavor", flavor.doc != nil)
+		r.Flavor.requireSize(flavor)
+	}
+	r.Flavor.VCPUs = max(r.Flavor.VCPUs, 0)
+	r.Flavor.MemoryMB = max(r.Flavor.MemoryMB, 0)
 	switch ids := int64(len(r.InstanceUUIDs)); {
 	case noIDs && r.NumInstances == 0:
 		v.fail("instance_uuids must hold at least one id, or be left out")
@@ -87,8 +95,21 @@ func readInstanceIDs(v value) []string {
 	return ids
 }
 
+// absent stands for a size that a flavor has left out.
+const absent = -1
+
 func (fl *Flavor) read(v value) {
-	const absent = -1
+	fl.readPart(v)
+	fl.requireSize(v)
+}
+
+func (fl *Flavor) requireSize(v value) {
+	v.require("vcpus", fl.VCPUs != absent)
+	v.require("memory_mb", fl.MemoryMB != absent)
+}
+
+// readPart reads a flavor whose vCPUs and memory may be absent.
+func (fl *Flavor) readPart(v value) {
 	fl.VCPUs = absent
 	fl.MemoryMB = absent
 	fl.RootGB = absent
@@ -120,8 +141,6 @@ func (fl *Flavor) read(v value) {
 			fl.addExtraSpecs(f)
 		}
 	}
-	v.require("vcpus", fl.VCPUs != absent)
-	v.require("memory_mb", fl.MemoryMB != absent)
 	fl.RootGB, fl.EphemeralGB = max(fl.RootGB, 0), max(fl.EphemeralGB, 0)
 }
 

@@ -25,6 +25,9 @@ type NodeReport struct {
 	RAMAllocationRatio  float64 `json:"ram_allocation_ratio,omitempty"`
 	DiskAllocationRatio float64 `json:"disk_allocation_ratio,omitempty"`
 
+	// StoragePool names the storage that the node shares with others. LocalGB is then the size of the
+	// whole pool, while LocalGBUsed still counts only this node's own instances and its reserve.
+	StoragePool string `json:"storage_pool,omitempty"`
 	// DiskAvailableLeast is the GB really left on the disk. It may be negative.
 	DiskAvailableLeast *int64 `json:"disk_available_least,omitempty"`
 

@@ -16,6 +16,8 @@ type Request struct {
 	IsBFV bool `json:"is_bfv,omitempty"`
 	// Resize says that the one instance runs already and changes its flavor, so its own node needs room only for the growth.
 	Resize bool `json:"resize,omitempty"`
+	// Inherit takes whatever the request leaves out, or gives as 0, from the description of the running instance.
+	Inherit bool `json:"inherit,omitempty"`
 
 	// PCIRequests, unless empty, replace the flavor's pci_passthrough:alias.
 	PCIRequests []PCIRequest `json:"pci_requests,omitempty"`

@@ -45,11 +45,7 @@ func (d *Decoder) Saw(format int) { d.format = max(d.format, format) }
 // Report reads the report that came on a host's subject. It returns a
 // *messages.NodeReport, or a *DroppedEvent that says what is wrong with it.
 func (d *Decoder) Report(host string, payload []byte) Op {
-	read := messages.UnmarshalReport
-	if d.format < 2 {
-		read = messages.UnmarshalFormat1Report
-	}
-	report, err := read(host, payload)
+	report, err := messages.UnmarshalStoredReport(d.format, host, payload)
 	if err != nil {
 		return Dropped(host, err)
 	}

@@ -22,9 +22,9 @@ const (
 type Instance struct {
 	ID, Name string
 	Node     *HostState
-	// These four are as in messages.InstanceRow.
-	Pending, Resize, Moving, Duplicate bool
-	Movable                            bool
+	// These are as in messages.InstanceRow.
+	State                                                 messages.InstanceState
+	Pending, Resize, Moving, Duplicate, Leftover, Movable bool
 	// Group is the uuid of its server group, which may be known though its description is not.
 	Group string
 	// Description is nil if it is not known. It is the caller's own, and has its id, name and group filled in.

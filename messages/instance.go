@@ -62,9 +62,10 @@ type InstanceSize struct {
 	MemoryMB     int64  `json:"memory_mb"`
 	// DiskGB is all that the instance has of the node's disk. It is 0 if the node does not say.
 	DiskGB int64 `json:"disk_gb,omitempty"`
-	// ExtraSpecs, such as hw:cpu_policy, count only for an instance that has no other description.
-	ExtraSpecs map[string]string `json:"extra_specs,omitempty"`
-	State      InstanceState     `json:"state,omitempty"`
+	// ExtraSpecs, such as hw:cpu_policy, and PCIRequests count only for an instance that has no other description.
+	ExtraSpecs  map[string]string `json:"extra_specs,omitempty"`
+	PCIRequests []PCIRequest      `json:"pci_requests,omitempty"`
+	State       InstanceState     `json:"state,omitempty"`
 }
 
 // InstancesQuery asks for one page of the instances that match every field that is set.

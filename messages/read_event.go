@@ -199,6 +199,10 @@ func readInventory(v value) Inventory {
 			stock.Reserved = f.count()
 		case "allocation_ratio":
 			stock.AllocationRatio = f.ratio()
+		case "max_unit":
+			if v.doc.format >= 3 {
+				stock.MaxUnit = f.count()
+			}
 		}
 	}
 	v.require("total", stock.Total >= 0)

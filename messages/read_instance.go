@@ -120,6 +120,10 @@ func readInstanceSize(v value) InstanceSize {
 			if v.doc.format >= 3 {
 				size.State = readState(f)
 			}
+		case "pci_requests":
+			if v.doc.format >= 3 {
+				size.PCIRequests = listOf(f, readPCIRequest)
+			}
 		}
 	}
 	v.require("instance_uuid", size.InstanceUUID != "")

@@ -74,6 +74,10 @@ func (r *Request) readConstraint(key string, f value) {
 		r.ForceNodes = f.ids()
 	case "requested_destination":
 		r.RequestedDestination = readDestination(f)
+	case "move":
+		r.Move = readMove(f)
+	case "ignored":
+		r.Ignored = f.strings(value.string)
 	case "retry":
 		r.Retry = readRetry(f)
 	case "filters":
@@ -256,6 +260,23 @@ func readDestination(v value) *Destination {
 		}
 	}
 	return destination
+}
+
+func readMove(v value) *Move {
+	const longestTTL = 7 * 24 * 60 * 60
+	move := new(Move)
+	for key, f := range v.fields() {
+		switch key {
+		case "from":
+			move.From = f.host()
+		case "ttl":
+			move.TTL = f.whole(0, longestTTL)
+		default:
+			f.unknown(key, move)
+		}
+	}
+	v.require("from", move.From != "")
+	return move
 }
 
 func readRetry(v value) *Retry {

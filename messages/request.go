@@ -19,6 +19,11 @@ type Request struct {
 	// Inherit takes whatever the request leaves out, or gives as 0, from the description of the running instance.
 	Inherit bool `json:"inherit,omitempty"`
 
+	// Move, unless nil, makes the claim depend on where the instances run.
+	Move *Move `json:"move,omitempty"`
+	// Ignored lists what a caller that translates requests has left out. Each text only comes back as a warning.
+	Ignored []string `json:"ignored,omitempty"`
+
 	// PCIRequests, unless empty, replace the flavor's pci_passthrough:alias.
 	PCIRequests []PCIRequest `json:"pci_requests,omitempty"`
 	// RequestedResources add to the resources and the traits that the flavor asks for.
@@ -38,6 +43,14 @@ type Request struct {
 	Filters *[]string `json:"filters,omitempty"`
 	DryRun  bool      `json:"dry_run,omitempty"`
 	Explain bool      `json:"explain,omitempty"`
+}
+
+// Move keeps two operators from moving one instance at the same time. The request is
+// answered with Superseded unless its instances run on the host From, and no other move of them is under way.
+type Move struct {
+	From string `json:"from"`
+	// TTL, in seconds, replaces claim_ttl for this claim if it is above 0, since a migration may take longer.
+	TTL int64 `json:"ttl,omitempty"`
 }
 
 // Flavor is the size of an instance.

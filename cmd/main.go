@@ -14,12 +14,10 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/novasched/novasched/cmd/internal/agent"
 	"github.com/novasched/novasched/cmd/internal/bench"
 	"github.com/novasched/novasched/cmd/internal/commands"
 	"github.com/novasched/novasched/cmd/internal/console"
 	"github.com/novasched/novasched/cmd/internal/demo"
-	"github.com/novasched/novasched/cmd/internal/inventory"
 	"github.com/novasched/novasched/cmd/internal/openstack"
 	"github.com/novasched/novasched/cmd/internal/router"
 	"github.com/novasched/novasched/cmd/internal/terminal"
@@ -47,12 +45,10 @@ func run(ctx context.Context, args []string, stdout, stderr io.Writer) int {
 		SilenceUsage:  true,
 	}
 	root.AddCommand(slices.Concat(
-		agent.Commands(),
 		commands.All(),
 		bench.Commands(),
 		console.Commands(),
 		demo.Commands(),
-		inventory.Commands(),
 		openstack.Commands(),
 		router.Commands(),
 	)...)

@@ -19,8 +19,8 @@ import (
 func Read(args []string, options Options) (*Fleet, error) {
 	in := NewInventory(options)
 	for _, arg := range args {
-		owner, path := CutOwner(arg)
-		files, err := FilesAt(path)
+		owner, path := cutOwner(arg)
+		files, err := filesAt(path)
 		if err != nil {
 			return nil, err
 		}
@@ -37,8 +37,8 @@ func Read(args []string, options Options) (*Fleet, error) {
 	return in.Fleet()
 }
 
-// FilesAt lists the files in a folder and below it, by name and without the hidden ones. Any other path stands for itself.
-func FilesAt(path string) (files []string, err error) {
+// filesAt lists the files in a folder and below it, by name and without the hidden ones. Any other path stands for itself.
+func filesAt(path string) (files []string, err error) {
 	if info, err := os.Stat(path); err != nil || !info.IsDir() {
 		return []string{path}, nil //nolint:nilerr // Opening the file gives the error.
 	}
@@ -79,8 +79,8 @@ func withFile(path string, read func(io.Reader) error) error {
 	return read(unpacked)
 }
 
-// CutOwner splits an argument NAME=FILE, unless a file of that whole name exists.
-func CutOwner(arg string) (owner, path string) {
+// cutOwner splits an argument NAME=FILE, unless a file of that whole name exists.
+func cutOwner(arg string) (owner, path string) {
 	if _, err := os.Stat(arg); err != nil && strings.Contains(arg, "=") {
 		owner, path, _ = strings.Cut(arg, "=")
 		return owner, path
@@ -104,4 +104,22 @@ func Flavors(path string) (flavors []messages.Flavor, err error) {
 		return err
 	})
 	return flavors, err
+}
+
+// WouldOverwrite says whether writing a scenario to out would destroy an export that Read takes from args.
+// An earlier scenario in a folder of exports may be replaced.
+func WouldOverwrite(out string, args []string) bool {
+	target, _ := os.Stat(out)
+	isScenario := strings.HasSuffix(strings.TrimSuffix(out, ".gz"), ".jsonl")
+	for _, arg := range args {
+		_, path := cutOwner(arg)
+		files, _ := filesAt(path) // Read reports the error
+		for _, file := range files {
+			export, _ := os.Stat(file)
+			if os.SameFile(export, target) && (file == path || !isScenario) {
+				return true
+			}
+		}
+	}
+	return false
 }

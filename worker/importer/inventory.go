@@ -15,22 +15,6 @@ import (
 	"github.com/novasched/novasched/worker/importer/sheet"
 )
 
-// Fleet is what a set of exports says, as the messages that tell it to a
-// scheduler. Each is valid, and each list is in order of name.
-type Fleet struct {
-	Reports    []messages.NodeReport
-	Services   []messages.UpdateService
-	Aggregates []messages.Aggregate
-	// Up lists the hosts to send heartbeats for.
-	Up []string
-	// Instances are in order of id, and share their flavors' maps, their images and their groups.
-	Instances []messages.InstanceDescription
-
-	// Notes say what was guessed, left out or inconsistent.
-	Notes []string
-	Gaps  []Gap
-}
-
 // Inventory gathers the rows of exports, which can be joined only when all are in.
 // It is not safe for concurrent use.
 type Inventory struct {

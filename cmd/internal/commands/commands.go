@@ -17,6 +17,8 @@ func All() []*cobra.Command {
 		[]*cobra.Command{
 			ScheduleCommand(new(flags.Remote)),
 			releaseCommand(),
+			agentCommand(),
+			importCommand(),
 			claimsCommand(),
 			ListCommand(new(flags.Remote)),
 			aggregateCommand(),

@@ -13,13 +13,13 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/novasched/novasched/cmd/internal/flags"
-	"github.com/novasched/novasched/cmd/internal/inventory"
 	"github.com/novasched/novasched/cmd/internal/terminal"
 	"github.com/novasched/novasched/messages"
 	"github.com/novasched/novasched/messages/client"
 	"github.com/novasched/novasched/worker/importer"
 	"github.com/novasched/novasched/worker/openstack/keystone"
 	"github.com/novasched/novasched/worker/openstack/mirror"
+	"github.com/novasched/novasched/worker/publisher"
 	"github.com/novasched/novasched/worker/view"
 )
 
@@ -126,7 +126,7 @@ func (f *syncFlags) write(command *cobra.Command) error {
 	if err != nil {
 		return err
 	}
-	if err := inventory.Summarize(command.ErrOrStderr(), fleet); err != nil {
+	if err := terminal.WriteImportSummary(command.ErrOrStderr(), fleet); err != nil {
 		return err
 	}
 	if f.flavorsOut != "" {
@@ -137,10 +137,10 @@ func (f *syncFlags) write(command *cobra.Command) error {
 		fmt.Fprintf(command.ErrOrStderr(), "Wrote %s.\n", view.Safe(f.flavorsOut))
 	}
 	if f.out == "-" {
-		return inventory.WriteScenario(command.OutOrStdout(), fleet, f.nats.Prefix())
+		return importer.WriteScenario(command.OutOrStdout(), fleet, f.nats.Prefix())
 	}
 	if f.out != "" {
-		err = inventory.SaveScenario(f.out, fleet, f.nats.Prefix())
+		err = importer.SaveScenario(f.out, fleet, f.nats.Prefix())
 		if err == nil {
 			fmt.Fprintf(command.ErrOrStderr(), "Wrote %s.\n", view.Safe(f.out))
 		}
@@ -167,7 +167,7 @@ func (f *syncFlags) followAPIs(command *cobra.Command, scheduler *client.Client,
 			log.Warn("cannot bring the fleet up to date", "cause", err)
 			follower.Silence()
 		case first:
-			_ = inventory.Summarize(command.ErrOrStderr(), fleet)
+			_ = terminal.WriteImportSummary(command.ErrOrStderr(), fleet)
 			log.Info("the fleet is up to date", "nodes", len(fleet.Reports))
 		}
 		select {
@@ -208,7 +208,7 @@ func (a *apiFollower) round(ctx context.Context, read func() (*importer.Fleet, e
 			news.Instances = append(news.Instances, d)
 		}
 	}
-	warnings, err := inventory.Describe(ctx, a.scheduler, &news)
+	warnings, err := publisher.New(a.scheduler, publisher.Options{}).Publish(ctx, &news.Fleet)
 	fleet.Notes = append(fleet.Notes, warnings...)
 	if err == nil {
 		a.described = described

@@ -38,7 +38,8 @@ type Node struct {
 
 // join puts the databases' rows and Placement's supplies together.
 func join(cloud *database.Cloud, supplies map[string]*supply, downTime time.Duration) (*importer.Fleet, *View) {
-	fleet := &importer.Fleet{Aggregates: cloud.Aggregates}
+	fleet := new(importer.Fleet)
+	fleet.Aggregates = cloud.Aggregates
 	view := &View{Nodes: map[messages.NodeName]Node{}, fingerprint: cloud.Fingerprint, up: map[string]bool{}}
 	zones := map[string]string{}
 	for _, aggregate := range cloud.Aggregates {

@@ -16,21 +16,20 @@ import (
 	"github.com/go-json-experiment/json"
 
 	"github.com/novasched/novasched/messages"
-	"github.com/novasched/novasched/worker/view"
 )
 
 type object = map[string]any
 
 // readUsage returns nil without --usage, and never otherwise unless it fails.
-func (s *source) readUsage() ([]byte, error) {
-	if s.usagePath == "" {
+func (o *Options) readUsage() ([]byte, error) {
+	if o.UsagePath == "" {
 		return nil, nil
 	}
 	// Opening a pipe would block the heartbeats.
-	if info, err := os.Stat(s.usagePath); err == nil && !info.Mode().IsRegular() {
-		return nil, fmt.Errorf("%s must be a regular file", s.usagePath)
+	if info, err := os.Stat(o.UsagePath); err == nil && !info.Mode().IsRegular() {
+		return nil, fmt.Errorf("%s must be a regular file", o.UsagePath)
 	}
-	file, err := os.Open(s.usagePath)
+	file, err := os.Open(o.UsagePath)
 	if err != nil {
 		return nil, err
 	}
@@ -39,12 +38,12 @@ func (s *source) readUsage() ([]byte, error) {
 }
 
 // merge lays the usage over the machine. The result is valid by a worker's rules.
-func (s *source) merge(machine *messages.NodeReport, text []byte) (*messages.NodeReport, error) {
+func (o *Options) merge(machine *messages.NodeReport, text []byte) (*messages.NodeReport, error) {
 	if text == nil {
 		return asReport(machine.Host, machine)
 	}
 	merge := mergeUsage
-	if s.libvirt != nil {
+	if o.Libvirt != nil {
 		merge = mergeSettings
 	}
 	report, err := merge(machine, text)
@@ -52,7 +51,7 @@ func (s *source) merge(machine *messages.NodeReport, text []byte) (*messages.Nod
 		err = errors.New(invalid.Message)
 	}
 	if err != nil {
-		return nil, fmt.Errorf("%s: %w", s.usagePath, err)
+		return nil, fmt.Errorf("%s: %w", o.UsagePath, err)
 	}
 	return report, nil
 }
@@ -269,7 +268,7 @@ func warnOfUnknownFields(log *slog.Logger, text []byte) {
 	usage, _ := parseUsage(text)
 	for _, name := range slices.Sorted(maps.Keys(usage)) {
 		if !slices.Contains(known, name) {
-			log.Warn("a field of the usage file is ignored", "field", view.Safe(name), "nearest", messages.Nearest(name, known))
+			log.Warn("a field of the usage file is ignored", "field", name, "nearest", messages.Nearest(name, known))
 		}
 	}
 }

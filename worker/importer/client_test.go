@@ -1,4 +1,4 @@
-package inventory
+package importer
 
 import (
 	"fmt"
@@ -8,20 +8,18 @@ import (
 	"runtime"
 	"strings"
 	"testing"
-
-	"github.com/novasched/novasched/worker/importer"
 )
 
-func mustReadPaths(t *testing.T, paths ...string) *importer.Fleet {
+func mustReadPaths(t *testing.T, paths ...string) *Fleet {
 	t.Helper()
-	fleet, err := importer.Read(paths, importer.Options{})
+	fleet, err := Read(paths, Options{})
 	if err != nil {
 		t.Fatal(err)
 	}
 	return fleet
 }
 
-func expectNoNote(t *testing.T, fleet *importer.Fleet, part string) {
+func expectNoNote(t *testing.T, fleet *Fleet, part string) {
 	t.Helper()
 	if notes := strings.Join(fleet.Notes, "\n"); strings.Contains(notes, part) {
 		t.Errorf("a note says %q:\n%s", part, notes)
@@ -70,7 +68,7 @@ func TestOutputOfSeveralCommandsNeedsNoPrompts(t *testing.T) {
 			parts := strings.Split("\n"+lists, "admin@ctl:~$")
 			_, services, _ := strings.Cut(parts[0][1:], "\n")
 			_, aggregates, _ := strings.Cut(parts[1], "\n")
-			if fleet := mustRead(t, importer.Options{}, "both", services+aggregates); len(fleet.Services) != 2 || len(fleet.Aggregates) != 2 {
+			if fleet := mustRead(t, Options{}, "both", services+aggregates); len(fleet.Services) != 2 || len(fleet.Aggregates) != 2 {
 				t.Errorf("got %+v", fleet)
 			}
 		})
@@ -94,7 +92,7 @@ func TestATableOfFieldAndValueIsOneThing(t *testing.T) {
 		t.Errorf("got %+v", r)
 	}
 	expect(t, fleet.Aggregates, `[{"name":"fast","hosts":["cmp1"],"metadata":{}}]`)
-	flavors, err := importer.Flavors("testdata/faults/flavor-show.txt")
+	flavors, err := Flavors("testdata/faults/flavor-show.txt")
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -103,15 +101,15 @@ func TestATableOfFieldAndValueIsOneThing(t *testing.T) {
 }
 
 func TestWhatASessionLacksIsAWarning(t *testing.T) {
-	expectNote(t, mustRead(t, importer.Options{}, "loop", listing+"\nNo hypervisor with a name or ID of 'b' exists.\n"), "skipped", "loop: line 2")
-	expectNote(t, mustRead(t, importer.Options{}, "head", "+--+\n| host | vcpus | memory_mb |\n+--+\n| a | 1 | 64 |\n"), "rows may be missing")
-	later := mustRead(t, importer.Options{}, "twice", listing+strings.Replace(listing, "64", "128", 1))
+	expectNote(t, mustRead(t, Options{}, "loop", listing+"\nNo hypervisor with a name or ID of 'b' exists.\n"), "skipped", "loop: line 2")
+	expectNote(t, mustRead(t, Options{}, "head", "+--+\n| host | vcpus | memory_mb |\n+--+\n| a | 1 | 64 |\n"), "rows may be missing")
+	later := mustRead(t, Options{}, "twice", listing+strings.Replace(listing, "64", "128", 1))
 	expectNote(t, later, "overrule")
 	expect(t, later.Reports[0].MemoryMB, "128")
 }
 
 func TestAFolderIsReadWithoutWhatIsNoExport(t *testing.T) {
-	mustRead(t, importer.Options{}, "cloud/hypervisors.json", withoutCapacity, "cloud/placement/a.example/inventories.json", inventories)
+	mustRead(t, Options{}, "cloud/hypervisors.json", withoutCapacity, "cloud/placement/a.example/inventories.json", inventories)
 	for name, text := range map[string]string{"nova.conf": "[DEFAULT]\nhost = a\n", ".hidden": "{", "photo": "\x00", "fleet.jsonl": `{"subject": "x", "data": {}}`} {
 		if err := os.WriteFile("cloud/"+name, []byte(text), 0o600); err != nil {
 			t.Fatal(err)
@@ -123,7 +121,7 @@ func TestAFolderIsReadWithoutWhatIsNoExport(t *testing.T) {
 	if err := os.WriteFile("cloud/services.json", []byte(services[:50]), 0o600); err != nil {
 		t.Fatal(err)
 	}
-	if _, err := importer.Read([]string{"cloud"}, importer.Options{}); err == nil || !strings.Contains(err.Error(), "services.json: the JSON is cut off") {
+	if _, err := Read([]string{"cloud"}, Options{}); err == nil || !strings.Contains(err.Error(), "services.json: the JSON is cut off") {
 		t.Errorf("a broken export in a folder: got %v", err)
 	}
 }
@@ -156,7 +154,7 @@ func TestAServerListIsNotHeldInMemory(t *testing.T) {
 			}
 			_, _ = heapAtEnd{&before}.Read(nil)
 			parts = append(parts, heapAtEnd{&after}, strings.NewReader(format[2]))
-			if err := importer.NewInventory(importer.Options{}).Add(importer.Source{Name: name}, io.MultiReader(parts...)); err != nil {
+			if err := NewInventory(Options{}).Add(Source{Name: name}, io.MultiReader(parts...)); err != nil {
 				t.Fatal(err)
 			}
 			if after == 0 || after > before+servers*padding/2 {

@@ -1,4 +1,4 @@
-package inventory
+package importer
 
 import (
 	"fmt"
@@ -6,7 +6,6 @@ import (
 	"testing"
 
 	"github.com/novasched/novasched/messages"
-	"github.com/novasched/novasched/worker/importer"
 )
 
 const (
@@ -16,7 +15,7 @@ const (
 )
 
 func TestTheAPIsServersAreDescribedWithWhatPlacedThem(t *testing.T) {
-	fleet := mustRead(t, importer.Options{}, "hypervisors", hypervisors, "aggregates", aggregates, "servers", `{"servers": [
+	fleet := mustRead(t, Options{}, "hypervisors", hypervisors, "aggregates", aggregates, "servers", `{"servers": [
 		{"id": "vm1", "name": "web", "tenant_id": "p", "addresses": {}, "OS-EXT-AZ:availability_zone": "west", "pinned_availability_zone": null,
 		 "flavor": {"original_name": "gone", "vcpus": 2, "ram": 64, "disk": 1, "ephemeral": 0, "swap": 0, "extra_specs": {"hw:numa_cpus.0": "0"}},
 		 "image": {"id": "`+imageID+`"}, "scheduler_hints": {"different_host": ["vm2"], "group": ["g"]}},
@@ -32,7 +31,7 @@ func TestTheAPIsServersAreDescribedWithWhatPlacedThem(t *testing.T) {
 }
 
 func TestServersThatCannotBeDescribedAreCounted(t *testing.T) {
-	fleet := mustRead(t, importer.Options{}, "hosts", "host,vcpus,memory_mb,running_vms\na,8,4096,5\nb,8,4096,1\n", "flavors", flavors,
+	fleet := mustRead(t, Options{}, "hosts", "host,vcpus,memory_mb,running_vms\na,8,4096,5\nb,8,4096,1\n", "flavors", flavors,
 		"servers", "ID,Flavor,Host,Availability Zone\nvm1,small,a,west\nvm2,twin,a,\nvm3,deleted,a,\nvm4,twin (3),b,\n")
 	expect(t, fleet.Instances, `[{"instance_uuid":"vm1","flavor":`+small+`},
 		{"instance_uuid":"vm4","flavor":{"name":"twin","vcpus":2,"memory_mb":1024,"root_gb":1}}]`)
@@ -42,8 +41,8 @@ func TestServersThatCannotBeDescribedAreCounted(t *testing.T) {
 
 func TestAListOfGroupsSaysWhatItLacks(t *testing.T) {
 	files := []string{"flavors", flavors, "servers", "ID,Flavor\nvm1,small\n", "groups"}
-	expectNote(t, mustRead(t, importer.Options{}, append(files, "ID,Name,Policy\ng,db,anti-affinity\n")...), "do not list their members")
-	expectNote(t, mustRead(t, importer.Options{}, append(files, "ID,Name,Policy,Members\ng,db,anti-affinity,vm1\n")...), "one member on a host")
+	expectNote(t, mustRead(t, Options{}, append(files, "ID,Name,Policy\ng,db,anti-affinity\n")...), "do not list their members")
+	expectNote(t, mustRead(t, Options{}, append(files, "ID,Name,Policy,Members\ng,db,anti-affinity,vm1\n")...), "one member on a host")
 }
 
 func TestEachLineOfDescriptionsFitsOneMessage(t *testing.T) {
@@ -52,7 +51,7 @@ func TestEachLineOfDescriptionsFitsOneMessage(t *testing.T) {
 	for i := range count {
 		fmt.Fprintf(&servers, "vm%d,%s,small\n", i, strings.Repeat("n", 200))
 	}
-	fleet := mustRead(t, importer.Options{}, "flavors", flavors, "servers", "ID,Name,Flavor\n"+servers.String())
+	fleet := mustRead(t, Options{}, "flavors", flavors, "servers", "ID,Name,Flavor\n"+servers.String())
 	if err := WriteScenario(&scenario, fleet, ""); err != nil {
 		t.Fatal(err)
 	}

@@ -1,4 +1,4 @@
-package inventory
+package importer
 
 import (
 	"reflect"
@@ -8,7 +8,6 @@ import (
 	"golang.org/x/text/encoding/unicode"
 
 	"github.com/novasched/novasched/messages"
-	"github.com/novasched/novasched/worker/importer"
 )
 
 func utf16(text string) string {
@@ -46,7 +45,7 @@ func TestEverySpellingOfAHostReadsTheSame(t *testing.T) {
 	want := []messages.NodeReport{{Host: "a", Node: "a", VCPUs: 8, MemoryMB: 16384, RAMAllocationRatio: 1.5, Cell: "Köln"}}
 	for name, text := range spellings {
 		t.Run(name, func(t *testing.T) {
-			if got := mustRead(t, importer.Options{}, "hosts.csv", text).Reports; !reflect.DeepEqual(got, want) {
+			if got := mustRead(t, Options{}, "hosts.csv", text).Reports; !reflect.DeepEqual(got, want) {
 				t.Errorf("got %+v", got)
 			}
 		})
@@ -109,7 +108,7 @@ var badFiles = map[string]struct{ text, want string }{
 func TestABadFileIsRefusedWithItsCause(t *testing.T) {
 	for name, c := range badFiles {
 		t.Run(name, func(t *testing.T) {
-			if _, err := read(t, importer.Options{}, "export", c.text); err == nil || !strings.Contains(err.Error(), c.want) {
+			if _, err := read(t, Options{}, "export", c.text); err == nil || !strings.Contains(err.Error(), c.want) {
 				t.Errorf("got %v, want %q", err, c.want)
 			}
 		})
@@ -125,8 +124,8 @@ func FuzzRead(f *testing.F) {
 	}
 	f.Add(hypervisors + services + aggregates + providers + inventories + usages)
 	f.Fuzz(func(t *testing.T, text string) {
-		in := importer.NewInventory(importer.Options{})
-		if in.Add(importer.Source{Name: "export", Provider: "a.example"}, strings.NewReader(text)) != nil {
+		in := NewInventory(Options{})
+		if in.Add(Source{Name: "export", Provider: "a.example"}, strings.NewReader(text)) != nil {
 			return
 		}
 		fleet, err := in.Fleet()

@@ -1,7 +1,7 @@
+// Package agent_test runs the agent command on a usage file and on libvirt's test driver. Package qemu runs it on real guests.
 package agent_test
 
 import (
-	"context"
 	"encoding/json"
 	"os"
 	"path/filepath"
@@ -10,7 +10,6 @@ import (
 
 	"github.com/nats-io/nats.go"
 
-	"github.com/novasched/novasched/cmd/internal/agent"
 	"github.com/novasched/novasched/messages"
 	"github.com/novasched/novasched/messages/client"
 	"github.com/novasched/novasched/test/harness"
@@ -29,29 +28,15 @@ func write(t *testing.T, path, text string) {
 
 // start runs an agent for the host a until the test ends. It returns a way to wait for a text in its log.
 func start(t *testing.T, args ...string) (awaitLog func(string)) {
-	log, err := os.Create(filepath.Join(t.TempDir(), "log"))
-	if err != nil {
-		t.Fatal(err)
-	}
-	command := agent.Commands()[0]
-	command.SetArgs(append(args, "--host", "a"))
-	command.SetErr(log)
-	ctx, stop := context.WithCancel(t.Context())
-	done := make(chan error)
-	go func() { done <- command.ExecuteContext(ctx) }()
+	agent := harness.Launch(t, harness.Binary(t), append([]string{"agent", "--host", "a"}, args...)...)
 	t.Cleanup(func() {
-		stop()
-		if err := <-done; err != nil {
-			t.Error(err)
+		if code := agent.Stop(); code != 0 {
+			t.Errorf("the agent's exit code is %d", code)
 		}
-		_ = log.Close()
 	})
 	return func(want string) {
 		t.Helper()
-		harness.Eventually(t, "the log says "+want, func() bool {
-			text, _ := os.ReadFile(log.Name())
-			return strings.Contains(string(text), want)
-		})
+		harness.Eventually(t, "the log says "+want, func() bool { return strings.Contains(agent.Log(), want) })
 	}
 }
 

@@ -17,20 +17,12 @@ import (
 	"github.com/novasched/novasched/worker/agent/libvirt"
 )
 
-// source says where a node's report comes from.
-type source struct {
-	host, node          string
-	diskPath, usagePath string
-	// libvirt is nil if the agent reads the machine itself.
-	libvirt *libvirt.Options
-}
-
 // probe reports the machine as if it ran no instance, but for the huge pages that the kernel knows to be taken.
-func (s *source) probe(ctx context.Context) (*messages.NodeReport, error) {
+func (o *Options) probe(ctx context.Context) (*messages.NodeReport, error) {
 	threads, threadsErr := cpu.CountsWithContext(ctx, true)
 	processors, processorsErr := cpu.InfoWithContext(ctx)
 	memory, memoryErr := mem.VirtualMemoryWithContext(ctx)
-	space, spaceErr := disk.UsageWithContext(ctx, s.diskPath)
+	space, spaceErr := disk.UsageWithContext(ctx, o.DiskPath)
 	arch, archErr := host.KernelArch()
 	topology, topologyErr := readTopology()
 	if err := errors.Join(threadsErr, processorsErr, memoryErr, spaceErr, archErr, topologyErr); err != nil {
@@ -41,7 +33,7 @@ func (s *source) probe(ctx context.Context) (*messages.NodeReport, error) {
 	}
 	arch = cmp.Or(novaArchitectures[arch], arch)
 	report := &messages.NodeReport{
-		Host: s.host, Node: s.node,
+		Host: o.Host, Node: o.Node,
 		VCPUs: int64(threads), MemoryMB: int64(memory.Total >> 20), LocalGB: int64(space.Total >> 30),
 		DiskAvailableLeast: new(int64(space.Free >> 30)),
 		Traits:             traitsOfMachine(arch, processors[0].Flags, topology),
@@ -54,6 +46,21 @@ func (s *source) probe(ctx context.Context) (*messages.NodeReport, error) {
 	})
 	report.CPUInfo = string(info)
 	return report, err
+}
+
+// reportOf gives a reading of libvirt the node's names and its traits.
+func (o *Options) reportOf(reading *libvirt.Reading) *messages.NodeReport {
+	flags := slices.Clone(reading.Features)
+	for flag, feature := range libvirtNames {
+		if slices.Contains(reading.Features, feature) {
+			flags = append(flags, flag)
+		}
+	}
+	report := reading.Report
+	report.Host = o.Host
+	report.Node = o.Node
+	report.Traits = traitsOfMachine(reading.Arch, flags, report.NUMATopology)
+	return &report
 }
 
 func traitsOfMachine(arch string, flags []string, topology *messages.NUMATopology) []string {

@@ -1,4 +1,4 @@
-package inventory
+package importer
 
 import (
 	"os"
@@ -7,7 +7,6 @@ import (
 	"testing"
 
 	"github.com/novasched/novasched/messages"
-	"github.com/novasched/novasched/worker/importer"
 )
 
 func flavorFrom(t *testing.T, text, name string) (messages.Flavor, error) {
@@ -16,7 +15,7 @@ func flavorFrom(t *testing.T, text, name string) (messages.Flavor, error) {
 	if err := os.WriteFile(path, []byte(text), 0o600); err != nil {
 		t.Fatal(err)
 	}
-	return importer.Flavor(path, name)
+	return Flavor(path, name)
 }
 
 func TestAFlavorIsFoundByNameOrID(t *testing.T) {

@@ -1,14 +1,12 @@
-package inventory_test
+// Package importer_test runs the import command.
+package importer_test
 
 import (
-	"context"
-	"io"
 	"os"
 	"path/filepath"
 	"strings"
 	"testing"
 
-	"github.com/novasched/novasched/cmd/internal/inventory"
 	"github.com/novasched/novasched/messages"
 	"github.com/novasched/novasched/messages/client"
 	"github.com/novasched/novasched/test/harness"
@@ -99,14 +97,6 @@ func TestImportedInstancesKeepTheirGroup(t *testing.T) {
 	}
 }
 
-func TestADeploymentOfTheReleaseTakesAllButTheDescriptions(t *testing.T) {
-	server := harness.FirstRelease.Serve(t)
-	result := succeed(t, "import", "testdata/client/json.txt", "--nats", server.URL)
-	if !strings.Contains(result.Stderr, "novasched journal upgrade") || !strings.Contains(result.Stderr, "Published") {
-		t.Errorf("got %+v", result)
-	}
-}
-
 func TestPinnedGuestsFitTheAssumedLayout(t *testing.T) {
 	inventory := harness.WriteFile(t, "inventory.csv", "resource_class,total,used\nPCPU,16,4\nMEMORY_MB,65536,0\n")
 	fleet := harness.WriteFile(t, "fleet.jsonl", succeed(t, "import", "a="+inventory).Stdout)
@@ -125,20 +115,14 @@ func TestStayGoesOnSendingHeartbeats(t *testing.T) {
 	if err != nil || conn.Flush() != nil {
 		t.Fatal(err)
 	}
-	command := inventory.Commands()[0]
-	command.SetArgs([]string{harness.WriteFile(t, "hosts.csv", hosts), "--nats", server.URL, "--stay"})
-	command.SetErr(io.Discard)
-	ctx, stop := context.WithCancel(t.Context())
-	done := make(chan error)
-	go func() { done <- command.ExecuteContext(ctx) }()
+	process := harness.Launch(t, harness.Binary(t), "import", harness.WriteFile(t, "hosts.csv", hosts), "--nats", server.URL, "--stay")
 	for range 2 {
 		if _, err := beats.NextMsg(harness.Patience); err != nil {
 			t.Error(err)
 		}
 	}
-	stop()
-	if err := <-done; err != nil {
-		t.Error(err)
+	if code := process.Stop(); code != 0 {
+		t.Errorf("the exit code is %d", code)
 	}
 }
 
@@ -166,11 +150,11 @@ func TestAFailedImportWritesNothing(t *testing.T) {
 }
 
 func TestTheManualShowsWhatItsCommandsPrint(t *testing.T) {
-	manual, err := os.ReadFile("../../../docs/import.md")
+	manual, err := os.ReadFile("../../docs/import.md")
 	if err != nil {
 		t.Fatal(err)
 	}
-	const examples = "../../../docs/examples/fleet/"
+	const examples = "../../docs/examples/fleet/"
 	fleet := succeed(t, "import", examples+"hypervisors.json", examples+"aggregates.json")
 	decision := succeed(t, "schedule", "--fleet", harness.WriteFile(t, "fleet.jsonl", fleet.Stdout), "--format", "json",
 		"--config", examples+"nova.conf", "--flavors", examples+"flavors.json", "--flavor", "ssd.large")

@@ -1,23 +1,21 @@
-// Package inventory holds the import command, which reads exports from files and
-// writes them as a scenario or publishes them. Below it, package sheet reads the
-// file formats, and package nova maps the rows to the scheduler's messages.
-package inventory
+package commands
 
 import (
 	"fmt"
-	"os"
-	"strings"
+	"time"
 
 	"github.com/spf13/cobra"
 
 	"github.com/novasched/novasched/cmd/internal/flags"
 	"github.com/novasched/novasched/cmd/internal/terminal"
 	"github.com/novasched/novasched/messages"
+	"github.com/novasched/novasched/messages/client"
 	"github.com/novasched/novasched/worker/importer"
+	"github.com/novasched/novasched/worker/publisher"
 	"github.com/novasched/novasched/worker/view"
 )
 
-type importCommand struct {
+type importFlags struct {
 	nats             flags.Connection
 	options          importer.Options
 	columns, assumed []string
@@ -25,9 +23,8 @@ type importCommand struct {
 	publish, stay    bool
 }
 
-// Commands returns this package's subcommands.
-func Commands() []*cobra.Command {
-	var c importCommand
+func importCommand() *cobra.Command {
+	var c importFlags
 	command := &cobra.Command{
 		Use:   "import FILE|FOLDER...",
 		Short: "Turn OpenStack exports or a CSV of hosts into a fleet",
@@ -57,10 +54,10 @@ file's name, or give the file as NAME=FILE.`,
 	flags.BoolVar(&c.publish, "publish", false, "publish to $NATS_URL or the default server; --nats implies it")
 	flags.BoolVar(&c.stay, "stay", false, "publish, then keep the hosts up with heartbeats until interrupted")
 	c.nats.Bind(command)
-	return []*cobra.Command{command}
+	return command
 }
 
-func (c *importCommand) run(command *cobra.Command, args []string) error {
+func (c *importFlags) run(command *cobra.Command, args []string) error {
 	if err := c.checkFlags(args); err != nil {
 		return err
 	}
@@ -68,19 +65,19 @@ func (c *importCommand) run(command *cobra.Command, args []string) error {
 	if err != nil {
 		return err
 	}
-	if err := Summarize(command.ErrOrStderr(), fleet); err != nil {
+	if err := terminal.WriteImportSummary(command.ErrOrStderr(), fleet); err != nil {
 		return err
 	}
 	// NATS_URL alone does not publish: having it set must not change a live fleet.
 	publish := c.publish || c.stay || command.Flags().Changed("nats")
 	switch {
 	case c.out != "" && c.out != "-":
-		err = SaveScenario(c.out, fleet, c.nats.Prefix())
+		err = importer.SaveScenario(c.out, fleet, c.nats.Prefix())
 		if err == nil {
 			fmt.Fprintf(command.ErrOrStderr(), "\nWrote %s.\n", view.Safe(c.out))
 		}
 	case c.out == "-" || !publish:
-		err = WriteScenario(command.OutOrStdout(), fleet, c.nats.Prefix())
+		err = importer.WriteScenario(command.OutOrStdout(), fleet, c.nats.Prefix())
 	}
 	if err != nil || !publish {
 		return err
@@ -88,7 +85,7 @@ func (c *importCommand) run(command *cobra.Command, args []string) error {
 	return c.send(command, fleet)
 }
 
-func (c *importCommand) checkFlags(args []string) error {
+func (c *importFlags) checkFlags(args []string) error {
 	for _, spec := range c.columns {
 		if err := c.options.MapColumn(spec); err != nil {
 			return terminal.Usagef("--column %s: %w", spec, err)
@@ -102,21 +99,56 @@ func (c *importCommand) checkFlags(args []string) error {
 	if err := messages.CheckHost(string(c.nats.Prefix())); err != nil {
 		return terminal.Usagef("--subject-prefix: %w", err)
 	}
-	return c.checkOut(args)
+	if importer.WouldOverwrite(c.out, args) {
+		return terminal.Usagef("--out %s would overwrite an export that is being read", c.out)
+	}
+	return nil
 }
 
-// checkOut lets --out replace an earlier scenario in a folder of exports, and nothing else that is read.
-func (c *importCommand) checkOut(args []string) error {
-	out, _ := os.Stat(c.out)
-	isScenario := strings.HasSuffix(strings.TrimSuffix(c.out, ".gz"), ".jsonl")
-	for _, arg := range args {
-		_, path := importer.CutOwner(arg)
-		files, _ := importer.FilesAt(path) // reading reports the error
-		for _, file := range files {
-			if in, _ := os.Stat(file); os.SameFile(in, out) && (file == path || !isScenario) {
-				return terminal.Usagef("--out %s would overwrite an export that is being read", c.out)
-			}
+func (c *importFlags) send(command *cobra.Command, fleet *importer.Fleet) error {
+	conn, err := c.nats.Connect()
+	if err != nil {
+		return err
+	}
+	defer conn.Close()
+	ctx := command.Context()
+	cells := map[string]messages.Prefix{}
+	for _, cell := range flags.Cells(ctx, conn, c.nats.Prefix()).Cells {
+		for _, zone := range cell.Zones {
+			cells[zone] = messages.Prefix(cell.Name)
 		}
+	}
+	events, err := fleet.EventsTo(conn, cells)
+	if err != nil {
+		return fmt.Errorf("nothing was published: %s is a router, and %w", c.nats.Prefix(), err)
+	}
+	warn := func(text string) { terminal.Warn(command, text) }
+	// An hour between reports keeps the nodes well within the default node_expiry.
+	nodes := publisher.New(client.New(conn, client.WithPrefix(c.nats.Prefix()), client.WithWarnings(warn)), publisher.Options{
+		Events:      events,
+		ReportEvery: time.Hour,
+		Trouble: func(err error) {
+			if err != nil {
+				warn(err.Error())
+			}
+		},
+	})
+	warnings, err := nodes.Publish(ctx, &fleet.Fleet)
+	if err != nil {
+		return fmt.Errorf("the fleet is not all published, and it is safe to import it again: %w", err)
+	}
+	for _, warning := range warnings {
+		warn(warning)
+	}
+	fmt.Fprintf(command.ErrOrStderr(), "\nPublished to %s.", c.nats.Servers())
+	switch {
+	case len(fleet.Reports) == 0:
+		fmt.Fprintln(command.ErrOrStderr())
+	case c.stay:
+		fmt.Fprintln(command.ErrOrStderr(), " Sending heartbeats until interrupted.")
+		nodes.Run(ctx)
+	default:
+		fmt.Fprintln(command.ErrOrStderr(), " Without heartbeats the hosts go down after service_down_time; --stay keeps sending them.")
 	}
 	return nil
 }

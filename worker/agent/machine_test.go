@@ -87,7 +87,7 @@ func TestFlagsBecomeTheTraitsOfTheirArchitecture(t *testing.T) {
 
 func TestTheRealMachineIsProbed(t *testing.T) {
 	fakeSysfs(t)
-	report, err := (&source{host: "a", diskPath: t.TempDir()}).probe(t.Context())
+	report, err := (&Options{Host: "a", DiskPath: t.TempDir()}).probe(t.Context())
 	if err != nil {
 		t.Fatal(err)
 	}

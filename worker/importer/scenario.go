@@ -1,8 +1,9 @@
-package inventory
+package importer
 
 import (
 	"bufio"
 	"compress/gzip"
+	"encoding/json"
 	"errors"
 	"io"
 	"iter"
@@ -10,18 +11,16 @@ import (
 	"strings"
 	"time"
 
-	"github.com/novasched/novasched/cmd/internal/terminal"
 	"github.com/novasched/novasched/messages"
-	"github.com/novasched/novasched/worker/importer"
 )
 
 // WriteScenario gives every line the same time, so that a request added without one finds the hosts up.
-func WriteScenario(out io.Writer, fleet *importer.Fleet, prefix messages.Prefix) (err error) {
+func WriteScenario(out io.Writer, fleet *Fleet, prefix messages.Prefix) (err error) {
 	buffer := bufio.NewWriter(out)
 	now := time.Now().UTC().Truncate(time.Second)
 	write := func(subject string, data any) {
 		if err == nil {
-			err = terminal.WriteJSON(buffer, struct {
+			err = json.NewEncoder(buffer).Encode(struct {
 				Time    time.Time `json:"time"`
 				Subject string    `json:"subject"`
 				Data    any       `json:"data"`
@@ -70,7 +69,7 @@ func batches(instances []messages.InstanceDescription) iter.Seq[[]messages.Insta
 }
 
 // SaveScenario writes a scenario to a file, gzipped if the name ends in .gz.
-func SaveScenario(path string, fleet *importer.Fleet, prefix messages.Prefix) error {
+func SaveScenario(path string, fleet *Fleet, prefix messages.Prefix) error {
 	file, err := os.Create(path)
 	if err != nil {
 		return err

@@ -1,4 +1,4 @@
-package inventory
+package importer
 
 import (
 	"cmp"
@@ -8,8 +8,6 @@ import (
 	"slices"
 	"strings"
 	"testing"
-
-	"github.com/novasched/novasched/worker/importer"
 )
 
 const (
@@ -38,21 +36,21 @@ const (
 )
 
 // read takes pairs of an argument and the text of its file.
-func read(t *testing.T, options importer.Options, files ...string) (*importer.Fleet, error) {
+func read(t *testing.T, options Options, files ...string) (*Fleet, error) {
 	t.Helper()
 	t.Chdir(t.TempDir())
 	var args []string
 	for pair := range slices.Chunk(files, 2) {
-		_, path := importer.CutOwner(pair[0])
+		_, path := cutOwner(pair[0])
 		if err := cmp.Or(os.MkdirAll(filepath.Dir(path), 0o700), os.WriteFile(path, []byte(pair[1]), 0o600)); err != nil {
 			t.Fatal(err)
 		}
 		args = append(args, pair[0])
 	}
-	return importer.Read(args, options)
+	return Read(args, options)
 }
 
-func mustRead(t *testing.T, options importer.Options, files ...string) *importer.Fleet {
+func mustRead(t *testing.T, options Options, files ...string) *Fleet {
 	t.Helper()
 	fleet, err := read(t, options, files...)
 	if err != nil {
@@ -70,7 +68,7 @@ func expect(t *testing.T, got any, want string) {
 	}
 }
 
-func expectNote(t *testing.T, fleet *importer.Fleet, parts ...string) {
+func expectNote(t *testing.T, fleet *Fleet, parts ...string) {
 	t.Helper()
 	for _, part := range parts {
 		if notes := strings.Join(fleet.Notes, "\n"); !strings.Contains(notes, part) {
@@ -79,7 +77,7 @@ func expectNote(t *testing.T, fleet *importer.Fleet, parts ...string) {
 	}
 }
 
-func lacking(fleet *importer.Fleet, missing string) []string {
+func lacking(fleet *Fleet, missing string) []string {
 	for _, gap := range fleet.Gaps {
 		if gap.Missing == missing {
 			return gap.Nodes
@@ -89,7 +87,7 @@ func lacking(fleet *importer.Fleet, missing string) []string {
 }
 
 func TestNovaExportsJoinByTheServiceHost(t *testing.T) {
-	fleet := mustRead(t, importer.Options{}, "aggregates", aggregates, "services", services, "hypervisors", hypervisors)
+	fleet := mustRead(t, Options{}, "aggregates", aggregates, "services", services, "hypervisors", hypervisors)
 	expect(t, fleet.Reports, `[{"host":"alpha","node":"a.example","vcpus":16,"memory_mb":4096,"local_gb":100,
 		"vcpus_used":20,"memory_mb_used":1536,"local_gb_used":10,"disk_available_least":-5,"instances":["vm1"],
 		"num_instances":1,"num_io_ops":1,"hypervisor_type":"QEMU","cpu_info":"{\"arch\":\"aarch64\"}",
@@ -113,7 +111,7 @@ func TestTheClientsAggregatesReadTheSameInEveryFormat(t *testing.T) {
 		"a table":    "| ID | Name | Availability Zone | Properties | Hosts |\n| 3 | fast | west | tenants='p,q' | b, a |\n",
 	} {
 		t.Run(name, func(t *testing.T) {
-			expect(t, mustRead(t, importer.Options{}, "export", text).Aggregates,
+			expect(t, mustRead(t, Options{}, "export", text).Aggregates,
 				`[{"name":"fast","hosts":["a","b"],"metadata":{"availability_zone":"west","tenants":"p,q"}}]`)
 		})
 	}
@@ -121,7 +119,7 @@ func TestTheClientsAggregatesReadTheSameInEveryFormat(t *testing.T) {
 
 func TestHypervisorsWithoutCapacityAreRefusedWithTheRemedy(t *testing.T) {
 	for _, text := range []string{withoutCapacity, `[{"ID": "x", "Hypervisor Hostname": "a", "vCPUs": "", "Memory MB": ""}]`} {
-		_, err := read(t, importer.Options{}, "export", text)
+		_, err := read(t, Options{}, "export", text)
 		if err == nil || !strings.Contains(err.Error(), "2.87") || !strings.Contains(err.Error(), "Placement") {
 			t.Errorf("got %v", err)
 		}
@@ -129,13 +127,13 @@ func TestHypervisorsWithoutCapacityAreRefusedWithTheRemedy(t *testing.T) {
 }
 
 func TestIncompleteHostsAreLeftOutOnRequest(t *testing.T) {
-	fleet := mustRead(t, importer.Options{SkipIncomplete: true}, "hosts", header+"a,n/a,64\nb,2,64\n")
+	fleet := mustRead(t, Options{SkipIncomplete: true}, "hosts", header+"a,n/a,64\nb,2,64\n")
 	expect(t, fleet.Up, `["b"]`)
 	expectNote(t, fleet, "left out, since no file gives vcpus", "a (hosts: line 2)")
 }
 
 func TestAListingSaysThatItGuessesTheServiceHost(t *testing.T) {
-	fleet := mustRead(t, importer.Options{}, "listing", listing, "aggregates", "Name,Hosts\nfast,\"a, gone\"\n")
+	fleet := mustRead(t, Options{}, "listing", listing, "aggregates", "Name,Hosts\nfast,\"a, gone\"\n")
 	expect(t, fleet.Up, `["a"]`)
 	expectNote(t, fleet, "guessed", "a.example on a", "service host: gone")
 	expect(t, lacking(fleet, "local_gb"), `["a.example"]`)
@@ -144,14 +142,14 @@ func TestAListingSaysThatItGuessesTheServiceHost(t *testing.T) {
 func TestServersFindTheirHypervisorByItsShortName(t *testing.T) {
 	const listing = `[{"ID": 1, "Hypervisor Hostname": "c1.example.org", "vCPUs": 8, "Memory MB": 8192}]`
 	for _, host := range []string{"c1", "c1.example.org"} {
-		fleet := mustRead(t, importer.Options{}, "hypervisors", listing, "servers", `{"servers": [{"id": "vm1", "OS-EXT-SRV-ATTR:host": "`+host+`"}]}`)
+		fleet := mustRead(t, Options{}, "hypervisors", listing, "servers", `{"servers": [{"id": "vm1", "OS-EXT-SRV-ATTR:host": "`+host+`"}]}`)
 		expect(t, []any{fleet.Reports[0].Host, fleet.Reports[0].Instances}, `["`+host+`",["vm1"]]`)
 	}
 }
 
 func TestShowCompletesAListingAndOverrulesIt(t *testing.T) {
 	show := `{"id": 1, "hypervisor_hostname": "a.example", "service_host": "alpha", "vcpus": 6, "aggregates": ["fast"]}`
-	fleet := mustRead(t, importer.Options{}, "listing", listing, "show", show)
+	fleet := mustRead(t, Options{}, "listing", listing, "show", show)
 	expect(t, fleet.Reports, `[{"host":"alpha","node":"a.example","vcpus":6,"memory_mb":64}]`)
 	expect(t, fleet.Aggregates, `[{"name":"fast","hosts":["alpha"],"metadata":{}}]`)
 	expectNote(t, fleet, "show overrules listing: vcpus of a.example")
@@ -159,20 +157,20 @@ func TestShowCompletesAListingAndOverrulesIt(t *testing.T) {
 
 func TestOnlyALastPageWithANextLinkIsReported(t *testing.T) {
 	page := `{"hypervisors": [], "hypervisors_links": [{"rel": "next", "href": "..."}]}`
-	expectNote(t, mustRead(t, importer.Options{}, "pages", hypervisors+page), "one page of several")
-	if notes := mustRead(t, importer.Options{}, "pages", page+hypervisors).Notes; strings.Contains(strings.Join(notes, ""), "page") {
+	expectNote(t, mustRead(t, Options{}, "pages", hypervisors+page), "one page of several")
+	if notes := mustRead(t, Options{}, "pages", page+hypervisors).Notes; strings.Contains(strings.Join(notes, ""), "page") {
 		t.Errorf("got %q", notes)
 	}
 }
 
 func TestAServiceOfAnUnreachableCellIsDown(t *testing.T) {
-	fleet := mustRead(t, importer.Options{}, "hosts", header+"a,2,64\n", "services", `{"services": [{"binary": "nova-compute", "host": "a", "status": "UNKNOWN"}]}`)
+	fleet := mustRead(t, Options{}, "hosts", header+"a,2,64\n", "services", `{"services": [{"binary": "nova-compute", "host": "a", "status": "UNKNOWN"}]}`)
 	expect(t, fleet.Up, `null`)
 	expectNote(t, fleet, "UNKNOWN")
 }
 
 func TestServersBecomeTheirNodesInstances(t *testing.T) {
-	fleet := mustRead(t, importer.Options{}, "hypervisors", hypervisors,
+	fleet := mustRead(t, Options{}, "hypervisors", hypervisors,
 		"api", `{"servers": [{"id": "vm1", "OS-EXT-SRV-ATTR:hypervisor_hostname": "a.example"}, {"id": "shelved"}]}`,
 		"client", "ID,Name,Networks,Host\nvm2,db,{},alpha\nvm3,db,{},gamma\n")
 	expect(t, fleet.Reports[0].Instances, `["vm1","vm2"]`)
@@ -188,7 +186,7 @@ func TestPlacementGivesCapacityHoweverItsFilesAreNamed(t *testing.T) {
 		"the client's":  {"a.example.csv", "resource_class,allocation_ratio,reserved,total,used\nVCPU,2.0,0,8,3\nMEMORY_MB,1.0,512,4096,1024\n"},
 	} {
 		t.Run(name, func(t *testing.T) {
-			expect(t, mustRead(t, importer.Options{}, append(files, "hypervisors", withoutCapacity)...).Reports,
+			expect(t, mustRead(t, Options{}, append(files, "hypervisors", withoutCapacity)...).Reports,
 				`[{"host":"alpha","node":"a.example","vcpus":8,"memory_mb":4096,"vcpus_used":3,"memory_mb_used":1536,
 				"memory_mb_reserved":512,"cpu_allocation_ratio":2,"ram_allocation_ratio":1}]`)
 		})
@@ -196,14 +194,14 @@ func TestPlacementGivesCapacityHoweverItsFilesAreNamed(t *testing.T) {
 }
 
 func TestReservedMemoryIsCountedOnce(t *testing.T) {
-	expect(t, mustRead(t, importer.Options{}, "hypervisors", hypervisors, "a.example=i", inventories).Reports[0].MemoryMBUsed, "1536")
-	fleet := mustRead(t, importer.Options{}, "a.example=i", inventories)
+	expect(t, mustRead(t, Options{}, "hypervisors", hypervisors, "a.example=i", inventories).Reports[0].MemoryMBUsed, "1536")
+	fleet := mustRead(t, Options{}, "a.example=i", inventories)
 	expect(t, fleet.Reports[0].MemoryMBUsed, "512")
 	expect(t, lacking(fleet, "memory_mb_used"), `["a.example"]`)
 }
 
 func TestATreeOfProvidersIsOneNode(t *testing.T) {
-	fleet := mustRead(t, importer.Options{}, "providers", providers,
+	fleet := mustRead(t, Options{}, "providers", providers,
 		"root=i", `{"inventories": {"PCPU": {"total": 8}, "MEMORY_MB": {"total": 64, "max_unit": 32}}, "usages": {"PCPU": 2, "MEMORY_MB": 70}}`,
 		"root=a", `{"allocations": {"vm1": {"resources": {"PCPU": 2}}}}`,
 		"a.example_gpu0.json", `{"inventories": {"VGPU": {"total": 4, "reserved": 1}}, "usages": {"VGPU": 2}}`,
@@ -216,13 +214,13 @@ func TestATreeOfProvidersIsOneNode(t *testing.T) {
 }
 
 func TestTwoAnswersForOneProviderAreRefused(t *testing.T) {
-	if _, err := read(t, importer.Options{}, "a=first", inventories, "a=second", inventories); err == nil || !strings.Contains(err.Error(), "both hold") {
+	if _, err := read(t, Options{}, "a=first", inventories, "a=second", inventories); err == nil || !strings.Contains(err.Error(), "both hold") {
 		t.Errorf("got %v", err)
 	}
 }
 
 func TestColumnsAreMappedAndMissingFieldsAssumed(t *testing.T) {
-	var options importer.Options
+	var options Options
 	for _, spec := range []string{"host=Serial No", "vcpus=quota_milli", "memory_mb=ram*1024", "resources:vgpu=Cards", "stats:card=Model", "ignore=status"} {
 		if err := options.MapColumn(spec); err != nil {
 			t.Fatal(err)

@@ -1,10 +1,8 @@
-package inventory
+package importer
 
 import (
 	"fmt"
 	"testing"
-
-	"github.com/novasched/novasched/worker/importer"
 )
 
 func TestRVToolsUsageIsNotCapacity(t *testing.T) {
@@ -17,10 +15,10 @@ func TestRVToolsUsageIsNotCapacity(t *testing.T) {
 
 func TestAPercentageIsNoAmount(t *testing.T) {
 	const hosts = "host,vcpus,memory_mb,CPU %,Memory used (%),Disk pct\na,8,1024,50,25,10\n"
-	fleet := mustRead(t, importer.Options{}, "hosts", hosts)
+	fleet := mustRead(t, Options{}, "hosts", hosts)
 	expect(t, fleet.Reports, `[{"host":"a","node":"a","vcpus":8,"memory_mb":1024}]`)
 	expectNote(t, fleet, "reads one): CPU %, Disk pct, Memory used (%)")
-	var options importer.Options
+	var options Options
 	if err := options.MapColumn("memory_mb_used=Memory used (%)"); err != nil {
 		t.Fatal(err)
 	}
@@ -29,26 +27,26 @@ func TestAPercentageIsNoAmount(t *testing.T) {
 }
 
 func TestAColumnThatTheUserChoseEndsTheDoubt(t *testing.T) {
-	var options importer.Options
+	var options Options
 	if err := options.MapColumn("vcpus=Cores"); err != nil {
 		t.Fatal(err)
 	}
 	expect(t, mustRead(t, options, "hosts", "Host,CPUs,Cores,Memory MB\na,2,40,64\n").Reports[0].VCPUs, "40")
-	expect(t, mustRead(t, importer.Options{}, "hosts", "host,vcpus,cores,memory_mb\na,80,40,64\n").Reports[0].VCPUs, "80")
+	expect(t, mustRead(t, Options{}, "hosts", "host,vcpus,cores,memory_mb\na,80,40,64\n").Reports[0].VCPUs, "80")
 }
 
 func TestNamesThatLookAlikeGetAWarning(t *testing.T) {
 	expectNote(t, mustReadPaths(t, "testdata/faults/zone-spellings.csv"), `zones that differ only`, `"WEST" and "west"`)
-	fleet := mustRead(t, importer.Options{}, "hosts", "host,vcpus,memory_mb,aggregates\nCmp1,1,64,fast-disk\ncmp1,1,64,fast_disk\ncmp-1,1,64,\n")
+	fleet := mustRead(t, Options{}, "hosts", "host,vcpus,memory_mb,aggregates\nCmp1,1,64,fast-disk\ncmp1,1,64,fast_disk\ncmp-1,1,64,\n")
 	expectNote(t, fleet, `as in Nova: "Cmp1" and "cmp1"`+"\n", `"fast-disk" and "fast_disk"`)
 }
 
 func TestOneDiskPoolGetsAWarning(t *testing.T) {
 	expectNote(t, mustReadPaths(t, "testdata/faults/one-disk-pool.json"), "4 nodes seem to share one disk pool of 135715 GB")
 	const header = "host,vcpus,memory_mb,local_gb,local_gb_used,disk_available_least\n"
-	expectNote(t, mustRead(t, importer.Options{}, "small pool", header+"a,1,64,4000,100,3000\nb,1,64,4000,900,3001\n"), "one disk pool")
-	expectNoNote(t, mustRead(t, importer.Options{}, "new disks", header+"a,1,64,4000,0,3800\nb,1,64,4000,0,3800\n"), "one disk pool")
-	expectNoNote(t, mustRead(t, importer.Options{}, "used disks", header+"a,1,64,4000,100,3700\nb,1,64,4000,900,2900\n"), "one disk pool")
+	expectNote(t, mustRead(t, Options{}, "small pool", header+"a,1,64,4000,100,3000\nb,1,64,4000,900,3001\n"), "one disk pool")
+	expectNoNote(t, mustRead(t, Options{}, "new disks", header+"a,1,64,4000,0,3800\nb,1,64,4000,0,3800\n"), "one disk pool")
+	expectNoNote(t, mustRead(t, Options{}, "used disks", header+"a,1,64,4000,100,3700\nb,1,64,4000,900,2900\n"), "one disk pool")
 }
 
 func TestUnlikeChildProvidersGetAWarning(t *testing.T) {
@@ -63,15 +61,15 @@ func TestUnlikeChildProvidersGetAWarning(t *testing.T) {
 const pinnedInventory = "resource_class,total,used\nVCPU,2,0\nPCPU,5,3\nMEMORY_MB,4096,1024\n"
 
 func TestDedicatedCPUsGetAnAssumedLayout(t *testing.T) {
-	fleet := mustRead(t, importer.Options{}, "a=inventory", pinnedInventory)
+	fleet := mustRead(t, Options{}, "a=inventory", pinnedInventory)
 	expect(t, fleet.Reports[0].NUMATopology, `{"cells":[{"id":0,"cpuset":[0,1],"pcpuset":[2,3,4,5,6],"pinned_cpus":[2,3,4],"memory_mb":4096,"memory_mb_used":1024}]}`)
 	expectNote(t, fleet, "assumed to lie evenly in cells, 1 to a node")
 
-	fleet = mustRead(t, importer.Options{}, "a=inventory", pinnedInventory, "host", `{"host": "a", "cpu_info": {"topology": {"cells": 2}}}`)
+	fleet = mustRead(t, Options{}, "a=inventory", pinnedInventory, "host", `{"host": "a", "cpu_info": {"topology": {"cells": 2}}}`)
 	expect(t, fleet.Reports[0].NUMATopology, `{"cells":[{"id":0,"cpuset":[0],"pcpuset":[1,2,3],"pinned_cpus":[1,2],"memory_mb":2048,"memory_mb_used":512},
 		{"id":1,"cpuset":[4],"pcpuset":[5,6],"pinned_cpus":[5],"memory_mb":2048,"memory_mb_used":512}]}`)
 
-	var options importer.Options
+	var options Options
 	if err := options.Assume("numa_cells=0"); err != nil {
 		t.Fatal(err)
 	}

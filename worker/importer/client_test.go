@@ -101,9 +101,9 @@ func TestATableOfFieldAndValueIsOneThing(t *testing.T) {
 }
 
 func TestWhatASessionLacksIsAWarning(t *testing.T) {
-	expectNote(t, mustRead(t, Options{}, "loop", listing+"\nNo hypervisor with a name or ID of 'b' exists.\n"), "skipped", "loop: line 2")
+	expectNote(t, mustRead(t, Options{}, "loop", clientList+"\nNo hypervisor with a name or ID of 'b' exists.\n"), "skipped", "loop: line 2")
 	expectNote(t, mustRead(t, Options{}, "head", "+--+\n| host | vcpus | memory_mb |\n+--+\n| a | 1 | 64 |\n"), "rows may be missing")
-	later := mustRead(t, Options{}, "twice", listing+strings.Replace(listing, "64", "128", 1))
+	later := mustRead(t, Options{}, "twice", clientList+strings.Replace(clientList, "64", "128", 1))
 	expectNote(t, later, "overrule")
 	expect(t, later.Reports[0].MemoryMB, "128")
 }

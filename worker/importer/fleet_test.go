@@ -32,7 +32,7 @@ const (
 	 "VCPU": {"total": 8, "reserved": 0, "allocation_ratio": 2.0}, "MEMORY_MB": {"total": 4096, "reserved": 512, "allocation_ratio": 1.0}}}`
 	usages = `{"resource_provider_generation": 4, "usages": {"VCPU": 3, "MEMORY_MB": 1024}}`
 
-	listing = `[{"ID": 1, "Hypervisor Hostname": "a.example", "State": "up", "vCPUs": 4, "Memory MB": 64}]`
+	clientList = `[{"ID": 1, "Hypervisor Hostname": "a.example", "State": "up", "vCPUs": 4, "Memory MB": 64}]`
 )
 
 // read takes pairs of an argument and the text of its file.
@@ -133,23 +133,23 @@ func TestIncompleteHostsAreLeftOutOnRequest(t *testing.T) {
 }
 
 func TestAListingSaysThatItGuessesTheServiceHost(t *testing.T) {
-	fleet := mustRead(t, Options{}, "listing", listing, "aggregates", "Name,Hosts\nfast,\"a, gone\"\n")
+	fleet := mustRead(t, Options{}, "listing", clientList, "aggregates", "Name,Hosts\nfast,\"a, gone\"\n")
 	expect(t, fleet.Up, `["a"]`)
 	expectNote(t, fleet, "guessed", "a.example on a", "service host: gone")
 	expect(t, lacking(fleet, "local_gb"), `["a.example"]`)
 }
 
 func TestServersFindTheirHypervisorByItsShortName(t *testing.T) {
-	const listing = `[{"ID": 1, "Hypervisor Hostname": "c1.example.org", "vCPUs": 8, "Memory MB": 8192}]`
+	const clientList = `[{"ID": 1, "Hypervisor Hostname": "c1.example.org", "vCPUs": 8, "Memory MB": 8192}]`
 	for _, host := range []string{"c1", "c1.example.org"} {
-		fleet := mustRead(t, Options{}, "hypervisors", listing, "servers", `{"servers": [{"id": "vm1", "OS-EXT-SRV-ATTR:host": "`+host+`"}]}`)
+		fleet := mustRead(t, Options{}, "hypervisors", clientList, "servers", `{"servers": [{"id": "vm1", "OS-EXT-SRV-ATTR:host": "`+host+`"}]}`)
 		expect(t, []any{fleet.Reports[0].Host, fleet.Reports[0].Instances}, `["`+host+`",["vm1"]]`)
 	}
 }
 
 func TestShowCompletesAListingAndOverrulesIt(t *testing.T) {
 	show := `{"id": 1, "hypervisor_hostname": "a.example", "service_host": "alpha", "vcpus": 6, "aggregates": ["fast"]}`
-	fleet := mustRead(t, Options{}, "listing", listing, "show", show)
+	fleet := mustRead(t, Options{}, "listing", clientList, "show", show)
 	expect(t, fleet.Reports, `[{"host":"alpha","node":"a.example","vcpus":6,"memory_mb":64}]`)
 	expect(t, fleet.Aggregates, `[{"name":"fast","hosts":["alpha"],"metadata":{}}]`)
 	expectNote(t, fleet, "show overrules listing: vcpus of a.example")

@@ -19,7 +19,6 @@ import (
 	"github.com/novasched/novasched/cmd/internal/console"
 	"github.com/novasched/novasched/cmd/internal/demo"
 	"github.com/novasched/novasched/cmd/internal/openstack"
-	"github.com/novasched/novasched/cmd/internal/router"
 	"github.com/novasched/novasched/cmd/internal/terminal"
 	"github.com/novasched/novasched/worker/config"
 	"github.com/novasched/novasched/worker/replay"
@@ -50,7 +49,6 @@ func run(ctx context.Context, args []string, stdout, stderr io.Writer) int {
 		console.Commands(),
 		demo.Commands(),
 		openstack.Commands(),
-		router.Commands(),
 	)...)
 	if slices.Equal(args, []string{"--version"}) {
 		args = []string{"version"}

@@ -28,6 +28,7 @@ func All() []*cobra.Command {
 			replayCommand(),
 			explainCommand(),
 			configCommand(),
+			routeCommand(),
 			serveCommand(),
 			versionCommand(),
 		},

@@ -47,9 +47,9 @@ func (s *Source) eachJournal(command *cobra.Command, read func(replay.Journal) e
 }
 
 // cellsMeant returns the cells of the command's --zone, or else all.
-func cellsMeant(command *cobra.Command, cells []Cell) []Cell {
+func cellsMeant(command *cobra.Command, cells []messages.Cell) []messages.Cell {
 	zones := flagValues(command, "zone")
-	meant := slices.DeleteFunc(slices.Clone(cells), func(cell Cell) bool {
+	meant := slices.DeleteFunc(slices.Clone(cells), func(cell messages.Cell) bool {
 		return !slices.ContainsFunc(zones, func(zone string) bool { return slices.Contains(cell.Zones, zone) })
 	})
 	if len(meant) == 0 {

@@ -2,23 +2,17 @@ package service
 
 import (
 	"log/slog"
-	"strconv"
-	"strings"
 
 	"github.com/nats-io/nats.go"
-	"github.com/nats-io/nats.go/micro"
 
 	"github.com/novasched/novasched/messages"
+	"github.com/novasched/novasched/worker/internal/replies"
 )
 
 // forbidden says whether replying would let a caller publish, with the worker's
 // permissions, to the server's API or to a subject of ours.
 func (s *Service) forbidden(replyTo string) bool {
-	rest, ours := strings.CutPrefix(replyTo, string(s.prefix))
-	ours = ours && (strings.HasPrefix(rest, ".compute.") || strings.HasPrefix(rest, ".scheduler.") || strings.HasPrefix(rest, ".journal."))
-	// A companion in a worker's process, such as the OpenStack bridge, has only the worker's role, and takes its replies here.
-	ours = ours && !strings.HasPrefix(rest, ".journal.inbox.companion.")
-	if !ours && !strings.HasPrefix(replyTo, "$") {
+	if !replies.Forbidden(s.prefix, replyTo) {
 		return false
 	}
 	s.complain(slog.LevelWarn, "will not reply to a subject of the server's or the scheduler's", "reply", replyTo)
@@ -49,10 +43,7 @@ func (s *Service) reply(to string, encoding messages.Encoding, message any) *mes
 		msg.Data, err = encoding.Marshal(message)
 	}
 	if failure != nil {
-		msg.Header = nats.Header{
-			micro.ErrorHeader:     {headerText(failure.Message)},
-			micro.ErrorCodeHeader: {strconv.Itoa(failure.Code.Status())},
-		}
+		msg.Header = replies.ErrorHeader(failure)
 	}
 	if err == nil {
 		err = s.nc.PublishMsg(&msg)
@@ -65,15 +56,4 @@ func (s *Service) reply(to string, encoding messages.Encoding, message any) *mes
 		}
 	}
 	return failure
-}
-
-// headerText keeps users' text within one short line of printable ASCII.
-func headerText(text string) string {
-	const most = 400
-	return strings.Map(func(r rune) rune {
-		if r < ' ' || r > '~' {
-			return '?'
-		}
-		return r
-	}, text[:min(len(text), most)])
 }

@@ -3,12 +3,11 @@ package router
 import (
 	"errors"
 	"fmt"
-	"slices"
 	"strings"
 	"sync/atomic"
 
-	"github.com/novasched/novasched/cmd/internal/flags"
 	"github.com/novasched/novasched/messages"
+	"github.com/novasched/novasched/worker/config"
 )
 
 // layout says which cell holds which zones. It never changes.
@@ -16,11 +15,12 @@ type layout struct {
 	// cells are in the order of the flags.
 	cells          []*cell
 	byName, byZone map[string]*cell
-	defaultZone    string
+	// fallback is the cell of the default zone, or nil.
+	fallback *cell
 }
 
 type cell struct {
-	flags.Cell
+	messages.Cell
 	prefix messages.Prefix
 	// selectSubject is kept so that forwarding builds no string.
 	selectSubject string
@@ -31,20 +31,19 @@ type cell struct {
 	routed atomic.Uint64
 }
 
-// newLayout reads flags of the form PREFIX=ZONE,ZONE.
-func newLayout(arguments []string, own messages.Prefix, defaultZone string) (*layout, error) {
-	l := &layout{byName: map[string]*cell{}, byZone: map[string]*cell{}, defaultZone: defaultZone}
-	for _, flag := range arguments {
-		name, zones, _ := strings.Cut(flag, "=")
-		if err := l.add(name, flags.Values(zones), own); err != nil {
-			return nil, fmt.Errorf("--cell %s: %w", flag, err)
+func newLayout(o Options) (*layout, error) {
+	l := &layout{byName: map[string]*cell{}, byZone: map[string]*cell{}}
+	for _, c := range o.Cells {
+		if err := l.add(c.Name, c.Zones, o.Prefix); err != nil {
+			return nil, config.Mistakef("--cell %s: %w", c.Name, err)
 		}
 	}
+	l.fallback = l.byZone[o.DefaultZone]
 	switch {
 	case len(l.cells) == 0:
-		return nil, errors.New("name each cell and its zones, as in --cell cell1=east,north --cell cell2=west")
-	case defaultZone != "" && l.byZone[defaultZone] == nil:
-		return nil, fmt.Errorf("default_schedule_zone is %q, which no --cell holds", defaultZone)
+		return nil, config.Mistakef("name each cell and its zones, as in --cell cell1=east,north --cell cell2=west")
+	case o.DefaultZone != "" && l.fallback == nil:
+		return nil, config.Mistakef("default_schedule_zone is %q, which no --cell holds", o.DefaultZone)
 	}
 	return l, nil
 }
@@ -62,7 +61,7 @@ func (l *layout) add(name string, zones []string, own messages.Prefix) error {
 		return errors.New("the cell is named twice")
 	}
 	c := &cell{
-		Cell: flags.Cell{Name: name, Zones: append([]string{}, zones...)}, prefix: prefix,
+		Cell: messages.Cell{Name: name, Zones: append([]string{}, zones...)}, prefix: prefix,
 		selectSubject: prefix.RPC(messages.MethodSelectDestinations), relays: make(chan struct{}, mostWaiting),
 	}
 	for _, zone := range zones {
@@ -71,7 +70,8 @@ func (l *layout) add(name string, zones []string, own messages.Prefix) error {
 		}
 		l.byZone[zone] = c
 	}
-	l.cells, l.byName[name] = append(l.cells, c), c
+	l.cells = append(l.cells, c)
+	l.byName[name] = c
 	return nil
 }
 
@@ -91,8 +91,8 @@ func (l *layout) route(r *messages.Request) (*cell, *messages.Error) {
 		return zoned, nil
 	case r.AvailabilityZone != "":
 		return nil, messages.Errorf(messages.NoValidHost, "No valid host was found: no cell holds the zone %q. %s", r.AvailabilityZone, l.choices())
-	case l.defaultZone != "":
-		return l.byZone[l.defaultZone], nil
+	case l.fallback != nil:
+		return l.fallback, nil
 	case named != "":
 		return nil, messages.Errorf(messages.InvalidRequest, "requested_destination.cell: no cell is named %q. %s", named, l.choices())
 	}
@@ -114,13 +114,4 @@ func (c *cell) String() string {
 		return c.Name
 	}
 	return c.Name + " (" + strings.Join(c.Zones, ", ") + ")"
-}
-
-// owns says whether a subject is one on which the router or a cell acts.
-func (l *layout) owns(own messages.Prefix, subject string) bool {
-	under := func(prefix messages.Prefix) bool {
-		rest, found := strings.CutPrefix(subject, string(prefix))
-		return found && slices.ContainsFunc([]string{".scheduler.", ".compute.", ".journal.", ".events."}, func(part string) bool { return strings.HasPrefix(rest, part) })
-	}
-	return under(own) || slices.ContainsFunc(l.cells, func(c *cell) bool { return under(c.prefix) })
 }

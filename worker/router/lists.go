@@ -8,13 +8,7 @@ import (
 	"strings"
 
 	"github.com/novasched/novasched/messages"
-)
-
-// These are the protocol's sizes of a page.
-const (
-	defaultPage   = 1000
-	largestPage   = 10_000
-	maxUnreported = 100
+	"github.com/novasched/novasched/worker/internal/paging"
 )
 
 const leftOut = "the list leaves it out"
@@ -43,20 +37,21 @@ func (m *merger[Row]) page(r *router, c *call, limit int64, join func([]Row) []R
 			byKey[key] = append(byKey[key], row)
 		}
 	}
-	keys := slices.Sorted(maps.Keys(byKey))
-	for n := min(len(keys), int(min(cmp.Or(limit, defaultPage), largestPage))); ; n /= 2 {
-		rows, next := []Row{}, m.horizon
-		for _, key := range keys[:n] {
-			rows = append(rows, join(byKey[key])...)
-		}
-		if n < len(keys) {
-			next = keys[n-1]
-		}
-		reply := wrap(rows, next)
-		if data, _ := messages.EncodingOf(c.msg.Data).Marshal(reply); n <= 1 || int64(len(data)) <= r.conn.MaxPayload() {
-			return reply
-		}
+	var groups [][]Row
+	for _, key := range slices.Sorted(maps.Keys(byKey)) {
+		groups = append(groups, join(byKey[key]))
 	}
+	page := paging.Page[[]Row]{
+		Limit:    limit,
+		Encoding: messages.EncodingOf(c.msg.Data),
+		MaxBytes: int(r.conn.MaxPayload()),
+		Cursor:   func(group []Row) string { return m.key(group[0]) },
+		Reply: func(groups [][]Row, next string) any {
+			rows := append([]Row{}, slices.Concat(groups...)...)
+			return wrap(rows, cmp.Or(next, m.horizon))
+		},
+	}
+	return page.Cut(groups)
 }
 
 func asTheyAre[Row any](rows []Row) []Row { return rows }
@@ -66,7 +61,7 @@ func (r *router) hosts(c *call) (any, *messages.Error) {
 	if failure != nil {
 		return nil, failure
 	}
-	m := merger[messages.HostRow]{key: func(row messages.HostRow) string { return row.Host + " " + row.Node }}
+	m := merger[messages.HostRow]{key: paging.HostCursor}
 	var unreported []messages.UnreportedHost
 	for _, page := range pages {
 		m.add(page.Hosts, page.Next)
@@ -86,7 +81,7 @@ func (r *router) hosts(c *call) (any, *messages.Error) {
 			messages.HostsReply
 			messages.ChangeReply
 		}{
-			messages.HostsReply{Hosts: rows, Next: next, Unreported: unreported[:min(len(unreported), maxUnreported)]},
+			messages.HostsReply{Hosts: rows, Next: next, Unreported: unreported[:min(len(unreported), paging.MostUnreported)]},
 			messages.ChangeReply{Warnings: c.warnings},
 		}
 	}), nil

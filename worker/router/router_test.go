@@ -30,7 +30,7 @@ const accounts = `accounts {
 }`
 
 // startRouter returns a router whose one cell answers anything, and the connection of a caller in another account.
-func startRouter(t *testing.T, began time.Time) (*router, *nats.Conn) {
+func startRouter(t *testing.T) (*router, *nats.Conn) {
 	options := &server.Options{Host: "127.0.0.1", Port: server.RANDOM_PORT, NoSigs: true}
 	if err := options.ProcessConfigString(accounts); err != nil {
 		t.Fatal(err)
@@ -46,10 +46,8 @@ func startRouter(t *testing.T, began time.Time) (*router, *nats.Conn) {
 		t.Cleanup(conn.Close)
 		return conn
 	}
-	r := &router{
-		layout: must(newLayout([]string{"cell1=east"}, messages.DefaultPrefix, ""))(t), conn: connect("router"), prefix: messages.DefaultPrefix,
-		timeout: time.Minute, began: began, waiting: make(chan struct{}, 1),
-	}
+	o := Options{Prefix: messages.DefaultPrefix, Cells: []messages.Cell{{Name: "cell1", Zones: []string{"east"}}}, Timeout: time.Minute}
+	r := &router{Options: o, layout: must(newLayout(o))(t), conn: connect("router"), waiting: make(chan struct{}, 1)}
 	must(r.conn.Subscribe("cell1.>", func(msg *nats.Msg) { _ = msg.Respond([]byte(`{"warnings": ["from the cell"]}`)) }))(t)
 	r.cells[0].up.Store(true)
 	if err := r.join(); err != nil {
@@ -58,28 +56,21 @@ func startRouter(t *testing.T, began time.Time) (*router, *nats.Conn) {
 	return r, connect("caller")
 }
 
-func TestACallerInAnotherAccountIsAnswered(t *testing.T) {
-	r, caller := startRouter(t, time.Now().Add(time.Hour)) // so that it is never behind
-	reply := must(caller.Request(r.prefix.RPC(messages.MethodSelectDestinations), []byte(request), 20*time.Second))(t)
-	if !strings.Contains(string(reply.Data), "from the cell") {
-		t.Errorf("the reply is %s", reply.Data)
-	}
-}
-
-func TestWhatWaitedThroughAPauseIsNotPassedOn(t *testing.T) {
-	// To a router, a pause is an hour in which it made no mark.
-	r, conn := startRouter(t, time.Now().Add(-time.Hour))
+func TestARouterPassesOnOnlyWhatItKnowsToBeFresh(t *testing.T) {
+	r, caller := startRouter(t)
 	call := func(method messages.Method, payload string) string {
-		return string(must(conn.Request(r.prefix.RPC(method), []byte(payload), time.Minute))(t).Data)
+		return string(must(caller.Request(r.Prefix.RPC(method), []byte(payload), time.Minute))(t).Data)
 	}
+	// Until its detector runs, the router cannot tell how long a message has waited.
 	for _, reply := range []string{call(messages.MethodSelectDestinations, request), call(messages.MethodRelease, `{"instance_uuids": ["x"]}`)} {
 		if !strings.Contains(reply, "was paused") || r.trouble() == nil {
-			t.Errorf("after a pause the reply is %s, and the trouble %v", reply, r.trouble())
+			t.Errorf("the reply is %s, and the trouble %v", reply, r.trouble())
 		}
 	}
-	for end := time.Now().Add(time.Minute); !strings.Contains(call(messages.MethodSelectDestinations, request), "from the cell"); r.mark() {
+	t.Cleanup(r.pauses.Start(r.conn))
+	for end := time.Now().Add(time.Minute); !strings.Contains(call(messages.MethodSelectDestinations, request), "from the cell"); {
 		if time.Now().After(end) {
-			t.Fatal("the router never took up its work again")
+			t.Fatal("a caller in another account never got the cell's reply")
 		}
 	}
 }

@@ -72,7 +72,7 @@ func gatherEach[Reply any](r *router, c *call, cells []*cell, payload func(*cell
 	var asking sync.WaitGroup
 	for i, to := range cells {
 		asking.Go(func() {
-			timeout := r.timeout
+			timeout := r.Timeout
 			if !to.up.Load() {
 				timeout = min(timeout, downPatience)
 			}

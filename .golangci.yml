@@ -4,11 +4,18 @@ run:
   build-tags: [openstack]
 linters:
   default: standard
-  enable: [bodyclose, copyloopvar, errorlint, misspell, nilerr, revive, unconvert]
+  enable: [bodyclose, copyloopvar, errorlint, gocritic, misspell, nilerr, revive, unconvert]
   settings:
     errcheck:
       # What a command prints is flushed or checked once, at its end.
       exclude-functions: [fmt.Fprint, fmt.Fprintf, fmt.Fprintln]
+    gocritic:
+      disable-all: true
+      enabled-checks: [ruleguard]
+      settings:
+        ruleguard:
+          rules: ${base-path}/test/layout/rules.go
+          failOn: all
 formatters:
   enable: [gofmt]
 issues:

@@ -21,7 +21,7 @@ import (
 	"github.com/novasched/novasched/cmd/internal/openstack"
 	"github.com/novasched/novasched/cmd/internal/terminal"
 	"github.com/novasched/novasched/worker/config"
-	"github.com/novasched/novasched/worker/replay"
+	"github.com/novasched/novasched/worker/fleet"
 	"github.com/novasched/novasched/worker/view"
 )
 
@@ -69,7 +69,7 @@ func run(ctx context.Context, args []string, stdout, stderr io.Writer) int {
 	if !started {
 		_, _ = fmt.Fprintf(root.ErrOrStderr(), "Try '%s --help'.\n", command.CommandPath())
 	}
-	if !started || config.IsMistake(err) || errors.Is(err, replay.ErrSettings) {
+	if !started || config.IsMistake(err) || errors.Is(err, fleet.ErrSettings) {
 		return 2
 	}
 	return 1

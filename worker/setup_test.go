@@ -14,8 +14,8 @@ import (
 
 	"github.com/novasched/novasched/messages"
 	"github.com/novasched/novasched/messages/client"
+	"github.com/novasched/novasched/worker/fleet"
 	"github.com/novasched/novasched/worker/internal/natstest"
-	"github.com/novasched/novasched/worker/replay"
 )
 
 func (w *running) expectEnd(words string) {
@@ -62,7 +62,7 @@ func TestAMissingPermissionNamesTheRole(t *testing.T) {
 		// The attempt would outlast the test, if the client waited for its end.
 		caller := client.New(conn, client.WithTimeout(time.Hour))
 		_, scheduleErr := caller.Schedule(t.Context(), request("vm"))
-		_, loadErr := replay.Journal{Conn: conn, Prefix: messages.DefaultPrefix}.Load(t.Context(), replay.Options{})
+		_, loadErr := fleet.Journal{Conn: conn, Prefix: messages.DefaultPrefix}.Load(t.Context(), fleet.Options{})
 		for role, err := range map[string]error{
 			"the caller role": scheduleErr, "the operator role": caller.DeleteAggregate(t.Context(), "a"),
 			"node role": caller.Heartbeat(t.Context(), "a"), "the operator or worker role": loadErr,
@@ -147,7 +147,7 @@ func TestAWorkerBehindALeafMakesNoSecondJournal(t *testing.T) {
 	leaf.start("novasched.jetstream_domain=hub", "novasched.snapshot_records=1").waitForMetric("pending_claims 1")
 	hub.place("after")
 	hub.expectClaims(2)
-	_, err := replay.Journal{Conn: leaf.Conn, Prefix: messages.DefaultPrefix, Domain: "hub"}.Load(t.Context(), replay.Options{})
+	_, err := fleet.Journal{Conn: leaf.Conn, Prefix: messages.DefaultPrefix, Domain: "hub"}.Load(t.Context(), fleet.Options{})
 	check(t, err)
 	if _, err := leaf.JS.Stream(t.Context(), stream); !errors.Is(err, jetstream.ErrStreamNotFound) {
 		t.Errorf("the leaf has a journal of its own: %v", err)

@@ -9,13 +9,14 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/novasched/novasched/worker/planner"
 	"github.com/novasched/novasched/worker/replay"
 )
 
 var seeds = flag.Uint64("plan-seeds", 2, "how many fleets of each kind to plan on")
 
 // planAndCarryOut returns the plan, whose moves the case has then judged and made.
-func planAndCarryOut(t *testing.T, c *Case, plan func(*replay.Planner) (*replay.Plan, error)) *replay.Plan {
+func planAndCarryOut(t *testing.T, c *Case, plan func(*planner.Planner) (*planner.Plan, error)) *planner.Plan {
 	t.Helper()
 	made, err := plan(plannerOf(t, c))
 	check(t, err)
@@ -23,13 +24,13 @@ func planAndCarryOut(t *testing.T, c *Case, plan func(*replay.Planner) (*replay.
 	return made
 }
 
-func plannerOf(t *testing.T, c *Case) *replay.Planner {
+func plannerOf(t *testing.T, c *Case) *planner.Planner {
 	t.Helper()
 	path := filepath.Join(t.TempDir(), "fleet.jsonl")
 	check(t, os.WriteFile(path, []byte(c.Scenario()), 0o600))
 	player, err := replay.Load(t.Context(), path, replay.Options{Warn: func(text string) { t.Error(text) }})
 	check(t, err)
-	planner, err := player.Planner()
+	planner, err := player.Fleet().Planner()
 	check(t, err)
 	return planner
 }
@@ -55,7 +56,7 @@ func TestADrainLeavesNothingAndMakesNoExtraMove(t *testing.T) {
 		for _, hosts := range []int{40, 41, 60, 200} {
 			c := New(Drain, hosts, seed)
 			fewest := c.Left()
-			plan := planAndCarryOut(t, c, func(p *replay.Planner) (*replay.Plan, error) { return p.Drain(t.Context(), c.Draining()) })
+			plan := planAndCarryOut(t, c, func(p *planner.Planner) (*planner.Plan, error) { return p.Drain(t.Context(), c.Draining()) })
 			if c.Left() > 0 || len(plan.Moves) != fewest || !plan.Reached || fewest == 0 {
 				t.Errorf("seed %d, %d hosts: %d moves leave %d of %d. %s", seed, hosts, len(plan.Moves), c.Left(), fewest, plan.Summary)
 			}
@@ -66,7 +67,7 @@ func TestADrainLeavesNothingAndMakesNoExtraMove(t *testing.T) {
 func TestPackingComesWithinOnePercentOfTheVolume(t *testing.T) {
 	for seed := range *seeds {
 		c := New(Pack, 150, seed)
-		plan := planAndCarryOut(t, c, func(p *replay.Planner) (*replay.Plan, error) { return p.Pack(t.Context(), replay.NoMoveLimit, 0) })
+		plan := planAndCarryOut(t, c, func(p *planner.Planner) (*planner.Plan, error) { return p.Pack(t.Context(), planner.NoLimit, 0) })
 		if most := int(math.Ceil(1.01 * float64(c.FewestHosts()))); c.InUse() > most || len(plan.Emptied) != 150-c.InUse() || plan.After.HostsInUse != c.InUse() {
 			t.Errorf("seed %d: %d hosts in use, and the volume needs %d. %s", seed, c.InUse(), c.FewestHosts(), plan.Summary)
 		}
@@ -77,7 +78,7 @@ func TestBalancingLeavesAQuarterOfTheImbalance(t *testing.T) {
 	for seed := range *seeds {
 		c := New(Balance, 200, seed)
 		before := c.Imbalance()
-		plan := planAndCarryOut(t, c, func(p *replay.Planner) (*replay.Plan, error) { return p.Balance(t.Context(), 200) })
+		plan := planAndCarryOut(t, c, func(p *planner.Planner) (*planner.Plan, error) { return p.Balance(t.Context(), 200) })
 		if c.Imbalance() > before/4 || len(plan.Moves) > 200 {
 			t.Errorf("seed %d: %d moves leave %.3f of the imbalance", seed, len(plan.Moves), c.Imbalance()/before)
 		}

@@ -237,7 +237,7 @@ func TestTheReleasesRecordingsVerify(t *testing.T) {
 					t.Errorf("the tally is %+v, not %+v", player.Tally(), tally)
 				}
 				entries := c.readJournal(t, name)
-				if player.Fleet().Snapshot().Hash() != entries[len(entries)-1].Hash {
+				if player.Fleet().State().Snapshot().Hash() != entries[len(entries)-1].Hash {
 					t.Error("the recording ends in another state than its journal")
 				}
 			})

@@ -10,6 +10,8 @@ import (
 
 	"github.com/novasched/novasched/filters/plugin"
 	"github.com/novasched/novasched/messages"
+	"github.com/novasched/novasched/worker/fleet"
+	"github.com/novasched/novasched/worker/planner"
 	"github.com/novasched/novasched/worker/replay"
 )
 
@@ -102,7 +104,7 @@ func (v *vm) addTo(r *messages.NodeReport) {
 	}
 }
 
-func (m *model) load() *replay.Player {
+func (m *model) load() *fleet.Fleet {
 	m.t.Helper()
 	var lines []line
 	for _, node := range m.nodes {
@@ -136,12 +138,12 @@ func (m *model) load() *replay.Player {
 	}
 	path := filepath.Join(m.folder, "fleet.jsonl")
 	check(m.t, os.WriteFile(path, []byte(text.String()), 0o600))
-	player, err := replay.Load(m.t.Context(), path, replay.Options{Settings: m.settings, Warn: func(text string) { m.t.Error(text) }})
+	loaded, err := replay.Load(m.t.Context(), path, replay.Options{Settings: m.settings, Warn: func(text string) { m.t.Error(text) }})
 	check(m.t, err)
-	return player
+	return loaded.Fleet()
 }
 
-func (m *model) planner() *replay.Planner {
+func (m *model) planner() *planner.Planner {
 	m.t.Helper()
 	planner, err := m.load().Planner()
 	check(m.t, err)
@@ -163,7 +165,7 @@ func (m *model) vm(id string) *vm {
 
 // carryOut asks the scheduler about each move, on a fleet loaded afresh with the moves before it made.
 // A request that names its destination and wants an explanation is decided by the plain scan.
-func (m *model) carryOut(moves []replay.Move) {
+func (m *model) carryOut(moves []planner.Move) {
 	m.t.Helper()
 	moved := map[string]bool{}
 	for i, move := range moves {

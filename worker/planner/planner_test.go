@@ -10,7 +10,7 @@ import (
 
 	"github.com/novasched/novasched/filters/plugin"
 	"github.com/novasched/novasched/messages"
-	"github.com/novasched/novasched/worker/replay"
+	"github.com/novasched/novasched/worker/planner"
 )
 
 // hostsOf makes h0, h1 and so on, with 24 vCPUs and so many GB each.
@@ -58,7 +58,7 @@ func inGroup(g *messages.InstanceGroup) func(*vm) { return func(v *vm) { v.Insta
 func knownAs(k knowledge) func(*vm) { return func(v *vm) { v.known = k } }
 
 // expect has the moves judged, and looks for texts in the plan's words. A text that begins with ! must be absent.
-func (m *model) expect(plan *replay.Plan, err error, reached bool, texts ...string) {
+func (m *model) expect(plan *planner.Plan, err error, reached bool, texts ...string) {
 	m.t.Helper()
 	check(m.t, err)
 	m.clone().carryOut(plan.Moves)
@@ -126,7 +126,7 @@ func TestUsageWithNoInstanceIsNotEmpty(t *testing.T) {
 	}
 	m.drain("h0", false, "uses 2 vCPUs and 4096 MB that belong to no instance")
 	m.drain("h1", true, "with 0 moves")
-	plan, err := m.planner().Pack(t.Context(), replay.NoMoveLimit, 0)
+	plan, err := m.planner().Pack(t.Context(), planner.NoLimit, 0)
 	m.expect(plan, err, true, "1 unknown", "!proven")
 	if slices.Contains(plan.Emptied, "h0") {
 		t.Errorf("%v are switched off", plan.Emptied)
@@ -173,10 +173,10 @@ func TestPackingKeepsItsLimits(t *testing.T) {
 		headroom float64
 		want     string
 	}{
-		{replay.NoMoveLimit, 0, "2 of 4 hosts in service can be switched off"},
+		{planner.NoLimit, 0, "2 of 4 hosts in service can be switched off"},
 		{2, 0, "1 of 4 hosts in service can be switched off after 1 move"},
-		{replay.NoMoveLimit, 0.2, "1 of 4"},
-		{replay.NoMoveLimit, 0.4, "0 of 4 hosts in service can be switched off after 0 moves. It is proven"},
+		{planner.NoLimit, 0.2, "1 of 4"},
+		{planner.NoLimit, 0.4, "0 of 4 hosts in service can be switched off after 0 moves. It is proven"},
 	} {
 		plan, err := m.planner().Pack(t.Context(), c.maxMoves, c.headroom)
 		m.expect(plan, err, c.headroom < 0.4, c.want)
@@ -236,9 +236,9 @@ func TestRoomForPinnedCPUsNeedsToKnowWhoHasThem(t *testing.T) {
 
 func TestACancelledPlanLeavesTheFleetAsItWas(t *testing.T) {
 	m := hostsOf(t, 16, 16).fill("h0", 4, 4, 4)
-	player := m.load()
-	before := fmt.Sprint(player.Fleet().HostsOf("h0a"), player.Fleet().Nodes()[1].FreeRAMMB())
-	planner, err := player.Planner()
+	loaded := m.load()
+	before := fmt.Sprint(loaded.State().HostsOf("h0a"), loaded.State().Nodes()[1].FreeRAMMB())
+	planner, err := loaded.Planner()
 	check(t, err)
 	ctx, cancel := context.WithCancel(t.Context())
 	planner.Progress = func(share float64) {
@@ -249,7 +249,7 @@ func TestACancelledPlanLeavesTheFleetAsItWas(t *testing.T) {
 	if _, err := planner.Balance(ctx, 5); !errors.Is(err, context.Canceled) {
 		t.Errorf("got %v", err)
 	}
-	if after := fmt.Sprint(player.Fleet().HostsOf("h0a"), player.Fleet().Nodes()[1].FreeRAMMB()); after != before {
+	if after := fmt.Sprint(loaded.State().HostsOf("h0a"), loaded.State().Nodes()[1].FreeRAMMB()); after != before {
 		t.Errorf("%s became %s", before, after)
 	}
 }

@@ -10,7 +10,7 @@ import (
 
 	"github.com/novasched/novasched/filters/plugin"
 	"github.com/novasched/novasched/messages"
-	"github.com/novasched/novasched/worker/replay"
+	"github.com/novasched/novasched/worker/planner"
 )
 
 var seeds = flag.Uint64("plan-seeds", 12, "how many random fleets to plan on")
@@ -94,12 +94,12 @@ func (d dice) fleet(t *testing.T) *model {
 		m.nodes = append(m.nodes, d.node(fmt.Sprint("h", i)))
 		m.aggregates[i%4].Hosts = append(m.aggregates[i%4].Hosts, m.nodes[i].Host)
 	}
-	player, imported := m.load(), d.IntN(3) == 0
+	loaded, imported := m.load(), d.IntN(3) == 0
 	for i := range len(m.nodes) * (4 + d.IntN(8)) {
 		v := &vm{InstanceDescription: d.description(fmt.Sprint("vm-", i))}
 		request := v.Request()
 		request.RequestedDestination = &messages.Destination{Host: pick(d, m.nodes...).Host}
-		reply, err := player.Schedule(request)
+		reply, err := loaded.Schedule(request)
 		check(t, err)
 		if reply.Error != nil {
 			if reply.Error.Code != messages.NoValidHost {
@@ -147,9 +147,9 @@ func TestRandomPlansPassThePlainScan(t *testing.T) {
 }
 
 func (covered tally) tryGoals(d dice, m *model) {
-	t, ctx, planner := m.t, m.t.Context(), m.planner()
+	t, ctx, p := m.t, m.t.Context(), m.planner()
 	// One planner makes every plan twice, so a plan that left a trace on the fleet would show.
-	try := func(goal func() (*replay.Plan, error)) (*replay.Plan, *model) {
+	try := func(goal func() (*planner.Plan, error)) (*planner.Plan, *model) {
 		plan, err := goal()
 		check(t, err)
 		if again, _ := goal(); !reflect.DeepEqual(plan, again) {
@@ -164,9 +164,9 @@ func (covered tally) tryGoals(d dice, m *model) {
 		return plan, after
 	}
 	hosts := slices.Compact([]string{pick(d, m.nodes...).Host, pick(d, m.nodes...).Host})
-	for _, goal := range []func() (*replay.Plan, error){
-		func() (*replay.Plan, error) { return planner.Drain(ctx, hosts) },
-		func() (*replay.Plan, error) { return planner.Fail(ctx, hosts) },
+	for _, goal := range []func() (*planner.Plan, error){
+		func() (*planner.Plan, error) { return p.Drain(ctx, hosts) },
+		func() (*planner.Plan, error) { return p.Fail(ctx, hosts) },
 	} {
 		plan, after := try(goal)
 		var stuck int64
@@ -177,11 +177,11 @@ func (covered tally) tryGoals(d dice, m *model) {
 			t.Errorf("%d instances are left, and the plan says: %s", after.on(hosts...), plan.Summary)
 		}
 	}
-	if plan, _ := try(func() (*replay.Plan, error) { return planner.Balance(ctx, 6) }); len(plan.Moves) > 6 || plan.After.Imbalance > plan.Before.Imbalance {
+	if plan, _ := try(func() (*planner.Plan, error) { return p.Balance(ctx, 6) }); len(plan.Moves) > 6 || plan.After.Imbalance > plan.Before.Imbalance {
 		t.Errorf("%+v", plan)
 	}
-	maxMoves, headroom := pick(d, 5, replay.NoMoveLimit), pick(d, 0, 0.1)
-	if plan, _ := try(func() (*replay.Plan, error) { return planner.Pack(ctx, maxMoves, headroom) }); len(plan.Moves) > maxMoves {
+	maxMoves, headroom := pick(d, 5, planner.NoLimit), pick(d, 0, 0.1)
+	if plan, _ := try(func() (*planner.Plan, error) { return p.Pack(ctx, maxMoves, headroom) }); len(plan.Moves) > maxMoves {
 		t.Errorf("%+v", plan)
 	}
 	description := d.description("")
@@ -191,13 +191,13 @@ func (covered tally) tryGoals(d dice, m *model) {
 	request.NumInstances = 1 + d.Int64N(3)
 	request.DryRun = true
 	request.Flavor.MemoryMB *= 2
-	plan, after := try(func() (*replay.Plan, error) { return planner.MakeRoom(ctx, request) })
+	plan, after := try(func() (*planner.Plan, error) { return p.MakeRoom(ctx, request) })
 	if reply, _ := after.load().Schedule(request); plan.Reached && reply.Error != nil || !plan.Reached && len(plan.Moves) > 0 {
 		t.Errorf("%s But: %v", plan.Summary, reply.Error)
 	}
 }
 
-func (covered tally) add(plan *replay.Plan, m *model) {
+func (covered tally) add(plan *planner.Plan, m *model) {
 	for _, move := range plan.Moves {
 		group := m.vm(move.InstanceUUID).InstanceGroup
 		for what, has := range map[string]bool{plan.Goal: true, "cells": move.NUMA != nil, "devices": move.PCI != nil, "domains": group != nil && group.Rules != nil} {
@@ -237,7 +237,7 @@ func TestProofsAndGivingUpAgreeWithTryingEverything(t *testing.T) {
 		check(t, err)
 		fail, err := m.planner().Fail(t.Context(), []string{"h0"})
 		check(t, err)
-		proven := func(s replay.Stuck) bool { return s.Proven }
+		proven := func(s planner.Stuck) bool { return s.Proven }
 		if fail.Reached != direct || direct && int64(len(drain.Moves)) != m.on("h0") || anyhow && slices.ContainsFunc(drain.Stuck, proven) || drain.Reached && !anyhow {
 			t.Errorf("seed %d: solvable directly: %v, with further moves: %v\n%+v\n%+v", seed, direct, anyhow, drain, fail)
 		}

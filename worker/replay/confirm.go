@@ -7,6 +7,8 @@ import (
 	"github.com/novasched/novasched/messages"
 	"github.com/novasched/novasched/state"
 	"github.com/novasched/novasched/state/hardware"
+	"github.com/novasched/novasched/worker/fleet"
+	"github.com/novasched/novasched/worker/recording"
 )
 
 // standIn plays the part of the nodes for Options.Confirm: it starts each
@@ -35,7 +37,7 @@ type holding struct {
 }
 
 // start follows a typed request's claim.
-func (p *Player) start(s *step, claim *state.Claim, selections []messages.Selection) {
+func (p *Player) start(s *recording.Step, claim *state.Claim, selections []messages.Selection) {
 	sim := &p.standIn
 	sim.placed += len(selections)
 	if !p.options.Confirm {
@@ -48,7 +50,7 @@ func (p *Player) start(s *step, claim *state.Claim, selections []messages.Select
 	for _, selection := range selections {
 		name, id := messages.NodeName{Host: selection.Host, Node: selection.Node}, selection.InstanceUUID
 		if sim.nodes[name] == nil {
-			sim.nodes[name] = &simulatedNode{typed: p.fleet.Node(name.Host, name.Node).Report(), started: map[string]holding{}}
+			sim.nodes[name] = &simulatedNode{typed: p.state.Node(name.Host, name.Node).Report(), started: map[string]holding{}}
 		}
 		n, source := sim.nodes[name], sim.where[id]
 		if slices.Contains(n.typed.Instances, id) {
@@ -75,10 +77,10 @@ func (p *Player) start(s *step, claim *state.Claim, selections []messages.Select
 }
 
 // applyLine folds a line that is no request, and keeps the started instances in step with it.
-func (p *Player) applyLine(s *step) state.Outcome {
+func (p *Player) applyLine(s *recording.Step) state.Outcome {
 	sim := &p.standIn
-	pending := p.fleet.PendingClaims()
-	op := s.op
+	pending := p.state.PendingClaims()
+	op := s.Op
 	report, isReport := op.(*messages.NodeReport)
 	if isReport {
 		if n := sim.nodes[messages.NodeName{Host: report.Host, Node: report.Node}]; n != nil {
@@ -91,7 +93,7 @@ func (p *Player) applyLine(s *step) state.Outcome {
 		}
 	}
 	outcome := p.apply(s, op)
-	sim.confirmed = sim.confirmed || isReport && p.fleet.PendingClaims() < pending
+	sim.confirmed = sim.confirmed || isReport && p.state.PendingClaims() < pending
 	switch op := op.(type) {
 	case *messages.Release:
 		for _, id := range op.InstanceUUIDs {
@@ -117,7 +119,7 @@ func (sim *standIn) stop(id string, n *simulatedNode) {
 // forgetRemovedNodes keeps a later release from bringing a node back with a report.
 func (p *Player) forgetRemovedNodes() {
 	for name, n := range p.standIn.nodes {
-		if p.fleet.Node(name.Host, name.Node) == nil {
+		if p.state.Node(name.Host, name.Node) == nil {
 			for id := range n.started {
 				p.standIn.stop(id, n)
 			}
@@ -131,7 +133,7 @@ func (n *simulatedNode) report() *messages.NodeReport {
 	if n.last == nil {
 		n.last, n.added = n.typed, slices.Sorted(maps.Keys(n.started))
 	}
-	r := new(ownCopy(n.last))
+	r := new(fleet.CopyReport(n.last))
 	for _, id := range n.added {
 		held := n.started[id]
 		if held.hardware.NUMA != nil || held.hardware.PCI != nil {
@@ -170,7 +172,7 @@ func use(r *messages.NodeReport, amount state.Amount) {
 }
 
 // Unconfirmed counts the claims that typed requests have made so far, if nothing has
-// confirmed any of them, and is otherwise 0. It serves the novasched command.
+// confirmed any of them, and is otherwise 0.
 func (p *Player) Unconfirmed() int {
 	if p.standIn.confirmed || p.options.Confirm {
 		return 0

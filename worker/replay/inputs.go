@@ -10,15 +10,15 @@ import (
 
 	"github.com/novasched/novasched/messages"
 	"github.com/novasched/novasched/state"
+	"github.com/novasched/novasched/worker/recording"
 )
 
 // Inputs hands to send, in order, what nodes, callers and operators sent: a
-// pointer to a NodeReport, Heartbeat, Request, Release, UpdateAggregates,
-// DeleteAggregate, UpdateService, DeleteNode or DescribeInstances. First come the
+// pointer to a NodeReport, a Heartbeat, a Request or a change. First come the
 // messages that rebuild the state at a recording's start. It takes the place of Next.
 func (p *Player) Inputs(ctx context.Context, send func(at time.Time, message any) error) error {
 	for _, message := range p.startingInputs() {
-		if err := send(p.fleet.Time(), message); err != nil {
+		if err := send(p.state.Time(), message); err != nil {
 			return err
 		}
 	}
@@ -27,68 +27,69 @@ func (p *Player) Inputs(ctx context.Context, send func(at time.Time, message any
 		if err := p.pace(ctx); err != nil {
 			return err
 		}
-		if _, err := p.reader.peek(); errors.Is(err, io.EOF) {
+		if _, err := p.queue.peek(); errors.Is(err, io.EOF) {
 			return nil
 		} else if err != nil {
 			return err
 		}
-		s := p.reader.take()
-		if once, ok := s.op.(*state.Once); ok {
+		s := p.queue.take()
+		if once, ok := s.Op.(*state.Once); ok {
 			// A change's later tries did nothing, so they are not sent.
 			key := once.ID + " " + asJSON(once.Op)
 			if sent[key] {
 				continue
 			}
-			s.op, sent[key] = once.Op, true
+			s.Op, sent[key] = once.Op, true
 		}
 		if message := p.input(&s); message != nil {
-			if err := send(s.time, message); err != nil {
+			if err := send(s.Time, message); err != nil {
 				return err
 			}
 		}
 	}
 }
 
-func (p *Player) input(s *step) any {
+// input returns the message that a step stands for, or nil if nothing is to be sent.
+func (p *Player) input(s *recording.Step) any {
 	var err error
-	switch op := s.op.(type) {
-	case *typedRequest:
-		p.identify(&op.request)
-		if op.err == nil {
-			return &op.request
+	switch op := s.Op.(type) {
+	case *recording.Request:
+		p.fleet.Identify(&op.Request)
+		if op.Invalid == nil {
+			return &op.Request
 		}
-		err = op.err
+		err = op.Invalid
 	case *attempt:
-		err = op.invalid
-		if err == nil && op.reply != nil {
-			return &op.request
+		if op.Invalid == nil && op.Reply != nil {
+			return &op.Request
 		}
+		err = op.Invalid
 	case *state.DroppedEvent:
 		err = errors.New(op.Cause)
-	case error:
-		err = op
+	case *recording.InvalidChange:
+		err = op.Cause
 	case *messages.UpgradeJournal:
 		// Whether to upgrade another deployment is for its operator to decide.
 	default:
-		if t, _ := inputTopic(op); t != "" {
+		if recording.IsSent(op) {
 			return op
 		}
 	}
 	if err != nil {
-		p.warn(s.line, "it is not sent: "+err.Error())
+		p.reader.WarnAt(s.Line, "it is not sent: "+err.Error())
 	}
 	return nil
 }
 
 func (p *Player) startingInputs() (inputs []any) {
-	for _, aggregate := range p.fleet.Aggregates() {
+	for _, aggregate := range p.state.Aggregates() {
 		inputs = append(inputs, &messages.UpdateAggregates{Aggregates: []messages.Aggregate{*aggregate}})
 	}
 	var heartbeats []any
-	downTime := p.Settings().DownTime()
-	for _, h := range p.fleet.Nodes() {
+	downTime := p.fleet.Settings().DownTime()
+	for _, h := range p.state.Nodes() {
 		inputs = append(append(inputs, h.Report()), descriptionsOn(h)...)
-		if p.fleet.NodesOf(h.Host())[0] != h {
+		if p.state.NodesOf(h.Host())[0] != h {
 			continue
 		}
 		if s := h.Service(); s != (state.Service{}) {
@@ -118,7 +119,7 @@ func descriptionsOn(h *state.HostState) []any {
 // startingClaims returns requests that are forced to the nodes of the pending claims.
 func (p *Player) startingClaims() (requests []any) {
 	used := map[string]bool{}
-	for i, claim := range p.fleet.Claims("", "", p.fleet.PendingClaims()) {
+	for i, claim := range p.state.Claims("", "", p.state.PendingClaims()) {
 		r := &messages.Request{
 			RequestID: claim.RequestID, InstanceUUIDs: []string{claim.InstanceUUID},
 			ForceHosts: []string{claim.Host}, ForceNodes: []string{claim.Node},
@@ -133,7 +134,7 @@ func (p *Player) startingClaims() (requests []any) {
 		used[r.RequestID], requests = true, append(requests, r)
 	}
 	if len(requests) > 0 {
-		p.warn(1, fmt.Sprintf("the claims pending at the start (%d) are made anew on their nodes, without server groups, NUMA cells or devices", len(requests)))
+		p.reader.WarnAt(1, fmt.Sprintf("the claims pending at the start (%d) are made anew on their nodes, without server groups, NUMA cells or devices", len(requests)))
 	}
 	return requests
 }

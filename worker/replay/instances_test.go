@@ -79,7 +79,7 @@ func TestAMoveThatNamesNoProjectKeepsTheInstancesOwn(t *testing.T) {
 	running := typed("compute.state.a", `{"host": "a", "vcpus": 8, "memory_mb": 4096, "instances": ["vm"]}`)
 	p := playText(t, node("a", 4096)+ask(`, "instance_uuids": ["vm"], "project_id": "p", "image": {"id": "i"}`)+running+
 		node("b", 4096)+ask(`, "instance_uuids": ["vm"], "ignore_hosts": ["a"]`), Options{})
-	moved, _ := p.player.Fleet().Instance("vm")
+	moved, _ := p.player.state.Instance("vm")
 	if d := moved.Description; moved.Node.Host() != "b" || d.ProjectID != "p" || d.Image == nil || d.Image.ID != "i" {
 		t.Errorf("on %s, the instance is %+v", moved.Node.Host(), d)
 	}
@@ -95,7 +95,7 @@ func TestPublishingARecordingSendsDescriptionsAndEachChangeOnce(t *testing.T) {
 		t.Fatal(err)
 	}
 	defer player.Close() //nolint:errcheck // the file was only read
-	start, described := player.Fleet().Time(), 0
+	start, described := player.state.Time(), 0
 	err = player.Inputs(t.Context(), func(at time.Time, message any) error {
 		if _, ok := message.(*messages.DescribeInstances); ok && at.Equal(start) {
 			described++

@@ -8,6 +8,7 @@ import (
 	"github.com/nats-io/nats.go/jetstream"
 
 	"github.com/novasched/novasched/messages"
+	"github.com/novasched/novasched/worker/fleet"
 	"github.com/novasched/novasched/worker/internal/journal"
 )
 
@@ -16,15 +17,14 @@ var oneMore = messages.Request{Flavor: messages.Flavor{VCPUs: 1, MemoryMB: 512}}
 func TestALoadedFleetIsTheLiveOneAndItsForksAreApart(t *testing.T) {
 	d := deploy(t, 1, nil)
 	d.race(4)
-	p, err := Journal{Conn: d.conn, Prefix: messages.DefaultPrefix}.Load(t.Context(), Options{})
+	p, err := fleet.Journal{Conn: d.conn, Prefix: messages.DefaultPrefix}.Load(t.Context(), fleet.Options{})
 	must(t, err)
-	must(t, p.Finish(t.Context()))
 	fork, err := p.Fork()
 	must(t, err)
 	reply, err := fork.Schedule(oneMore)
 	must(t, err)
-	if p.Fleet().Len() != 20 || p.Fleet().PendingClaims() != 6 || fork.Fleet().PendingClaims() != 7 {
-		t.Errorf("%d nodes, %d claims, and %d in the fork, which replied %v", p.Fleet().Len(), p.Fleet().PendingClaims(), fork.Fleet().PendingClaims(), reply)
+	if p.State().Len() != 20 || p.State().PendingClaims() != 6 || fork.State().PendingClaims() != 7 {
+		t.Errorf("%d nodes, %d claims, and %d in the fork, which replied %v", p.State().Len(), p.State().PendingClaims(), fork.State().PendingClaims(), reply)
 	}
 	for key, want := range packing {
 		if got := fork.Settings()[key]; len(got) == 0 {
@@ -36,7 +36,7 @@ func TestALoadedFleetIsTheLiveOneAndItsForksAreApart(t *testing.T) {
 func TestAWatchedFleetFollowsAndOutlastsItsJournal(t *testing.T) {
 	d := deploy(t, 1, nil)
 	var loads, placed atomic.Int64
-	live, err := Journal{Conn: d.conn, Prefix: messages.DefaultPrefix}.Watch(t.Context(), Options{}, Observer{
+	live, err := fleet.Journal{Conn: d.conn, Prefix: messages.DefaultPrefix}.Watch(t.Context(), fleet.Options{}, fleet.Observer{
 		Began: func() { loads.Add(1) },
 		Happened: func(events []messages.Event) {
 			for _, e := range events {
@@ -54,9 +54,9 @@ func TestAWatchedFleetFollowsAndOutlastsItsJournal(t *testing.T) {
 	must(t, err)
 	_, err = fork.Schedule(oneMore)
 	must(t, err)
-	live.View(func(p *Player) {
-		if p.Fleet().PendingClaims() != 6 || fork.Fleet().PendingClaims() != 7 {
-			t.Errorf("%d claims are pending, and %d in the fork", p.Fleet().PendingClaims(), fork.Fleet().PendingClaims())
+	live.View(func(p *fleet.Fleet) {
+		if p.State().PendingClaims() != 6 || fork.State().PendingClaims() != 7 {
+			t.Errorf("%d claims are pending, and %d in the fork", p.State().PendingClaims(), fork.State().PendingClaims())
 		}
 	})
 
@@ -64,15 +64,15 @@ func TestAWatchedFleetFollowsAndOutlastsItsJournal(t *testing.T) {
 	must(t, err)
 	must(t, js.DeleteStream(t.Context(), "novasched-nova"))
 	d.waitUntil("the new journal is loaded", func() bool { return loads.Load() >= 2 && live.Err() == nil })
-	live.View(func(p *Player) {
-		if p.Fleet().Len() != 0 {
-			t.Errorf("%d nodes are left of the old journal", p.Fleet().Len())
+	live.View(func(p *fleet.Fleet) {
+		if p.State().Len() != 0 {
+			t.Errorf("%d nodes are left of the old journal", p.State().Len())
 		}
 	})
 }
 
 func TestWatchingFailsAtOnceWithoutAJournal(t *testing.T) {
-	_, err := Journal{Conn: deploy(t, 0, nil).conn, Prefix: messages.DefaultPrefix}.Watch(t.Context(), Options{}, Observer{})
+	_, err := fleet.Journal{Conn: deploy(t, 0, nil).conn, Prefix: messages.DefaultPrefix}.Watch(t.Context(), fleet.Options{}, fleet.Observer{})
 	if !errors.Is(err, journal.ErrNotFound) {
 		t.Errorf("the error is %v", err)
 	}

@@ -1,6 +1,6 @@
-// Package replay plays scenarios and recordings through the scheduler and the
-// fold that workers use, and makes recordings from a journal. Its memory
-// follows the fleet, not the file. docs/debugging.md describes both kinds of file.
+// Package replay plays a scenario or a recording onto a fleet, through the scheduler and the
+// fold that workers use. It can verify a recording, or decide its requests by other settings.
+// Its memory follows the fleet, not the file.
 package replay
 
 import (
@@ -8,12 +8,13 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"slices"
 	"time"
 
 	"github.com/novasched/novasched/filters/plugin"
 	"github.com/novasched/novasched/messages"
 	"github.com/novasched/novasched/state"
+	"github.com/novasched/novasched/worker/fleet"
+	"github.com/novasched/novasched/worker/recording"
 )
 
 // Options says how to play a file. The zero value plays a scenario by the
@@ -32,7 +33,7 @@ type Options struct {
 	Until time.Time
 	// Explain picks the answers that get an Explanation. For a recording it is
 	// asked ahead of time, in no order, and maybe twice. In a what-if it sees the new reply.
-	Explain func(*Answer) bool
+	Explain func(*fleet.Answer) bool
 	// Instance is the instance to explain, in a request that places it among others. The default is the first.
 	Instance string
 	// Host is the host whose failures an Explanation lists.
@@ -44,70 +45,70 @@ type Options struct {
 	Progress func(share float64)
 }
 
-// Answer is a request and its final reply.
-type Answer struct {
-	Line int
-	Time time.Time
-	// Request may be incomplete if it was invalid.
-	Request *messages.Request
-	Reply   messages.Reply
-	// Recorded is the reply in the recording, or nil. Only in a what-if does Reply differ from it.
-	Recorded    *messages.Reply
-	Explanation *Explanation
-}
-
-// Concerns says whether the id is the request's, or one of its instances'.
-func (a *Answer) Concerns(id string) bool {
-	placed := func(s messages.Selection) bool { return s.InstanceUUID == id }
-	return a.Reply.RequestID == id || slices.Contains(a.Request.InstanceUUIDs, id) || slices.ContainsFunc(a.Reply.Selections, placed) ||
-		a.Recorded != nil && slices.ContainsFunc(a.Recorded.Selections, placed)
+// ForFleet returns the options that also apply to a fleet which is not played from a file.
+func (o Options) ForFleet() fleet.Options {
+	return fleet.Options{Settings: o.Settings, Amend: o.Amend, Warn: o.Warn}
 }
 
 // Player plays one file. It is not safe for concurrent use.
 type Player struct {
-	options    Options
-	file       *file
-	reader     *reader
-	fleet      *state.HostStateMap
-	schedulers schedulers
+	options Options
+	reader  *recording.Reader
+	queue   queue
+	fleet   *fleet.Fleet
+	// state is the fleet's.
+	state *state.HostStateMap
 	// history is nil unless recorded requests are decided again.
 	history *history
 	sweeper sweeper
 	standIn standIn
+	// voidBatch is the last batch that the fold has refused.
+	voidBatch *recording.Batch
 
-	steps, typedRequests int
-	tally                Tally
-	diverged             bool
+	steps    int
+	tally    Tally
+	diverged bool
 }
 
 // Open begins to play a file, or standard input for "-". It may be gzipped.
 func Open(path string, options Options) (*Player, error) {
-	f, err := openFile(path)
+	reader, err := recording.Open(path, options.Warn)
 	if err != nil {
 		return nil, err
 	}
-	return newPlayer(f, options)
+	return newPlayer(reader, options)
 }
 
-func newPlayer(f *file, options Options) (_ *Player, err error) {
-	p := &Player{options: options, file: f}
-	p.reader, p.fleet, err = newReader(f, p.warn)
-	if err == nil {
-		err = p.schedulers.init(p.fleet, options.Settings, options.Amend && p.IsRecording())
+// OpenJournal begins to play what a journal holds now. Journal.Load is quicker
+// for a caller that needs the last state and not the history.
+func OpenJournal(ctx context.Context, j fleet.Journal, options Options) (*Player, error) {
+	j.Warn = options.Warn
+	j.Progress = options.Progress
+	reader, err := recording.OpenJournal(ctx, j, options.Until)
+	if err != nil {
+		return nil, err
 	}
-	if start := p.reader.time; err == nil && !options.Until.IsZero() && options.Until.Before(start) {
-		err = fmt.Errorf("%s starts at %s, after %s", f.name, start.Format(time.RFC3339Nano), options.Until.Format(time.RFC3339Nano))
+	return newPlayer(reader, options)
+}
+
+// newPlayer closes the reader if it fails.
+func newPlayer(reader *recording.Reader, options Options) (*Player, error) {
+	options.Amend = options.Amend && reader.IsRecording() // a scenario has no settings to amend
+	played, err := fleet.New(reader.Initial(), options.ForFleet())
+	if start := reader.Time(); err == nil && !options.Until.IsZero() && options.Until.Before(start) {
+		err = fmt.Errorf("%s starts at %s, after %s", reader.Name(), start.Format(time.RFC3339Nano), options.Until.Format(time.RFC3339Nano))
 	}
 	if err != nil {
-		return nil, errors.Join(err, f.Close())
+		return nil, errors.Join(err, reader.Close())
 	}
+	p := &Player{options: options, reader: reader, queue: queue{reader: reader}, fleet: played, state: played.State()}
 	if p.IsRecording() && (options.Verify || options.Settings != nil || options.Explain != nil) {
 		p.history = newHistory(p)
 	}
 	return p, nil
 }
 
-// Load plays a file to its end, or to Options.Until. The player then answers
+// Load plays a file to its end, or to Options.Until. The player's Fleet then answers
 // further requests, by Options.Settings or else by the last recorded ones. It needs no Close.
 func Load(ctx context.Context, path string, options Options) (*Player, error) {
 	p, err := Open(path, options)
@@ -133,35 +134,25 @@ func (p *Player) Finish(ctx context.Context) (err error) {
 }
 
 // Close releases the file. The fleet can still be asked.
-func (p *Player) Close() error { return p.file.Close() }
+func (p *Player) Close() error { return p.reader.Close() }
 
 // IsRecording tells a recording from a scenario.
-func (p *Player) IsRecording() bool { return p.reader.start != nil }
+func (p *Player) IsRecording() bool { return p.reader.IsRecording() }
 
 // IsWhatIf says whether recorded requests get new replies.
 func (p *Player) IsWhatIf() bool {
 	return p.IsRecording() && p.options.Settings != nil && !p.options.Verify
 }
 
-// Fleet is the state just after the last answer, or at the end. The caller must not change it.
-func (p *Player) Fleet() *state.HostStateMap { return p.fleet }
+// Fleet is the fleet just after the last answer, or at the end. The caller must not change it before the end.
+func (p *Player) Fleet() *fleet.Fleet { return p.fleet }
 
-// Settings are those given, else those recorded last, else the defaults.
-func (p *Player) Settings() plugin.Settings { return p.schedulers.settingsNow() }
-
-// Hosts lists the nodes of Fleet as the hosts RPC does.
-func (p *Player) Hosts() []messages.HostRow {
-	settings := p.Settings()
-	downTime, ratios := settings.DownTime(), settings.Ratios()
-	rows := make([]messages.HostRow, p.fleet.Len())
-	for i, h := range p.fleet.Nodes() {
-		rows[i] = h.Row(downTime, ratios)
-	}
-	return rows
+func (p *Player) focus() fleet.Focus {
+	return fleet.Focus{Instance: p.options.Instance, Host: p.options.Host}
 }
 
 // Next plays as far as the next answer. After the last it returns io.EOF.
-func (p *Player) Next(ctx context.Context) (*Answer, error) {
+func (p *Player) Next(ctx context.Context) (*fleet.Answer, error) {
 	for {
 		if err := p.pace(ctx); err != nil {
 			return nil, err
@@ -183,88 +174,81 @@ func (p *Player) pace(ctx context.Context) error {
 		return nil
 	}
 	if p.options.Progress != nil {
-		p.options.Progress(p.reader.progress())
+		p.options.Progress(p.reader.Progress())
 	}
 	return ctx.Err()
 }
 
-func (p *Player) nextStep() (step, error) {
+func (p *Player) nextStep() (recording.Step, error) {
 	if p.history != nil {
 		p.history.readAhead()
 	}
-	s, err := p.reader.peek()
-	if until := p.options.Until; err == nil && !until.IsZero() && s.time.After(until) {
-		if last := (step{seq: p.fleet.Seq(), time: until}); p.IsRecording() {
-			p.apply(&last, nil)
-		} else {
-			p.advance(&last)
-		}
-		err = io.EOF
-	}
+	s, err := p.queue.peek()
 	if err != nil {
-		return step{}, err
+		return recording.Step{}, err
+	}
+	if until := p.options.Until; !until.IsZero() && s.Time.After(until) {
+		last := &recording.Step{Seq: p.state.Seq(), Time: until}
+		if p.IsRecording() {
+			p.apply(last, nil)
+		} else {
+			p.advance(last)
+		}
+		return recording.Step{}, io.EOF
 	}
 	if p.history != nil {
-		p.history.decideBefore(s.seq)
+		p.history.decideBefore(s.Seq)
 	}
-	return p.reader.take(), nil
+	return p.queue.take(), nil
 }
 
-func (p *Player) play(s *step) (*Answer, error) {
-	_, typed := s.op.(*typedRequest)
-	if typed || !p.IsRecording() {
+func (p *Player) play(s *recording.Step) (*fleet.Answer, error) {
+	_, undecided := s.Op.(*recording.Request)
+	if undecided || !p.IsRecording() {
 		p.advance(s)
 	}
-	switch op := s.op.(type) {
-	case *batchData:
+	switch op := s.Op.(type) {
+	case *recording.Batch:
 		p.admit(s)
 		return nil, nil
-	case *typedRequest:
-		return p.playTyped(s, op)
+	case *recording.Request:
+		return p.playRequest(s, op)
 	case *attempt:
 		return p.playAttempt(s, op)
-	case error:
-		p.warn(s.line, "it changes nothing: "+op.Error())
+	case *recording.InvalidChange:
+		p.reader.WarnAt(s.Line, "it changes nothing: "+op.Cause.Error())
 		return nil, nil
 	case *state.DroppedEvent:
-		p.warn(s.line, fmt.Sprintf("an event of %q is dropped: %s", op.Host, op.Cause))
+		p.reader.WarnAt(s.Line, fmt.Sprintf("an event of %q is dropped: %s", op.Host, op.Cause))
 	case *state.Config:
-		p.schedulers.learn(op)
+		p.fleet.Configs().Learn(op)
 	}
 	if outcome := p.applyLine(s); outcome.Status == state.OverLimit {
-		p.warn(s.line, "it changes nothing: "+outcome.Limit)
+		p.reader.WarnAt(s.Line, "it changes nothing: "+outcome.Limit)
 	} else if len(outcome.Unknown) > 0 && !p.IsRecording() {
-		p.warn(s.line, fmt.Sprintf("%d of the instances that it describes are left out, since no node lists them yet; the first is %q", len(outcome.Unknown), outcome.Unknown[0]))
+		p.reader.WarnAt(s.Line, fmt.Sprintf("%d of the instances that it describes are left out, since no node lists them yet; the first is %q",
+			len(outcome.Unknown), outcome.Unknown[0]))
 	}
 	return nil, nil
 }
 
-// probe is an operation that changes nothing, so its outcome shows only whether its batch is void.
-func probe() state.Op { return new(messages.Release) }
-
 // admit folds a batch's heading. Its operations then fold singly as they would together.
-func (p *Player) admit(s *step) {
-	b := s.batch
-	head := state.Batch{Worker: b.Worker, Number: b.Number, Config: uint64(b.Config), Format: b.Format, Ops: []state.Op{probe()}}
-	if !b.Opened.IsZero() {
-		head.Opened = b.Opened.UnixNano()
+func (p *Player) admit(s *recording.Step) {
+	heading := s.Batch.Stored()
+	// An empty release changes nothing, so its outcome shows only whether the batch is void.
+	heading.Ops = []state.Op{new(messages.Release)}
+	outcomes, _ := p.state.Apply(&state.Record{Seq: s.Seq, Time: s.Time, Batch: heading})
+	if outcomes[0].Status == state.Void {
+		p.voidBatch = s.Batch
 	}
-	outcomes, _ := p.fleet.Apply(&state.Record{Seq: s.seq, Time: s.time, Batch: head})
-	b.void = outcomes[0].Status == state.Void
 }
 
-// apply folds one operation. With nil it only moves the clock.
-func (p *Player) apply(s *step, op state.Op) state.Outcome {
-	if s.batch != nil && s.batch.void {
+// apply folds one operation at a step's position. With nil it only moves the clock.
+func (p *Player) apply(s *recording.Step, op state.Op) state.Outcome {
+	if s.Batch != nil && s.Batch == p.voidBatch {
 		return state.Outcome{Status: state.Void}
 	}
-	// The fold calls an operation that it does not know void.
-	outcomes, _ := p.fleet.Apply(&state.Record{Seq: s.seq, Time: s.time, Batch: state.Batch{Ops: []state.Op{op}}})
-	return outcomes[0]
+	return p.fleet.Apply(positionOf(s), op)
 }
 
-func (p *Player) warn(line int, text string) {
-	if p.options.Warn != nil {
-		p.options.Warn(p.file.errorAt(line, errors.New(text)).Error())
-	}
-}
+func positionOf(s *recording.Step) fleet.Position { return fleet.Position{Seq: s.Seq, Time: s.Time} }

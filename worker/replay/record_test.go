@@ -19,7 +19,9 @@ import (
 	"github.com/novasched/novasched/messages/client"
 	"github.com/novasched/novasched/worker"
 	"github.com/novasched/novasched/worker/embedded"
+	"github.com/novasched/novasched/worker/fleet"
 	"github.com/novasched/novasched/worker/internal/journal"
+	"github.com/novasched/novasched/worker/recording"
 )
 
 // deployment is a real server with real workers and a few hosts.
@@ -101,7 +103,7 @@ func (d *deployment) releaseAll() {
 
 func (d *deployment) verify(since time.Time) played {
 	var out strings.Builder
-	_, err := Journal{Conn: d.conn, Prefix: messages.DefaultPrefix, Since: since}.Record(d.t.Context(), &out)
+	_, err := recording.Record(d.t.Context(), fleet.Journal{Conn: d.conn, Prefix: messages.DefaultPrefix, Since: since}, &out)
 	must(d.t, err)
 	return playText(d.t, out.String(), Options{Verify: true})
 }
@@ -128,8 +130,8 @@ func TestSinceStartsFromTheStateAtThatTime(t *testing.T) {
 	d.race(5)
 	p := d.verify(since)
 	checkReplies(t, p, d.told)
-	if p.player.Fleet().PendingClaims() != 22 {
-		t.Errorf("%d claims are pending, not 22", p.player.Fleet().PendingClaims())
+	if p.player.state.PendingClaims() != 22 {
+		t.Errorf("%d claims are pending, not 22", p.player.state.PendingClaims())
 	}
 }
 
@@ -145,8 +147,8 @@ func TestAPurgedJournalIsRecordedFromASnapshot(t *testing.T) {
 	})
 	d.race(3)
 	p := d.verify(time.Time{})
-	if p.err != nil || p.player.reader.start.Seq == 0 || p.player.Fleet().Len() != 20 || p.player.Fleet().PendingClaims() != 4 {
-		t.Errorf("%v, with %d nodes and %d claims", p.err, p.player.Fleet().Len(), p.player.Fleet().PendingClaims())
+	if p.err != nil || p.player.history.startSeq == 0 || p.player.state.Len() != 20 || p.player.state.PendingClaims() != 4 {
+		t.Errorf("%v, with %d nodes and %d claims", p.err, p.player.state.Len(), p.player.state.PendingClaims())
 	}
 }
 
@@ -156,19 +158,19 @@ func TestFollowingWritesEachRecordAsItComes(t *testing.T) {
 	out := new(sharedText)
 	done := make(chan error)
 	go func() {
-		_, err := Journal{Conn: d.conn, Prefix: messages.DefaultPrefix, Follow: true}.Record(ctx, out)
+		_, err := recording.Record(ctx, fleet.Journal{Conn: d.conn, Prefix: messages.DefaultPrefix, Follow: true}, out)
 		done <- err
 	}()
 	d.waitUntil("the past is written", func() bool { return strings.Contains(out.String(), "heartbeat.h19") })
 	d.race(5)
-	d.waitUntil("the requests are written", func() bool { return strings.Count(out.String(), string(topicSelect)) == 5 })
+	d.waitUntil("the requests are written", func() bool { return strings.Count(out.String(), "scheduler.select_destinations") == 5 })
 	stop()
 	must(t, <-done)
 	checkReplies(t, playText(t, out.String(), Options{Verify: true}), d.told)
 }
 
 func TestAServerWithoutAJournalIsSaidToHaveNone(t *testing.T) {
-	_, err := Journal{Conn: deploy(t, 0, nil).conn, Prefix: messages.DefaultPrefix}.Record(t.Context(), io.Discard)
+	_, err := recording.Record(t.Context(), fleet.Journal{Conn: deploy(t, 0, nil).conn, Prefix: messages.DefaultPrefix}, io.Discard)
 	if !errors.Is(err, journal.ErrNotFound) {
 		t.Errorf("the error is %v", err)
 	}

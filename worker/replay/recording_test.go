@@ -12,7 +12,7 @@ import (
 
 	"github.com/novasched/novasched/filters/plugin"
 	"github.com/novasched/novasched/messages"
-	"github.com/novasched/novasched/state"
+	"github.com/novasched/novasched/worker/fleet"
 )
 
 // checkReplies holds a replay against what callers were told.
@@ -37,13 +37,13 @@ func TestEveryDecisionOfRacingWorkersIsReproduced(t *testing.T) {
 			s := simulate(t, seed, 200)
 			file := s.recording(0)
 			p := playText(t, file, Options{Verify: true})
-			if p.err != nil || p.player.Fleet().Snapshot().Hash() != s.hash() {
+			if p.err != nil || p.player.state.Snapshot().Hash() != s.hash() {
 				t.Fatalf("the replay ends in another state than the journal: %v", p.err)
 			}
 			if h := p.player.history; len(h.waiting)+len(h.claims)+len(h.early) > 0 {
 				t.Errorf("decisions were kept beyond their use: %+v", h)
 			}
-			if lines := strings.Count(file, string(topicSelect)); lines != len(p.answers) {
+			if lines := strings.Count(file, "scheduler.select_destinations"); lines != len(p.answers) {
 				t.Errorf("%d request lines have %d answers", lines, len(p.answers))
 			}
 			checkReplies(t, p, s.told)
@@ -67,7 +67,7 @@ func TestARecordingCanStartFromAnyState(t *testing.T) {
 	s, beforeStart := simulate(t, 1, 60), 0
 	for skip := 1; skip < len(s.entries); skip += 5 {
 		p := playText(t, s.recording(skip), Options{Verify: true})
-		if p.err != nil || p.player.Fleet().Snapshot().Hash() != s.hash() {
+		if p.err != nil || p.player.state.Snapshot().Hash() != s.hash() {
 			t.Fatalf("from record %d, the replay ends in another state than the journal: %v", skip, p.err)
 		}
 		beforeStart += p.player.Tally().BeforeStart
@@ -132,13 +132,13 @@ func TestAWhatIfChangesOnlyWhatItsSettingsChange(t *testing.T) {
 			changed++
 		}
 	}
-	if changed == 0 || len(other.answers) != len(same.answers) || other.player.Fleet().Snapshot().Hash() != s.hash() {
+	if changed == 0 || len(other.answers) != len(same.answers) || other.player.state.Snapshot().Hash() != s.hash() {
 		t.Errorf("%d changes in %d answers, or the state is not the one that really held: %v", changed, len(other.answers), other.err)
 	}
 }
 
 func TestAnExplanationIsOfTheStateThatTheWorkerSaw(t *testing.T) {
-	p := playText(t, simulate(t, 5, 100).recording(27), Options{Host: "h0", Explain: func(*Answer) bool { return true }})
+	p := playText(t, simulate(t, 5, 100).recording(27), Options{Host: "h0", Explain: func(*fleet.Answer) bool { return true }})
 	var exact, inexact, taken, failures int
 	for _, a := range p.answers {
 		e := a.Explanation
@@ -187,38 +187,7 @@ func TestAPayloadThatJSONWouldChangeIsKeptAsItCame(t *testing.T) {
 	s.store("h1", []byte("{\n\"host\": \"h1\", \"vcpus\": -1}"))
 	file := s.recording(0)
 	p := playText(t, file, Options{Verify: true})
-	if strings.Count(file, "data_base64") != 1 || len(p.warnings) != 2 || p.player.Fleet().Snapshot().Hash() != s.hash() {
+	if strings.Count(file, "data_base64") != 1 || len(p.warnings) != 2 || p.player.state.Snapshot().Hash() != s.hash() {
 		t.Errorf("%v, %q in\n%s", p.err, p.warnings, file)
-	}
-}
-
-func TestEveryFieldOfAClaimIsRecorded(t *testing.T) {
-	var fill func(v reflect.Value)
-	fill = func(v reflect.Value) {
-		switch v.Kind() {
-		case reflect.Pointer:
-			v.Set(reflect.New(v.Type().Elem()))
-			fill(v.Elem())
-		case reflect.Slice:
-			v.Set(reflect.MakeSlice(v.Type(), 1, 1))
-			fill(v.Index(0))
-		case reflect.Map:
-			v.Set(reflect.MakeMap(v.Type()))
-			v.SetMapIndex(reflect.ValueOf("key"), reflect.Zero(v.Type().Elem()))
-		case reflect.Struct:
-			for i := range v.NumField() {
-				fill(v.Field(i))
-			}
-		case reflect.Bool:
-			v.SetBool(true)
-		default:
-			v.Set(reflect.ValueOf('7').Convert(v.Type()))
-		}
-	}
-	var want *state.Decision
-	fill(reflect.ValueOf(&want).Elem())
-	want.Request = nil
-	if got := newDecisionData(want).decision(); !reflect.DeepEqual(got, want) {
-		t.Errorf("%s came back as %s", asJSON(want), asJSON(got))
 	}
 }

@@ -18,6 +18,7 @@ import (
 
 	"github.com/novasched/novasched/filters/plugin"
 	"github.com/novasched/novasched/messages"
+	"github.com/novasched/novasched/worker/fleet"
 )
 
 func tempFile(t testing.TB, content string) string {
@@ -32,7 +33,7 @@ func tempFile(t testing.TB, content string) string {
 // played is all that a file gave.
 type played struct {
 	player   *Player
-	answers  []*Answer
+	answers  []*fleet.Answer
 	warnings []string
 	err      error
 }
@@ -57,13 +58,20 @@ func playText(t testing.TB, content string, options Options) (p played) {
 	}
 }
 
+func each[From, To any](list []From, convert func(From) To) (converted []To) {
+	for _, item := range list {
+		converted = append(converted, convert(item))
+	}
+	return converted
+}
+
 func (p played) replies() []messages.Reply {
-	return each(p.answers, func(a *Answer) messages.Reply { return a.Reply })
+	return each(p.answers, func(a *fleet.Answer) messages.Reply { return a.Reply })
 }
 
 // outcomes names each reply's first host, or its error code.
 func (p played) outcomes() string {
-	return strings.Join(each(p.answers, func(a *Answer) string {
+	return strings.Join(each(p.answers, func(a *fleet.Answer) string {
 		if a.Reply.Error != nil {
 			return string(a.Reply.Error.Code)
 		}
@@ -173,15 +181,15 @@ func TestASilentNodeGoesWithItsLastClaim(t *testing.T) {
 	file := at(0, node("a", 4096)) + ask(`, "instance_uuids": ["vm"]`) + at(200, beat("a")) + ask(`, "dry_run": true`) +
 		typed("scheduler.release", `{"instance_uuids": "vm"}`) + ask("")
 	p := playText(t, file, Options{Settings: plugin.Settings{"novasched.node_expiry": {"100"}, "novasched.claim_ttl": {"0"}}})
-	if got := p.outcomes(); got != "a a NoValidHost" || p.player.Fleet().Len() != 0 {
-		t.Errorf("the answers are %q, and %d nodes are left", got, p.player.Fleet().Len())
+	if got := p.outcomes(); got != "a a NoValidHost" || p.player.state.Len() != 0 {
+		t.Errorf("the answers are %q, and %d nodes are left", got, p.player.state.Len())
 	}
 }
 
 func TestUntilShowsTheFleetAtThatVeryTime(t *testing.T) {
 	file := at(0, node("a", 4096)) + at(10, ask("")) + at(1000, ask(""))
 	for seconds, want := range map[int]messages.HostRow{9: {Up: true}, 10: {Up: true, PendingClaims: 1}, 100: {PendingClaims: 1}, 610: {}} {
-		got := playText(t, file, Options{Until: epoch.Add(time.Duration(seconds) * time.Second)}).player.Hosts()[0]
+		got := playText(t, file, Options{Until: epoch.Add(time.Duration(seconds) * time.Second)}).player.fleet.Hosts()[0]
 		if got.Up != want.Up || got.PendingClaims != want.PendingClaims {
 			t.Errorf("after %d s: %+v", seconds, got)
 		}
@@ -198,7 +206,7 @@ func TestALoadedFleetAnswersFurtherRequests(t *testing.T) {
 	}
 	var codes []messages.Code
 	for _, vcpus := range []int64{-1, 1, 1} {
-		reply, err := player.Schedule(messages.Request{Flavor: messages.Flavor{VCPUs: vcpus, MemoryMB: 1024}})
+		reply, err := player.fleet.Schedule(messages.Request{Flavor: messages.Flavor{VCPUs: vcpus, MemoryMB: 1024}})
 		codes = append(codes, "")
 		if err != nil {
 			t.Fatal(err)
@@ -217,7 +225,7 @@ func FuzzFile(f *testing.F) {
 	f.Add(simulate(f, 1, 12).recording(0))
 	f.Add(simulate(f, 2, 12).recording(12))
 	f.Fuzz(func(t *testing.T, file string) {
-		for _, options := range []Options{{Verify: true}, {Settings: plugin.Settings{}, Explain: func(*Answer) bool { return true }}} {
+		for _, options := range []Options{{Verify: true}, {Settings: plugin.Settings{}, Explain: func(*fleet.Answer) bool { return true }}} {
 			p := playText(t, file, options)
 			if p.err != nil && !strings.Contains(p.err.Error(), "line ") {
 				t.Errorf("the error names no line: %v", p.err)

@@ -8,14 +8,8 @@ import (
 
 	"github.com/novasched/novasched/filters/plugin"
 	"github.com/novasched/novasched/worker/internal/options"
-	"github.com/novasched/novasched/worker/internal/scheduler"
+	"github.com/novasched/novasched/worker/recording"
 )
-
-// Meter reads a node's capacity and zones as the filters do. It serves the novasched command.
-type Meter = scheduler.Meter
-
-// Meter returns the meter of Settings. It serves the novasched command.
-func (p *Player) Meter() *Meter { return scheduler.NewMeter(p.Settings()) }
 
 // ChangedSetting is an option that a what-if decides by another value than the recording did.
 type ChangedSetting struct {
@@ -26,7 +20,7 @@ type ChangedSetting struct {
 }
 
 // ChangedSettings compares Options.Settings with the configurations that have
-// been played so far. It serves the novasched command.
+// been played so far.
 func (p *Player) ChangedSettings() (changed []ChangedSetting) {
 	if !p.IsWhatIf() {
 		return nil
@@ -39,9 +33,9 @@ func (p *Player) ChangedSettings() (changed []ChangedSetting) {
 		}
 	}
 	byOption := map[string]ChangedSetting{}
-	for _, recorded := range p.schedulers.played() {
+	for _, recorded := range p.fleet.Configs().Seen() {
 		was, now := overlay(defaults, recorded), overlay(defaults, p.options.Settings)
-		if p.schedulers.given == nil {
+		if p.options.Amend {
 			now = overlay(was, p.options.Settings)
 		}
 		for key := range overlay(was, now) {
@@ -63,19 +57,17 @@ func (p *Player) ChangedSettings() (changed []ChangedSetting) {
 	return changed
 }
 
-// played lists the recorded configurations that have been seen, or else the defaults.
-func (s *schedulers) played() (all []plugin.Settings) {
-	texts := maps.Clone(s.texts)
-	if last := s.fleet.LastConfig(); last != nil {
-		texts[last.ID] = last.Text
-		delete(texts, 0)
+// lacking names, in a sentence, the recorded options that no plug-in of this program has.
+// They betray a plug-in that ran unnamed, as one of all weighers.
+func (p *Player) lacking(batch *recording.Batch) string {
+	settings, _ := p.fleet.Configs().Settings(uint64(batch.Config)) // deciding by them reports the error
+	for _, option := range append(options.All(), options.OfExpressions(settings)...) {
+		delete(settings, option.Key())
 	}
-	for _, text := range slices.Sorted(maps.Values(texts)) {
-		if settings, err := options.Recorded(text); err == nil {
-			all = append(all, settings)
-		}
+	if len(settings) == 0 {
+		return ""
 	}
-	return all
+	return " Its worker had a plug-in that this program lacks, with the options " + strings.Join(slices.Sorted(maps.Keys(settings)), ", ") + "."
 }
 
 func overlay(base, over plugin.Settings) plugin.Settings {

@@ -1,6 +1,7 @@
 package replay
 
 import (
+	"errors"
 	"fmt"
 	"math/rand/v2"
 	"strings"
@@ -13,6 +14,7 @@ import (
 	"github.com/novasched/novasched/worker/internal/core"
 	"github.com/novasched/novasched/worker/internal/journal"
 	"github.com/novasched/novasched/worker/internal/scheduler"
+	"github.com/novasched/novasched/worker/recording"
 )
 
 // simulation races the cores of several workers over a journal in memory. Its
@@ -222,15 +224,16 @@ func (s *simulation) decode(e journal.Entry) *state.Record {
 // recording starts after that many entries.
 func (s *simulation) recording(skip int) string {
 	var out strings.Builder
-	r := &recorder{writer: newWriter(&out, messages.DefaultPrefix), fleet: state.New()}
-	for i, e := range s.entries {
-		if i < skip {
-			r.fleet.Apply(s.decode(e))
-		} else if err := r.add(journal.Record{Record: s.decode(e), Entry: e}); err != nil {
-			s.t.Fatal(err)
-		}
+	before := state.New()
+	for _, e := range s.entries[:skip] {
+		before.Apply(s.decode(e))
 	}
-	if err := r.writer.flush(); err != nil {
+	r := recording.NewRecorder(&out, messages.DefaultPrefix)
+	err := r.Begin(&journal.Feed{Fleet: before})
+	for _, e := range s.entries[skip:] {
+		err = errors.Join(err, r.Add(journal.Record{Record: s.decode(e), Entry: e}))
+	}
+	if err := errors.Join(err, r.CaughtUp()); err != nil {
 		s.t.Fatal(err)
 	}
 	return out.String()

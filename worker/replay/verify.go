@@ -9,6 +9,7 @@ import (
 
 	"github.com/novasched/novasched/messages"
 	"github.com/novasched/novasched/state"
+	"github.com/novasched/novasched/worker/recording"
 )
 
 // Tally counts the decisions that were verified.
@@ -42,14 +43,14 @@ func (p *Player) verify(a *attempt, outcome state.Outcome) error {
 	if a.err == nil {
 		difference = a.decisionDiffers()
 	} else if !errors.Is(a.err, errBeforeStart) {
-		return p.file.errorAt(a.line, fmt.Errorf("request %s cannot be reproduced: %w", a.request.RequestID, a.err))
+		return p.reader.ErrorAt(a.line, fmt.Errorf("request %s cannot be reproduced: %w", a.Request.RequestID, a.err))
 	}
 	if difference == nil {
 		difference = a.foldDiffers(outcome)
 	}
 	switch {
 	case difference != nil:
-		difference.Hint = strings.TrimSpace(p.schedulers.lacking(a.batch.Config))
+		difference.Hint = strings.TrimSpace(p.lacking(a.batch))
 		return difference
 	case a.err != nil:
 		p.tally.BeforeStart++
@@ -69,12 +70,12 @@ func (a *attempt) differs(what, recorded, replayed string) *Difference {
 	if recorded == replayed {
 		return nil
 	}
-	return &Difference{Line: a.line, RequestID: a.request.RequestID, What: what, Recorded: recorded, Replayed: replayed}
+	return &Difference{Line: a.line, RequestID: a.Request.RequestID, What: what, Recorded: recorded, Replayed: replayed}
 }
 
 // decisionDiffers compares all but the wording of a refusal, which a release may improve.
 func (a *attempt) decisionDiffers() *Difference {
-	was, now := a.decision, a.again
+	was, now := a.Decision, a.again
 	switch {
 	case now == nil:
 		return a.differs("its outcome", describe(was), describeError(a.againReply.Error))
@@ -88,7 +89,7 @@ func (a *attempt) decisionDiffers() *Difference {
 			return d
 		}
 	}
-	return a.differs("its claim", asJSON(newClaimData(was.Claim)), asJSON(newClaimData(now.Claim)))
+	return a.differs("its claim", asJSON(recording.AsRecorded(was.Claim)), asJSON(recording.AsRecorded(now.Claim)))
 }
 
 // encode gives what the attempt's batch could hold of a claim.
@@ -111,16 +112,16 @@ func (a *attempt) rankingDiffers(was, now state.Placement) *Difference {
 
 // foldDiffers compares the fold's verdict on the recorded decision with the recorded reply.
 func (a *attempt) foldDiffers(outcome state.Outcome) *Difference {
-	if d := a.differs("the verdict on its claim", string(a.outcome), string(outcome.Status)); d != nil || a.reply == nil {
+	if d := a.differs("the verdict on its claim", string(a.Outcome), string(outcome.Status)); d != nil || a.Reply == nil {
 		return d
 	}
 	switch outcome.Status {
 	case state.Conflict:
 		return nil
 	case state.Refused:
-		return a.differs("its reply", describeError(a.reply.Error), describeError(a.decision.Refusal))
+		return a.differs("its reply", describeError(a.Reply.Error), describeError(a.Decision.Refusal))
 	default:
-		return a.differs("its reply", asJSON(a.reply), asJSON(messages.Reply{RequestID: a.request.RequestID, Selections: outcome.Selections}))
+		return a.differs("its reply", asJSON(a.Reply), asJSON(messages.Reply{RequestID: a.Request.RequestID, Selections: outcome.Selections}))
 	}
 }
 
@@ -149,7 +150,10 @@ func describeError(e *messages.Error) string {
 	case e.Code != messages.NoValidHost:
 		return e.Error()
 	}
-	counts := each(e.Filters, func(f messages.FilterCount) string { return fmt.Sprintf("%s %d -> %d", f.Name, f.Start, f.End) })
+	var counts []string
+	for _, f := range e.Filters {
+		counts = append(counts, fmt.Sprintf("%s %d -> %d", f.Name, f.Start, f.End))
+	}
 	return fmt.Sprintf("%s (%s)", e.Code, strings.Join(counts, ", "))
 }
 

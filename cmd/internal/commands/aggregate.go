@@ -11,6 +11,7 @@ import (
 	"github.com/novasched/novasched/cmd/internal/terminal"
 	"github.com/novasched/novasched/messages"
 	"github.com/novasched/novasched/messages/client"
+	"github.com/novasched/novasched/worker/fleet"
 	"github.com/novasched/novasched/worker/view"
 )
 
@@ -65,7 +66,7 @@ func aggregateDeleteCommand() *cobra.Command {
 		return r.Call(command, func(ctx context.Context, c *client.Client) error {
 			aggregates, err := flags.Collect(c.Aggregates(ctx, messages.AggregatesQuery{}))
 			if err == nil {
-				_, err = (&flags.Directory{Aggregates: aggregates}).Aggregate(args[0])
+				_, err = (&fleet.Directory{Aggregates: aggregates}).Aggregate(args[0])
 			}
 			if err != nil {
 				return err

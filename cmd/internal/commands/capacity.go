@@ -11,7 +11,7 @@ import (
 	"github.com/novasched/novasched/cmd/internal/terminal"
 	"github.com/novasched/novasched/messages"
 	"github.com/novasched/novasched/state"
-	"github.com/novasched/novasched/worker/replay"
+	"github.com/novasched/novasched/worker/fleet"
 )
 
 type capacityFlags struct {
@@ -63,11 +63,11 @@ func (f *capacityFlags) run(command *cobra.Command) error {
 	if err != nil {
 		return err
 	}
-	players, err := f.source.LoadCells(command)
+	fleets, err := f.source.LoadCells(command)
 	if err != nil {
 		return err
 	}
-	c := &counter{command: command, players: players, zones: f.given.of("zone"), by: f.by}
+	c := &counter{command: command, fleets: fleets, zones: f.given.of("zone"), by: f.by}
 	if zone := requests[0].AvailabilityZone; len(c.zones) == 0 && zone != "" {
 		c.zones = []string{zone} // from --request
 	}
@@ -115,8 +115,8 @@ func (f *capacityFlags) showOne(command *cobra.Command, c *counter, asked *messa
 		return terminal.WriteJSON(command.OutOrStdout(), capacity)
 	}
 	nodes := 0
-	for _, player := range c.players {
-		nodes += player.Fleet().Len()
+	for _, loaded := range c.fleets {
+		nodes += loaded.State().Len()
 	}
 	return writeCapacity(command.OutOrStdout(), sizeOf(*asked), capacity, nodes)
 }
@@ -124,7 +124,7 @@ func (f *capacityFlags) showOne(command *cobra.Command, c *counter, asked *messa
 // counter counts on the fleet of a deployment, or on those of its cells.
 type counter struct {
 	command *cobra.Command
-	players []*replay.Player
+	fleets  []*fleet.Fleet
 	// zones are those to count in. With none, the request is taken as it is.
 	zones []string
 	// by is byZone, an aggregate key, or "" for no split. domains are its values.
@@ -150,9 +150,9 @@ func (c *counter) prepare() (err error) {
 	if c.by == "availability_zone" || c.by == "" && len(c.zones) > 1 {
 		c.by = byZone
 	}
-	all := new(flags.Directory)
-	for _, player := range c.players {
-		d := flags.DirectoryOf(player)
+	all := new(fleet.Directory)
+	for _, loaded := range c.fleets {
+		d := fleet.DirectoryOf(loaded)
 		all.Nodes, all.Aggregates = append(all.Nodes, d.Nodes...), append(all.Aggregates, d.Aggregates...)
 	}
 	if len(c.zones) == 0 && c.by != byZone {
@@ -177,8 +177,8 @@ func (c *counter) prepare() (err error) {
 // heedDefaultZone says what default_schedule_zone does to the count. A fleet that was exported without
 // its aggregates lacks that zone. It has only one other, so that one is counted, rather than nothing.
 func (c *counter) heedDefaultZone(zones []string) {
-	for _, player := range c.players {
-		switch zone := player.Settings().ScheduleZone(); {
+	for _, loaded := range c.fleets {
+		switch zone := loaded.Settings().ScheduleZone(); {
 		case zone == "":
 		case len(zones) == 1 && zones[0] != zone:
 			c.zones = zones
@@ -190,8 +190,8 @@ func (c *counter) heedDefaultZone(zones []string) {
 }
 
 // count also prints the warnings that the request would get.
-func (c *counter) count(asked messages.Request, visit func(*state.HostState, int64)) (replay.Capacity, error) {
-	capacity, err := replay.CapacityOf(c.players, asked, visit)
+func (c *counter) count(asked messages.Request, visit func(*state.HostState, int64)) (fleet.Capacity, error) {
+	capacity, err := fleet.CapacityOf(c.fleets, asked, visit)
 	if err != nil {
 		return capacity, err
 	}
@@ -199,7 +199,7 @@ func (c *counter) count(asked messages.Request, visit func(*state.HostState, int
 	asked.RequestID = ""
 	asked.InstanceUUIDs = nil
 	asked.NumInstances = 0
-	reply, err := c.players[0].Schedule(asked)
+	reply, err := c.fleets[0].Schedule(asked)
 	capacity.Warnings = append(capacity.Warnings, reply.Warnings...)
 	c.warn(capacity.Warnings...)
 	return capacity, err

@@ -8,10 +8,10 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/novasched/novasched/cmd/internal/flags"
 	"github.com/novasched/novasched/cmd/internal/terminal"
 	"github.com/novasched/novasched/messages"
 	"github.com/novasched/novasched/state"
+	"github.com/novasched/novasched/worker/fleet"
 )
 
 // split is the table of several flavors or domains, as --format json prints it.
@@ -113,7 +113,7 @@ func (c *counter) split(asked messages.Request) (flavorCount, error) {
 
 func (c *counter) domainsOf(h *state.HostState) (domains []string) {
 	for _, aggregate := range h.Aggregates() {
-		domains = append(domains, flags.Values(aggregate.Metadata[c.by])...)
+		domains = append(domains, fleet.Values(aggregate.Metadata[c.by])...)
 	}
 	slices.Sort(domains)
 	domains = slices.Compact(domains)
@@ -129,7 +129,7 @@ func (c *counter) domainsOf(h *state.HostState) (domains []string) {
 func valuesOf(aggregates []messages.Aggregate, key string) ([]string, error) {
 	values, keys := map[string]bool{}, map[string]bool{byZone: true}
 	for _, aggregate := range aggregates {
-		for _, value := range flags.Values(aggregate.Metadata[key]) {
+		for _, value := range fleet.Values(aggregate.Metadata[key]) {
 			values[value] = true
 		}
 		for other := range aggregate.Metadata {
@@ -137,7 +137,7 @@ func valuesOf(aggregates []messages.Aggregate, key string) ([]string, error) {
 		}
 	}
 	if len(values) == 0 {
-		return nil, fmt.Errorf("--by: %w", terminal.Unknown("aggregate key", key, slices.Sorted(maps.Keys(keys))))
+		return nil, fmt.Errorf("--by: %w", fleet.Unknown("aggregate key", key, slices.Sorted(maps.Keys(keys))))
 	}
 	return slices.Sorted(maps.Keys(values)), nil
 }

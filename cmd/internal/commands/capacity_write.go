@@ -8,7 +8,7 @@ import (
 
 	"github.com/novasched/novasched/cmd/internal/terminal"
 	"github.com/novasched/novasched/messages"
-	"github.com/novasched/novasched/worker/replay"
+	"github.com/novasched/novasched/worker/fleet"
 	"github.com/novasched/novasched/worker/view"
 )
 
@@ -16,18 +16,18 @@ func sizeOf(asked messages.Request) string {
 	return view.Size(&messages.Request{Flavor: asked.Flavor})
 }
 
-func nameOf(limit replay.Limit) string { return cmp.Or(limit.Resource, limit.Filter) }
+func nameOf(limit fleet.Limit) string { return cmp.Or(limit.Resource, limit.Filter) }
 
 // runningOut leaves out the filters that let no instance pass and count no resource, unless there is nothing else.
 // Such a filter may refuse its nodes however empty they are, as one does that compares a node's stats.
-func runningOut(limits []replay.Limit) []replay.Limit {
-	if rest := slices.DeleteFunc(slices.Clone(limits), func(l replay.Limit) bool { return l.Fit == 0 && l.Resource == "" }); len(rest) > 0 {
+func runningOut(limits []fleet.Limit) []fleet.Limit {
+	if rest := slices.DeleteFunc(slices.Clone(limits), func(l fleet.Limit) bool { return l.Fit == 0 && l.Resource == "" }); len(rest) > 0 {
 		return rest
 	}
 	return limits
 }
 
-func writeCapacity(out io.Writer, what string, c replay.Capacity, nodes int) error {
+func writeCapacity(out io.Writer, what string, c fleet.Capacity, nodes int) error {
 	count := view.Count(c.Fit, "more instance")
 	if c.AtLeast {
 		count = "at least " + count

@@ -14,7 +14,7 @@ import (
 	"github.com/novasched/novasched/cmd/internal/flags"
 	"github.com/novasched/novasched/cmd/internal/terminal"
 	"github.com/novasched/novasched/messages"
-	"github.com/novasched/novasched/worker/replay"
+	"github.com/novasched/novasched/worker/fleet"
 	"github.com/novasched/novasched/worker/view"
 )
 
@@ -61,7 +61,7 @@ func (f *eventsFlags) run(command *cobra.Command, args []string) error {
 	f.kinds = strings.Fields(strings.ReplaceAll(strings.Join(args, " "), ",", " "))
 	for _, kind := range f.kinds {
 		if !slices.Contains(known, kind) {
-			return terminal.Usagef("%w", terminal.Unknown("kind of event", kind, known))
+			return terminal.Usagef("%w", fleet.Unknown("kind of event", kind, known))
 		}
 	}
 	switch {
@@ -79,9 +79,9 @@ func (f *eventsFlags) readJournal(command *cobra.Command) error {
 		return err
 	}
 	defer conn.Close()
-	journal := replay.Journal{Conn: conn, Prefix: f.nats.Prefix(), Domain: f.nats.Domain(), Follow: f.follow, Warn: func(text string) { terminal.Warn(command, text) }}
+	journal := fleet.Journal{Conn: conn, Prefix: f.nats.Prefix(), Domain: f.nats.Domain(), Follow: f.follow, Warn: func(text string) { terminal.Warn(command, text) }}
 	if err := journal.Events(command.Context(), f.after, func(e messages.Event) error { return f.print(command, e) }); err != nil {
-		return flags.AdviseOfCells(command.Context(), conn, journal.Prefix, err)
+		return journal.Advise(command.Context(), err)
 	}
 	return nil
 }

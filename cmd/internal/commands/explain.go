@@ -14,6 +14,7 @@ import (
 	"github.com/novasched/novasched/cmd/internal/flags"
 	"github.com/novasched/novasched/cmd/internal/terminal"
 	"github.com/novasched/novasched/messages"
+	"github.com/novasched/novasched/worker/fleet"
 	"github.com/novasched/novasched/worker/replay"
 	"github.com/novasched/novasched/worker/view"
 )
@@ -32,7 +33,7 @@ type explained struct {
 	Request     *messages.Request    `json:"request"`
 	Selections  []messages.Selection `json:"selections,omitempty"`
 	Error       *messages.Error      `json:"error,omitempty"`
-	Explanation *replay.Explanation  `json:"explanation,omitempty"`
+	Explanation *fleet.Explanation   `json:"explanation,omitempty"`
 	// DecidedBy is the weigher that gave the first host most over the second.
 	DecidedBy string `json:"decided_by,omitempty"`
 	// Recorded is what happened, if the rest is by other settings.
@@ -72,7 +73,7 @@ func (f *explainFlags) run(command *cobra.Command, id string) error {
 		return err
 	}
 	options.Instance, options.Host = id, f.host
-	options.Explain = func(a *replay.Answer) bool { return a.Concerns(id) }
+	options.Explain = func(a *fleet.Answer) bool { return a.Concerns(id) }
 	// Most questions are about the last minutes, which are quick to read.
 	e, err := f.find(command, bar, time.Now().Add(-10*time.Minute), options)
 	if err == nil && f.source.Path == "" && (e == nil || e.Explanation == nil || e.Explanation.Caveat != "") {
@@ -112,7 +113,7 @@ func (f *explainFlags) find(command *cobra.Command, bar *terminal.Progress, sinc
 
 func lastIn(command *cobra.Command, bar *terminal.Progress, player *replay.Player, options replay.Options) (e *explained, err error) {
 	var earlier []string
-	err = play(command.Context(), bar, player, func(a *replay.Answer) error {
+	err = play(command.Context(), bar, player, func(a *fleet.Answer) error {
 		// A repeat or an invalid request has no explanation, and must not hide a decision.
 		if !options.Explain(a) || a.Explanation == nil && e != nil && e.Explanation != nil {
 			return nil

@@ -13,12 +13,13 @@ import (
 	"github.com/novasched/novasched/cmd/internal/terminal"
 	"github.com/novasched/novasched/messages"
 	"github.com/novasched/novasched/messages/client"
+	"github.com/novasched/novasched/worker/fleet"
 )
 
 type hosts struct {
 	*flags.Remote
 	source    flags.Source
-	selection flags.Selection
+	selection fleet.Selection
 	order     order
 	limit     int
 	watch     bool
@@ -42,7 +43,7 @@ Hosts whose last event was dropped are listed below, with the cause.`,
   novasched hosts compute-7 --format json`,
 		RunE: h.run,
 	}
-	h.selection.Bind(command)
+	flags.BindSelection(command, &h.selection)
 	flags := command.Flags()
 	flags.Var(&h.order, "sort", "put the fullest first, by "+orderNames()+"; with - in front, the emptiest")
 	flags.IntVar(&h.limit, "limit", 0, "show only the first `N` nodes")
@@ -78,11 +79,11 @@ func (h *hosts) run(command *cobra.Command, args []string) error {
 }
 
 func (h *hosts) showFile(command *cobra.Command) error {
-	player, err := h.source.Load(command)
+	loaded, err := h.source.Load(command)
 	if err != nil {
 		return err
 	}
-	listing, err := h.choose(flags.DirectoryOf(player), player.Fleet().Unreported())
+	listing, err := h.choose(fleet.DirectoryOf(loaded), loaded.State().Unreported())
 	if err != nil {
 		return err
 	}
@@ -108,7 +109,7 @@ func (h *hosts) list(ctx context.Context, c *client.Client) (messages.HostsReply
 }
 
 // choose selects and sorts. A host that has sent only bad reports can be selected by its name alone.
-func (h *hosts) choose(d *flags.Directory, unreported []messages.UnreportedHost) (listing messages.HostsReply, err error) {
+func (h *hosts) choose(d *fleet.Directory, unreported []messages.UnreportedHost) (listing messages.HostsReply, err error) {
 	selection := h.selection
 	if selection.Given() {
 		unreported = slices.DeleteFunc(unreported, func(u messages.UnreportedHost) bool { return !slices.Contains(selection.Names, u.Host) })

@@ -12,6 +12,7 @@ import (
 	"github.com/novasched/novasched/cmd/internal/terminal"
 	"github.com/novasched/novasched/messages"
 	"github.com/novasched/novasched/messages/client"
+	"github.com/novasched/novasched/worker/fleet"
 	"github.com/novasched/novasched/worker/view"
 )
 
@@ -72,7 +73,7 @@ func readWhole(ctx context.Context, c *client.Client, r *flags.Remote, name stri
 	case at >= 0 && at+1 < len(all) && all[at+1].Name == name:
 		err = fmt.Errorf("nothing was changed, because %s has other metadata in each cell; name a cell with --subject-prefix", name)
 	default:
-		return (&flags.Directory{Aggregates: all}).Aggregate(name)
+		return (&fleet.Directory{Aggregates: all}).Aggregate(name)
 	}
 	return messages.Aggregate{}, err
 }
@@ -84,7 +85,7 @@ func withHosts(command *cobra.Command, c *client.Client, r *flags.Remote, aggreg
 
 // withoutHosts looks among the members first, so that one which is no host can be removed too.
 func withoutHosts(command *cobra.Command, c *client.Client, r *flags.Remote, aggregate messages.Aggregate, names []string) ([]string, error) {
-	members, isMember := new(flags.Directory), map[string]bool{}
+	members, isMember := new(fleet.Directory), map[string]bool{}
 	for _, host := range aggregate.Hosts {
 		members.Nodes, isMember[host] = append(members.Nodes, messages.HostRow{Host: host, Node: host}), true
 	}
@@ -96,7 +97,7 @@ func withoutHosts(command *cobra.Command, c *client.Client, r *flags.Remote, agg
 		}
 		more, unknown := d.Find(others)
 		if len(unknown) > 0 {
-			return nil, terminal.Unknown("member of "+aggregate.Name, unknown[0], aggregate.Hosts)
+			return nil, fleet.Unknown("member of "+aggregate.Name, unknown[0], aggregate.Hosts)
 		}
 		found = append(found, more...)
 	}

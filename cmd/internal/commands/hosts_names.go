@@ -12,20 +12,21 @@ import (
 	"github.com/novasched/novasched/cmd/internal/terminal"
 	"github.com/novasched/novasched/messages"
 	"github.com/novasched/novasched/messages/client"
+	"github.com/novasched/novasched/worker/fleet"
 	"github.com/novasched/novasched/worker/view"
 )
 
 // lookUp returns a directory, without aggregates, in which to find the names. It
 // spares a large fleet the whole listing when it is given just one host's exact name.
-func lookUp(ctx context.Context, c *client.Client, names []string) (d *flags.Directory, err error) {
-	d = new(flags.Directory)
+func lookUp(ctx context.Context, c *client.Client, names []string) (d *fleet.Directory, err error) {
+	d = new(fleet.Directory)
 	if len(names) == 1 && messages.CheckHost(names[0]) == nil {
-		d.Nodes, err = flags.ListNodes(ctx, c, names[0])
+		d.Nodes, err = flags.Collect(c.Hosts(ctx, messages.Query{Host: names[0], Detail: true}))
 		if err != nil || len(d.Nodes) > 0 {
 			return d, err
 		}
 	}
-	d.Nodes, err = flags.ListNodes(ctx, c, "")
+	d.Nodes, err = flags.Collect(c.Hosts(ctx, messages.Query{Host: "", Detail: true}))
 	return d, err
 }
 
@@ -67,7 +68,7 @@ func hostsNamed(command *cobra.Command, c *client.Client, r *flags.Remote, names
 	return hosts, nil
 }
 
-func warnOfUnknown(command *cobra.Command, r *flags.Remote, d *flags.Directory, unknown []string) {
+func warnOfUnknown(command *cobra.Command, r *flags.Remote, d *fleet.Directory, unknown []string) {
 	const most = 5
 	spelled, others := map[string]string{}, 0
 	for _, row := range d.Nodes {

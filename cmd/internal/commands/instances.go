@@ -17,6 +17,7 @@ import (
 	"github.com/novasched/novasched/cmd/internal/terminal"
 	"github.com/novasched/novasched/messages"
 	"github.com/novasched/novasched/messages/client"
+	"github.com/novasched/novasched/worker/fleet"
 	"github.com/novasched/novasched/worker/view"
 )
 
@@ -31,7 +32,7 @@ type instances struct {
 // lister reads a deployment or a file.
 type lister struct {
 	instances func(messages.InstancesQuery) ([]messages.InstanceRow, error)
-	directory func() (*flags.Directory, error)
+	directory func() (*fleet.Directory, error)
 }
 
 // instancesCommands returns this package's subcommands.
@@ -76,9 +77,9 @@ func (i *instances) run(command *cobra.Command, args []string) error {
 			instances: func(q messages.InstancesQuery) ([]messages.InstanceRow, error) {
 				return ask(ctx, c, q)
 			},
-			directory: func() (*flags.Directory, error) {
+			directory: func() (*fleet.Directory, error) {
 				nodes, err := flags.Collect(c.Hosts(ctx, messages.Query{}))
-				return &flags.Directory{Nodes: nodes}, err
+				return &fleet.Directory{Nodes: nodes}, err
 			},
 		})
 	})
@@ -96,15 +97,15 @@ func ask(ctx context.Context, c *client.Client, q messages.InstancesQuery) ([]me
 }
 
 func (i *instances) showFile(command *cobra.Command, id string) error {
-	player, err := i.source.Load(command)
+	loaded, err := i.source.Load(command)
 	if err != nil {
 		return err
 	}
 	return i.show(command, id, lister{
 		instances: func(q messages.InstancesQuery) ([]messages.InstanceRow, error) {
-			return player.Fleet().Instances(q, math.MaxInt32), nil
+			return loaded.State().Instances(q, math.MaxInt32), nil
 		},
-		directory: func() (*flags.Directory, error) { return flags.DirectoryOf(player), nil },
+		directory: func() (*fleet.Directory, error) { return fleet.DirectoryOf(loaded), nil },
 	})
 }
 

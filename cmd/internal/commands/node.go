@@ -10,6 +10,7 @@ import (
 	"github.com/novasched/novasched/cmd/internal/terminal"
 	"github.com/novasched/novasched/messages"
 	"github.com/novasched/novasched/messages/client"
+	"github.com/novasched/novasched/worker/fleet"
 	"github.com/novasched/novasched/worker/view"
 )
 
@@ -67,7 +68,7 @@ func findNode(ctx context.Context, c *client.Client, args []string) (target mess
 	}
 	target.Node = args[1]
 	if !slices.Contains(nodes, target.Node) {
-		err = terminal.Unknown("node of "+target.Host, target.Node, nodes)
+		err = fleet.Unknown("node of "+target.Host, target.Node, nodes)
 	}
 	return target, err
 }

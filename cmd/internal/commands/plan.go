@@ -14,7 +14,8 @@ import (
 	"github.com/novasched/novasched/cmd/internal/flags"
 	"github.com/novasched/novasched/cmd/internal/terminal"
 	"github.com/novasched/novasched/messages"
-	"github.com/novasched/novasched/worker/replay"
+	"github.com/novasched/novasched/worker/fleet"
+	"github.com/novasched/novasched/worker/planner"
 )
 
 // planCommands returns the plan command.
@@ -30,7 +31,7 @@ order that works. The exit code is 1 if the goal is not reached.`
 
 func drainCommand() *cobra.Command {
 	var f planFlags
-	var selection flags.Selection
+	var selection fleet.Selection
 	command := &cobra.Command{
 		Use:   "drain {HOST... | --aggregate NAME | --zone ZONE}",
 		Short: "Say where each instance of some hosts can go",
@@ -41,18 +42,18 @@ func drainCommand() *cobra.Command {
 			if !selection.Given() {
 				return terminal.Usagef("name the hosts to drain, or give --aggregate or --zone")
 			}
-			return f.vacate(command, &selection, (*replay.Planner).Drain)
+			return f.vacate(command, &selection, (*planner.Planner).Drain)
 		},
 	}
-	selection.Bind(command)
+	flags.BindSelection(command, &selection)
 	f.bind(command)
 	return command
 }
 
 // vacate plans for the hosts of a selection, with all of their nodes.
-func (f *planFlags) vacate(command *cobra.Command, selection *flags.Selection, plan func(*replay.Planner, context.Context, []string) (*replay.Plan, error)) error {
-	return f.run(command, func(player *replay.Player, planner *replay.Planner) (*replay.Plan, error) {
-		nodes, err := selection.Nodes(flags.DirectoryOf(player))
+func (f *planFlags) vacate(command *cobra.Command, selection *fleet.Selection, plan func(*planner.Planner, context.Context, []string) (*planner.Plan, error)) error {
+	return f.run(command, func(loaded *fleet.Fleet, p *planner.Planner) (*planner.Plan, error) {
+		nodes, err := selection.Nodes(fleet.DirectoryOf(loaded))
 		if err != nil {
 			return nil, err
 		}
@@ -65,18 +66,18 @@ func (f *planFlags) vacate(command *cobra.Command, selection *flags.Selection, p
 		}
 		all := 0
 		for _, host := range slices.Compact(slices.Clone(hosts)) {
-			all += len(player.Fleet().NodesOf(host))
+			all += len(loaded.State().NodesOf(host))
 		}
 		if all > len(nodes) {
 			terminal.Warn(command, "a plan is for whole hosts, so it covers their other nodes too")
 		}
-		return plan(planner, command.Context(), hosts)
+		return plan(p, command.Context(), hosts)
 	})
 }
 
 func failuresCommand() *cobra.Command {
 	var f planFlags
-	var selection flags.Selection
+	var selection fleet.Selection
 	var each string
 	command := &cobra.Command{
 		Use:   "failures {--each host|zone|KEY | HOST... | --aggregate NAME | --zone ZONE}",
@@ -90,7 +91,7 @@ func failuresCommand() *cobra.Command {
 			case selection.Given() && command.Flags().Changed("each"):
 				return terminal.Usagef("--each checks every case in turn, so it excludes hosts, --aggregate and --zone")
 			case selection.Given():
-				return f.vacate(command, &selection, (*replay.Planner).Fail)
+				return f.vacate(command, &selection, (*planner.Planner).Fail)
 			case each == "":
 				return terminal.Usagef("--each needs host, zone or an aggregate key")
 			case f.format == formatOpenStack:
@@ -100,7 +101,7 @@ func failuresCommand() *cobra.Command {
 		},
 	}
 	command.Flags().StringVar(&each, "each", "host", "check the loss of each host, each zone, or each value of this aggregate `key`, such as rack")
-	selection.Bind(command)
+	flags.BindSelection(command, &selection)
 	f.bind(command)
 	return command
 }
@@ -121,8 +122,8 @@ as a share of capacity, over the nodes that are up and enabled.`,
 			if maxMoves < 0 {
 				return terminal.Usagef("--max-moves must be at least 0, not %d", maxMoves)
 			}
-			return f.run(command, func(_ *replay.Player, planner *replay.Planner) (*replay.Plan, error) {
-				return planner.Balance(command.Context(), maxMoves)
+			return f.run(command, func(_ *fleet.Fleet, p *planner.Planner) (*planner.Plan, error) {
+				return p.Balance(command.Context(), maxMoves)
 			})
 		},
 	}
@@ -148,13 +149,13 @@ func packCommand() *cobra.Command {
 			case maxMoves < 0:
 				return terminal.Usagef("--max-moves must be at least 0, not %d", maxMoves)
 			case !command.Flags().Changed("max-moves"):
-				maxMoves = replay.NoMoveLimit
+				maxMoves = planner.NoLimit
 			}
 			if percent > 0 && percent < 1 && !strings.HasSuffix(headroom, "%") {
 				terminal.Warn(command, "--headroom is a percentage, so "+headroom+" keeps less than a hundredth free")
 			}
-			return f.run(command, func(_ *replay.Player, planner *replay.Planner) (*replay.Plan, error) {
-				return planner.Pack(command.Context(), maxMoves, percent/100)
+			return f.run(command, func(_ *fleet.Fleet, p *planner.Planner) (*planner.Plan, error) {
+				return p.Pack(command.Context(), maxMoves, percent/100)
 			})
 		},
 	}
@@ -179,8 +180,8 @@ func makeRoomCommand() *cobra.Command {
 				return err
 			}
 			r.RequestID = cmp.Or(r.RequestID, "make-room")
-			return f.run(command, func(_ *replay.Player, planner *replay.Planner) (*replay.Plan, error) {
-				plan, err := planner.MakeRoom(command.Context(), *r)
+			return f.run(command, func(_ *fleet.Fleet, p *planner.Planner) (*planner.Plan, error) {
+				plan, err := p.MakeRoom(command.Context(), *r)
 				if errors.As(err, new(*messages.Error)) {
 					err = terminal.Usagef("%w", err)
 				}

@@ -13,7 +13,8 @@ import (
 	"github.com/novasched/novasched/cmd/internal/flags"
 	"github.com/novasched/novasched/cmd/internal/report"
 	"github.com/novasched/novasched/cmd/internal/terminal"
-	"github.com/novasched/novasched/worker/replay"
+	"github.com/novasched/novasched/worker/fleet"
+	"github.com/novasched/novasched/worker/planner"
 	"github.com/novasched/novasched/worker/view"
 )
 
@@ -56,37 +57,37 @@ func (f *planFlags) bind(command *cobra.Command) {
 }
 
 // plan reads the fleet, and shows the progress of what work does with it.
-func (f *planFlags) plan(command *cobra.Command, work func(*replay.Player, *replay.Planner) error) error {
+func (f *planFlags) plan(command *cobra.Command, work func(*fleet.Fleet, *planner.Planner) error) error {
 	if command.Flags().Changed("html") {
 		if err := report.CheckPath(f.html, f.source.Path); err != nil {
 			return err
 		}
 	}
-	player, err := f.source.Load(command)
+	loaded, err := f.source.Load(command)
 	if err != nil {
 		return err
 	}
-	if player.Fleet().Len() == 0 {
+	if loaded.State().Len() == 0 {
 		return errors.New("no node has reported, so there is nothing to plan")
 	}
-	if player.Fleet().Format() < 2 {
+	if loaded.State().Format() < 2 {
 		terminal.Warn(command, "the fleet is stored in format 1, which describes no instance; see 'novasched journal upgrade'")
 	}
-	planner, err := player.Planner()
+	p, err := loaded.Planner()
 	if err != nil {
 		return err
 	}
 	bar := terminal.NewProgress(command)
 	defer bar.Clear()
-	planner.Progress = bar.Set
-	return work(player, planner)
+	p.Progress = bar.Set
+	return work(loaded, p)
 }
 
 // run makes one plan and prints it.
-func (f *planFlags) run(command *cobra.Command, work func(*replay.Player, *replay.Planner) (*replay.Plan, error)) error {
-	var plan *replay.Plan
-	err := f.plan(command, func(player *replay.Player, planner *replay.Planner) (err error) {
-		plan, err = work(player, planner)
+func (f *planFlags) run(command *cobra.Command, work func(*fleet.Fleet, *planner.Planner) (*planner.Plan, error)) error {
+	var plan *planner.Plan
+	err := f.plan(command, func(loaded *fleet.Fleet, p *planner.Planner) (err error) {
+		plan, err = work(loaded, p)
 		return err
 	})
 	if err != nil {
@@ -104,9 +105,9 @@ func (f *planFlags) run(command *cobra.Command, work func(*replay.Player, *repla
 }
 
 func (f *planFlags) runFailures(command *cobra.Command, each string) error {
-	var failures *replay.Failures
-	err := f.plan(command, func(_ *replay.Player, planner *replay.Planner) (err error) {
-		failures, err = planner.Failures(command.Context(), each)
+	var failures *planner.Failures
+	err := f.plan(command, func(_ *fleet.Fleet, p *planner.Planner) (err error) {
+		failures, err = p.Failures(command.Context(), each)
 		return err
 	})
 	if err != nil {

@@ -7,7 +7,7 @@ import (
 	"regexp"
 	"strings"
 
-	"github.com/novasched/novasched/worker/replay"
+	"github.com/novasched/novasched/worker/planner"
 	"github.com/novasched/novasched/worker/view"
 )
 
@@ -26,7 +26,7 @@ arrived() {
 `
 
 // writeScript writes a POSIX shell script. Users' text appears only in quoted words and in comments of one line.
-func writeScript(out io.Writer, plan *replay.Plan) {
+func writeScript(out io.Writer, plan *planner.Plan) {
 	comment := func(text string) { fmt.Fprintln(out, "#", view.Safe(text)) }
 	fmt.Fprintln(out, "#!/bin/sh")
 	comment("novasched plan " + plan.Goal + ": " + plan.Summary)

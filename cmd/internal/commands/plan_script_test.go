@@ -6,11 +6,11 @@ import (
 	"testing"
 
 	"github.com/novasched/novasched/messages"
-	"github.com/novasched/novasched/worker/replay"
+	"github.com/novasched/novasched/worker/planner"
 )
 
 // runScript runs a plan's script with a client that prints its words, and that finds every server on the given host.
-func runScript(t *testing.T, plan *replay.Plan, host string) (string, error) {
+func runScript(t *testing.T, plan *planner.Plan, host string) (string, error) {
 	script := new(strings.Builder)
 	script.WriteString(`openstack() { if [ "$2" = show ]; then printf %s "$ON"; else printf '[%s]' "$@"; echo; fi; }` + "\n")
 	writeScript(script, plan)
@@ -23,9 +23,9 @@ func runScript(t *testing.T, plan *replay.Plan, host string) (string, error) {
 func TestNamesStayWordsInTheScript(t *testing.T) {
 	for _, name := range []string{"it's", "a b", "$(echo run)", "`echo run`", "a;echo run", "a\necho run", "*", `"\`, "~", "#"} {
 		node := messages.NodeName{Host: name}
-		plan := &replay.Plan{
-			Goal: "drain", Summary: name, Warnings: []string{name}, Hosts: []string{name}, Stuck: []replay.Stuck{{InstanceUUID: name, Host: name, Reason: name}},
-			Moves: []replay.Move{{InstanceUUID: name, Name: name, From: node, To: node}},
+		plan := &planner.Plan{
+			Goal: "drain", Summary: name, Warnings: []string{name}, Hosts: []string{name}, Stuck: []planner.Stuck{{InstanceUUID: name, Host: name, Reason: name}},
+			Moves: []planner.Move{{InstanceUUID: name, Name: name, From: node, To: node}},
 		}
 		want := "[compute][service][set][--disable][--disable-reason][novasched plan drain][" + name + "][nova-compute]\n" +
 			"[--os-compute-api-version][2.56][server][migrate][--live-migration][--host][" + name + "][--wait][" + name + "]\n"
@@ -36,7 +36,7 @@ func TestNamesStayWordsInTheScript(t *testing.T) {
 }
 
 func TestTheScriptStopsAtAMoveThatFailed(t *testing.T) {
-	plan := &replay.Plan{Goal: "balance", Moves: []replay.Move{
+	plan := &planner.Plan{Goal: "balance", Moves: []planner.Move{
 		{InstanceUUID: "-x", To: messages.NodeName{Host: "-y"}, Cold: true},
 		{InstanceUUID: "second", To: messages.NodeName{Host: "b"}},
 	}}

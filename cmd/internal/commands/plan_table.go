@@ -10,14 +10,14 @@ import (
 
 	"github.com/novasched/novasched/cmd/internal/terminal"
 	"github.com/novasched/novasched/state"
-	"github.com/novasched/novasched/worker/replay"
+	"github.com/novasched/novasched/worker/planner"
 	"github.com/novasched/novasched/worker/view"
 )
 
 const barWidth = 6
 
 // writePlan ends with the summary, which is then what a terminal shows of a long plan.
-func writePlan(out io.Writer, plan *replay.Plan) {
+func writePlan(out io.Writer, plan *planner.Plan) {
 	if len(plan.Moves) > 0 {
 		t := terminal.NewTable("#", "INSTANCE", "NAME", "VCPUS", "RAM GB", "FROM", "TO", "HOW")
 		for i, m := range plan.Moves {
@@ -48,7 +48,7 @@ func gigabytes(megabytes int64) terminal.Right {
 }
 
 // change draws a node's use of a class before and after. It is empty if the node has none.
-func change(n replay.NodeChange, class string) string {
+func change(n planner.NodeChange, class string) string {
 	before, after := n.Before.Resources[class], n.After.Resources[class]
 	if before.Capacity <= 0 {
 		return ""
@@ -60,7 +60,7 @@ func gauges(before, after float64) string {
 	return fmt.Sprintf("%s %3.0f%% → %s %3.0f%%", terminal.Bar(before, 1, barWidth), 100*before, terminal.Bar(after, 1, barWidth), 100*after)
 }
 
-func stuckTable(stuck []replay.Stuck) *terminal.Table {
+func stuckTable(stuck []planner.Stuck) *terminal.Table {
 	t := terminal.NewTable("CANNOT GO", "NAME", "HOST", "REASON")
 	for _, s := range stuck {
 		t.Add(cmp.Or(s.InstanceUUID, "(unnamed)"), s.Name, view.NodeName(s.Host, s.Node), s.Reason)
@@ -74,9 +74,9 @@ const (
 	mostStuck    = 50
 )
 
-func writeFailures(out io.Writer, failures *replay.Failures) {
+func writeFailures(out io.Writer, failures *planner.Failures) {
 	t := terminal.NewTable("LOSS OF", "VMS", "RESTART", "CANNOT", "FLEET'S RAM", "FLEET'S VCPUS", "SHORT")
-	var stuck []replay.Stuck
+	var stuck []planner.Stuck
 	survived := 0
 	for _, f := range failures.Cases {
 		if f.Survived {

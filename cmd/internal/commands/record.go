@@ -1,20 +1,19 @@
 package commands
 
 import (
-	"cmp"
+	"errors"
 	"fmt"
 	"io"
-	"os"
 	"strconv"
 	"strings"
 	"time"
 
-	"github.com/klauspost/compress/gzip"
 	"github.com/spf13/cobra"
 
 	"github.com/novasched/novasched/cmd/internal/flags"
 	"github.com/novasched/novasched/cmd/internal/terminal"
-	"github.com/novasched/novasched/worker/replay"
+	"github.com/novasched/novasched/worker/fleet"
+	"github.com/novasched/novasched/worker/recording"
 	"github.com/novasched/novasched/worker/view"
 )
 
@@ -67,71 +66,29 @@ func (f *recordFlags) run(command *cobra.Command) error {
 	if err != nil {
 		return err
 	}
-	conn, err := f.nats.Connect()
-	if err != nil {
-		return err
-	}
-	defer conn.Close()
+	return f.nats.WithJournal(func(j fleet.Journal) error {
+		j.Since, j.Follow = since, f.follow
+		return f.record(command, j)
+	})
+}
+
+func (f *recordFlags) record(command *cobra.Command, j fleet.Journal) error {
 	bar := terminal.NewProgress(command)
-	out := &output{path: f.out, stdout: command.OutOrStdout()}
-	recorded, err := replay.Journal{
-		Conn: conn, Prefix: f.nats.Prefix(), Domain: f.nats.Domain(), Since: since, Follow: f.follow, Warn: bar.Warn, Progress: bar.Set,
-	}.Record(command.Context(), out)
+	j.Warn, j.Progress = bar.Warn, bar.Set
+	file := recording.Create(f.out, 0o600) // a recording names every host, project and instance
+	var out io.Writer = file
+	if f.out == "-" {
+		out = command.OutOrStdout()
+	}
+	recorded, err := recording.Record(command.Context(), j, out)
 	bar.Clear()
-	err = cmp.Or(err, out.Close())
-	if err != nil && out.Writer != nil {
+	err = errors.Join(err, file.Close())
+	if err != nil && !recorded.From.IsZero() {
 		return fmt.Errorf("%s is incomplete: %w", f.out, err)
 	} else if err != nil {
-		return flags.AdviseOfCells(command.Context(), conn, f.nats.Prefix(), err)
+		return j.Advise(command.Context(), err)
 	}
 	fmt.Fprintf(command.ErrOrStderr(), "Recorded %s and %s, from %s to %s.\n",
 		view.Count(recorded.Requests, "request"), view.Count(recorded.Reports, "report"), view.Stamp(recorded.From), view.Stamp(recorded.To))
 	return nil
-}
-
-// output creates its file at the first write, so that a journal that cannot be read costs no older recording.
-type output struct {
-	io.Writer
-	path   string
-	stdout io.Writer
-	file   *os.File
-	zipper *gzip.Writer
-}
-
-func (o *output) Write(data []byte) (n int, err error) {
-	switch {
-	case o.Writer != nil:
-	case o.path == "-":
-		o.Writer = o.stdout
-	default:
-		// A recording names every host, project and instance.
-		o.file, err = os.OpenFile(o.path, os.O_WRONLY|os.O_CREATE|os.O_TRUNC, 0o600)
-		if err != nil {
-			return 0, err
-		}
-		o.Writer = o.file
-		if strings.HasSuffix(strings.ToLower(o.path), ".gz") {
-			o.zipper = gzip.NewWriter(o.file)
-			o.Writer = o.zipper
-		}
-	}
-	return o.Writer.Write(data)
-}
-
-// Flush makes all that was written readable.
-func (o *output) Flush() error {
-	if o.zipper == nil {
-		return nil
-	}
-	return o.zipper.Flush()
-}
-
-func (o *output) Close() (err error) {
-	if o.zipper != nil {
-		err = o.zipper.Close()
-	}
-	if o.file != nil {
-		err = cmp.Or(err, o.file.Close())
-	}
-	return err
 }

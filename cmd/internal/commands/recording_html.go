@@ -7,6 +7,7 @@ import (
 	"path/filepath"
 
 	"github.com/novasched/novasched/cmd/internal/report"
+	"github.com/novasched/novasched/worker/fleet"
 	"github.com/novasched/novasched/worker/replay"
 	"github.com/novasched/novasched/worker/view"
 )
@@ -32,17 +33,17 @@ func Wording() report.Wording {
 	return report.Wording{Size: view.Size, Verdict: view.Verdict, RefusedBy: view.RefusedBy, Notes: notesOn}
 }
 
-func notesOn(a *replay.Answer) []string {
+func notesOn(a *fleet.Answer) []string {
 	e := explained{Selections: a.Reply.Selections, Explanation: a.Explanation, DecidedBy: decidingWeigher(a.Explanation.Ranking)}
 	return e.notes()
 }
 
 // reporting makes visit hand each answer to the report too.
-func (r *run) reporting(visit func(*replay.Answer) error) func(*replay.Answer) error {
+func (r *run) reporting(visit func(*fleet.Answer) error) func(*fleet.Answer) error {
 	if r.report == nil {
 		return visit
 	}
-	return func(a *replay.Answer) error {
+	return func(a *fleet.Answer) error {
 		r.report.Add(a)
 		return visit(a)
 	}

@@ -6,6 +6,7 @@ import (
 	"io"
 
 	"github.com/novasched/novasched/cmd/internal/terminal"
+	"github.com/novasched/novasched/worker/fleet"
 	"github.com/novasched/novasched/worker/replay"
 )
 
@@ -13,7 +14,7 @@ import (
 var errEnough = errors.New("enough was played")
 
 // play hands each answer to visit.
-func play(ctx context.Context, bar *terminal.Progress, player *replay.Player, visit func(*replay.Answer) error) error {
+func play(ctx context.Context, bar *terminal.Progress, player *replay.Player, visit func(*fleet.Answer) error) error {
 	defer bar.Clear()
 	for {
 		answer, err := player.Next(ctx)

@@ -8,11 +8,10 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/novasched/novasched/cmd/internal/flags"
 	"github.com/novasched/novasched/cmd/internal/terminal"
 	"github.com/novasched/novasched/messages"
 	"github.com/novasched/novasched/state"
-	"github.com/novasched/novasched/worker/replay"
+	"github.com/novasched/novasched/worker/fleet"
 	"github.com/novasched/novasched/worker/view"
 )
 
@@ -44,7 +43,7 @@ func (r *run) showSummary() error {
 	list := listing{table: terminal.NewTable("LINE", "TIME", "REQUEST", "FLAVOR", "ANSWER"), limit: r.limit}
 	var placed, instances, dryRuns, refused, failed int
 	causes := map[string]int{}
-	err := r.play(func(a *replay.Answer) error {
+	err := r.play(func(a *fleet.Answer) error {
 		list.add(func() []any {
 			return []any{a.Line, view.Stamp(a.Time), a.Reply.RequestID, view.Size(a.Request), view.Verdict(&a.Reply)}
 		})
@@ -74,7 +73,7 @@ func (r *run) showSummary() error {
 		}
 		fmt.Fprintf(r.out, "\n%s", t)
 	}
-	writeUtilisation(r.out, flags.DirectoryOf(r.player).Nodes)
+	writeUtilisation(r.out, fleet.DirectoryOf(r.player.Fleet()).Nodes)
 	return nil
 }
 

@@ -4,24 +4,23 @@ import (
 	"fmt"
 	"time"
 
-	"github.com/novasched/novasched/cmd/internal/flags"
 	"github.com/novasched/novasched/cmd/internal/terminal"
 	"github.com/novasched/novasched/messages"
-	"github.com/novasched/novasched/worker/replay"
+	"github.com/novasched/novasched/worker/fleet"
 	"github.com/novasched/novasched/worker/view"
 )
 
 // showFleet plays up to a time or, if that is zero, through the first request that --until names.
 func (r *run) showFleet(until time.Time) error {
 	moment := ""
-	err := r.play(func(a *replay.Answer) error {
+	err := r.play(func(a *fleet.Answer) error {
 		if !until.IsZero() || !a.Concerns(r.until) {
 			return nil
 		}
 		moment = fmt.Sprintf(", just after request %s (line %d)", a.Reply.RequestID, a.Line)
 		return errEnough
 	})
-	at := r.player.Fleet().Time()
+	at := r.player.Fleet().State().Time()
 	switch {
 	case err != nil:
 		return err
@@ -30,11 +29,11 @@ func (r *run) showFleet(until time.Time) error {
 	case at.Before(until):
 		r.bar.Warn(fmt.Sprintf("the file ends at %s; this is the fleet at its end", view.Stamp(at)))
 	}
-	hosts := messages.HostsReply{Hosts: r.player.Hosts(), Unreported: r.player.Fleet().Unreported()}
+	hosts := messages.HostsReply{Hosts: r.player.Fleet().Hosts(), Unreported: r.player.Fleet().State().Unreported()}
 	if r.format.JSON {
 		return terminal.WriteJSON(r.out, hosts)
 	}
-	hosts.Hosts = flags.DirectoryOf(r.player).Nodes
+	hosts.Hosts = fleet.DirectoryOf(r.player.Fleet()).Nodes
 	fmt.Fprintf(r.out, "The fleet at %s%s:\n\n", view.Stamp(at), view.Safe(moment))
 	return terminal.WriteHosts(r.out, hosts, r.limit)
 }

@@ -5,7 +5,7 @@ import (
 	"fmt"
 	"io"
 
-	"github.com/novasched/novasched/worker/replay"
+	"github.com/novasched/novasched/worker/fleet"
 	"github.com/novasched/novasched/worker/view"
 )
 
@@ -17,7 +17,7 @@ func (r *run) showVerdict() (err error) {
 	if r.format.JSON {
 		out, err = r.command.ErrOrStderr(), r.showReplies()
 	} else {
-		err = r.play(func(*replay.Answer) error { return nil })
+		err = r.play(func(*fleet.Answer) error { return nil })
 	}
 	t := r.player.Tally()
 	decisions := view.Count(t.Placed+t.Refused+t.Lost+t.Other, "decision")

@@ -5,14 +5,14 @@ import (
 
 	"github.com/novasched/novasched/cmd/internal/terminal"
 	"github.com/novasched/novasched/messages"
-	"github.com/novasched/novasched/worker/replay"
+	"github.com/novasched/novasched/worker/fleet"
 	"github.com/novasched/novasched/worker/view"
 )
 
 func (r *run) showChanges() error {
 	list := listing{table: terminal.NewTable("TIME", "REQUEST", "INSTANCE", "WAS", "WOULD BE"), limit: r.limit}
 	var requests, moved, refused, placed int
-	err := r.play(func(a *replay.Answer) error {
+	err := r.play(func(a *fleet.Answer) error {
 		was, now := a.Recorded, &a.Reply
 		if was == nil {
 			return nil

@@ -14,6 +14,7 @@ import (
 	"github.com/novasched/novasched/cmd/internal/flags"
 	"github.com/novasched/novasched/cmd/internal/report"
 	"github.com/novasched/novasched/cmd/internal/terminal"
+	"github.com/novasched/novasched/worker/fleet"
 	"github.com/novasched/novasched/worker/replay"
 )
 
@@ -145,8 +146,8 @@ type run struct {
 	warned  []string
 }
 
-func (r *run) play(visit func(*replay.Answer) error) error {
-	return play(r.command.Context(), r.bar, r.player, r.reporting(func(a *replay.Answer) error {
+func (r *run) play(visit func(*fleet.Answer) error) error {
+	return play(r.command.Context(), r.bar, r.player, r.reporting(func(a *fleet.Answer) error {
 		for _, warning := range a.Reply.Warnings {
 			r.warnOnce(warning, fmt.Sprintf("line %d: ", a.Line))
 		}
@@ -173,5 +174,5 @@ func (r *run) showReplies() error {
 	}
 	enc := json.NewEncoder(r.out)
 	enc.SetEscapeHTML(false)
-	return r.play(func(a *replay.Answer) error { return enc.Encode(&a.Reply) })
+	return r.play(func(a *fleet.Answer) error { return enc.Encode(&a.Reply) })
 }

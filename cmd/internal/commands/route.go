@@ -9,6 +9,7 @@ import (
 	"github.com/novasched/novasched/cmd/internal/flags"
 	"github.com/novasched/novasched/cmd/internal/terminal"
 	"github.com/novasched/novasched/messages"
+	"github.com/novasched/novasched/worker/fleet"
 	"github.com/novasched/novasched/worker/router"
 )
 
@@ -68,7 +69,7 @@ func (f *routeFlags) run(command *cobra.Command) error {
 	var cells []messages.Cell
 	for _, text := range f.cells {
 		name, zones, _ := strings.Cut(text, "=")
-		cells = append(cells, messages.Cell{Name: name, Zones: flags.Values(zones)})
+		cells = append(cells, messages.Cell{Name: name, Zones: fleet.Values(zones)})
 	}
 	return router.Run(command.Context(), router.Options{
 		Prefix:      f.nats.Prefix(),

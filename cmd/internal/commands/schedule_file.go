@@ -12,7 +12,7 @@ import (
 
 // onFile decides on the fleet at the end of a file.
 func (s *schedule) onFile(command *cobra.Command, asked messages.Request) error {
-	player, err := s.source.Load(command)
+	loaded, err := s.source.Load(command)
 	if errors.Is(err, fs.ErrNotExist) {
 		return terminal.Usagef("--fleet: %w", err)
 	} else if err != nil {
@@ -20,7 +20,7 @@ func (s *schedule) onFile(command *cobra.Command, asked messages.Request) error 
 	}
 	explained := asked
 	explained.Explain = asked.Explain || !s.JSON // for a refusal's nearest miss
-	reply, err := player.Schedule(explained)
+	reply, err := loaded.Schedule(explained)
 	if err != nil {
 		return err
 	}

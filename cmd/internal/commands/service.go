@@ -12,6 +12,7 @@ import (
 	"github.com/novasched/novasched/cmd/internal/terminal"
 	"github.com/novasched/novasched/messages"
 	"github.com/novasched/novasched/messages/client"
+	"github.com/novasched/novasched/worker/fleet"
 	"github.com/novasched/novasched/worker/publisher"
 )
 
@@ -90,7 +91,7 @@ func updateService(command *cobra.Command, change func() (update messages.Update
 // hostsMeant returns the named hosts and the aggregates' members. There is at least one.
 func hostsMeant(command *cobra.Command, c *client.Client, r *flags.Remote, names, aggregates []string) ([]string, error) {
 	hosts, err := hostsNamed(command, c, r, names)
-	d := new(flags.Directory)
+	d := new(fleet.Directory)
 	if err == nil && len(aggregates) > 0 {
 		d.Aggregates, err = flags.Collect(c.Aggregates(command.Context(), messages.AggregatesQuery{}))
 	}

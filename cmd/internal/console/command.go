@@ -15,7 +15,7 @@ import (
 	"github.com/novasched/novasched/cmd/internal/flags"
 	"github.com/novasched/novasched/cmd/internal/terminal"
 	"github.com/novasched/novasched/worker"
-	"github.com/novasched/novasched/worker/replay"
+	"github.com/novasched/novasched/worker/fleet"
 )
 
 // UsualAddress is where the console listens unless it is told otherwise.
@@ -27,7 +27,7 @@ type Connect func(...nats.Option) (*nats.Conn, error)
 // Handler returns the console of a worker in this process, and gets a connection from connect when it needs one. The server was asked
 // to listen at one address, and is bound to another. If the console must stay off there, the error says why, and so does the handler.
 func (a *Access) Handler(ctx context.Context, w *worker.Worker, domain string, connect Connect, asked string, bound net.Addr) (http.Handler, error) {
-	live := &follower{ctx: ctx, journal: replay.Journal{Prefix: w.Prefix(), Domain: domain}, dial: connect, requests: w.Requests}
+	live := &follower{ctx: ctx, journal: fleet.Journal{Prefix: w.Prefix(), Domain: domain}, dial: connect, requests: w.Requests}
 	handler, err := a.guard(newConsole(live), asked, bound)
 	if err != nil {
 		handler = http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
@@ -119,7 +119,7 @@ func (f *consoleFlags) open(command *cobra.Command) (source, error) {
 		return loadFile(command.Context(), path, options)
 	}
 	options.Warn, options.Progress = nil, nil
-	journal := replay.Journal{Prefix: f.source.NATS.Prefix(), Domain: f.source.NATS.Domain()}
+	journal := fleet.Journal{Prefix: f.source.NATS.Prefix(), Domain: f.source.NATS.Domain()}
 	live := &follower{ctx: command.Context(), journal: journal, dial: f.source.NATS.Connect, options: options}
 	if _, err := live.open(command.Context(), 10*time.Second); err != nil && !errors.Is(err, errLoading) {
 		return nil, err

@@ -11,6 +11,7 @@ import (
 
 	"github.com/novasched/novasched/cmd/internal/report"
 	"github.com/novasched/novasched/messages"
+	"github.com/novasched/novasched/worker/fleet"
 	"github.com/novasched/novasched/worker/replay"
 	"github.com/novasched/novasched/worker/view"
 )
@@ -56,7 +57,7 @@ type explained struct {
 	Failures []messages.RejectedHost
 }
 
-func explain(a *replay.Answer, host string) (*explained, error) {
+func explain(a *fleet.Answer, host string) (*explained, error) {
 	e := &explained{
 		ID: a.Reply.RequestID, Size: view.Size(a.Request), Verdict: view.Verdict(&a.Reply),
 		Refused: a.Reply.Error != nil, Warnings: a.Reply.Warnings,
@@ -86,15 +87,15 @@ func (c *console) gatherDecision(ctx context.Context, r *replica, query url.Valu
 	}
 	at, _ := time.Parse(time.RFC3339Nano, query.Get("at")) // without it, the whole history is searched
 	line, _ := strconv.Atoi(query.Get("seq"))
-	options := replay.Options{Host: host, Instance: id, Explain: func(a *replay.Answer) bool {
+	options := replay.Options{Host: host, Instance: id, Explain: func(a *fleet.Answer) bool {
 		return a.Concerns(id) && (r.changing || line == 0 || a.Line == line)
 	}}
 	if query.Has("instance") {
 		options.Instance = query.Get("instance")
 	}
-	var last *replay.Answer
+	var last *fleet.Answer
 	err := c.source.play(ctx, at, options, func(player *replay.Player) error {
-		return eachAnswer(ctx, player, func(a *replay.Answer) {
+		return eachAnswer(ctx, player, func(a *fleet.Answer) {
 			// A repeat has no explanation, and must not hide the decision.
 			if options.Explain(a) && (a.Explanation != nil || last == nil) {
 				last = a

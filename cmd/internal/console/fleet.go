@@ -13,7 +13,7 @@ import (
 	"github.com/novasched/novasched/cmd/internal/report"
 	"github.com/novasched/novasched/messages"
 	"github.com/novasched/novasched/state"
-	"github.com/novasched/novasched/worker/replay"
+	"github.com/novasched/novasched/worker/fleet"
 	"github.com/novasched/novasched/worker/view"
 )
 
@@ -68,7 +68,7 @@ type cell struct {
 func gatherFleet(_ context.Context, r *replica, query url.Values) (any, error) {
 	page := new(fleetPage)
 	groups := map[string]*group{}
-	r.View(func(p *replay.Player) { page.read(p, query, groups) })
+	r.View(func(p *fleet.Fleet) { page.read(p, query, groups) })
 
 	page.Size = "dots"
 	if page.Shown <= maxTiles {
@@ -95,8 +95,8 @@ func gatherFleet(_ context.Context, r *replica, query url.Values) (any, error) {
 }
 
 // read does all that needs the fleet, in one pass over its nodes.
-func (page *fleetPage) read(p *replay.Player, query url.Values, groups map[string]*group) {
-	fleet := p.Fleet()
+func (page *fleetPage) read(p *fleet.Fleet, query url.Values, groups map[string]*group) {
+	fleet := p.State()
 	meter := p.Meter()
 	downTime := p.Settings().DownTime()
 	by := query.Get("by")
@@ -181,7 +181,9 @@ func firstChoices(all []string) []string { return all[:min(len(all), 500)] }
 
 var noValue = []string{""}
 
-func groupsOf(h *state.HostState, meter *replay.Meter, key string) []string {
+func groupsOf(h *state.HostState, meter interface {
+	Zones(*state.HostState) []string
+}, key string) []string {
 	if key == "" {
 		return meter.Zones(h)
 	}

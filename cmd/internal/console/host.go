@@ -8,7 +8,7 @@ import (
 
 	"github.com/novasched/novasched/messages"
 	"github.com/novasched/novasched/state"
-	"github.com/novasched/novasched/worker/replay"
+	"github.com/novasched/novasched/worker/fleet"
 	"github.com/novasched/novasched/worker/view"
 )
 
@@ -53,8 +53,8 @@ func gatherHost(_ context.Context, r *replica, query url.Values) (any, error) {
 	return page, nil
 }
 
-func (page *hostPage) read(p *replay.Player) {
-	nodes, meter := p.Fleet().NodesOf(page.Name), p.Meter()
+func (page *hostPage) read(p *fleet.Fleet) {
+	nodes, meter := p.State().NodesOf(page.Name), p.Meter()
 	if len(nodes) == 0 {
 		return
 	}
@@ -64,9 +64,9 @@ func (page *hostPage) read(p *replay.Player) {
 	page.Row, page.Aggregates = page.Nodes[0].HostRow, firstRows(nodes[0].Aggregates(), &page.Cut)
 	page.Status, page.Heartbeat = view.StatusOf(&page.Row).String(), "It has sent no heartbeat."
 	if silence, heard := nodes[0].SinceHeartbeat(); heard {
-		page.Heartbeat = "Its last heartbeat came at " + p.Fleet().Time().Add(-silence).Format(time.DateTime) + " UTC."
+		page.Heartbeat = "Its last heartbeat came at " + p.State().Time().Add(-silence).Format(time.DateTime) + " UTC."
 	}
-	for _, row := range firstRows(p.Fleet().Instances(messages.InstancesQuery{Host: page.Name}, maxRows+1), &page.Cut) {
+	for _, row := range firstRows(p.State().Instances(messages.InstancesQuery{Host: page.Name}, maxRows+1), &page.Cut) {
 		instance := hostInstance{InstanceRow: row, Hardware: view.Hardware(row.NUMA, row.PCI)}
 		if row.Flavor != nil {
 			instance.Size = view.Size(&messages.Request{Flavor: *row.Flavor})
@@ -75,7 +75,9 @@ func (page *hostPage) read(p *replay.Player) {
 	}
 }
 
-func describeNode(h *state.HostState, meter *replay.Meter) hostNode {
+func describeNode(h *state.HostState, meter interface {
+	Row(*state.HostState) messages.HostRow
+}) hostNode {
 	node, stocks := hostNode{HostRow: meter.Row(h), Traits: h.Report().Traits}, map[string]*stock{}
 	for class, usage := range node.Detail.Resources {
 		stocks[class] = &stock{Class: class}

@@ -8,9 +8,9 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/novasched/novasched/cmd/internal/flags"
 	"github.com/novasched/novasched/cmd/internal/report"
-	"github.com/novasched/novasched/worker/replay"
+	"github.com/novasched/novasched/worker/fleet"
+	"github.com/novasched/novasched/worker/planner"
 )
 
 // plansPage is the view Plans.
@@ -34,43 +34,43 @@ func gatherPlans(ctx context.Context, r *replica, query url.Values) (any, error)
 	if goal == "" && each == "" {
 		return page, nil
 	}
-	selection := flags.Selection{Names: given(query, "host", "hosts"), Zones: given(query, "zone"), Aggregates: given(query, "aggregate")}
+	selection := fleet.Selection{Names: given(query, "host", "hosts"), Zones: given(query, "zone"), Aggregates: given(query, "aggregate")}
 	if each == "" && !selection.Given() {
 		return page, errors.New("choose some hosts, a zone or an aggregate")
 	}
 	// A planner changes its fleet while it works, and takes too long to hold up the follower.
-	player, err := r.Fork()
+	loaded, err := r.Fork()
 	if err != nil {
 		return page, err
 	}
-	planner, err := player.Planner()
+	p, err := loaded.Planner()
 	if err != nil {
 		return page, err
 	}
 	if each == "" {
-		page.Result, err = planFor(ctx, goal, &selection, player, planner)
+		page.Result, err = planFor(ctx, goal, &selection, loaded, p)
 		return page, err
 	}
-	failures, err := planner.Failures(ctx, each)
+	failures, err := p.Failures(ctx, each)
 	if err == nil {
 		page.Result, err = report.Failures(failures)
 	}
 	return page, err
 }
 
-func (page *plansPage) read(p *replay.Player) {
-	if p.Fleet().Len() <= maxTiles {
-		for _, h := range p.Fleet().Nodes() {
+func (page *plansPage) read(p *fleet.Fleet) {
+	if p.State().Len() <= maxTiles {
+		for _, h := range p.State().Nodes() {
 			page.Hosts = append(page.Hosts, h.Host())
 		}
 	}
-	for _, aggregate := range p.Fleet().Aggregates() {
+	for _, aggregate := range p.State().Aggregates() {
 		page.Aggregates = append(page.Aggregates, aggregate.Name)
 	}
 	page.Hosts, page.Aggregates = slices.Compact(page.Hosts), firstChoices(page.Aggregates)
 	page.Zones = zonesOf(p)
-	page.Keys = aggregateKeys(p.Fleet())
-	page.OldFormat = p.Fleet().Format() < 2
+	page.Keys = aggregateKeys(p.State())
+	page.OldFormat = p.State().Format() < 2
 }
 
 // given lists the values of some fields that are not blank.
@@ -86,12 +86,12 @@ func given(query url.Values, names ...string) (values []string) {
 	return values
 }
 
-func planFor(ctx context.Context, goal string, selection *flags.Selection, player *replay.Player, planner *replay.Planner) (template.HTML, error) {
-	makePlan := map[string]func(context.Context, []string) (*replay.Plan, error){"drain": planner.Drain, "failure": planner.Fail}[goal]
+func planFor(ctx context.Context, goal string, selection *fleet.Selection, loaded *fleet.Fleet, p *planner.Planner) (template.HTML, error) {
+	makePlan := map[string]func(context.Context, []string) (*planner.Plan, error){"drain": p.Drain, "failure": p.Fail}[goal]
 	if makePlan == nil {
 		return "", errors.New("the goal must be drain or failure")
 	}
-	nodes, err := selection.Nodes(flags.DirectoryOf(player))
+	nodes, err := selection.Nodes(fleet.DirectoryOf(loaded))
 	if err != nil {
 		return "", err
 	} else if len(nodes) == 0 {

@@ -8,7 +8,7 @@ import (
 	"sync"
 	"time"
 
-	"github.com/novasched/novasched/cmd/internal/flags"
+	"github.com/novasched/novasched/worker/fleet"
 	"github.com/novasched/novasched/worker/replay"
 )
 
@@ -34,10 +34,10 @@ type replica struct {
 	brake    *brake // nil for a file
 }
 
-// viewer is what the views need of a replay.Live.
+// viewer is what the views need of a fleet.Live.
 type viewer interface {
-	View(look func(*replay.Player))
-	Fork() (*replay.Player, error)
+	View(look func(*fleet.Fleet))
+	Fork() (*fleet.Fleet, error)
 	Err() error
 }
 
@@ -46,7 +46,7 @@ type follower struct {
 	// ctx is the console's life.
 	ctx context.Context
 	// journal has no Conn: each use dials one of its own.
-	journal replay.Journal
+	journal fleet.Journal
 	dial    Connect
 	options replay.Options
 	// requests is nil unless the console shares its process with a worker.
@@ -67,7 +67,7 @@ type following struct {
 
 func (f *follower) name() string { return string(f.journal.Prefix) }
 
-func (f *follower) connect() (journal replay.Journal, err error) {
+func (f *follower) connect() (journal fleet.Journal, err error) {
 	journal = f.journal
 	journal.Conn, err = f.dial()
 	return journal, err
@@ -114,9 +114,9 @@ func (f *follower) follow(spell *following) {
 	}
 	defer journal.Conn.Close()
 	happened, b := new(recent), &brake{ctx: spell.ctx, requests: f.requests}
-	live, err := journal.Watch(spell.ctx, f.options, replay.Observer{Began: happened.clear, Happened: happened.add, Pace: b.wait})
+	live, err := journal.Watch(spell.ctx, f.options.ForFleet(), fleet.Observer{Began: happened.clear, Happened: happened.add, Pace: b.wait})
 	if err != nil {
-		spell.err = flags.AdviseOfCells(spell.ctx, journal.Conn, journal.Prefix, err)
+		spell.err = journal.Advise(spell.ctx, err)
 		close(spell.loaded)
 		return
 	}
@@ -137,7 +137,7 @@ func (f *follower) play(ctx context.Context, at time.Time, options replay.Option
 		// The state that a worker decided on is a moment older than the entry of its decision.
 		journal.Since, options.Until = at.Add(-time.Second), at
 	}
-	player, err := journal.Open(ctx, options)
+	player, err := replay.OpenJournal(ctx, journal, options)
 	if err != nil {
 		return err
 	}
@@ -162,11 +162,11 @@ func loadFile(ctx context.Context, path string, options replay.Options) (*file, 
 	f := &file{path: path, options: options, player: player}
 	f.options.Warn, f.options.Progress = nil, nil
 	f.replica = &replica{viewer: f, recent: new(recent)}
-	err = eachAnswer(ctx, player, func(a *replay.Answer) { f.replica.recent.add(a.Events()) })
+	err = eachAnswer(ctx, player, func(a *fleet.Answer) { f.replica.recent.add(a.Events()) })
 	return f, errors.Join(err, player.Close())
 }
 
-func eachAnswer(ctx context.Context, player *replay.Player, visit func(*replay.Answer)) error {
+func eachAnswer(ctx context.Context, player *replay.Player, visit func(*fleet.Answer)) error {
 	for {
 		answer, err := player.Next(ctx)
 		if errors.Is(err, io.EOF) {
@@ -193,14 +193,14 @@ func (f *file) play(_ context.Context, _ time.Time, options replay.Options, use 
 	return errors.Join(use(player), player.Close())
 }
 
-func (f *file) View(look func(*replay.Player)) {
+func (f *file) View(look func(*fleet.Fleet)) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	look(f.player)
+	look(f.player.Fleet())
 }
 
-func (f *file) Fork() (fork *replay.Player, err error) {
-	f.View(func(p *replay.Player) { fork, err = p.Fork() })
+func (f *file) Fork() (fork *fleet.Fleet, err error) {
+	f.View(func(p *fleet.Fleet) { fork, err = p.Fork() })
 	return fork, err
 }
 

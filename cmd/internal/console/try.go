@@ -13,7 +13,7 @@ import (
 	"github.com/novasched/novasched/cmd/internal/flags"
 	"github.com/novasched/novasched/messages"
 	"github.com/novasched/novasched/state"
-	"github.com/novasched/novasched/worker/replay"
+	"github.com/novasched/novasched/worker/fleet"
 	"github.com/novasched/novasched/worker/view"
 )
 
@@ -25,7 +25,7 @@ type tryPage struct {
 }
 
 type capacity struct {
-	replay.Capacity
+	fleet.Capacity
 	Size   string
 	ByZone map[string]int64
 }
@@ -57,7 +57,7 @@ func requestOf(query url.Values) (*messages.Request, error) {
 
 func gatherTry(_ context.Context, r *replica, query url.Values) (any, error) {
 	page := new(tryPage)
-	r.View(func(p *replay.Player) { page.Zones = zonesOf(p) })
+	r.View(func(p *fleet.Fleet) { page.Zones = zonesOf(p) })
 	if len(query) == 0 {
 		return page, nil
 	}
@@ -66,12 +66,12 @@ func gatherTry(_ context.Context, r *replica, query url.Values) (any, error) {
 		return page, err
 	}
 	if query.Get("ask") == "capacity" {
-		r.View(func(p *replay.Player) { page.Capacity, err = capacityOf(p, asked) })
+		r.View(func(p *fleet.Fleet) { page.Capacity, err = capacityOf(p, asked) })
 		return page, err
 	}
-	var answer *replay.Answer
+	var answer *fleet.Answer
 	asked.RequestID = "try"
-	r.View(func(p *replay.Player) { answer, err = p.Try(*asked, field(query, "host")) })
+	r.View(func(p *fleet.Fleet) { answer, err = p.Try(*asked, field(query, "host")) })
 	if err != nil {
 		return page, err
 	}
@@ -82,19 +82,19 @@ func gatherTry(_ context.Context, r *replica, query url.Values) (any, error) {
 	return page, err
 }
 
-func capacityOf(p *replay.Player, asked *messages.Request) (*capacity, error) {
+func capacityOf(p *fleet.Fleet, asked *messages.Request) (*capacity, error) {
 	c, meter := &capacity{Size: view.Size(&messages.Request{Flavor: asked.Flavor}), ByZone: map[string]int64{}}, p.Meter()
 	var err error
-	c.Capacity, err = replay.CapacityOf([]*replay.Player{p}, *asked, func(h *state.HostState, fit int64) { c.ByZone[meter.Zones(h)[0]] += fit })
+	c.Capacity, err = fleet.CapacityOf([]*fleet.Fleet{p}, *asked, func(h *state.HostState, fit int64) { c.ByZone[meter.Zones(h)[0]] += fit })
 	if err != nil {
 		return nil, err
 	}
 	return c, nil
 }
 
-func zonesOf(p *replay.Player) []string {
+func zonesOf(p *fleet.Fleet) []string {
 	zones, meter := map[string]bool{}, p.Meter()
-	for _, h := range p.Fleet().Nodes() {
+	for _, h := range p.State().Nodes() {
 		zones[meter.Zones(h)[0]] = true
 	}
 	return firstChoices(slices.Sorted(maps.Keys(zones)))

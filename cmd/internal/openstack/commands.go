@@ -28,7 +28,6 @@ import (
 	"github.com/novasched/novasched/worker/openstack/novaconf"
 	"github.com/novasched/novasched/worker/openstack/oslo"
 	"github.com/novasched/novasched/worker/openstack/placement"
-	"github.com/novasched/novasched/worker/replay"
 )
 
 // Commands returns this package's subcommands.
@@ -155,7 +154,7 @@ func (b *beside) connect(ctx context.Context, r *worker.Worker, c *client.Client
 	} else if status.Format < 2 {
 		return nil, errors.New("the deployment is in stored format 1, and Nova's requests need format 2: run novasched journal upgrade")
 	}
-	demands, err := replay.NewDemands(r.Settings())
+	demands, err := bridge.NewDemands(r.Settings())
 	if err != nil {
 		return nil, err
 	}

@@ -11,10 +11,10 @@ import (
 	"testing"
 
 	"github.com/novasched/novasched/filters/plugin"
+	"github.com/novasched/novasched/worker/openstack/bridge"
 	"github.com/novasched/novasched/worker/openstack/objects"
 	"github.com/novasched/novasched/worker/openstack/oslo"
 	"github.com/novasched/novasched/worker/openstack/placement"
-	"github.com/novasched/novasched/worker/replay"
 )
 
 type object = map[string]any
@@ -116,7 +116,7 @@ func plain(value any) any {
 // Given Nova's node, we must ask Placement for the same amounts, and write the same Selection.
 func TestEveryRecordedCallGivesNovasSelection(t *testing.T) {
 	files, _ := filepath.Glob("testdata/*.jsonl")
-	demands, err := replay.NewDemands(plugin.Settings{})
+	demands, err := bridge.NewDemands(plugin.Settings{})
 	must(t, err)
 	compared := 0
 	for _, file := range files {

@@ -9,7 +9,7 @@ import (
 	"time"
 
 	"github.com/novasched/novasched/messages"
-	"github.com/novasched/novasched/worker/replay"
+	"github.com/novasched/novasched/worker/fleet"
 	"github.com/novasched/novasched/worker/view"
 )
 
@@ -46,7 +46,7 @@ type rank struct {
 
 type miss struct{ Node, Filter, Reason string }
 
-func (d *decisions) describe(a *replay.Answer, k kind) *decision {
+func (d *decisions) describe(a *fleet.Answer, k kind) *decision {
 	shown := &decision{
 		kind: k, Number: d.Requests, Line: a.Line, Time: a.Time,
 		ID: plain(a.Reply.RequestID), Size: plain(d.Size(a.Request)), Verdict: plain(d.Verdict(&a.Reply)),

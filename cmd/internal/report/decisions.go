@@ -5,7 +5,7 @@ import (
 	"slices"
 
 	"github.com/novasched/novasched/messages"
-	"github.com/novasched/novasched/worker/replay"
+	"github.com/novasched/novasched/worker/fleet"
 )
 
 type outcome string
@@ -65,7 +65,7 @@ type totals struct {
 	Moved, NowRefused, NowPlaced                          int
 }
 
-func (t *totals) count(k kind, a *replay.Answer) {
+func (t *totals) count(k kind, a *fleet.Answer) {
 	t.Requests++
 	switch k.Outcome {
 	case placed:
@@ -87,7 +87,7 @@ func (t *totals) count(k kind, a *replay.Answer) {
 	}
 }
 
-func (d *decisions) kindOf(a *replay.Answer) kind {
+func (d *decisions) kindOf(a *fleet.Answer) kind {
 	k := kind{Outcome: placed, Change: changeOf(a)}
 	switch e := a.Reply.Error; {
 	case e != nil && e.Code == messages.NoValidHost:
@@ -100,7 +100,7 @@ func (d *decisions) kindOf(a *replay.Answer) kind {
 	return k
 }
 
-func changeOf(a *replay.Answer) change {
+func changeOf(a *fleet.Answer) change {
 	sameNode := func(a, b messages.Selection) bool { return a.Host == b.Host && a.Node == b.Node }
 	switch was, now := a.Recorded, &a.Reply; {
 	case was == nil || was.Error != nil && now.Error != nil:
@@ -129,11 +129,11 @@ func (d *decisions) groupOf(k kind) *group {
 
 // pick says whether an answer is worth the scan of the fleet that explains it.
 // A recording asks far ahead of the answers, so a pick reserves its place.
-func (d *decisions) pick(a *replay.Answer) bool {
+func (d *decisions) pick(a *fleet.Answer) bool {
 	return d.place(d.groupOf(d.kindOf(a)), a.Line) != nil
 }
 
-func (d *decisions) add(a *replay.Answer) {
+func (d *decisions) add(a *fleet.Answer) {
 	k := d.kindOf(a)
 	g := d.groupOf(k)
 	g.count++

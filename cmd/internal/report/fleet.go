@@ -64,14 +64,14 @@ func (s stock) percent() float64 {
 }
 
 func (r *Report) moment() moment {
-	return moment{r.player.Fleet().Time().UnixMilli(), r.decisions.Requests, r.decisions.Refused}
+	return moment{r.player.Fleet().State().Time().UnixMilli(), r.decisions.Requests, r.decisions.Refused}
 }
 
-// nodes is Player.Hosts without the megabytes that each sample of a large fleet would leave behind.
+// nodes is Fleet.Hosts without the megabytes that each sample of a large fleet would leave behind.
 func (r *Report) nodes(yield func(nodeView) bool) {
-	settings, meter := r.player.Settings(), r.player.Meter()
+	settings, meter := r.player.Fleet().Settings(), r.player.Fleet().Meter()
 	downTime, ratios := settings.DownTime(), settings.Ratios()
-	for _, h := range r.player.Fleet().Nodes() {
+	for _, h := range r.player.Fleet().State().Nodes() {
 		n := nodeView{HostRow: h.Row(downTime, ratios)}
 		for resource, class := range [...]string{state.VCPU, state.MemoryMB, state.DiskGB} {
 			if u := meter.Usage(h, class); u.Capacity > 0 {
@@ -85,7 +85,7 @@ func (r *Report) nodes(yield func(nodeView) bool) {
 }
 
 func (r *Report) point() point {
-	p := point{moment: r.moment(), Nodes: r.player.Fleet().Len()}
+	p := point{moment: r.moment(), Nodes: r.player.Fleet().State().Len()}
 	var totals [3]stock
 	for n := range r.nodes {
 		p.Instances += n.NumInstances
@@ -108,7 +108,7 @@ func (r *Report) point() point {
 }
 
 func (r *Report) frame() frame {
-	f := frame{r.moment(), make([]cell, 0, r.player.Fleet().Len())}
+	f := frame{r.moment(), make([]cell, 0, r.player.Fleet().State().Len())}
 	for n := range r.nodes {
 		f.cells = append(f.cells, newCell(&n))
 	}

@@ -7,7 +7,7 @@ import (
 	"io"
 
 	"github.com/novasched/novasched/messages"
-	"github.com/novasched/novasched/worker/replay"
+	"github.com/novasched/novasched/worker/planner"
 	"github.com/novasched/novasched/worker/view"
 )
 
@@ -26,9 +26,9 @@ type planPage struct {
 	Title, Summary string
 	Reached        bool
 	Warnings       []string
-	Plan           *replay.Plan
-	Failures       *replay.Failures
-	Stuck          []replay.Stuck
+	Plan           *planner.Plan
+	Failures       *planner.Failures
+	Stuck          []planner.Stuck
 	// Unplaced counts the instances that Stuck stands for, and Lost the failures that are not survived.
 	Unplaced int64
 	Lost     int
@@ -39,18 +39,18 @@ type planPage struct {
 }
 
 // WritePlan writes a plan as a page that needs no other file and no script.
-func WritePlan(out io.Writer, plan *replay.Plan) error { return pageOfPlan(plan).write(out, "plan") }
+func WritePlan(out io.Writer, plan *planner.Plan) error { return pageOfPlan(plan).write(out, "plan") }
 
 // WriteFailures does the same for a check of failures.
-func WriteFailures(out io.Writer, failures *replay.Failures) error {
+func WriteFailures(out io.Writer, failures *planner.Failures) error {
 	return pageOfFailures(failures).write(out, "plan")
 }
 
-func pageOfPlan(plan *replay.Plan) planPage {
+func pageOfPlan(plan *planner.Plan) planPage {
 	return planPage{Title: plan.Goal, Summary: plan.Summary, Reached: plan.Reached, Warnings: plan.Warnings, Plan: plan, Stuck: plan.Stuck}
 }
 
-func pageOfFailures(failures *replay.Failures) planPage {
+func pageOfFailures(failures *planner.Failures) planPage {
 	p := planPage{Title: "failures of each " + failures.Each, Summary: failures.Summary, Reached: failures.Reached, Warnings: failures.Warnings, Failures: failures}
 	for _, f := range failures.Cases {
 		p.Stuck = append(p.Stuck, f.Stuck...)

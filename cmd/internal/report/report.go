@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/novasched/novasched/messages"
+	"github.com/novasched/novasched/worker/fleet"
 	"github.com/novasched/novasched/worker/replay"
 )
 
@@ -23,7 +24,7 @@ type Wording struct {
 	Verdict   func(*messages.Reply) string
 	RefusedBy func(*messages.Error) string
 	// Notes is asked only about an answer that has an explanation.
-	Notes func(*replay.Answer) []string
+	Notes func(*fleet.Answer) []string
 }
 
 // Report gathers a page while a file is played.
@@ -70,7 +71,7 @@ func Open(path string, options replay.Options, wording Wording) (*replay.Player,
 }
 
 // Add takes the answer that the player has just given.
-func (r *Report) Add(a *replay.Answer) {
+func (r *Report) Add(a *fleet.Answer) {
 	r.decisions.add(a)
 	number := int64(r.decisions.Requests - 1)
 	r.byRequest.offer(number, r.point)
@@ -83,7 +84,7 @@ func (r *Report) Add(a *replay.Answer) {
 // betweenAnswers follows the fleet through hours without a request. It leaves
 // out the first moment, in which a scenario is still bringing its nodes.
 func (r *Report) betweenAnswers() {
-	switch fleet := r.player.Fleet(); {
+	switch fleet := r.player.Fleet().State(); {
 	case fleet.Len() == 0:
 	case r.began.IsZero():
 		r.began = fleet.Time()
@@ -93,7 +94,7 @@ func (r *Report) betweenAnswers() {
 }
 
 func (r *Report) sampleTime() {
-	r.byTime.offer(r.player.Fleet().Time().UnixMilli(), r.point)
+	r.byTime.offer(r.player.Fleet().State().Time().UnixMilli(), r.point)
 	r.byTime.thin(maxPoints)
 }
 

@@ -15,6 +15,7 @@ import (
 
 	"github.com/novasched/novasched/filters/plugin"
 	"github.com/novasched/novasched/messages"
+	"github.com/novasched/novasched/worker/fleet"
 	"github.com/novasched/novasched/worker/replay"
 )
 
@@ -24,7 +25,7 @@ var wording = Wording{
 	Size:      func(r *messages.Request) string { return r.Flavor.Name },
 	Verdict:   func(r *messages.Reply) string { return fmt.Sprint(len(r.Selections), " selected") },
 	RefusedBy: func(e *messages.Error) string { return e.Filters[len(e.Filters)-1].Name },
-	Notes:     func(*replay.Answer) []string { return nil },
+	Notes:     func(*fleet.Answer) []string { return nil },
 }
 
 type scenario struct{ strings.Builder }
@@ -178,7 +179,7 @@ func TestCausesAndTextsWithoutEndAreBounded(t *testing.T) {
 	d := decisions{Wording: wording}
 	for line := range 1000 {
 		refusal := &messages.Error{Code: messages.NoValidHost, Message: strings.Repeat("é", 5000), Filters: []messages.FilterCount{{Name: fmt.Sprint(line)}}}
-		d.add(&replay.Answer{Line: line, Request: new(messages.Request), Reply: messages.Reply{Error: refusal}})
+		d.add(&fleet.Answer{Line: line, Request: new(messages.Request), Reply: messages.Reply{Error: refusal}})
 	}
 	causes := d.causes()
 	if len(causes) != maxKinds+1 || causes[0].Name != otherCauses || causes[0].Count != 1000-maxKinds || len(d.listed()[0].Message) > 1000 {

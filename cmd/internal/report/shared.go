@@ -5,7 +5,8 @@ import (
 	"strings"
 	"sync"
 
-	"github.com/novasched/novasched/worker/replay"
+	"github.com/novasched/novasched/worker/fleet"
+	"github.com/novasched/novasched/worker/planner"
 )
 
 // This file lends the report's parts to the console, so that both have one look and one way to draw a thing.
@@ -21,7 +22,7 @@ var pageTemplate = sync.OnceValue(func() *template.Template {
 })
 
 // Explanation draws why a request got its answer.
-func Explanation(a *replay.Answer, wording Wording) (template.HTML, error) {
+func Explanation(a *fleet.Answer, wording Wording) (template.HTML, error) {
 	var out strings.Builder
 	d := decisions{Wording: wording}
 	err := pageTemplate().ExecuteTemplate(&out, "why", d.describe(a, d.kindOf(a)))
@@ -29,10 +30,10 @@ func Explanation(a *replay.Answer, wording Wording) (template.HTML, error) {
 }
 
 // Plan draws a plan, before and after.
-func Plan(plan *replay.Plan) (template.HTML, error) { return pageOfPlan(plan).result() }
+func Plan(plan *planner.Plan) (template.HTML, error) { return pageOfPlan(plan).result() }
 
 // Failures draws a check of failures.
-func Failures(failures *replay.Failures) (template.HTML, error) {
+func Failures(failures *planner.Failures) (template.HTML, error) {
 	return pageOfFailures(failures).result()
 }
 

@@ -5,7 +5,6 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/novasched/novasched/messages"
 	"github.com/novasched/novasched/worker/view"
 )
 
@@ -37,12 +36,4 @@ func Optional(args []string, i int) string {
 // Warn prints a warning on standard error.
 func Warn(command *cobra.Command, text string) {
 	fmt.Fprintln(command.ErrOrStderr(), "warning:", view.Safe(text))
-}
-
-// Unknown is the error for a name that is not among the known ones. It offers the nearest.
-func Unknown(kind, name string, known []string) error {
-	if nearest := messages.Nearest(name, known); nearest != "" {
-		return fmt.Errorf("no %s is named %q; the nearest is %q", kind, name, nearest)
-	}
-	return fmt.Errorf("no %s is named %q", kind, name)
 }

@@ -21,7 +21,6 @@ import (
 	"github.com/novasched/novasched/worker/openstack/objects"
 	"github.com/novasched/novasched/worker/openstack/oslo"
 	"github.com/novasched/novasched/worker/openstack/placement"
-	"github.com/novasched/novasched/worker/replay"
 )
 
 // Patience is how long a call waits for a service that is away. Its caller gets heartbeats meanwhile.
@@ -36,7 +35,7 @@ type Bridge struct {
 	Mirror   *mirror.Mirror
 	Sweeper  *Sweeper
 	Settings plugin.Settings
-	Demands  *replay.Demands
+	Demands  *Demands
 	// RoutedNetworks is Nova's query_placement_for_routed_network_aggregates.
 	RoutedNetworks bool
 }

@@ -1,4 +1,4 @@
-package replay
+package recording
 
 import (
 	"bytes"
@@ -8,7 +8,9 @@ import (
 
 func FuzzLine(f *testing.F) {
 	for _, seed := range []string{
-		at(0, ask("")), beat("a.b"), ask("")[:30], `{"d\u0061ta": [], "subject": "x.scheduler.release", "time": null}`,
+		`{"time": "2026-01-01T00:00:00Z", "subject": "nova.scheduler.select_destinations", "data": {"flavor": {"vcpus": 1}}}`,
+		`{"subject": "nova.compute.heartbeat.a.b", "data": null}`, `{"subject": "nova.scheduler.se`,
+		`{"d\u0061ta": [], "subject": "x.scheduler.release", "time": null}`,
 		`{"subject": "nova.compute.state.", "data_base64": "gA=="}`, `{"subject": 1}`,
 	} {
 		f.Add([]byte(seed))

@@ -1,4 +1,4 @@
-package replay
+package bridge
 
 import (
 	"sync"
@@ -10,7 +10,7 @@ import (
 )
 
 // Demands says what requests take of a node, just as a worker with the same
-// settings counts it. It is safe for concurrent use, and serves only the OpenStack commands.
+// settings counts it. It is safe for concurrent use.
 type Demands struct {
 	// EnabledFilters are the settings' enabled_filters, or the default ones.
 	EnabledFilters []string

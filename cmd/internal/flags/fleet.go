@@ -2,13 +2,15 @@ package flags
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
-	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
 
 	"github.com/novasched/novasched/cmd/internal/terminal"
+	"github.com/novasched/novasched/worker/fleet"
+	"github.com/novasched/novasched/worker/recording"
 	"github.com/novasched/novasched/worker/replay"
 )
 
@@ -21,7 +23,7 @@ type Source struct {
 	NATS *Connection
 
 	confirm bool
-	whatIf  whatIf
+	whatIf  fleet.WhatIf
 }
 
 // Bind adds the flags to a command.
@@ -65,50 +67,105 @@ func (s *Source) OnFile(command *cobra.Command) (bool, error) {
 	return given("fleet"), nil
 }
 
-// Load returns a player that holds the fleet at the end of the file, or the live
-// fleet as it is now. The fleet is the caller's own copy, and needs no Close.
+// BindWhatIf adds --add-hosts, --like and --without, which Load then applies.
+func (s *Source) BindWhatIf(command *cobra.Command) {
+	flags := command.Flags()
+	flags.IntSliceVar(&s.whatIf.AddHosts, "add-hosts", nil, "suppose that the fleet had `N` more hosts, all empty; repeatable, each with its --like")
+	flags.StringArrayVar(&s.whatIf.Like, "like", nil, "the `host` whose hardware, traits and aggregates the added hosts have")
+	flags.StringArrayVar(&s.whatIf.Without, "without", nil, "suppose that these `hosts` were gone, with their instances; separated by commas")
+}
+
+// BindSelection adds --aggregate and --zone to a command.
+func BindSelection(command *cobra.Command, s *fleet.Selection) {
+	command.Flags().StringArrayVar(&s.Aggregates, "aggregate", nil, "the hosts of the aggregate with this `name`; repeatable")
+	command.Flags().StringArrayVar(&s.Zones, "zone", nil, "the hosts of this availability `zone`; repeatable")
+}
+
+// Load returns the fleet at the end of the file, or the live fleet as it is now. It is the caller's own copy.
 // Behind a router, it is that of the cell which holds the command's --zone, --aggregate or hosts.
-func (s *Source) Load(command *cobra.Command) (*replay.Player, error) {
-	players, err := s.loadAll(command, true)
+func (s *Source) Load(command *cobra.Command) (*fleet.Fleet, error) {
+	selection := fleet.Selection{Names: command.Flags().Args(), Aggregates: flagValues(command, "aggregate"), Zones: flagValues(command, "zone")}
+	fleets, err := s.load(command, func(j fleet.Journal, options fleet.Options) ([]*fleet.Fleet, error) {
+		one, err := j.LoadOne(command.Context(), options, selection)
+		return []*fleet.Fleet{one}, err
+	})
 	if err != nil {
 		return nil, err
 	}
-	return players[0], nil
+	return fleets[0], nil
 }
 
 // LoadCells is Load for a command that can add up several fleets. Behind a router it returns
 // each cell's, or only those which hold the command's --zone. Otherwise it returns one.
-func (s *Source) LoadCells(command *cobra.Command) ([]*replay.Player, error) {
-	return s.loadAll(command, false)
+func (s *Source) LoadCells(command *cobra.Command) ([]*fleet.Fleet, error) {
+	return s.load(command, func(j fleet.Journal, options fleet.Options) ([]*fleet.Fleet, error) {
+		return j.LoadAll(command.Context(), options, flagValues(command, "zone"))
+	})
 }
 
-func (s *Source) loadAll(command *cobra.Command, justOne bool) (players []*replay.Player, err error) {
+func (s *Source) load(command *cobra.Command, loadLive func(fleet.Journal, fleet.Options) ([]*fleet.Fleet, error)) ([]*fleet.Fleet, error) {
 	bar := terminal.NewProgress(command)
 	defer bar.Clear()
 	options, err := s.PlayOptions(command, bar)
-	err = cmp.Or(err, s.whatIf.check())
 	if err != nil {
 		return nil, err
 	}
-	if s.Path == "" {
-		players, err = s.loadLive(command, options, justOne)
+	if err := s.whatIf.Check(); err != nil {
+		return nil, err
+	}
+	var fleets []*fleet.Fleet
+	if s.Path != "" {
+		fleets, err = s.loadFile(command, options, bar)
 	} else {
-		players = make([]*replay.Player, 1)
-		players[0], err = replay.Load(command.Context(), s.Path, options)
-		if err != nil && strings.Contains(err.Error(), ", line 1: ") {
-			err = fmt.Errorf("%w\n--fleet takes a scenario or a recording. 'novasched import FILE --out fleet.jsonl' makes one of an export or a CSV", err)
-		}
+		err = s.NATS.WithJournal(func(j fleet.Journal) (err error) {
+			j.Warn, j.Progress = bar.Warn, bar.Set
+			fleets, err = loadLive(j, options.ForFleet())
+			return err
+		})
 	}
-	bar.Clear()
 	if err != nil {
 		return nil, err
 	}
-	WarnOfUnconfirmed(command, players[0])
-	warnOfOverruledRatios(command, options, players)
-	return players, s.whatIf.apply(command, players)
+	fleet.WarnOfOverruledRatios(options.Settings, fleets, bar.Warn)
+	return fleets, s.whatIf.Apply(fleets, bar.Warn)
 }
 
-// Each plays the file, or else each journal as replay.Journal.Since says: there are several behind a router.
+func (s *Source) loadFile(command *cobra.Command, options replay.Options, bar *terminal.Progress) ([]*fleet.Fleet, error) {
+	player, err := replay.Load(command.Context(), s.Path, options)
+	if bad, ok := errors.AsType[*recording.LineError](err); ok && bad.Line == 1 {
+		err = fmt.Errorf("%w\n--fleet takes a scenario or a recording. 'novasched import FILE --out fleet.jsonl' makes one of an export or a CSV", err)
+	}
+	if err != nil {
+		return nil, err
+	}
+	bar.Clear()
+	WarnOfUnconfirmed(command, player)
+	return []*fleet.Fleet{player.Fleet()}, nil
+}
+
+// flagValues is empty for a flag that the command lacks.
+func flagValues(command *cobra.Command, name string) []string {
+	flag := command.Flags().Lookup(name)
+	if flag == nil || !flag.Changed {
+		return nil
+	}
+	if list, ok := flag.Value.(interface{ GetSlice() []string }); ok {
+		return list.GetSlice()
+	}
+	return []string{flag.Value.String()}
+}
+
+// WithJournal connects for as long as use reads the deployment's journal.
+func (f *Connection) WithJournal(use func(fleet.Journal) error) error {
+	conn, err := f.Connect()
+	if err != nil {
+		return err
+	}
+	defer conn.Close()
+	return use(fleet.Journal{Conn: conn, Prefix: f.Prefix(), Domain: f.Domain()})
+}
+
+// Each plays the file, or else each journal as fleet.Journal.Since says: there are several behind a router.
 func (s *Source) Each(command *cobra.Command, since time.Time, options replay.Options, play func(*replay.Player) error) error {
 	if err := s.check(command); err != nil {
 		return err
@@ -124,9 +181,11 @@ func (s *Source) Each(command *cobra.Command, since time.Time, options replay.Op
 	if s.Path != "" {
 		return use(replay.Open(s.Path, options))
 	}
-	return s.eachJournal(command, func(j replay.Journal) error {
-		j.Since = since
-		return use(j.Open(command.Context(), options))
+	return s.NATS.WithJournal(func(j fleet.Journal) error {
+		j.Since, j.Warn = since, options.Warn
+		return j.Each(command.Context(), flagValues(command, "zone"), func(one fleet.Journal) error {
+			return use(replay.OpenJournal(command.Context(), one, options))
+		})
 	})
 }
 

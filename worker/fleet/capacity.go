@@ -1,4 +1,4 @@
-package replay
+package fleet
 
 import (
 	"cmp"
@@ -36,21 +36,21 @@ type Limit struct {
 }
 
 // Capacity counts how often a request for one new instance would be placed on the fleet as it is.
-func (p *Player) Capacity(request messages.Request) (Capacity, error) {
-	return CapacityOf([]*Player{p}, request, func(*state.HostState, int64) {})
+func (f *Fleet) Capacity(request messages.Request) (Capacity, error) {
+	return CapacityOf([]*Fleet{f}, request, func(*state.HostState, int64) {})
 }
 
 // CapacityOf adds up the capacity of several fleets, and tells visit how many
-// instances each node takes. It serves the novasched command.
-func CapacityOf(players []*Player, request messages.Request, visit func(h *state.HostState, fit int64)) (Capacity, error) {
+// instances each node takes.
+func CapacityOf(fleets []*Fleet, request messages.Request, visit func(h *state.HostState, fit int64)) (Capacity, error) {
 	c := Capacity{Limits: []Limit{}, Excluded: []Limit{}}
 	request.RequestID = "capacity"
-	request.InstanceUUIDs = []string{"\x00"}
+	request.InstanceUUIDs = []string{"\x00"} // no instance has this id, so the request is for a new one
 	request.NumInstances = 0
 	request.Explain = false
 	lacking := map[string]int{}
-	for _, p := range players {
-		decider, err := p.schedulers.now()
+	for _, f := range fleets {
+		decider, err := f.configs.current()
 		if err != nil {
 			return c, err
 		}
@@ -63,7 +63,7 @@ func CapacityOf(players []*Player, request messages.Request, visit func(h *state
 			visit(room.Node, room.Instances)
 		})
 		if err != nil {
-			return c, invalid("", err).Error
+			return c, InvalidReply("", err).Error
 		}
 	}
 	for _, list := range [][]Limit{c.Limits, c.Excluded} {

@@ -1,4 +1,4 @@
-package replay
+package fleet
 
 import (
 	"cmp"
@@ -16,6 +16,9 @@ import (
 // A reader that is not following gives up when the journal is silent for this long.
 const patience = 15 * time.Second
 
+// restoreTries is how often a reader begins, if workers keep purging the journal ahead of it.
+const restoreTries = 3
+
 // Journal is a deployment's journal. Reading it writes nothing, and needs no worker.
 type Journal struct {
 	Conn   *nats.Conn
@@ -26,35 +29,39 @@ type Journal struct {
 	Since time.Time
 	// Follow goes on until the context ends, which is then no error.
 	Follow bool
-	// Warn and Progress are as in Options.
-	Warn     func(text string)
+	// Warn, unless nil, is told of snapshots and records that are damaged.
+	Warn func(text string)
+	// Progress, unless nil, is told now and then what share of the journal has been read, from 0 to 1.
 	Progress func(share float64)
 
 	// restore, unless nil, chooses the state to start from in place of Since.
 	restore func(*journal.Journal, context.Context, func(journal.SnapshotInfo, error)) (*journal.Feed, error)
 }
 
-// sink takes what Journal.read reads.
-type sink interface {
-	// begin gives the state to start from. It is called again if a worker
+// Sink takes what Journal.Read reads.
+type Sink interface {
+	// Begin gives the state to start from. It is called again if a worker
 	// purges the journal ahead of the reader, unless the sink is committed.
-	begin(feed *journal.Feed) error
-	committed() bool
-	add(record journal.Record) error
-	// caughtUp is called on reaching the head that the journal had at begin
+	Begin(feed *journal.Feed) error
+	// Committed says whether the sink has passed on something that it cannot take back.
+	Committed() bool
+	// Add gives the next record, which the sink folds.
+	Add(record journal.Record) error
+	// CaughtUp is called on reaching the head that the journal had at Begin
 	// and, when following, whenever no later record is known.
-	caughtUp() error
+	CaughtUp() error
 }
 
-var errCaughtUp = errors.New("caught up")
+// ErrEnough is what a Sink returns to end the reading early. Read then returns nil.
+var ErrEnough = errors.New("enough was read")
 
-// read feeds a sink from a snapshot on, up to the head or, when following, until ctx ends.
-func (j Journal) read(ctx context.Context, to sink) error {
+// Read feeds a sink from a snapshot on, up to the head or, when following, until ctx ends.
+func (j Journal) Read(ctx context.Context, to Sink) error {
 	source, err := journal.OpenWith(j.Conn, j.Prefix, journal.Options{Domain: j.Domain})
 	if err != nil {
 		return err
 	}
-	for range 3 {
+	for range restoreTries {
 		var feed *journal.Feed
 		if j.restore != nil {
 			feed, err = j.restore(source, ctx, j.skipped)
@@ -62,9 +69,9 @@ func (j Journal) read(ctx context.Context, to sink) error {
 			feed, err = source.RestoreBefore(ctx, j.Since, j.skipped)
 		}
 		if err == nil {
-			err = j.pour(ctx, feed, to)
+			err = j.feedSink(ctx, feed, to)
 		}
-		if to.committed() || !errors.Is(err, journal.ErrPurged) {
+		if to.Committed() || !errors.Is(err, journal.ErrPurged) {
 			break
 		}
 	}
@@ -83,7 +90,7 @@ func (j Journal) warn(text string) {
 	}
 }
 
-func (j Journal) pour(ctx context.Context, feed *journal.Feed, to sink) error {
+func (j Journal) feedSink(ctx context.Context, feed *journal.Feed, to Sink) error {
 	ctx, cancel := context.WithCancelCause(ctx)
 	defer cancel(nil)
 	watchdog := time.AfterFunc(patience, func() { cancel(fmt.Errorf("the journal gave nothing for %v", patience)) })
@@ -91,12 +98,13 @@ func (j Journal) pour(ctx context.Context, feed *journal.Feed, to sink) error {
 	if j.Follow {
 		watchdog.Stop()
 	}
-	err := to.begin(feed)
+	err := to.Begin(feed)
 	if err == nil && feed.Mark.Seq >= feed.Start.Last {
 		err = j.caughtUp(to)
 	}
 	if err == nil {
 		err = feed.Run(ctx, func(record journal.Record) error {
+			// The time that the sink takes is no silence of the journal.
 			watchdog.Stop()
 			if !j.Follow {
 				defer watchdog.Reset(patience)
@@ -104,17 +112,17 @@ func (j Journal) pour(ctx context.Context, feed *journal.Feed, to sink) error {
 			return j.pass(feed, record, to)
 		})
 	}
-	if errors.Is(err, errCaughtUp) || j.Follow && errors.Is(err, ctx.Err()) {
+	if errors.Is(err, ErrEnough) || j.Follow && errors.Is(err, ctx.Err()) {
 		return nil
 	}
 	return cmp.Or(context.Cause(ctx), err)
 }
 
-func (j Journal) pass(feed *journal.Feed, record journal.Record, to sink) error {
+func (j Journal) pass(feed *journal.Feed, record journal.Record, to Sink) error {
 	if record.Damage != nil {
 		j.warn(fmt.Sprintf("record %d changes nothing: %v", record.Seq, record.Damage))
 	}
-	if err := to.add(record); err != nil {
+	if err := to.Add(record); err != nil {
 		return fmt.Errorf("record %d: %w", record.Seq, err)
 	}
 	first, last := feed.Mark.Seq, feed.Start.Last
@@ -127,9 +135,9 @@ func (j Journal) pass(feed *journal.Feed, record journal.Record, to sink) error 
 	return nil
 }
 
-func (j Journal) caughtUp(to sink) error {
-	if err := to.caughtUp(); err != nil || j.Follow {
+func (j Journal) caughtUp(to Sink) error {
+	if err := to.CaughtUp(); err != nil || j.Follow {
 		return err
 	}
-	return errCaughtUp
+	return ErrEnough
 }

@@ -1,18 +1,13 @@
-package flags
+package fleet
 
 import (
-	"context"
-	"errors"
 	"fmt"
 	"maps"
 	"slices"
 	"strings"
 	"unicode"
 
-	"github.com/novasched/novasched/cmd/internal/terminal"
 	"github.com/novasched/novasched/messages"
-	"github.com/novasched/novasched/messages/client"
-	"github.com/novasched/novasched/worker/replay"
 	"github.com/novasched/novasched/worker/view"
 )
 
@@ -25,25 +20,17 @@ type Directory struct {
 	names map[string]*messages.NodeName
 }
 
-// DirectoryOf lists a player's fleet.
-func DirectoryOf(player *replay.Player) *Directory {
-	d, meter := &Directory{Nodes: make([]messages.HostRow, player.Fleet().Len())}, player.Meter()
-	for i, h := range player.Fleet().Nodes() {
+// DirectoryOf lists a fleet.
+func DirectoryOf(f *Fleet) *Directory {
+	d := &Directory{Nodes: make([]messages.HostRow, f.state.Len())}
+	meter := f.Meter()
+	for i, h := range f.state.Nodes() {
 		d.Nodes[i] = meter.Row(h)
 	}
-	for _, aggregate := range player.Fleet().Aggregates() {
+	for _, aggregate := range f.state.Aggregates() {
 		d.Aggregates = append(d.Aggregates, *aggregate)
 	}
 	return d
-}
-
-// ListNodes asks a worker for the nodes of one host, or of all, with their detail if it can give that.
-func ListNodes(ctx context.Context, c *client.Client, host string) ([]messages.HostRow, error) {
-	nodes, err := Collect(c.Hosts(ctx, messages.Query{Host: host, Detail: true}))
-	if errors.Is(err, client.ErrInvalidRequest) {
-		return Collect(c.Hosts(ctx, messages.Query{Host: host})) // older workers refuse the field
-	}
-	return nodes, err
 }
 
 // Find looks up names as our tables print them: a host, host/node, a node alone, or a list of those
@@ -104,7 +91,7 @@ func (d *Directory) Unknown(name string) error {
 			known[i] = view.NodeName(row.Host, row.Node)
 		}
 	}
-	return terminal.Unknown("host", name, known)
+	return Unknown("host", name, known)
 }
 
 // Aggregate returns the aggregate of a name. If a router lists several, since its cells disagree, it has the hosts of all.
@@ -117,7 +104,7 @@ func (d *Directory) Aggregate(name string) (found messages.Aggregate, err error)
 		}
 	}
 	if !slices.Contains(known, name) {
-		err = terminal.Unknown("aggregate", name, known)
+		err = Unknown("aggregate", name, known)
 	}
 	return found, err
 }
@@ -136,6 +123,14 @@ func (d *Directory) Zones() []string {
 		}
 	}
 	return slices.Sorted(maps.Keys(zones))
+}
+
+// Unknown is the error for a name that is not among the known ones. It offers the nearest.
+func Unknown(kind, name string, known []string) error {
+	if nearest := messages.Nearest(name, known); nearest != "" {
+		return fmt.Errorf("no %s is named %q; the nearest is %q", kind, name, nearest)
+	}
+	return fmt.Errorf("no %s is named %q", kind, name)
 }
 
 func zonesOf(row *messages.HostRow) []string {

@@ -1,4 +1,4 @@
-package replay
+package recording
 
 import (
 	"bytes"
@@ -15,7 +15,7 @@ import (
 	"github.com/novasched/novasched/messages"
 )
 
-// A topic is a subject without its prefix and its host.
+// A topic is a subject without its prefix and its host. The table of operations names more than these.
 type topic string
 
 const (
@@ -30,23 +30,18 @@ const (
 	topicBatch    topic = "recording.batch"
 	topicConfig   topic = "recording.configuration"
 	topicDecision topic = "recording.decision"
-	topicDropped  topic = "recording.dropped_event"
-	topicDeadNode topic = "recording.dead_node"
 )
 
-// fixedTopics are those whose subjects name no host.
-var fixedTopics = func() (all []string) {
-	for _, method := range messages.Methods() {
-		all = append(all, rpcTopics+string(method))
+// isWhole says whether a subject ends with the topic, and so names no host.
+func (t topic) isWhole() bool {
+	if o := operationsByTopic[t]; o != nil {
+		return o.hostOf == nil
 	}
-	for _, t := range []topic{topicDecision, topicBatch, topicStart, topicState, topicConfig, topicDropped, topicDeadNode} {
-		all = append(all, string(t))
-	}
-	return all
-}()
+	return t == topicStart || t == topicState || t == topicBatch
+}
 
 func (t topic) subject(prefix messages.Prefix, host string) string {
-	if t == topicReport || t == topicHeartbeat {
+	if !t.isWhole() {
 		return string(prefix) + "." + string(t) + "." + host
 	}
 	return string(prefix) + "." + string(t)
@@ -66,8 +61,8 @@ type line struct {
 func (l *line) setSubject(subject string) error {
 	for rest, more := subject, true; more; {
 		_, rest, more = strings.Cut(rest, ".")
-		if i := slices.Index(fixedTopics, rest); i >= 0 {
-			l.topic = topic(fixedTopics[i])
+		if topic(rest).isWhole() {
+			l.topic = topic(rest)
 			return nil
 		}
 		for _, t := range []topic{topicReport, topicHeartbeat} {

@@ -1,12 +1,8 @@
-package flags
+package fleet
 
 import (
-	"errors"
 	"slices"
 
-	"github.com/spf13/cobra"
-
-	"github.com/novasched/novasched/cmd/internal/terminal"
 	"github.com/novasched/novasched/messages"
 )
 
@@ -16,12 +12,6 @@ type Selection struct {
 	// Names are as Directory.Find takes them. The command sets them from its arguments.
 	Names             []string
 	Aggregates, Zones []string
-}
-
-// Bind adds --aggregate and --zone to a command.
-func (s *Selection) Bind(command *cobra.Command) {
-	command.Flags().StringArrayVar(&s.Aggregates, "aggregate", nil, "the hosts of the aggregate with this `name`; repeatable")
-	command.Flags().StringArrayVar(&s.Zones, "zone", nil, "the hosts of this availability `zone`; repeatable")
 }
 
 // Given says whether anything is selected by. If nothing is, Nodes returns every node.
@@ -66,13 +56,10 @@ func (d *Directory) CheckZones(zones []string) error {
 	if len(zones) == 0 {
 		return nil
 	}
-	if slices.ContainsFunc(d.Nodes, func(row messages.HostRow) bool { return row.Detail == nil }) {
-		return errors.New("a worker is too old to say which zone a host is in; upgrade it, or use --aggregate")
-	}
 	known := d.Zones()
 	for _, zone := range zones {
 		if !slices.Contains(known, zone) {
-			return terminal.Unknown("zone", zone, known)
+			return Unknown("zone", zone, known)
 		}
 	}
 	return nil

@@ -1,4 +1,4 @@
-package replay
+package fleet_test
 
 import (
 	"fmt"
@@ -9,6 +9,7 @@ import (
 
 	"github.com/novasched/novasched/filters/plugin"
 	"github.com/novasched/novasched/messages"
+	"github.com/novasched/novasched/worker/fleet"
 )
 
 func randomFleet(random *rand.Rand) string {
@@ -48,10 +49,10 @@ func TestCapacityIsHowOftenTheRequestIsPlaced(t *testing.T) {
 				t.Fatal(err)
 			}
 			for seed := range uint64(10) {
-				player := playText(t, randomFleet(rand.New(rand.NewPCG(seed, 0))), Options{Settings: settings}).player
-				capacity, err := player.Capacity(request)
+				f := load(t, randomFleet(rand.New(rand.NewPCG(seed, 0))), settings)
+				capacity, err := f.Capacity(request)
 				placed := int64(0)
-				for reply, _ := player.Schedule(request); reply.Error == nil; reply, _ = player.Schedule(request) {
+				for reply, _ := f.Schedule(request); reply.Error == nil; reply, _ = f.Schedule(request) {
 					placed++
 				}
 				if err != nil || capacity.Fit != placed || capacity.AtLeast || placed == 0 {
@@ -65,11 +66,14 @@ func TestCapacityIsHowOftenTheRequestIsPlaced(t *testing.T) {
 func TestCapacitySaysWhatRunsOutWithoutPlacingEachInstance(t *testing.T) {
 	huge := typed("compute.state.huge", `{"host": "huge", "vcpus": 1000000000, "memory_mb": 1000000000000}`) + beat("huge")
 	down := typed("compute.state.down", `{"host": "down", "vcpus": 8, "memory_mb": 8192}`)
-	player := playText(t, huge+down+node("a", 1024)+node("b", 1<<20)+node("c", 100), Options{}).player
-	got, err := player.Capacity(messages.Request{Flavor: messages.Flavor{VCPUs: 1, MemoryMB: 500}})
-	want := Capacity{
-		Fit: 2_000_000_034, Nodes: 3, Excluded: []Limit{{Filter: "ComputeFilter", Nodes: 1}},
-		Limits: []Limit{{"RamFilter", "MEMORY_MB", 3, 2_000_000_002}, {"CoreFilter", "VCPU", 1, 32}},
+	f := load(t, huge+down+node("a", 1024)+node("b", 1<<20)+node("c", 100), nil)
+	got, err := f.Capacity(messages.Request{Flavor: messages.Flavor{VCPUs: 1, MemoryMB: 500}})
+	want := fleet.Capacity{
+		Fit: 2_000_000_034, Nodes: 3, Excluded: []fleet.Limit{{Filter: "ComputeFilter", Nodes: 1}},
+		Limits: []fleet.Limit{
+			{Filter: "RamFilter", Resource: "MEMORY_MB", Nodes: 3, Fit: 2_000_000_002},
+			{Filter: "CoreFilter", Resource: "VCPU", Nodes: 1, Fit: 32},
+		},
 	}
 	if err != nil || !reflect.DeepEqual(got, want) {
 		t.Errorf("the capacity is %+v, %v", got, err)

@@ -1,4 +1,4 @@
-package replay
+package fleet
 
 import (
 	"context"
@@ -12,15 +12,15 @@ import (
 )
 
 // Events tells of the events that the entries after a sequence caused, as the workers published them.
-// With 0 it begins wherever the journal does. It serves the novasched command.
+// With 0 it begins wherever the journal does.
 func (j Journal) Events(ctx context.Context, after uint64, tell func(messages.Event) error) error {
 	j.restore = func(source *journal.Journal, ctx context.Context, skipped func(journal.SnapshotInfo, error)) (*journal.Feed, error) {
 		return source.RestoreUpTo(ctx, after, skipped)
 	}
-	return j.read(ctx, &eventSink{after: after, tell: tell})
+	return j.Read(ctx, &eventSink{after: after, tell: tell})
 }
 
-// Events lists the placements or the refusal of an answer, with its line as their Seq. It serves the novasched command.
+// Events lists the placements or the refusal of an answer, with its line as their Seq.
 func (a *Answer) Events() []messages.Event {
 	if a.Request.DryRun {
 		return nil
@@ -34,26 +34,25 @@ func (a *Answer) Events() []messages.Event {
 
 // eventFolder folds records and finds their events, by the service_down_time of the worker that wrote last.
 type eventFolder struct {
-	fleet     *state.HostStateMap
+	state     *state.HostStateMap
 	tracker   *events.Tracker
-	recorded  schedulers
+	configs   *Configs
 	downTimes map[uint64]time.Duration // by configuration
 	found     []messages.Event
 }
 
-func newEventFolder(fleet *state.HostStateMap) *eventFolder {
-	f := &eventFolder{fleet: fleet, downTimes: map[uint64]time.Duration{}}
-	_ = f.recorded.init(fleet, nil, false) // only given settings can fail
-	f.tracker = events.Track(fleet, f.recorded.settingsNow().DownTime())
-	return f
+func newEventFolder(m *state.HostStateMap) *eventFolder {
+	configs, _ := newConfigs(m, Options{}) // only given settings can fail
+	tracker := events.Track(m, configs.currentSettings().DownTime())
+	return &eventFolder{state: m, tracker: tracker, configs: configs, downTimes: map[uint64]time.Duration{}}
 }
 
 // fold returns a slice that the next call reuses.
 func (f *eventFolder) fold(r *state.Record) []messages.Event {
-	outcomes, _ := f.fleet.Apply(r)
+	outcomes, _ := f.state.Apply(r)
 	if r.Worker != "" {
 		if _, known := f.downTimes[r.Config]; !known {
-			settings, _ := f.recorded.recordedSettings(r.Config) // the defaults stand in for what cannot be read
+			settings, _ := f.configs.Settings(r.Config) // the defaults stand in for what cannot be read
 			f.downTimes[r.Config] = settings.DownTime()
 		}
 		f.tracker.SetDownTime(f.downTimes[r.Config])
@@ -70,7 +69,7 @@ type eventSink struct {
 	told   bool
 }
 
-func (s *eventSink) begin(feed *journal.Feed) error {
+func (s *eventSink) Begin(feed *journal.Feed) error {
 	switch {
 	case s.after > feed.Start.Last:
 		return fmt.Errorf("the journal ends at entry %d, before %d: it is another deployment's, or it was replaced", feed.Start.Last, s.after)
@@ -81,11 +80,11 @@ func (s *eventSink) begin(feed *journal.Feed) error {
 	return nil
 }
 
-func (s *eventSink) committed() bool { return s.told }
+func (s *eventSink) Committed() bool { return s.told }
 
-func (s *eventSink) caughtUp() error { return nil }
+func (s *eventSink) CaughtUp() error { return nil }
 
-func (s *eventSink) add(record journal.Record) error {
+func (s *eventSink) Add(record journal.Record) error {
 	found := s.folder.fold(record.Record)
 	if record.Seq <= s.after {
 		return nil

@@ -1,4 +1,4 @@
-package replay
+package fleet
 
 import (
 	"fmt"
@@ -9,30 +9,19 @@ import (
 	"github.com/novasched/novasched/state"
 )
 
-// suppose folds an operation that no file or journal holds.
-func (p *Player) suppose(op state.Op) {
-	p.apply(&step{seq: p.fleet.Seq() + 1, time: p.fleet.Time()}, op)
-}
-
-// RemoveNode takes a node and its instances out of the player's own fleet. It serves the novasched command.
-func (p *Player) RemoveNode(h *state.HostState) {
-	p.suppose(&messages.DeleteNode{Host: h.Host(), Node: h.Node()})
-}
-
-// AddHosts gives the player's own fleet n more hosts, named new-1 and so on. Each is up and
-// empty, and has the given nodes of one host, and that host's aggregates. It serves the novasched command.
-func (p *Player) AddHosts(n int, like []*state.HostState) error {
-	const mostNodes = 100_000
-	if n*len(like) > mostNodes {
-		return fmt.Errorf("%d hosts of %d nodes each are more than the %d nodes that can be added", n, len(like), mostNodes)
+// AddHosts gives the fleet n more hosts, named new-1 and so on. Each is up and
+// empty, and has the given nodes of one host, and that host's aggregates.
+func (f *Fleet) AddHosts(n int, like []*state.HostState) error {
+	if n*len(like) > mostAdded {
+		return fmt.Errorf("%d hosts of %d nodes each are more than the %d nodes that can be added", n, len(like), mostAdded)
 	}
 	models := make([]messages.NodeReport, len(like))
 	for i, h := range like {
-		models[i] = p.emptied(h)
+		models[i] = f.emptied(h)
 	}
 	var names []string
 	for number := 1; len(names) < n; number++ {
-		if name := fmt.Sprint("new-", number); len(p.fleet.NodesOf(name)) == 0 {
+		if name := fmt.Sprint("new-", number); len(f.state.NodesOf(name)) == 0 {
 			names = append(names, name)
 		}
 	}
@@ -40,27 +29,27 @@ func (p *Player) AddHosts(n int, like []*state.HostState) error {
 	for _, a := range like[0].Aggregates() {
 		update.Aggregates = append(update.Aggregates, messages.Aggregate{Name: a.Name, Hosts: slices.Concat(a.Hosts, names), Metadata: a.Metadata})
 	}
-	p.suppose(update)
-	before := p.fleet.Len()
+	f.suppose(update)
+	before := f.state.Len()
 	for _, name := range names {
 		for _, report := range models {
 			report.Host = name
 			if len(models) == 1 {
 				report.Node = name
 			}
-			p.suppose(&report)
+			f.suppose(&report)
 		}
-		p.suppose(&messages.Heartbeat{Host: name})
+		f.suppose(&messages.Heartbeat{Host: name})
 	}
-	if p.fleet.Len()-before < n*len(like) || len(p.fleet.NodesOf(names[0])[0].Aggregates()) < len(update.Aggregates) {
+	if f.state.Len()-before < n*len(like) || len(f.state.NodesOf(names[0])[0].Aggregates()) < len(update.Aggregates) {
 		return fmt.Errorf("with %d more hosts, the fleet would pass the scheduler's limits", n)
 	}
 	return nil
 }
 
 // emptied returns the report that a node would send if it ran nothing.
-func (p *Player) emptied(h *state.HostState) messages.NodeReport {
-	r := ownCopy(h.Report())
+func (f *Fleet) emptied(h *state.HostState) messages.NodeReport {
+	r := CopyReport(h.Report())
 	r.VCPUsUsed = r.VCPUsReserved
 	r.MemoryMBUsed = r.MemoryMBReserved
 	r.LocalGBUsed = r.LocalGBReserved
@@ -85,14 +74,14 @@ func (p *Player) emptied(h *state.HostState) messages.NodeReport {
 			}
 		}
 	}
-	if len(r.PCIDevicePools) > 0 && h.NumInstances() > 0 && p.options.Warn != nil {
-		p.options.Warn(fmt.Sprintf("%s reports only its free PCI devices, so the hosts like it lack those that its instances hold; an empty host is a better model", h.Host()))
+	if len(r.PCIDevicePools) > 0 && h.NumInstances() > 0 && f.options.Warn != nil {
+		f.options.Warn(fmt.Sprintf("%s reports only its free PCI devices, so the hosts like it lack those that its instances hold; an empty host is a better model", h.Host()))
 	}
 	return r
 }
 
-// ownCopy returns a report whose usage can be changed without changing the original's.
-func ownCopy(original *messages.NodeReport) messages.NodeReport {
+// CopyReport returns a report whose usage can be changed without changing the original's.
+func CopyReport(original *messages.NodeReport) messages.NodeReport {
 	r := *original
 	r.Instances = slices.Clone(r.Instances)
 	r.Resources = maps.Clone(r.Resources)

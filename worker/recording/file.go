@@ -1,4 +1,4 @@
-package replay
+package recording
 
 import (
 	"bufio"
@@ -23,14 +23,6 @@ type file struct {
 	name     string
 	size     int64
 	modified time.Time
-}
-
-// Close does nothing for the empty file of a Player that began with a fleet.
-func (f *file) Close() error {
-	if f.File == nil {
-		return nil
-	}
-	return f.File.Close()
 }
 
 // openFile opens a path, or standard input for "-". A pipe is copied to a temporary file.
@@ -77,8 +69,8 @@ func spool(name string, fill func(io.Writer) error) (*file, error) {
 	return &file{temp, name, size, time.Now()}, nil
 }
 
-// errCut ends a file whose writer did not finish.
-var errCut = errors.New("the file is cut off")
+// ErrCut ends a file whose writer did not finish.
+var ErrCut = errors.New("the file is cut off")
 
 // scanner yields the lines that are neither blank nor comments.
 type scanner struct {
@@ -127,7 +119,7 @@ type failedReader struct{ err error }
 
 func (r failedReader) Read([]byte) (int, error) { return 0, r.err }
 
-// next returns a line, in memory that the next call reuses; or io.EOF, errCut or a failure.
+// next returns a line, in memory that the next call reuses; or io.EOF, ErrCut or a failure.
 func (s *scanner) next() ([]byte, error) {
 	for s.lines.Scan() {
 		s.number++
@@ -144,7 +136,7 @@ func (s *scanner) next() ([]byte, error) {
 	case err == nil:
 		return nil, io.EOF
 	case errors.Is(err, io.ErrUnexpectedEOF):
-		return nil, errCut
+		return nil, ErrCut
 	case errors.Is(err, bufio.ErrTooLong):
 		return nil, s.file.errorAt(s.number+1, fmt.Errorf("it is longer than %d MiB", maxLineBytes>>20))
 	default:
@@ -159,5 +151,16 @@ func (s *scanner) progress() float64 {
 }
 
 func (f *file) errorAt(line int, err error) error {
-	return fmt.Errorf("%s, line %d: %w", f.name, line, err)
+	return &LineError{File: f.name, Line: line, Err: err}
 }
+
+// LineError says what is wrong with a line of a file.
+type LineError struct {
+	File string
+	Line int
+	Err  error
+}
+
+func (e *LineError) Error() string { return fmt.Sprintf("%s, line %d: %v", e.File, e.Line, e.Err) }
+
+func (e *LineError) Unwrap() error { return e.Err }

@@ -56,7 +56,7 @@ func TestADrainLeavesNothingAndMakesNoExtraMove(t *testing.T) {
 		for _, hosts := range []int{40, 41, 60, 200} {
 			c := New(Drain, hosts, seed)
 			fewest := c.Left()
-			plan := planAndCarryOut(t, c, func(p *planner.Planner) (*planner.Plan, error) { return p.Drain(t.Context(), c.Draining()) })
+			plan := planAndCarryOut(t, c, func(p *planner.Planner) (*planner.Plan, error) { return p.Plan(t.Context(), planner.Task{Goal: planner.GoalDrain, Hosts: c.Draining()}) })
 			if c.Left() > 0 || len(plan.Moves) != fewest || !plan.Reached || fewest == 0 {
 				t.Errorf("seed %d, %d hosts: %d moves leave %d of %d. %s", seed, hosts, len(plan.Moves), c.Left(), fewest, plan.Summary)
 			}
@@ -67,7 +67,7 @@ func TestADrainLeavesNothingAndMakesNoExtraMove(t *testing.T) {
 func TestPackingComesWithinOnePercentOfTheVolume(t *testing.T) {
 	for seed := range *seeds {
 		c := New(Pack, 150, seed)
-		plan := planAndCarryOut(t, c, func(p *planner.Planner) (*planner.Plan, error) { return p.Pack(t.Context(), planner.NoLimit, 0) })
+		plan := planAndCarryOut(t, c, func(p *planner.Planner) (*planner.Plan, error) { return p.Plan(t.Context(), planner.Task{Goal: planner.GoalPack, MaxMoves: planner.NoLimit}) })
 		if most := int(math.Ceil(1.01 * float64(c.FewestHosts()))); c.InUse() > most || len(plan.Emptied) != 150-c.InUse() || plan.After.HostsInUse != c.InUse() {
 			t.Errorf("seed %d: %d hosts in use, and the volume needs %d. %s", seed, c.InUse(), c.FewestHosts(), plan.Summary)
 		}
@@ -78,7 +78,7 @@ func TestBalancingLeavesAQuarterOfTheImbalance(t *testing.T) {
 	for seed := range *seeds {
 		c := New(Balance, 200, seed)
 		before := c.Imbalance()
-		plan := planAndCarryOut(t, c, func(p *planner.Planner) (*planner.Plan, error) { return p.Balance(t.Context(), 200) })
+		plan := planAndCarryOut(t, c, func(p *planner.Planner) (*planner.Plan, error) { return p.Plan(t.Context(), planner.Task{Goal: planner.GoalBalance, MaxMoves: 200}) })
 		if c.Imbalance() > before/4 || len(plan.Moves) > 200 {
 			t.Errorf("seed %d: %d moves leave %.3f of the imbalance", seed, len(plan.Moves), c.Imbalance()/before)
 		}
@@ -90,7 +90,7 @@ func TestBalancingLeavesAQuarterOfTheImbalance(t *testing.T) {
 
 func TestEveryFailureIsPlannedOnTheWholeFleet(t *testing.T) {
 	fleet := func() *Case { return New(Pack, 30, 1) }
-	failures, err := plannerOf(t, fleet()).Failures(t.Context(), "host")
+	failures, err := plannerOf(t, fleet()).Failures(t.Context(), planner.Task{Each: "host"})
 	check(t, err)
 	if len(failures.Cases) != 30 {
 		t.Fatalf("%d cases", len(failures.Cases))

@@ -2,16 +2,14 @@ package planner
 
 import (
 	"cmp"
-	"context"
 	"fmt"
 	"slices"
 )
 
 // Balance plans at most maxMoves moves, each of which lowers the imbalance most of those that it compares.
 // It stops early once no move helps.
-func (p *Planner) Balance(ctx context.Context, maxMoves int) (*Plan, error) {
-	s := p.begin(ctx, 0)
-	defer s.end()
+func (s *search) balance() (*Plan, error) {
+	maxMoves := s.task.MaxMoves
 	b := newBalancer(s)
 	s.stage = [2]float64{0, 1 / float64(1+revisions)}
 	for len(s.trail) < maxMoves && !s.cancelled() && b.improve() {
@@ -19,7 +17,7 @@ func (p *Planner) Balance(ctx context.Context, maxMoves int) (*Plan, error) {
 	}
 	b.revise()
 	if s.cancelled() {
-		return nil, ctx.Err()
+		return nil, s.ctx.Err()
 	}
 	plan := &Plan{Goal: "balance", Stuck: s.unknownInService()}
 	s.conclude(plan, nil)

@@ -1,7 +1,6 @@
 package planner
 
 import (
-	"context"
 	"fmt"
 	"slices"
 	"strings"
@@ -9,24 +8,16 @@ import (
 	"github.com/novasched/novasched/worker/internal/scheduler/rules"
 )
 
-// Drain plans to move every instance off some hosts. Instances of other hosts move only if that is the last way left.
-func (p *Planner) Drain(ctx context.Context, hosts []string) (*Plan, error) {
-	return p.vacate(ctx, "drain", hosts)
-}
+func (s *search) drain() (*Plan, error) { return s.vacate(GoalDrain, s.task.Hosts) }
 
-// Fail plans to restart the instances of hosts that are lost at once. No instance of another host moves.
-func (p *Planner) Fail(ctx context.Context, hosts []string) (*Plan, error) {
-	return p.vacate(ctx, "failure", hosts)
-}
+func (s *search) fail() (*Plan, error) { return s.vacate(GoalFailure, s.task.Hosts) }
 
-func (p *Planner) vacate(ctx context.Context, goal string, hosts []string) (*Plan, error) {
-	s := p.begin(ctx, 0)
-	defer s.end()
+func (s *search) vacate(goal Goal, hosts []string) (*Plan, error) {
 	nodes, err := s.nodesOfHosts(hosts)
 	if err != nil {
 		return nil, err
 	}
-	s.bystanders = goal == "drain"
+	s.bystanders = goal == GoalDrain
 	s.close(nodes...)
 	movers, stuck := s.occupants(nodes)
 	// Where there is room to spare, the weighers know better where an instance belongs than a tight fit does.
@@ -36,7 +27,7 @@ func (p *Planner) vacate(ctx context.Context, goal string, hosts []string) (*Pla
 		stuck = append(s.evacuate(movers), stuck...)
 	}
 	if s.cancelled() {
-		return nil, ctx.Err()
+		return nil, s.ctx.Err()
 	}
 	plan := &Plan{Goal: goal, Reached: len(stuck) == 0, Stuck: stuck, Hosts: hostsWithout(nodes, nil), Emptied: hostsWithout(nodes, stuck)}
 	plan.Summary = vacateSummary(plan, len(s.trail), extraMoves(s.trail))
@@ -66,9 +57,9 @@ func vacateSummary(plan *Plan, moves, extra int) string {
 	hosts := len(plan.Hosts)
 	text := ""
 	switch {
-	case goal == "failure" && plan.Reached:
+	case goal == GoalFailure && plan.Reached:
 		text = fmt.Sprintf("If %s failed, all instances could restart elsewhere (%d).", plural(hosts, "host"), moves)
-	case goal == "failure":
+	case goal == GoalFailure:
 		text = fmt.Sprintf("If %s failed, %s could restart elsewhere.", plural(hosts, "host"), plural(moves, "instance"))
 	case plan.Reached:
 		text = fmt.Sprintf("%s can be emptied with %s.", plural(hosts, "host"), plural(moves, "move"))

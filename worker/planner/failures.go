@@ -92,8 +92,12 @@ type Shortage struct {
 }
 
 // Failures checks the loss of each "host", of each "zone", or of each value of any other aggregate key.
-func (p *Planner) Failures(ctx context.Context, each string) (*Failures, error) {
-	s := p.begin(ctx, 0)
+func (p *Planner) Failures(ctx context.Context, task Task) (*Failures, error) {
+	each := task.Each
+	s, err := p.begin(ctx, task)
+	if err != nil {
+		return nil, err
+	}
 	defer s.end()
 	result := &Failures{Each: each, Cases: []Failure{}}
 	domains, outside := s.domains(each)

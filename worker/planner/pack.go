@@ -2,26 +2,18 @@ package planner
 
 import (
 	"cmp"
-	"context"
 	"fmt"
-	"math"
 	"slices"
 )
 
-// NoLimit is the maxMoves of a plan that may have any number of moves.
-const NoLimit = math.MaxInt
-
-// Pack plans to empty as many hosts in service as it can with at most maxMoves moves. headroom is the share,
-// from 0 to below 1, of memory and of vCPUs that stays free: on each node that receives an instance, and on the remaining ones together.
-func (p *Planner) Pack(ctx context.Context, maxMoves int, headroom float64) (*Plan, error) {
-	s := p.begin(ctx, headroom)
-	defer s.end()
+func (s *search) pack() (*Plan, error) {
+	maxMoves := s.task.MaxMoves
 	k := &packer{search: s, maxMoves: maxMoves}
 	hosts, stuck := k.survey()
 	fewest := k.fewestHosts(hosts)
 	emptied := k.emptyAll(hosts)
 	if s.cancelled() {
-		return nil, ctx.Err()
+		return nil, s.ctx.Err()
 	}
 	plan := &Plan{Goal: "pack", Reached: len(emptied) > 0, Stuck: append(k.whyNoMore(hosts, len(hosts)-len(emptied) <= fewest), stuck...)}
 	var nodes []*node

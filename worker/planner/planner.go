@@ -37,6 +37,7 @@ func New(fleet *state.HostStateMap, decider *scheduler.Scheduler, settings plugi
 type search struct {
 	*Planner
 	ctx       context.Context
+	task      Task
 	rehearsal *state.Rehearsal
 
 	nodes  []*node // in the map's order
@@ -74,9 +75,9 @@ type search struct {
 }
 
 // begin starts a search, which the caller must end.
-func (p *Planner) begin(ctx context.Context, headroom float64) *search {
+func (p *Planner) begin(ctx context.Context, task Task) (*search, error) {
 	s := &search{
-		Planner: p, ctx: ctx, rehearsal: p.fleet.Rehearse(), headroom: headroom, stage: [2]float64{0, 1},
+		Planner: p, ctx: ctx, rehearsal: p.fleet.Rehearse(), task: task, headroom: task.Headroom, stage: [2]float64{0, 1},
 		nodeOf: map[*state.HostState]*node{}, open: newBitmap(p.fleet.Len()),
 		shapes: map[string]*shape{}, classes: map[string]*class{}, verdicts: map[string]*verdict{}, slots: map[bar]int64{},
 		dimensions: []dimension{memory: {limit: p.meter.Limit(state.MemoryMB)}, vcpus: {limit: p.meter.Limit(state.VCPU)}},
@@ -111,7 +112,7 @@ func (p *Planner) begin(ctx context.Context, headroom float64) *search {
 		s.open.set(n.index, true)
 		s.plant(n)
 	}
-	return s
+	return s, nil
 }
 
 func (s *search) end() { s.rehearsal.End() }

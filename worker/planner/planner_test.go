@@ -64,7 +64,7 @@ func (m *model) expect(plan *planner.Plan, err error, reached bool, texts ...str
 	m.clone().carryOut(plan.Moves)
 	words := plan.Summary + "\n" + strings.Join(plan.Warnings, "\n") + "\n"
 	for _, move := range plan.Moves {
-		words += fmt.Sprintf("%s>%s%s ", move.InstanceUUID, move.To.Host, move.How())
+		words += fmt.Sprintf("%s>%s%s ", move.InstanceUUID, move.To.Host, strings.TrimPrefix(move.How(), "live"))
 	}
 	for _, stuck := range plan.Stuck {
 		words += fmt.Sprintf("\n%s@%s %s", stuck.InstanceUUID, stuck.Host, stuck.Reason)
@@ -78,7 +78,7 @@ func (m *model) expect(plan *planner.Plan, err error, reached bool, texts ...str
 
 func (m *model) drain(hosts string, reached bool, texts ...string) {
 	m.t.Helper()
-	plan, err := m.planner().Drain(m.t.Context(), strings.Fields(hosts))
+	plan, err := m.planner().Plan(m.t.Context(), planner.Task{Goal: planner.GoalDrain, Hosts: strings.Fields(hosts)})
 	m.expect(plan, err, reached, texts...)
 }
 
@@ -126,7 +126,7 @@ func TestUsageWithNoInstanceIsNotEmpty(t *testing.T) {
 	}
 	m.drain("h0", false, "uses 2 vCPUs and 4096 MB that belong to no instance")
 	m.drain("h1", true, "with 0 moves")
-	plan, err := m.planner().Pack(t.Context(), planner.NoLimit, 0)
+	plan, err := m.planner().Plan(t.Context(), planner.Task{Goal: planner.GoalPack, MaxMoves: planner.NoLimit})
 	m.expect(plan, err, true, "1 unknown", "!proven")
 	if slices.Contains(plan.Emptied, "h0") {
 		t.Errorf("%v are switched off", plan.Emptied)
@@ -146,7 +146,7 @@ func TestMovesStayInServiceAndInTheirCell(t *testing.T) {
 
 func TestFailuresComeWorstFirst(t *testing.T) {
 	m := hostsOf(t, 32, 32, 16, 16).aggregate("rack", "a", "h0").aggregate("rack", "b", "h1", "h2").fill("h0", 4).fill("h1", 16, 16).fill("h2", 16)
-	failures, err := m.planner().Failures(t.Context(), "rack")
+	failures, err := m.planner().Failures(t.Context(), planner.Task{Each: "rack"})
 	check(t, err)
 	worst, other := failures.Cases[0], failures.Cases[1]
 	if failures.Reached || worst.Name != "b" || worst.Restarted != 2 || worst.Lack() != "16384 MB of RAM for 1" || !worst.Stuck[0].Proven || !other.Survived {
@@ -155,14 +155,14 @@ func TestFailuresComeWorstFirst(t *testing.T) {
 	if worst.Before.RAM != 52.0/96 || worst.After.RAM != 36.0/48 || !strings.Contains(failures.Warnings[0], "1 host (h3)") {
 		t.Errorf("%+v", failures)
 	}
-	if _, err := m.planner().Failures(t.Context(), "rakc"); err == nil || !strings.Contains(err.Error(), `did you mean "rack"`) {
+	if _, err := m.planner().Failures(t.Context(), planner.Task{Each: "rakc"}); err == nil || !strings.Contains(err.Error(), `did you mean "rack"`) {
 		t.Errorf("got %v", err)
 	}
 }
 
 func TestAFailureIsProvenWhereOnlyItsGroupsHostsHaveRoom(t *testing.T) {
 	m := hostsOf(t, 16, 16, 16).fill("h0", 8).fill("h1", 2).fill("h2", 12).with(inGroup(groups[0]), "h0a", "h1a")
-	plan, err := m.planner().Fail(t.Context(), []string{"h0"})
+	plan, err := m.planner().Plan(t.Context(), planner.Task{Goal: planner.GoalFailure, Hosts: []string{"h0"}})
 	m.expect(plan, err, false, "Proven: its server group rules out every node that has room")
 }
 
@@ -178,7 +178,7 @@ func TestPackingKeepsItsLimits(t *testing.T) {
 		{planner.NoLimit, 0.2, "1 of 4"},
 		{planner.NoLimit, 0.4, "0 of 4 hosts in service can be switched off after 0 moves. It is proven"},
 	} {
-		plan, err := m.planner().Pack(t.Context(), c.maxMoves, c.headroom)
+		plan, err := m.planner().Plan(t.Context(), planner.Task{Goal: planner.GoalPack, MaxMoves: c.maxMoves, Headroom: c.headroom})
 		m.expect(plan, err, c.headroom < 0.4, c.want)
 		for _, n := range plan.Nodes {
 			if ram := n.After.Resources["MEMORY_MB"]; float64(ram.Used) > (1-c.headroom)*float64(ram.Capacity) {
@@ -190,11 +190,11 @@ func TestPackingKeepsItsLimits(t *testing.T) {
 
 func TestBalancingStopsWhenNothingHelps(t *testing.T) {
 	m := hostsOf(t, 16, 16).fill("h0", 4, 4, 4, 4)
-	plan, err := m.planner().Balance(t.Context(), 100)
+	plan, err := m.planner().Plan(t.Context(), planner.Task{Goal: planner.GoalBalance, MaxMoves: 100})
 	m.expect(plan, err, true, "With 2 moves", "to 0.0000")
-	plan, err = m.planner().Balance(t.Context(), 0)
+	plan, err = m.planner().Plan(t.Context(), planner.Task{Goal: planner.GoalBalance, MaxMoves: 0})
 	m.expect(plan, err, true, "no move was allowed", "!No move lowers")
-	plan, err = m.with(knownAs(byID), "h0a", "h0b", "h0c", "h0d").planner().Balance(t.Context(), 100)
+	plan, err = m.with(knownAs(byID), "h0a", "h0b", "h0c", "h0d").planner().Plan(t.Context(), planner.Task{Goal: planner.GoalBalance, MaxMoves: 100})
 	m.expect(plan, err, false, "No move", "4 unknown")
 }
 
@@ -203,7 +203,7 @@ func TestMakingRoom(t *testing.T) {
 	try := func(gigabytes int64, r messages.Request, reached bool, texts ...string) {
 		t.Helper()
 		r.RequestID, r.Flavor = "room", messages.Flavor{VCPUs: 1, MemoryMB: gigabytes * 1024}
-		plan, err := m.planner().MakeRoom(t.Context(), r)
+		plan, err := m.planner().Plan(t.Context(), planner.Task{Goal: planner.GoalMakeRoom, Request: &r})
 		m.expect(plan, err, reached, texts...)
 	}
 	try(16, messages.Request{}, true, "fits already")
@@ -227,9 +227,9 @@ func TestRoomForPinnedCPUsNeedsToKnowWhoHasThem(t *testing.T) {
 		v.Flavor, v.NUMA = pinned, &messages.NUMAClaim{Cells: []messages.CellClaim{{VCPUs: 2, MemoryMB: 1024, PinnedCPUs: []int64{1, 2}}}}
 	}
 	pinned.VCPUs = 4
-	plan, err := m.planner().MakeRoom(t.Context(), messages.Request{RequestID: "room", Flavor: pinned})
+	plan, err := m.planner().Plan(t.Context(), planner.Task{Goal: planner.GoalMakeRoom, Request: &messages.Request{RequestID: "room", Flavor: pinned}})
 	m.expect(plan, err, true, "After 1 move")
-	plan, err = m.with(knownAs(withoutHardware), "vm0", "vm1").planner().MakeRoom(t.Context(), messages.Request{RequestID: "room", Flavor: pinned})
+	plan, err = m.with(knownAs(withoutHardware), "vm0", "vm1").planner().Plan(t.Context(), planner.Task{Goal: planner.GoalMakeRoom, Request: &messages.Request{RequestID: "room", Flavor: pinned}})
 	m.expect(plan, err, false, "Not proven", "are not known")
 	m.drain("h0", true, "vm0>h1")
 }
@@ -238,15 +238,15 @@ func TestACancelledPlanLeavesTheFleetAsItWas(t *testing.T) {
 	m := hostsOf(t, 16, 16).fill("h0", 4, 4, 4)
 	loaded := m.load()
 	before := fmt.Sprint(loaded.State().HostsOf("h0a"), loaded.State().Nodes()[1].FreeRAMMB())
-	planner, err := loaded.Planner()
+	p, err := loaded.Planner()
 	check(t, err)
 	ctx, cancel := context.WithCancel(t.Context())
-	planner.Progress = func(share float64) {
+	p.Progress = func(share float64) {
 		if share > 0 {
 			cancel()
 		}
 	}
-	if _, err := planner.Balance(ctx, 5); !errors.Is(err, context.Canceled) {
+	if _, err := p.Plan(ctx, planner.Task{Goal: planner.GoalBalance, MaxMoves: 5}); !errors.Is(err, context.Canceled) {
 		t.Errorf("got %v", err)
 	}
 	if after := fmt.Sprint(loaded.State().HostsOf("h0a"), loaded.State().Nodes()[1].FreeRAMMB()); after != before {

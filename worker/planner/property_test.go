@@ -165,8 +165,10 @@ func (covered tally) tryGoals(d dice, m *model) {
 	}
 	hosts := slices.Compact([]string{pick(d, m.nodes...).Host, pick(d, m.nodes...).Host})
 	for _, goal := range []func() (*planner.Plan, error){
-		func() (*planner.Plan, error) { return p.Drain(ctx, hosts) },
-		func() (*planner.Plan, error) { return p.Fail(ctx, hosts) },
+		func() (*planner.Plan, error) { return p.Plan(ctx, planner.Task{Goal: planner.GoalDrain, Hosts: hosts}) },
+		func() (*planner.Plan, error) {
+			return p.Plan(ctx, planner.Task{Goal: planner.GoalFailure, Hosts: hosts})
+		},
 	} {
 		plan, after := try(goal)
 		var stuck int64
@@ -177,11 +179,15 @@ func (covered tally) tryGoals(d dice, m *model) {
 			t.Errorf("%d instances are left, and the plan says: %s", after.on(hosts...), plan.Summary)
 		}
 	}
-	if plan, _ := try(func() (*planner.Plan, error) { return p.Balance(ctx, 6) }); len(plan.Moves) > 6 || plan.After.Imbalance > plan.Before.Imbalance {
+	if plan, _ := try(func() (*planner.Plan, error) {
+		return p.Plan(ctx, planner.Task{Goal: planner.GoalBalance, MaxMoves: 6})
+	}); len(plan.Moves) > 6 || plan.After.Imbalance > plan.Before.Imbalance {
 		t.Errorf("%+v", plan)
 	}
 	maxMoves, headroom := pick(d, 5, planner.NoLimit), pick(d, 0, 0.1)
-	if plan, _ := try(func() (*planner.Plan, error) { return p.Pack(ctx, maxMoves, headroom) }); len(plan.Moves) > maxMoves {
+	if plan, _ := try(func() (*planner.Plan, error) {
+		return p.Plan(ctx, planner.Task{Goal: planner.GoalPack, MaxMoves: maxMoves, Headroom: headroom})
+	}); len(plan.Moves) > maxMoves {
 		t.Errorf("%+v", plan)
 	}
 	description := d.description("")
@@ -191,7 +197,9 @@ func (covered tally) tryGoals(d dice, m *model) {
 	request.NumInstances = 1 + d.Int64N(3)
 	request.DryRun = true
 	request.Flavor.MemoryMB *= 2
-	plan, after := try(func() (*planner.Plan, error) { return p.MakeRoom(ctx, request) })
+	plan, after := try(func() (*planner.Plan, error) {
+		return p.Plan(ctx, planner.Task{Goal: planner.GoalMakeRoom, Request: &request})
+	})
 	if reply, _ := after.load().Schedule(request); plan.Reached && reply.Error != nil || !plan.Reached && len(plan.Moves) > 0 {
 		t.Errorf("%s But: %v", plan.Summary, reply.Error)
 	}
@@ -200,7 +208,7 @@ func (covered tally) tryGoals(d dice, m *model) {
 func (covered tally) add(plan *planner.Plan, m *model) {
 	for _, move := range plan.Moves {
 		group := m.vm(move.InstanceUUID).InstanceGroup
-		for what, has := range map[string]bool{plan.Goal: true, "cells": move.NUMA != nil, "devices": move.PCI != nil, "domains": group != nil && group.Rules != nil} {
+		for what, has := range map[string]bool{string(plan.Goal): true, "cells": move.NUMA != nil, "devices": move.PCI != nil, "domains": group != nil && group.Rules != nil} {
 			if has {
 				covered[what]++
 			}
@@ -233,9 +241,9 @@ func TestProofsAndGivingUpAgreeWithTryingEverything(t *testing.T) {
 			}
 		}
 		direct, anyhow := m.clone().solvable(0, false), m.clone().solvable(0, true)
-		drain, err := m.planner().Drain(t.Context(), []string{"h0"})
+		drain, err := m.planner().Plan(t.Context(), planner.Task{Goal: planner.GoalDrain, Hosts: []string{"h0"}})
 		check(t, err)
-		fail, err := m.planner().Fail(t.Context(), []string{"h0"})
+		fail, err := m.planner().Plan(t.Context(), planner.Task{Goal: planner.GoalFailure, Hosts: []string{"h0"}})
 		check(t, err)
 		proven := func(s planner.Stuck) bool { return s.Proven }
 		if fail.Reached != direct || direct && int64(len(drain.Moves)) != m.on("h0") || anyhow && slices.ContainsFunc(drain.Stuck, proven) || drain.Reached && !anyhow {

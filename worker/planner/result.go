@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"math"
 	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/novasched/novasched/messages"
@@ -12,13 +13,13 @@ import (
 
 // Plan is the moves towards a goal, and what stands in its way. docs/planning.md describes its JSON.
 type Plan struct {
-	// Goal is drain, failure, balance, pack or make-room.
-	Goal    string `json:"goal"`
-	Reached bool   `json:"reached"`
+	Goal    Goal `json:"goal"`
+	Reached bool `json:"reached"`
 	// Summary gives the outcome in a sentence or two.
 	Summary string `json:"summary"`
-	// Moves come in an order that works, and no instance has two.
+	// Moves come in an order that works. Those of a rolling plan are the moves of all its Waves in a row.
 	Moves []Move  `json:"moves"`
+	Waves []Wave  `json:"waves,omitzero"`
 	Stuck []Stuck `json:"stuck"`
 	// Hosts lists the hosts that are to be empty, and Emptied those of them that hold nothing afterwards.
 	Hosts   []string `json:"hosts,omitempty"`
@@ -31,34 +32,53 @@ type Plan struct {
 	// Nodes holds, by name, the nodes that change or that the goal is about.
 	Nodes    []NodeChange `json:"nodes"`
 	Warnings []string     `json:"warnings,omitempty"`
+
+	// disabled holds those of the Hosts that are disabled already.
+	disabled map[string]bool
 }
+
+// Wave is some hosts that are maintained at the same time, and the moves that empty them.
+// It begins once the hosts of the wave before are in service again.
+type Wave struct {
+	Hosts []string `json:"hosts"`
+	Moves []Move   `json:"moves"`
+}
+
+// Kind says how a move is made.
+type Kind string
+
+// The kinds of move.
+const (
+	// Live means that the instance migrates while it runs.
+	Live Kind = "live"
+	// Cold means that the instance is stopped while it moves.
+	Cold Kind = "cold"
+	// Restart means that its source is lost, so it is started anew on the target.
+	Restart Kind = "restart"
+)
 
 // Move takes an instance from one node to another.
 type Move struct {
-	InstanceUUID string            `json:"instance_uuid"`
-	Name         string            `json:"name,omitempty"`
-	VCPUs        int64             `json:"vcpus"`
-	MemoryMB     int64             `json:"memory_mb"`
-	From         messages.NodeName `json:"from"`
-	To           messages.NodeName `json:"to"`
-	// Restart says that the source is down, so the instance must be evacuated and cannot migrate.
-	Restart bool `json:"restart,omitempty"`
-	// Cold says that the instance has PCI devices of its flavor, with which it cannot migrate while it runs.
-	Cold bool `json:"cold,omitempty"`
+	InstanceUUID string                 `json:"instance_uuid"`
+	Name         string                 `json:"name,omitempty"`
+	VCPUs        int64                  `json:"vcpus"`
+	MemoryMB     int64                  `json:"memory_mb"`
+	From         messages.NodeName      `json:"from"`
+	To           messages.NodeName      `json:"to"`
+	FromZone     string                 `json:"from_zone"`
+	ToZone       string                 `json:"to_zone"`
+	Kind         Kind                   `json:"kind"`
+	State        messages.InstanceState `json:"state,omitempty"`
+	// After holds the indexes, in the list that this move is in, of the moves that must be over before it starts.
+	After []int `json:"after"`
+	// WithGroup says that the instance's whole affinity group moves. A scheduler would refuse this move on its own.
+	WithGroup bool `json:"with_group,omitempty"`
+	// IsRestart and IsCold repeat the Kind, for programs that read these fields.
+	IsRestart bool `json:"restart,omitempty"`
+	IsCold    bool `json:"cold,omitempty"`
 	// NUMA and PCI are the hardware that the instance would get.
 	NUMA *messages.NUMAClaim `json:"numa,omitempty"`
 	PCI  []messages.PCIClaim `json:"pci,omitempty"`
-}
-
-// How is "restart" or "cold", or "" for a live migration.
-func (m Move) How() string {
-	switch {
-	case m.Restart:
-		return "restart"
-	case m.Cold:
-		return "cold"
-	}
-	return ""
 }
 
 // Cause is the kind of reason for which an instance cannot go.
@@ -126,24 +146,31 @@ func (s *search) loadOf(n *node) Load {
 // moves describes the trail, in which no instance may have two steps.
 func (s *search) moves(restart bool) []Move {
 	moves := make([]Move, len(s.trail))
+	order := newPrecedence()
 	for i, st := range s.trail {
 		inst, flavor := st.instance, &st.instance.description.Flavor
-		moves[i] = Move{
+		m := Move{
 			InstanceUUID: inst.id, Name: inst.name, VCPUs: flavor.VCPUs, MemoryMB: flavor.MemoryMB,
-			From: st.from.name(), To: st.to.name(), Restart: restart || !st.from.up,
+			From: st.from.name(), To: st.to.name(), Kind: Live, After: order.add(i, inst, st.from, st.to),
+			FromZone: s.meter.Zones(st.from.HostState)[0], ToZone: s.meter.Zones(st.to.HostState)[0],
 		}
 		if inst.held != nil {
-			moves[i].NUMA, moves[i].PCI = inst.held.NUMA, inst.held.PCI
-			// Nova detaches and attaches the devices of SR-IOV ports by itself, but no others.
-			moves[i].Cold = slices.ContainsFunc(inst.held.PCI, func(c messages.PCIClaim) bool { return c.PhysicalNetwork == "" })
+			m.NUMA, m.PCI = inst.held.NUMA, inst.held.PCI
 		}
+		switch {
+		case restart || !st.from.up:
+			m.Kind, m.IsRestart = Restart, true
+		case slices.ContainsFunc(m.PCI, func(c messages.PCIClaim) bool { return c.PhysicalNetwork == "" }):
+			m.Kind, m.IsCold = Cold, true
+		}
+		moves[i] = m
 	}
 	return moves
 }
 
 // conclude fills in the moves of the trail and what they change, and undoes them. The nodes are those that the goal is about.
 func (s *search) conclude(plan *Plan, nodes []*node) {
-	plan.Moves = s.moves(plan.Goal == "failure")
+	plan.Moves = s.moves(plan.Goal == GoalFailure)
 	plan.After = s.measures()
 	plan.Warnings = append(plan.Warnings, doubts(s.trail)...)
 	nodes = slices.Clone(nodes)
@@ -241,4 +268,29 @@ func (s spread) deviation() float64 {
 		return math.Sqrt(s.squares/s.count - mean*mean)
 	}
 	return 0
+}
+
+// Zones names the move's zone, or both if it crosses from one to another.
+func (m Move) Zones() string {
+	if m.FromZone == m.ToZone {
+		return m.FromZone
+	}
+	return m.FromZone + " → " + m.ToZone
+}
+
+// How says in a few words how the move is made.
+func (m Move) How() string {
+	if m.WithGroup {
+		return string(m.Kind) + ", with its group"
+	}
+	return string(m.Kind)
+}
+
+// Follows lists the moves that this one must follow, by their numbers in a table that counts from 1.
+func (m Move) Follows() string {
+	numbers := make([]string, len(m.After))
+	for i, index := range m.After {
+		numbers[i] = strconv.Itoa(index + 1)
+	}
+	return strings.Join(numbers, ",")
 }

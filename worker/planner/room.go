@@ -1,7 +1,6 @@
 package planner
 
 import (
-	"context"
 	"fmt"
 	"slices"
 
@@ -13,9 +12,8 @@ import (
 
 // MakeRoom plans the fewest moves that it can find after which the scheduler places a request. If it finds
 // none that do, the plan has no moves. The request must have a RequestID. An invalid one gets a *messages.Error.
-func (p *Planner) MakeRoom(ctx context.Context, request messages.Request) (*Plan, error) {
-	s := p.begin(ctx, 0)
-	defer s.end()
+func (s *search) makeRoom() (*Plan, error) {
+	request := *s.task.Request
 	request.DryRun, request.Explain = true, false
 	job := scheduler.NewJob(&request)
 	plan := &Plan{Goal: "make-room"}
@@ -39,7 +37,7 @@ func (p *Planner) MakeRoom(ctx context.Context, request messages.Request) (*Plan
 		}
 	}
 	if s.cancelled() {
-		return nil, ctx.Err()
+		return nil, s.ctx.Err()
 	}
 	plan.Reached = reply.Error == nil
 	plan.Selections = reply.Selections

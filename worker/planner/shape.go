@@ -23,6 +23,9 @@ type shape struct {
 	// size is the share that it takes of the fleet's room, so whatever is scarce counts most.
 	size float64
 
+	// orderMatters says that what else arrives on a host, and when, can decide whether it fits there.
+	orderMatters bool
+
 	verdicts []*verdict
 	class    *class
 }
@@ -89,6 +92,9 @@ func (s *search) newShape(plan *rules.Plan) *shape {
 	for step := range plan.Checks {
 		if step.Static() {
 			sh.verdicts = append(sh.verdicts, s.verdictOfStep(step))
+		}
+		if step.Passes != nil && !step.Static() && !step.EnforcesGroup {
+			sh.orderMatters = true
 		}
 		for _, n := range step.Needs {
 			if n.Limit.Kind != state.LimitInstances {

@@ -13,51 +13,93 @@ import (
 	"github.com/novasched/novasched/cmd/internal/flags"
 	"github.com/novasched/novasched/cmd/internal/report"
 	"github.com/novasched/novasched/cmd/internal/terminal"
+	"github.com/novasched/novasched/messages"
 	"github.com/novasched/novasched/worker/fleet"
 	"github.com/novasched/novasched/worker/planner"
 	"github.com/novasched/novasched/worker/view"
 )
 
-// format is the value of --format.
-type format string
+// planFormat is the value of --format.
+type planFormat string
 
 const (
-	formatTable     format = "table"
-	formatJSON      format = "json"
-	formatOpenStack format = "openstack"
+	formatTable     planFormat = "table"
+	formatJSON      planFormat = "json"
+	formatOpenStack planFormat = "openstack"
 )
 
-func (f *format) String() string { return string(*f) }
+func (f *planFormat) String() string { return string(*f) }
 
 // Type implements pflag.Value.
-func (*format) Type() string { return "table|json|openstack" }
+func (*planFormat) Type() string { return "table|json|openstack" }
 
 // Set implements pflag.Value.
-func (f *format) Set(value string) error {
-	*f = format(value)
+func (f *planFormat) Set(value string) error {
+	*f = planFormat(value)
 	if *f != formatTable && *f != formatJSON && *f != formatOpenStack {
 		return errors.New("must be table, json or openstack")
 	}
 	return nil
 }
 
-// flags are those of every kind of plan.
+// planFlags are the flags of every goal. Each goal binds the selection itself.
 type planFlags struct {
-	source flags.Source
-	format format
-	html   string
+	source    flags.Source
+	selection fleet.Selection
+	options   planner.Options
+	format    planFormat
+	html      string
 }
 
 func (f *planFlags) bind(command *cobra.Command) {
+	set := command.Flags()
 	f.format = formatTable
-	command.Flags().Var(&f.format, "format", "table for people, json for programs, or openstack for a shell script to review and run")
-	command.Flags().StringVar(&f.html, "html", "", "also write the plan as a web page to this `file`")
+	set.Var(&f.format, "format", "table for people, json for programs, or openstack for a shell script to review and run")
+	set.StringVar(&f.html, "html", "", "also write the plan as a web page to this `file`")
+	set.BoolVar(&f.options.AllowCold, "allow-cold", false, "stop a running instance for its move, if it cannot migrate live")
+	set.BoolVar(&f.options.CrossZones, "cross-zones", false, "let instances that were not placed by zone move to another zone")
+	set.BoolVar(&f.options.MoveGroups, "move-groups", false, "move all members of an affinity group to one host")
+	set.BoolVar(&f.options.OneCPUModel, "one-cpu-model", false, "all guests see one fixed CPU model, so they migrate live between unlike CPUs")
 	f.source.Bind(command)
 	f.source.BindWhatIf(command)
 }
 
-// plan reads the fleet, and shows the progress of what work does with it.
-func (f *planFlags) plan(command *cobra.Command, work func(*fleet.Fleet, *planner.Planner) error) error {
+// run makes one plan and prints it.
+func (f *planFlags) run(command *cobra.Command, task planner.Task) error {
+	task.Options = f.options
+	var plan *planner.Plan
+	err := f.withPlanner(command, &task, func(p *planner.Planner) (err error) {
+		plan, err = p.Plan(command.Context(), task)
+		if errors.As(err, new(*messages.Error)) {
+			return terminal.Usagef("%w", err)
+		}
+		return err
+	})
+	if err != nil {
+		return err
+	}
+	return f.show(command, plan)
+}
+
+func (f *planFlags) runFailures(command *cobra.Command, task planner.Task) error {
+	task.Options = f.options
+	var failures *planner.Failures
+	err := f.withPlanner(command, &task, func(p *planner.Planner) (err error) {
+		failures, err = p.Failures(command.Context(), task)
+		return err
+	})
+	if err != nil {
+		return err
+	}
+	return f.write(command, planOutput{
+		value: failures, reached: failures.Reached, summary: failures.Summary, warnings: failures.Warnings,
+		text: func(out io.Writer) { writeFailures(out, failures) },
+		page: func(out io.Writer) error { return report.WriteFailures(out, failures) },
+	})
+}
+
+// withPlanner reads the fleet, chooses the task's hosts, and shows the progress of work.
+func (f *planFlags) withPlanner(command *cobra.Command, task *planner.Task, work func(*planner.Planner) error) error {
 	if command.Flags().Changed("html") {
 		if err := report.CheckPath(f.html, f.source.Path); err != nil {
 			return err
@@ -67,11 +109,8 @@ func (f *planFlags) plan(command *cobra.Command, work func(*fleet.Fleet, *planne
 	if err != nil {
 		return err
 	}
-	if loaded.State().Len() == 0 {
-		return errors.New("no node has reported, so there is nothing to plan")
-	}
-	if loaded.State().Format() < 2 {
-		terminal.Warn(command, "the fleet is stored in format 1, which describes no instance; see 'novasched journal upgrade'")
+	if err := f.choose(command, loaded, task); err != nil {
+		return err
 	}
 	p, err := loaded.Planner()
 	if err != nil {
@@ -80,68 +119,57 @@ func (f *planFlags) plan(command *cobra.Command, work func(*fleet.Fleet, *planne
 	bar := terminal.NewProgress(command)
 	defer bar.Clear()
 	p.Progress = bar.Set
-	return work(loaded, p)
+	return work(p)
 }
 
-// run makes one plan and prints it.
-func (f *planFlags) run(command *cobra.Command, work func(*fleet.Fleet, *planner.Planner) (*planner.Plan, error)) error {
-	var plan *planner.Plan
-	err := f.plan(command, func(loaded *fleet.Fleet, p *planner.Planner) (err error) {
-		plan, err = work(loaded, p)
-		return err
-	})
-	if err != nil {
-		return err
+// choose gives the task the hosts that the arguments and the flags select.
+func (f *planFlags) choose(command *cobra.Command, loaded *fleet.Fleet, task *planner.Task) error {
+	hosts, widened, err := f.selection.WholeHosts(loaded)
+	if widened {
+		terminal.Warn(command, "a plan is for whole hosts, so it covers their other nodes too")
 	}
-	if f.format == formatOpenStack && command.Flags().Changed("add-hosts") {
-		plan.Warnings = append(plan.Warnings, "the commands may name hosts of --add-hosts, which do not exist")
+	task.Hosts = hosts
+	return err
+}
+
+// show prints a plan. It returns an error if the plan does not reach its goal.
+func (f *planFlags) show(command *cobra.Command, plan *planner.Plan) error {
+	text := func(out io.Writer) { writePlan(out, plan) }
+	if f.format == formatOpenStack {
+		if command.Flags().Changed("add-hosts") {
+			plan.Warnings = append(plan.Warnings, "the commands may name hosts of --add-hosts, which do not exist")
+		}
+		script, err := plan.OpenStackScript()
+		if err != nil {
+			return err
+		}
+		text = func(out io.Writer) { fmt.Fprint(out, script) }
 	}
-	return f.write(command, outcome{
-		value: plan, reached: plan.Reached, summary: plan.Summary, warnings: plan.Warnings,
-		table:  func(out io.Writer) { writePlan(out, plan) },
-		script: func(out io.Writer) { writeScript(out, plan) },
-		page:   func(out io.Writer) error { return report.WritePlan(out, plan) },
+	return f.write(command, planOutput{
+		value: plan, reached: plan.Reached, summary: plan.Summary, warnings: plan.Warnings, text: text,
+		page: func(out io.Writer) error { return report.WritePlan(out, plan) },
 	})
 }
 
-func (f *planFlags) runFailures(command *cobra.Command, each string) error {
-	var failures *planner.Failures
-	err := f.plan(command, func(_ *fleet.Fleet, p *planner.Planner) (err error) {
-		failures, err = p.Failures(command.Context(), each)
-		return err
-	})
-	if err != nil {
-		return err
-	}
-	return f.write(command, outcome{
-		value: failures, reached: failures.Reached, summary: failures.Summary, warnings: failures.Warnings,
-		table: func(out io.Writer) { writeFailures(out, failures) },
-		page:  func(out io.Writer) error { return report.WriteFailures(out, failures) },
-	})
+// planOutput is a plan or a check of failures, with its ways of being shown.
+type planOutput struct {
+	value    any
+	reached  bool
+	summary  string
+	warnings []string
+	text     func(io.Writer)
+	page     func(io.Writer) error
 }
 
-// outcome is a plan or a check of failures, with its ways of being shown.
-type outcome struct {
-	value         any
-	reached       bool
-	summary       string
-	warnings      []string
-	table, script func(io.Writer)
-	page          func(io.Writer) error
-}
-
-func (f *planFlags) write(command *cobra.Command, o outcome) (err error) {
+func (f *planFlags) write(command *cobra.Command, o planOutput) (err error) {
 	for _, warning := range o.warnings {
 		terminal.Warn(command, warning)
 	}
 	out := bufio.NewWriter(command.OutOrStdout())
-	switch f.format {
-	case formatJSON:
+	if f.format == formatJSON {
 		err = terminal.WriteJSON(out, o.value)
-	case formatOpenStack:
-		o.script(out)
-	default:
-		o.table(out)
+	} else {
+		o.text(out)
 	}
 	err = errors.Join(err, out.Flush())
 	if err == nil && f.html != "" {

@@ -18,13 +18,12 @@ const barWidth = 6
 
 // writePlan ends with the summary, which is then what a terminal shows of a long plan.
 func writePlan(out io.Writer, plan *planner.Plan) {
-	if len(plan.Moves) > 0 {
-		t := terminal.NewTable("#", "INSTANCE", "NAME", "VCPUS", "RAM GB", "FROM", "TO", "HOW")
-		for i, m := range plan.Moves {
-			t.Add(i+1, m.InstanceUUID, m.Name, m.VCPUs, gigabytes(m.MemoryMB),
-				view.NodeName(m.From.Host, m.From.Node), view.NodeName(m.To.Host, m.To.Node), m.How())
-		}
-		fmt.Fprintln(out, t)
+	for i, wave := range plan.Waves {
+		fmt.Fprintf(out, "Wave %d: %s\n", i+1, view.Safe(strings.Join(wave.Hosts, " ")))
+		fmt.Fprintln(out, movesTable(wave.Moves))
+	}
+	if plan.Waves == nil && len(plan.Moves) > 0 {
+		fmt.Fprintln(out, movesTable(plan.Moves))
 	}
 	if len(plan.Nodes) > 0 {
 		t := terminal.NewTable("HOST", "RAM", "VCPUS", "PCPUS", "VMS")
@@ -37,10 +36,22 @@ func writePlan(out io.Writer, plan *planner.Plan) {
 	if len(plan.Stuck) > 0 {
 		fmt.Fprintln(out, stuckTable(plan.Stuck))
 	}
-	if plan.Goal == "pack" && len(plan.Emptied) > 0 {
+	if plan.Goal.SwitchesOff() && len(plan.Emptied) > 0 {
 		fmt.Fprintln(out, "Switch off:", view.Safe(strings.Join(plan.Emptied, " ")))
 	}
 	fmt.Fprintln(out, view.Safe(plan.Summary))
+}
+
+func movesTable(moves []planner.Move) string {
+	if len(moves) == 0 {
+		return "Nothing has to move.\n"
+	}
+	t := terminal.NewTable("#", "INSTANCE", "NAME", "VCPUS", "RAM GB", "FROM", "TO", "ZONE", "HOW", "AFTER")
+	for i, m := range moves {
+		t.Add(i+1, m.InstanceUUID, m.Name, m.VCPUs, gigabytes(m.MemoryMB),
+			view.NodeName(m.From.Host, m.From.Node), view.NodeName(m.To.Host, m.To.Node), m.Zones(), m.How(), m.Follows())
+	}
+	return t.String()
 }
 
 func gigabytes(megabytes int64) terminal.Right {

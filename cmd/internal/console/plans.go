@@ -51,7 +51,7 @@ func gatherPlans(ctx context.Context, r *replica, query url.Values) (any, error)
 		page.Result, err = planFor(ctx, goal, &selection, loaded, p)
 		return page, err
 	}
-	failures, err := p.Failures(ctx, each)
+	failures, err := p.Failures(ctx, planner.Task{Each: each})
 	if err == nil {
 		page.Result, err = report.Failures(failures)
 	}
@@ -87,21 +87,16 @@ func given(query url.Values, names ...string) (values []string) {
 }
 
 func planFor(ctx context.Context, goal string, selection *fleet.Selection, loaded *fleet.Fleet, p *planner.Planner) (template.HTML, error) {
-	makePlan := map[string]func(context.Context, []string) (*planner.Plan, error){"drain": p.Drain, "failure": p.Fail}[goal]
-	if makePlan == nil {
+	task := planner.Task{Goal: planner.Goal(goal)}
+	if task.Goal != planner.GoalDrain && task.Goal != planner.GoalFailure {
 		return "", errors.New("the goal must be drain or failure")
 	}
-	nodes, err := selection.Nodes(fleet.DirectoryOf(loaded))
+	hosts, _, err := selection.WholeHosts(loaded)
 	if err != nil {
 		return "", err
-	} else if len(nodes) == 0 {
-		return "", errors.New("no host matches all that is chosen")
 	}
-	var hosts []string
-	for _, node := range nodes {
-		hosts = append(hosts, node.Host)
-	}
-	plan, err := makePlan(ctx, hosts)
+	task.Hosts = hosts
+	plan, err := p.Plan(ctx, task)
 	if err != nil {
 		return "", err
 	}

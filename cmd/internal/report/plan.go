@@ -47,7 +47,7 @@ func WriteFailures(out io.Writer, failures *planner.Failures) error {
 }
 
 func pageOfPlan(plan *planner.Plan) planPage {
-	return planPage{Title: plan.Goal, Summary: plan.Summary, Reached: plan.Reached, Warnings: plan.Warnings, Plan: plan, Stuck: plan.Stuck}
+	return planPage{Title: string(plan.Goal), Summary: plan.Summary, Reached: plan.Reached, Warnings: plan.Warnings, Plan: plan, Stuck: plan.Stuck}
 }
 
 func pageOfFailures(failures *planner.Failures) planPage {

@@ -23,11 +23,16 @@ type evaluation struct {
 	// parts holds the results of the program's requestParts. An error is a result too: it counts only on a host that needs the part.
 	parts []ref.Val
 	node  node
+	// attributes keeps what a loop has read, so that no turn works a value out again.
+	attributes map[string]ref.Val
 }
 
 // prepare takes a nil spec for a program that has no requestParts.
 func (p *program) prepare(spec *plugin.RequestSpec, settings node) *evaluation {
 	e := &evaluation{program: p, spec: spec, node: settings, parts: make([]ref.Val, len(p.requestParts))}
+	if p.loops {
+		e.attributes = map[string]ref.Val{}
+	}
 	for i, part := range p.requestParts {
 		e.parts[i] = e.run(part)
 	}
@@ -36,24 +41,44 @@ func (p *program) prepare(spec *plugin.RequestSpec, settings node) *evaluation {
 
 // ResolveName implements cel.Activation.
 func (e *evaluation) ResolveName(name string) (any, bool) {
+	if value, found := e.attributes[name]; found {
+		return value, true
+	}
 	if a, found := hostAttributes[name]; found {
-		return a.get(&e.node), true
+		return e.keep(name, a.get(&e.node)), true
 	}
 	if number, found := strings.CutPrefix(name, partPrefix); found {
 		i, _ := strconv.Atoi(number)
 		return e.parts[i], true
 	}
 	if a, found := requestAttributes[name]; found {
-		return a.get(e.spec), true
+		return e.keep(name, a.get(e.spec)), true
 	}
 	return nil, false
+}
+
+func (e *evaluation) keep(name string, value ref.Val) ref.Val {
+	if e.loops {
+		e.attributes[name] = value
+	}
+	return value
+}
+
+// turnTo makes the variables under host those of this node.
+func (e *evaluation) turnTo(h *state.HostState) {
+	e.node.HostState = h
+	clear(e.attributes)
 }
 
 // Parent implements cel.Activation.
 func (*evaluation) Parent() cel.Activation { return nil }
 
 func (e *evaluation) run(p cel.Program) ref.Val {
-	value, _, err := p.Eval(e)
+	value, details, err := p.Eval(e)
+	// Only an expression with a loop counts its cost. One that reads no request has no budget to charge.
+	if cost := details.ActualCost(); cost != nil && *cost > freeCost && e.spec != nil {
+		e.spec.Budget.Spend(stepsPerCost * int64(min(*cost-freeCost, math.MaxInt32)))
+	}
 	if err != nil {
 		return types.WrapErr(err)
 	}
@@ -61,7 +86,7 @@ func (e *evaluation) run(p cel.Program) ref.Val {
 }
 
 func (e *evaluation) on(h *state.HostState) ref.Val {
-	e.node.HostState = h
+	e.turnTo(h)
 	return e.run(e.perHost)
 }
 
@@ -79,8 +104,8 @@ func (e *evaluation) key() string {
 	return string(key)
 }
 
-// steps is what one node takes of the request's budget. Only what the request adds is
-// counted, by the size of its key: the expression's own cost was bounded when it was checked.
+// steps is what each node takes of the request's budget for the size of the request's key, which
+// any operator may have to search or compare. The turns of loops are charged by run, as they happen.
 func (e *evaluation) steps(key string) int64 {
 	if e.loops {
 		return 8 * int64(len(key))
@@ -121,7 +146,7 @@ func (e *evaluation) weight(h *state.HostState) (float64, error) {
 // explain adds to a reason the values that the expression reads of a node and of the request.
 func (e *evaluation) explain(h *state.HostState, reason string) string {
 	const most = 8
-	e.node.HostState = h
+	e.turnTo(h)
 	var values []string
 	for _, p := range e.probes[:min(most, len(e.probes))] {
 		if value := e.run(p.value); types.IsError(value) || value == ref.Val(types.OptionalNone) {

@@ -11,6 +11,7 @@ import (
 	"cel.dev/cel-go/common/operators"
 	"cel.dev/cel-go/common/types"
 	"cel.dev/cel-go/common/types/ref"
+	"cel.dev/cel-go/common/types/traits"
 	"cel.dev/cel-go/ext"
 	"cel.dev/cel-go/parser"
 )
@@ -86,6 +87,11 @@ const (
 	maxCost = 10_000
 	// maxActualCost stops a loop over far more than that. Counting is slow, so only expressions with a loop count.
 	maxActualCost = 50_000
+	// freeCost is the part of one evaluation that no request is charged for. It covers a pass
+	// over the traits of a large node, so that such an expression works on a fleet of any size.
+	freeCost = 1000
+	// stepsPerCost converts a unit into the steps of a request's budget.
+	stepsPerCost = 32
 )
 
 // typicalSizes estimates the cost on a large node and a large request.
@@ -103,5 +109,25 @@ func (typicalSizes) EstimateSize(element cost.AstNode) *cost.SizeEstimate {
 }
 
 func (typicalSizes) EstimateCallCost(string, string, *cost.AstNode, []cost.AstNode) *cost.CallEstimate {
+	return nil
+}
+
+// searchCosts corrects what CEL counts for "in", which is either a whole unit for each element of
+// a list or, if the list's type is not known beforehand, one unit for all of them.
+type searchCosts struct{}
+
+// CallCost implements cost.ActualCostEstimator. It returns nil to leave a call's cost to CEL.
+func (searchCosts) CallCost(function, _ string, args []ref.Val, _ ref.Val) *uint64 {
+	// So many comparisons take about as long as one operator does.
+	const elementsPerUnit = 16
+	if function != operators.In {
+		return nil
+	}
+	switch list := args[1].(type) {
+	case traitList:
+		return new(uint64(1))
+	case traits.Lister:
+		return new(1 + uint64(list.Size().(types.Int))/elementsPerUnit)
+	}
 	return nil
 }

@@ -72,7 +72,7 @@ func compile(env *cel.Env, tree *ast.AST) (*program, error) {
 func (c *compiler) plan(branch ast.Expr) cel.Program {
 	options := []cel.ProgramOption{cel.EvalOptions(cel.OptOptimize)}
 	if c.loops {
-		options = append(options, cel.CostLimit(maxActualCost))
+		options = append(options, cel.CostTracking(searchCosts{}), cel.CostLimit(maxActualCost))
 	}
 	copied := ast.NewAST(ast.NewExprFactory().CopyExpr(branch), c.tree.SourceInfo())
 	planned, err := c.env.PlanProgram(ast.NewCheckedAST(copied, c.tree.TypeMap(), c.tree.ReferenceMap()), options...)

@@ -18,6 +18,8 @@ type table struct {
 	find func(key string) ref.Val
 	// keys returns a new slice, in any order and perhaps with repeats.
 	keys func() []string
+	// sorted keeps the result of sortedKeys, since an inner loop asks for it at each turn of the outer one.
+	sorted []string
 }
 
 func tableOf[V any](m map[string]V, convert func(V) ref.Val) *table {
@@ -32,6 +34,21 @@ func tableOf[V any](m map[string]V, convert func(V) ref.Val) *table {
 	}
 }
 
+// remembering makes the table convert each value only once. That pays for values that may be long lists.
+func (t *table) remembering() *table {
+	convert := t.find
+	converted := map[string]ref.Val{}
+	t.find = func(key string) ref.Val {
+		value, found := converted[key]
+		if !found {
+			value = convert(key)
+			converted[key] = value
+		}
+		return value
+	}
+	return t
+}
+
 func native[V any](value V) ref.Val { return types.DefaultTypeAdapter.NativeToValue(value) }
 
 func texts(list []string) traits.Lister { return types.NewStringList(types.DefaultTypeAdapter, list) }
@@ -40,7 +57,7 @@ func texts(list []string) traits.Lister { return types.NewStringList(types.Defau
 func fromJSON(decoded any) ref.Val {
 	switch v := decoded.(type) {
 	case map[string]any:
-		return tableOf(v, fromJSON)
+		return tableOf(v, fromJSON).remembering()
 	case []any:
 		list := make([]ref.Val, len(v))
 		for i, element := range v {
@@ -59,9 +76,12 @@ func fromJSON(decoded any) ref.Val {
 }
 
 func (t *table) sortedKeys() []string {
-	keys := t.keys()
-	slices.Sort(keys)
-	return slices.Compact(keys)
+	if t.sorted == nil {
+		keys := t.keys()
+		slices.Sort(keys)
+		t.sorted = slices.Compact(keys)
+	}
+	return t.sorted
 }
 
 // whole copies the table into one of cel-go's maps, for the rare operations on all of it.

@@ -10,10 +10,10 @@ import (
 
 	"github.com/nats-io/nats.go"
 
-	"github.com/novasched/novasched/cmd/internal/flags"
 	"github.com/novasched/novasched/messages"
 	"github.com/novasched/novasched/messages/client"
 	"github.com/novasched/novasched/test/harness"
+	"github.com/novasched/novasched/worker/admin"
 )
 
 // routed is two cells behind a router. Hosts a and c are in the zone east of cell1, and b and d in west of cell2.
@@ -142,11 +142,11 @@ func TestMergedPagesHoldEachRowOnceAndInOrder(t *testing.T) {
 		want = append(want, host)
 	}
 	for _, limit := range []int64{1, 2, 5, 100} {
-		hosts, err := flags.Collect(r.Hosts(t.Context(), messages.Query{Limit: limit}))
+		hosts, err := admin.Collect(r.Hosts(t.Context(), messages.Query{Limit: limit}))
 		check(t, err)
-		instances, err := flags.Collect(r.Instances(t.Context(), messages.InstancesQuery{Limit: limit}))
+		instances, err := admin.Collect(r.Instances(t.Context(), messages.InstancesQuery{Limit: limit}))
 		check(t, err)
-		aggregates, err := flags.Collect(r.Aggregates(t.Context(), messages.AggregatesQuery{Limit: limit}))
+		aggregates, err := admin.Collect(r.Aggregates(t.Context(), messages.AggregatesQuery{Limit: limit}))
 		if err != nil || len(aggregates) != 2 ||
 			!slices.EqualFunc(hosts, want, func(row messages.HostRow, host string) bool { return row.Host == host }) ||
 			!slices.EqualFunc(instances, want[4:], func(row messages.InstanceRow, id string) bool { return row.InstanceUUID == id }) {

@@ -168,21 +168,6 @@ func TestTheJournalIsNotUpgradedWhileAnOlderWorkerServes(t *testing.T) {
 	d.expect("journal upgrade", 1, "worker "+announce("nova"), "reads only format 1", "Nothing was changed")
 }
 
-func TestWhatAnOlderWorkerDoesNotKnowNamesTheUpgrade(t *testing.T) {
-	d := deploy(t)
-	for method, reply := range map[string]string{
-		"hosts":               `{"hosts": []}`,
-		"select_destinations": `{"error": {"code": "InvalidRequest", "message": "resize: is no known field"}}`,
-	} {
-		_, err := d.conn.Subscribe("old.scheduler."+method, func(msg *nats.Msg) { _ = msg.Respond([]byte(reply)) })
-		check(t, err)
-	}
-	check(t, d.conn.Flush())
-	d.expect("instances --subject-prefix old --attempts 1", 1, "novasched journal upgrade", "!no worker does")
-	d.expect(small+"--id x --resize --subject-prefix old", 2, "novasched journal upgrade")
-	d.expect("instances --subject-prefix none --attempts 1", 1, "no worker does")
-}
-
 func TestANodeIsDeletedOnlyByItsName(t *testing.T) {
 	d := deploy(t, "a")
 	check(t, d.Report(t.Context(), messages.NodeReport{Host: "a", Node: "second"}))

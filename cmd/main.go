@@ -14,7 +14,6 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/novasched/novasched/cmd/internal/bench"
 	"github.com/novasched/novasched/cmd/internal/commands"
 	"github.com/novasched/novasched/cmd/internal/console"
 	"github.com/novasched/novasched/cmd/internal/demo"
@@ -45,7 +44,6 @@ func run(ctx context.Context, args []string, stdout, stderr io.Writer) int {
 	}
 	root.AddCommand(slices.Concat(
 		commands.All(),
-		bench.Commands(),
 		console.Commands(),
 		demo.Commands(),
 		openstack.Commands(),

@@ -3,6 +3,7 @@ package commands
 import (
 	"context"
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -10,8 +11,7 @@ import (
 	"github.com/novasched/novasched/cmd/internal/flags"
 	"github.com/novasched/novasched/cmd/internal/terminal"
 	"github.com/novasched/novasched/messages"
-	"github.com/novasched/novasched/messages/client"
-	"github.com/novasched/novasched/worker/fleet"
+	"github.com/novasched/novasched/worker/admin"
 	"github.com/novasched/novasched/worker/view"
 )
 
@@ -38,19 +38,62 @@ func aggregateSetCommand() *cobra.Command {
 	command.Flags().StringVar(&zone, "zone", "", "its availability `zone`")
 	r.Bind(command)
 	command.RunE = func(command *cobra.Command, args []string) error {
-		aggregate := messages.Aggregate{Name: args[0], Metadata: metadata.Map()}
+		aggregate := messages.Aggregate{Name: args[0], Hosts: hosts, Metadata: metadata.Map()}
 		if zone != "" {
 			aggregate.Metadata["availability_zone"] = zone
 		}
-		return r.Call(command, func(_ context.Context, c *client.Client) (err error) {
-			aggregate.Hosts, err = hostsNamed(command, c, &r, hosts)
+		return r.Admin(command, func(ctx context.Context, a admin.Admin) error {
+			stored, err := a.SetAggregate(ctx, aggregate)
 			if err != nil {
 				return err
 			}
-			return setAggregate(command, c, &r, aggregate)
+			return sayAggregate(command, &r, stored)
 		})
 	}
 	return command
+}
+
+func aggregateAddCommand() *cobra.Command {
+	return changeMembers(&cobra.Command{
+		Use:     "add NAME HOST...",
+		Short:   "Add hosts to an aggregate",
+		Example: "  novasched aggregate add rack-1 compute-3 compute-4",
+	}, admin.Admin.AddToAggregate)
+}
+
+func aggregateRemoveCommand() *cobra.Command {
+	return changeMembers(&cobra.Command{
+		Use:     "remove NAME HOST...",
+		Short:   "Take hosts out of an aggregate",
+		Example: "  novasched aggregate remove rack-1 compute-3,compute-4",
+	}, admin.Admin.RemoveFromAggregate)
+}
+
+// changeMembers completes a command that reads an aggregate, and writes it back whole.
+func changeMembers(command *cobra.Command, change func(admin.Admin, context.Context, string, []string) (messages.Aggregate, error)) *cobra.Command {
+	var r flags.Remote
+	var flagged []string
+	command.Long = command.Short + ", and keep its other hosts and its metadata.\n" +
+		"The aggregate is read and then replaced, so change one aggregate from one place at a time."
+	command.Flags().StringArrayVar(&flagged, "host", nil, "another way to name the `hosts`")
+	r.Bind(command)
+	command.RunE = func(command *cobra.Command, args []string) error {
+		if len(args) == 0 || len(args)+len(flagged) < 2 {
+			return terminal.Usagef("usage: %s", command.UseLine())
+		}
+		return r.Admin(command, func(ctx context.Context, a admin.Admin) error {
+			stored, err := change(a, ctx, args[0], slices.Concat(args[1:], flagged))
+			if err != nil {
+				return err
+			}
+			return sayAggregate(command, &r, stored)
+		})
+	}
+	return command
+}
+
+func sayAggregate(command *cobra.Command, r *flags.Remote, aggregate messages.Aggregate) error {
+	return r.Changed(command, "Aggregate %s has %s.", aggregate.Name, view.Count(len(aggregate.Hosts), "host"))
 }
 
 func aggregateDeleteCommand() *cobra.Command {
@@ -63,15 +106,8 @@ func aggregateDeleteCommand() *cobra.Command {
 	}
 	r.Bind(command)
 	command.RunE = func(command *cobra.Command, args []string) error {
-		return r.Call(command, func(ctx context.Context, c *client.Client) error {
-			aggregates, err := flags.Collect(c.Aggregates(ctx, messages.AggregatesQuery{}))
-			if err == nil {
-				_, err = (&fleet.Directory{Aggregates: aggregates}).Aggregate(args[0])
-			}
-			if err != nil {
-				return err
-			}
-			if err := c.DeleteAggregate(ctx, args[0]); err != nil {
+		return r.Admin(command, func(ctx context.Context, a admin.Admin) error {
+			if err := a.DeleteAggregate(ctx, args[0]); err != nil {
 				return err
 			}
 			return r.Changed(command, "Aggregate %s is deleted.", args[0])
@@ -91,9 +127,9 @@ func aggregateListCommand() *cobra.Command {
 	}
 	r.Bind(command)
 	command.RunE = func(command *cobra.Command, _ []string) error {
-		return r.Call(command, func(ctx context.Context, c *client.Client) error {
+		return r.Admin(command, func(ctx context.Context, a admin.Admin) error {
 			out := command.OutOrStdout()
-			aggregates, err := flags.Collect(c.Aggregates(ctx, messages.AggregatesQuery{}))
+			aggregates, err := a.Aggregates(ctx)
 			switch {
 			case err != nil:
 			case r.JSON:

@@ -11,6 +11,7 @@ import (
 	"github.com/novasched/novasched/cmd/internal/terminal"
 	"github.com/novasched/novasched/messages"
 	"github.com/novasched/novasched/messages/client"
+	"github.com/novasched/novasched/worker/admin"
 	"github.com/novasched/novasched/worker/view"
 )
 
@@ -28,7 +29,7 @@ func claimsCommand() *cobra.Command {
 	command.RunE = func(command *cobra.Command, args []string) error {
 		return r.Call(command, func(ctx context.Context, c *client.Client) error {
 			out := command.OutOrStdout()
-			claims, err := flags.Collect(c.Claims(ctx, messages.Query{Host: terminal.Optional(args, 0)}))
+			claims, err := admin.Collect(c.Claims(ctx, messages.Query{Host: terminal.Optional(args, 0)}))
 			switch {
 			case err != nil:
 			case r.JSON:

@@ -25,6 +25,9 @@ func All() []*cobra.Command {
 			serviceCommand(),
 			nodeCommand(),
 			recordCommand(),
+			eventsCommand(),
+			instancesCommand(),
+			benchCommand(),
 			replayCommand(),
 			explainCommand(),
 			configCommand(),
@@ -32,8 +35,6 @@ func All() []*cobra.Command {
 			serveCommand(),
 			versionCommand(),
 		},
-		eventsCommands(),
-		instancesCommands(),
 		journalCommands(),
 		planCommands(),
 	)

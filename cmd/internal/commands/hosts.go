@@ -12,18 +12,16 @@ import (
 	"github.com/novasched/novasched/cmd/internal/flags"
 	"github.com/novasched/novasched/cmd/internal/terminal"
 	"github.com/novasched/novasched/messages"
-	"github.com/novasched/novasched/messages/client"
-	"github.com/novasched/novasched/worker/fleet"
+	"github.com/novasched/novasched/worker/admin"
 )
 
 type hosts struct {
 	*flags.Remote
-	source    flags.Source
-	selection fleet.Selection
-	order     order
-	limit     int
-	watch     bool
-	interval  time.Duration
+	source   flags.Source
+	query    admin.HostsQuery
+	limit    int
+	watch    bool
+	interval time.Duration
 }
 
 // ListCommand returns the hosts command, which calls a worker as r says.
@@ -43,9 +41,9 @@ Hosts whose last event was dropped are listed below, with the cause.`,
   novasched hosts compute-7 --format json`,
 		RunE: h.run,
 	}
-	flags.BindSelection(command, &h.selection)
+	flags.BindSelection(command, &h.query.Selection)
 	flags := command.Flags()
-	flags.Var(&h.order, "sort", "put the fullest first, by "+orderNames()+"; with - in front, the emptiest")
+	flags.Var(&h.query.Order, "sort", "put the fullest first, by "+admin.OrderNames()+"; with - in front, the emptiest")
 	flags.IntVar(&h.limit, "limit", 0, "show only the first `N` nodes")
 	flags.BoolVar(&h.watch, "watch", false, "follow the fleet until interrupted")
 	flags.DurationVar(&h.interval, "interval", 2*time.Second, "how often --watch looks")
@@ -59,18 +57,19 @@ func (h *hosts) run(command *cobra.Command, args []string) error {
 	if h.limit < 0 || h.interval <= 0 {
 		return terminal.Usagef("--limit and --interval must be above 0")
 	}
-	h.selection.Names = slices.DeleteFunc(args, func(name string) bool { return name == "" })
+	h.query.Selection.Names = slices.DeleteFunc(args, func(name string) bool { return name == "" })
+	h.query.Awaited = h.watch
 	onFile, err := h.source.OnFile(command)
 	if err != nil {
 		return err
 	} else if onFile {
 		return h.showFile(command)
 	}
-	return h.Call(command, func(ctx context.Context, c *client.Client) error {
+	return h.Admin(command, func(ctx context.Context, a admin.Admin) error {
 		if h.watch {
-			return h.follow(command, c)
+			return h.follow(command, a)
 		}
-		listing, err := h.list(ctx, c)
+		listing, err := a.Hosts(ctx, h.query)
 		if err != nil {
 			return err
 		}
@@ -83,49 +82,11 @@ func (h *hosts) showFile(command *cobra.Command) error {
 	if err != nil {
 		return err
 	}
-	listing, err := h.choose(fleet.DirectoryOf(loaded), loaded.State().Unreported())
+	listing, err := admin.HostsOf(loaded, h.query)
 	if err != nil {
 		return err
 	}
 	return h.write(command.OutOrStdout(), listing, h.limit)
-}
-
-func (h *hosts) list(ctx context.Context, c *client.Client) (messages.HostsReply, error) {
-	d, err := lookUp(ctx, c, h.selection.Names)
-	if err == nil && len(h.selection.Aggregates)+len(h.selection.Zones) > 0 {
-		d.Aggregates, err = flags.Collect(c.Aggregates(ctx, messages.AggregatesQuery{}))
-	}
-	var unreported []messages.UnreportedHost
-	if only := ""; err == nil {
-		if len(h.selection.Names) == 1 && messages.CheckHost(h.selection.Names[0]) == nil {
-			only = h.selection.Names[0]
-		}
-		unreported, err = c.UnreportedHosts(ctx, only)
-	}
-	if err != nil {
-		return messages.HostsReply{}, err
-	}
-	return h.choose(d, unreported)
-}
-
-// choose selects and sorts. A host that has sent only bad reports can be selected by its name alone.
-func (h *hosts) choose(d *fleet.Directory, unreported []messages.UnreportedHost) (listing messages.HostsReply, err error) {
-	selection := h.selection
-	if selection.Given() {
-		unreported = slices.DeleteFunc(unreported, func(u messages.UnreportedHost) bool { return !slices.Contains(selection.Names, u.Host) })
-	}
-	listing = messages.HostsReply{Hosts: []messages.HostRow{}, Unreported: unreported}
-	selection.Names = slices.DeleteFunc(slices.Clone(selection.Names), func(name string) bool {
-		// A host that is watched may be yet to report.
-		_, unknown := d.Find([]string{name})
-		return h.watch && slices.Equal(unknown, []string{name}) ||
-			slices.ContainsFunc(unreported, func(u messages.UnreportedHost) bool { return u.Host == name })
-	})
-	if len(selection.Names) > 0 || len(h.selection.Names) == 0 {
-		listing.Hosts, err = selection.Nodes(d)
-	}
-	h.order.sort(listing.Hosts)
-	return listing, err
 }
 
 func (h *hosts) write(out io.Writer, listing messages.HostsReply, limit int) (err error) {
@@ -137,7 +98,7 @@ func (h *hosts) write(out io.Writer, listing messages.HostsReply, limit int) (er
 		err = terminal.WriteJSON(out, listing)
 	case len(listing.Hosts)+len(listing.Unreported) > 0:
 		err = terminal.WriteHosts(out, listing, limit)
-	case h.selection.Given():
+	case h.query.Selection.Given():
 		_, err = fmt.Fprintln(out, "No node matches.")
 	default:
 		_, err = fmt.Fprintln(out, "No node has reported. Run 'novasched agent' on each, or load a fleet with 'novasched import'.")

@@ -16,16 +16,17 @@ import (
 	"github.com/novasched/novasched/cmd/internal/terminal"
 	"github.com/novasched/novasched/messages"
 	"github.com/novasched/novasched/messages/client"
+	"github.com/novasched/novasched/worker/admin"
 	"github.com/novasched/novasched/worker/view"
 )
 
 // follow redraws the fleet on a terminal, and elsewhere prints it whenever it
 // has changed. Once it has seen the fleet, it outlasts outages.
-func (h *hosts) follow(command *cobra.Command, c *client.Client) error {
+func (h *hosts) follow(command *cobra.Command, a admin.Admin) error {
 	ctx, out := command.Context(), command.OutOrStdout()
 	var last string
 	for first := true; ; first = false {
-		fleet, err := h.list(ctx, c)
+		fleet, err := a.Hosts(ctx, h.query)
 		switch width, height := screenSize(out); {
 		case errors.Is(err, context.Canceled):
 			return nil

@@ -102,7 +102,7 @@ func (f *journalFlags) survey(command *cobra.Command, conn *nats.Conn) (journals
 		return nil, err
 	}
 	for _, j := range journals {
-		j.client, j.Workers = f.NewClient(command, conn, j.Prefix), []workerRow{}
+		j.client, j.Workers = f.NewClient(conn, j.Prefix), []workerRow{}
 		for _, ping := range serving {
 			if m := ping.Metadata; m["subject_prefix"] == string(j.Prefix) {
 				format, err := strconv.Atoi(m["format"])

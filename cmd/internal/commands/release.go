@@ -10,7 +10,7 @@ import (
 	"github.com/novasched/novasched/cmd/internal/flags"
 	"github.com/novasched/novasched/cmd/internal/terminal"
 	"github.com/novasched/novasched/messages"
-	"github.com/novasched/novasched/messages/client"
+	"github.com/novasched/novasched/worker/admin"
 	"github.com/novasched/novasched/worker/view"
 )
 
@@ -39,14 +39,14 @@ once the instance runs in its new size, or without it to go back to the old one.
 		if len(ids) == 0 && requestID == "" {
 			return terminal.Usagef("name the instances, or give --request-id; 'novasched claims' lists both")
 		}
-		return r.Call(command, func(ctx context.Context, c *client.Client) (err error) {
+		return r.Admin(command, func(ctx context.Context, a admin.Admin) (err error) {
 			if len(ids) == 0 {
-				ids, err = claimedBy(ctx, c, requestID)
+				ids, err = a.ClaimedBy(ctx, requestID)
 				if err != nil {
 					return err
 				}
 			}
-			released, err := c.Release(ctx, messages.Release{InstanceUUIDs: ids, RequestID: requestID, Resized: resized})
+			released, err := a.Client.Release(ctx, messages.Release{InstanceUUIDs: ids, RequestID: requestID, Resized: resized})
 			switch {
 			case err != nil:
 				return err
@@ -62,23 +62,10 @@ once the instance runs in its new size, or without it to go back to the old one.
 	return command
 }
 
-func claimedBy(ctx context.Context, c *client.Client, requestID string) ([]string, error) {
-	ids := []string{}
-	for claim, err := range c.Claims(ctx, messages.Query{}) {
-		if err != nil {
-			return nil, err
-		}
-		if claim.RequestID == requestID {
-			ids = append(ids, claim.InstanceUUID)
-		}
-	}
-	return ids, nil
-}
-
 func releaseTable(asked, released []string) *terminal.Table {
 	t := terminal.NewTable("INSTANCE", "CLAIM")
 	for _, id := range asked {
-		if slices.Contains(released, id) {
+		if slices.Contains(released, messages.CanonicalID(id)) {
 			t.Add(id, "released")
 		} else {
 			t.Add(id, "none pending")

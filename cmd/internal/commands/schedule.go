@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io/fs"
 
 	"github.com/spf13/cobra"
 
@@ -11,6 +12,7 @@ import (
 	"github.com/novasched/novasched/cmd/internal/terminal"
 	"github.com/novasched/novasched/messages"
 	"github.com/novasched/novasched/messages/client"
+	"github.com/novasched/novasched/worker/admin"
 )
 
 type schedule struct {
@@ -67,14 +69,8 @@ func (s *schedule) run(command *cobra.Command, _ []string) error {
 	case onFile:
 		return s.onFile(command, *asked)
 	}
-	return s.Call(command, func(ctx context.Context, c *client.Client) error {
-		reply, err := c.Schedule(ctx, *asked)
-		if errors.Is(err, client.ErrNoValidHost) && !asked.Explain && !s.JSON {
-			reply.Explanation = explainRefusal(ctx, c, *asked)
-		}
-		if err == nil && len(reply.Selections) == 0 {
-			err = errors.New("the reply names no host, so it is not a worker's; something else answers on the scheduler's subjects, such as a JetStream stream that captures them")
-		}
+	return s.Admin(command, func(ctx context.Context, a admin.Admin) error {
+		reply, err := a.Schedule(ctx, *asked, !s.JSON)
 		if err != nil && reply.Error == nil {
 			return s.unanswered(command, reply, err)
 		}
@@ -82,16 +78,24 @@ func (s *schedule) run(command *cobra.Command, _ []string) error {
 	})
 }
 
-// explainRefusal asks again as a dry run, because an explanation is too dear to
-// ask of every request. It returns nil if the fleet has since made room.
-func explainRefusal(ctx context.Context, c *client.Client, refused messages.Request) *messages.Explanation {
-	refused.RequestID = ""
-	refused.DryRun = true
-	refused.Explain = true
-	if reply, err := c.Schedule(ctx, refused); errors.Is(err, client.ErrNoValidHost) {
-		return reply.Explanation
+// onFile decides on the fleet at the end of a file.
+func (s *schedule) onFile(command *cobra.Command, asked messages.Request) error {
+	loaded, err := s.source.Load(command)
+	if errors.Is(err, fs.ErrNotExist) {
+		return terminal.Usagef("--fleet: %w", err)
+	} else if err != nil {
+		return err
 	}
-	return nil
+	explained := asked
+	explained.Explain = asked.Explain || !s.JSON // for a refusal's nearest miss
+	reply, err := loaded.Schedule(explained)
+	if err != nil {
+		return err
+	}
+	for _, warning := range reply.Warnings {
+		terminal.Warn(command, warning)
+	}
+	return s.show(command, asked, reply)
 }
 
 // unanswered passes on the request id, which a safe retry needs.

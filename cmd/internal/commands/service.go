@@ -2,18 +2,15 @@ package commands
 
 import (
 	"context"
-	"errors"
 	"fmt"
-	"slices"
 
 	"github.com/spf13/cobra"
 
 	"github.com/novasched/novasched/cmd/internal/flags"
 	"github.com/novasched/novasched/cmd/internal/terminal"
 	"github.com/novasched/novasched/messages"
-	"github.com/novasched/novasched/messages/client"
-	"github.com/novasched/novasched/worker/fleet"
-	"github.com/novasched/novasched/worker/publisher"
+	"github.com/novasched/novasched/worker/admin"
+	"github.com/novasched/novasched/worker/view"
 )
 
 func serviceCommand() *cobra.Command {
@@ -65,49 +62,21 @@ func updateService(command *cobra.Command, change func() (update messages.Update
 			return terminal.Usagef("name the hosts, or give --aggregate")
 		}
 		update, state := change()
-		return r.Call(command, func(ctx context.Context, c *client.Client) error {
-			hosts, err := hostsMeant(command, c, &r, args, aggregates)
+		return r.Admin(command, func(ctx context.Context, a admin.Admin) error {
+			hosts, err := a.HostsMeant(ctx, args, aggregates)
 			if err != nil {
 				return err
 			}
-			err = publisher.Each(ctx, hosts, func(ctx context.Context, host string) error {
-				own := update
-				own.Host = host
-				return c.UpdateService(ctx, own)
-			})
+			err = a.UpdateServices(ctx, hosts, update)
 			switch {
 			case err != nil && len(hosts) > 1:
 				return fmt.Errorf("%w\nSome of the hosts may be %s already. It is safe to repeat the command", err, state)
 			case err != nil:
 				return err
 			case len(hosts) > 1:
-				return r.Changed(command, "%d hosts are %s: %s.", len(hosts), state, listed(hosts))
+				return r.Changed(command, "%d hosts are %s: %s.", len(hosts), state, view.List(hosts, 8))
 			}
 			return r.Changed(command, "Host %s is %s.", hosts[0], state)
 		})
 	}
-}
-
-// hostsMeant returns the named hosts and the aggregates' members. There is at least one.
-func hostsMeant(command *cobra.Command, c *client.Client, r *flags.Remote, names, aggregates []string) ([]string, error) {
-	hosts, err := hostsNamed(command, c, r, names)
-	d := new(fleet.Directory)
-	if err == nil && len(aggregates) > 0 {
-		d.Aggregates, err = flags.Collect(c.Aggregates(command.Context(), messages.AggregatesQuery{}))
-	}
-	if err != nil {
-		return nil, err
-	}
-	for _, name := range aggregates {
-		aggregate, err := d.Aggregate(name)
-		if err != nil {
-			return nil, err
-		}
-		hosts = append(hosts, aggregate.Hosts...)
-	}
-	if len(hosts) == 0 {
-		return nil, errors.New("that names no host, so nothing was changed")
-	}
-	slices.Sort(hosts)
-	return slices.Compact(hosts), nil
 }

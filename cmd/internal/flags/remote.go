@@ -4,10 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"iter"
-	"slices"
-	"strings"
-	"sync"
 	"time"
 
 	"github.com/nats-io/nats.go"
@@ -16,13 +12,11 @@ import (
 	"github.com/novasched/novasched/cmd/internal/terminal"
 	"github.com/novasched/novasched/messages"
 	"github.com/novasched/novasched/messages/client"
+	"github.com/novasched/novasched/worker/admin"
 	"github.com/novasched/novasched/worker/view"
 )
 
-// ErrOlderWorker is the advice for a call that a worker does not know.
-var ErrOlderWorker = errors.New("a worker is too old for this; upgrade every worker, then run: novasched journal upgrade")
-
-// Remote say how to reach a worker, and how to print what it replies.
+// Remote says how to reach a worker, and how to print what it replies.
 type Remote struct {
 	terminal.Format
 	Server   Connection
@@ -31,8 +25,7 @@ type Remote struct {
 	// Client, if set, is used in place of a connection made from the flags.
 	Client *client.Client
 
-	mu       sync.Mutex
-	warnings []string
+	warnings admin.Warnings
 }
 
 // Bind adds the flags to a command.
@@ -44,6 +37,7 @@ func (f *Remote) Bind(command *cobra.Command) {
 	// Five attempts find out within two seconds that there is no worker.
 	flags.IntVar(&f.attempts, "attempts", 5, "`number` of tries while the scheduler is unavailable")
 	f.Server.Bind(command)
+	f.warnings.Show = func(text string) { terminal.Warn(command, text) }
 }
 
 // Call does a command's work with a client that prints the warnings of replies.
@@ -52,32 +46,27 @@ func (f *Remote) Call(command *cobra.Command, work func(context.Context, *client
 		return work(command.Context(), f.Client)
 	}
 	return f.Connected(command, func(ctx context.Context, conn *nats.Conn) error {
-		return work(ctx, f.NewClient(command, conn, f.Server.Prefix()))
+		return work(ctx, f.NewClient(conn, f.Server.Prefix()))
+	})
+}
+
+// Admin is Call for the jobs of package admin.
+func (f *Remote) Admin(command *cobra.Command, work func(context.Context, admin.Admin) error) error {
+	return f.Call(command, func(ctx context.Context, c *client.Client) error {
+		return work(ctx, admin.Admin{Client: c, Warnings: &f.warnings})
 	})
 }
 
 // NewClient returns a client that prints each distinct warning once.
-func (f *Remote) NewClient(command *cobra.Command, conn *nats.Conn, prefix messages.Prefix) *client.Client {
-	return client.New(conn, client.WithPrefix(prefix), client.WithTimeout(f.timeout), client.WithAttempts(f.attempts),
-		client.WithWarnings(func(text string) { f.Warn(command, text) }))
+func (f *Remote) NewClient(conn *nats.Conn, prefix messages.Prefix) *client.Client {
+	return client.New(conn, client.WithPrefix(prefix), client.WithTimeout(f.timeout), client.WithAttempts(f.attempts), client.WithWarnings(f.Warn))
 }
 
 // Warn prints a warning, unless it has done so before.
-func (f *Remote) Warn(command *cobra.Command, text string) {
-	f.mu.Lock()
-	defer f.mu.Unlock()
-	if !slices.Contains(f.warnings, text) {
-		f.warnings = append(f.warnings, text)
-		terminal.Warn(command, text)
-	}
-}
+func (f *Remote) Warn(text string) { f.warnings.Add(text) }
 
 // Warnings lists those that Warn has printed.
-func (f *Remote) Warnings() []string {
-	f.mu.Lock()
-	defer f.mu.Unlock()
-	return slices.Clone(f.warnings)
-}
+func (f *Remote) Warnings() []string { return f.warnings.List() }
 
 // Connected connects, does a command's work, and words the errors that all calls share.
 func (f *Remote) Connected(command *cobra.Command, work func(context.Context, *nats.Conn) error) error {
@@ -94,9 +83,6 @@ func (f *Remote) Connected(command *cobra.Command, work func(context.Context, *n
 	case errors.Is(err, nats.ErrNoResponders):
 		return fmt.Errorf("%w\nNATS answers at %s, but no worker does. Start one with 'novasched serve --nats URL', or check --subject-prefix",
 			err, f.Server.Servers())
-	case err != nil && strings.Contains(err.Error(), "is no known field"):
-		// A command sends only fields that the workers of its own release know.
-		return terminal.Usagef("%w\n%w", err, ErrOlderWorker)
 	case errors.Is(err, client.ErrInvalidRequest):
 		return terminal.Usagef("%w", err)
 	}
@@ -110,16 +96,4 @@ func (f *Remote) Changed(command *cobra.Command, format string, args ...any) err
 	}
 	_, err := fmt.Fprintln(command.OutOrStdout(), view.Safe(fmt.Sprintf(format, args...)))
 	return err
-}
-
-// Collect returns a list that is never nil, so that JSON shows no rows as [].
-func Collect[Row any](rows iter.Seq2[Row, error]) ([]Row, error) {
-	all := []Row{}
-	for row, err := range rows {
-		if err != nil {
-			return nil, err
-		}
-		all = append(all, row)
-	}
-	return all, nil
 }

@@ -8,7 +8,7 @@ import (
 
 // meter bounds one phase of a run in count and time, and measures it.
 type meter struct {
-	progress *progress
+	progress Progress
 	most     int
 	longest  time.Duration
 
@@ -19,8 +19,8 @@ type meter struct {
 
 const meterSteps = 1000
 
-func newMeter(progress *progress, phase string, most int, longest time.Duration) *meter {
-	progress.begin(phase, meterSteps)
+func newMeter(progress Progress, phase string, most int, longest time.Duration) *meter {
+	progress.Begin(phase, meterSteps)
 	return &meter{progress: progress, most: most, longest: longest, began: time.Now()}
 }
 
@@ -28,7 +28,7 @@ func newMeter(progress *progress, phase string, most int, longest time.Duration)
 func (m *meter) over() bool {
 	done := max(float64(m.sent)/float64(m.most), float64(time.Since(m.began))/float64(m.longest))
 	if done < 1 {
-		m.progress.set(int(done * meterSteps))
+		m.progress.Set(int(done * meterSteps))
 	}
 	return done >= 1
 }
@@ -37,8 +37,8 @@ func (m *meter) succeeded(took time.Duration) {
 	m.milliseconds = append(m.milliseconds, float32(took.Microseconds())/1000)
 }
 
-// figures describe a phase. The rate and the latencies are of the requests that succeeded.
-type figures struct {
+// Figures describe a phase. The rate and the latencies are of the requests that succeeded.
+type Figures struct {
 	StartedAt   time.Time `json:"started_at"`
 	Seconds     float64   `json:"seconds"`
 	Succeeded   int       `json:"succeeded"`
@@ -52,7 +52,7 @@ type figures struct {
 	MaxMS       float32   `json:"max_ms"`
 }
 
-func (m *meter) finish() *figures {
+func (m *meter) finish() *Figures {
 	seconds, count := time.Since(m.began).Seconds(), len(m.milliseconds)
 	slices.Sort(m.milliseconds)
 	rank := func(perMille int) float32 {
@@ -61,7 +61,7 @@ func (m *meter) finish() *figures {
 		}
 		return m.milliseconds[(count*perMille+999)/1000-1]
 	}
-	return &figures{
+	return &Figures{
 		StartedAt: m.began.UTC(), Seconds: seconds, Succeeded: count, Refused: m.refused, Unavailable: m.unavailable,
 		PerSecond: math.Round(float64(count) / seconds),
 		P50MS:     rank(500), P90MS: rank(900), P99MS: rank(990), P999MS: rank(999), MaxMS: rank(1000),

@@ -1,4 +1,4 @@
-package commands
+package admin
 
 import (
 	"cmp"
@@ -12,8 +12,8 @@ import (
 	"github.com/novasched/novasched/worker/view"
 )
 
-// order is the value of --sort.
-type order string
+// Order names the column that nodes are sorted by, with - in front to reverse it. It is a flag's value.
+type Order string
 
 // measures gives what each column is sorted by, from the greatest down. Nodes that tie stay in order of name.
 var measures = map[string]func(*messages.HostRow) float64{
@@ -31,21 +31,25 @@ func shareOf(class string) func(*messages.HostRow) float64 {
 	return func(row *messages.HostRow) float64 { return view.Share(view.Resources(row)[class]) }
 }
 
-func orderNames() string { return strings.Join(slices.Sorted(maps.Keys(measures)), ", ") }
+// OrderNames lists the columns.
+func OrderNames() string { return strings.Join(slices.Sorted(maps.Keys(measures)), ", ") }
 
-func (o *order) Set(value string) error {
+// Set reads a column's name.
+func (o *Order) Set(value string) error {
 	value = strings.ToLower(value)
 	if measures[strings.TrimPrefix(value, "-")] == nil {
-		return errors.New("must be one of " + orderNames())
+		return errors.New("must be one of " + OrderNames())
 	}
-	*o = order(value)
+	*o = Order(value)
 	return nil
 }
 
-func (o *order) String() string { return string(*o) }
-func (*order) Type() string     { return "column" }
+func (o *Order) String() string { return string(*o) }
 
-func (o *order) sort(rows []messages.HostRow) {
+// Type names the value in a command's help.
+func (*Order) Type() string { return "column" }
+
+func (o *Order) sort(rows []messages.HostRow) {
 	name, reversed := strings.CutPrefix(string(*o), "-")
 	if measure := measures[name]; measure != nil {
 		slices.SortStableFunc(rows, func(a, b messages.HostRow) int { return cmp.Compare(measure(&b), measure(&a)) })

@@ -32,13 +32,13 @@ type fleet struct {
 	pipe
 	client     *client.Client
 	prefix     messages.Prefix
-	progress   *progress
+	progress   Progress
 	hosts      []string
 	reports    map[string]*messages.NodeReport
 	aggregates []messages.Aggregate
 }
 
-func newFleet(conn *nats.Conn, prefix messages.Prefix, w workload.Workload, progress *progress) *fleet {
+func newFleet(conn *nats.Conn, prefix messages.Prefix, w workload.Workload, progress Progress) *fleet {
 	f := &fleet{
 		pipe: pipe{conn, 256}, prefix: prefix, progress: progress, reports: map[string]*messages.NodeReport{},
 		client: client.New(conn, client.WithPrefix(prefix), client.WithAttempts(3), client.WithTimeout(patience/3)),
@@ -82,9 +82,9 @@ func (f *fleet) join(ctx context.Context) error {
 			return err
 		}
 	}
-	f.progress.begin("adding nodes", len(f.hosts))
+	f.progress.Begin("adding nodes", len(f.hosts))
 	return f.each(ctx, len(f.hosts), func(n int) (string, any) {
-		f.progress.set(n)
+		f.progress.Set(n)
 		return f.report(f.hosts[n])
 	})
 }
@@ -108,9 +108,9 @@ func (f *fleet) leave(ctx context.Context) error {
 			return err
 		}
 	}
-	f.progress.begin("removing nodes", len(hosts))
+	f.progress.Begin("removing nodes", len(hosts))
 	return f.each(ctx, len(hosts), func(n int) (string, any) {
-		f.progress.set(n)
+		f.progress.Set(n)
 		return f.prefix.RPC(messages.MethodDeleteNode), &messages.DeleteNode{Host: hosts[n]}
 	})
 }

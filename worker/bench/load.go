@@ -93,11 +93,11 @@ func (l *load) judge(c call, reply *nats.Msg, m *meter) error {
 
 // populate places instances and has their nodes report them, a round at a time.
 func (l *load) populate(ctx context.Context, count int) error {
-	l.fleet.progress.begin("starting instances", count)
+	l.fleet.progress.Begin("starting instances", count)
 	for l.sent < count {
 		end, started := min(count, l.sent+2*l.Hosts), running{}
 		err := l.run(ctx, func() (call, bool) {
-			l.fleet.progress.set(l.sent)
+			l.fleet.progress.Set(l.sent)
 			if l.sent == end {
 				return call{}, false
 			}

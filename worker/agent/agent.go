@@ -7,6 +7,7 @@ import (
 	"context"
 	"fmt"
 	"log/slog"
+	"slices"
 	"sync"
 	"time"
 
@@ -65,6 +66,9 @@ func (o *Options) readMachine(ctx context.Context) (*messages.NodeReport, error)
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", o.Libvirt.URI.Redacted(), err)
 	}
+	for _, warning := range reading.Warnings {
+		o.Log.Warn(warning)
+	}
 	return o.reportOf(reading), nil
 }
 
@@ -104,6 +108,8 @@ type agent struct {
 	refused []byte
 
 	usageTrouble, machineTrouble trouble
+	// warnings are those of libvirt's last reading, which have been logged.
+	warnings []string
 }
 
 func (a *agent) newPublisher(scheduler *client.Client) *publisher.Publisher {
@@ -176,6 +182,12 @@ func (a *agent) takeOutcome(next outcome) {
 		a.publisher.Forget(a.Host, "")
 		return
 	}
+	for _, warning := range next.reading.Warnings {
+		if !slices.Contains(a.warnings, warning) {
+			a.Log.Warn(warning)
+		}
+	}
+	a.warnings = next.reading.Warnings
 	a.machine = a.reportOf(next.reading)
 	a.report()
 }

@@ -9,12 +9,12 @@ import (
 	"slices"
 
 	"github.com/shirou/gopsutil/v4/cpu"
-	"github.com/shirou/gopsutil/v4/disk"
 	"github.com/shirou/gopsutil/v4/host"
 	"github.com/shirou/gopsutil/v4/mem"
 
 	"github.com/novasched/novasched/messages"
 	"github.com/novasched/novasched/worker/agent/libvirt"
+	"github.com/novasched/novasched/worker/agent/storage"
 )
 
 // probe reports the machine as if it ran no instance, but for the huge pages that the kernel knows to be taken.
@@ -22,7 +22,7 @@ func (o *Options) probe(ctx context.Context) (*messages.NodeReport, error) {
 	threads, threadsErr := cpu.CountsWithContext(ctx, true)
 	processors, processorsErr := cpu.InfoWithContext(ctx)
 	memory, memoryErr := mem.VirtualMemoryWithContext(ctx)
-	space, spaceErr := disk.UsageWithContext(ctx, o.DiskPath)
+	space, spaceErr := storage.Inspect(ctx, o.DiskPath)
 	arch, archErr := host.KernelArch()
 	topology, topologyErr := readTopology()
 	if err := errors.Join(threadsErr, processorsErr, memoryErr, spaceErr, archErr, topologyErr); err != nil {
@@ -34,8 +34,9 @@ func (o *Options) probe(ctx context.Context) (*messages.NodeReport, error) {
 	arch = cmp.Or(novaArchitectures[arch], arch)
 	report := &messages.NodeReport{
 		Host: o.Host, Node: o.Node,
-		VCPUs: int64(threads), MemoryMB: int64(memory.Total >> 20), LocalGB: int64(space.Total >> 30),
-		DiskAvailableLeast: new(int64(space.Free >> 30)),
+		VCPUs: int64(threads), MemoryMB: int64(memory.Total >> 20), LocalGB: space.Total >> 30,
+		DiskAvailableLeast: new(space.Free >> 30),
+		StoragePool:        space.SharedAs,
 		Traits:             traitsOfMachine(arch, processors[0].Flags, topology),
 		SupportedInstances: [][3]string{{arch, "kvm", "hvm"}, {arch, "qemu", "hvm"}},
 		NUMATopology:       topology,

@@ -37,10 +37,10 @@ func (o *Options) readUsage() ([]byte, error) {
 	return io.ReadAll(io.LimitReader(file, messages.MaxPayloadBytes+1))
 }
 
-// merge lays the usage over the machine. The result is valid by a worker's rules.
+// merge lays the usage file, which may be nil, over the machine. The result is valid by a worker's rules.
 func (o *Options) merge(machine *messages.NodeReport, text []byte) (*messages.NodeReport, error) {
 	if text == nil {
-		return asReport(machine.Host, machine)
+		return mergeSettings(machine, []byte("{}"))
 	}
 	merge := mergeUsage
 	if o.Libvirt != nil {
@@ -56,6 +56,7 @@ func (o *Options) merge(machine *messages.NodeReport, text []byte) (*messages.No
 	return report, nil
 }
 
+// mergeUsage lays a VM manager's file over a reading of the machine itself, which has no usage.
 func mergeUsage(machine *messages.NodeReport, text []byte) (*messages.NodeReport, error) {
 	usage, err := parseUsage(text)
 	if err != nil {
@@ -68,10 +69,10 @@ func mergeUsage(machine *messages.NodeReport, text []byte) (*messages.NodeReport
 	if err != nil {
 		return nil, err
 	}
-	// What the file system holds is a truer default than nothing.
-	fields["local_gb_used"] = machine.LocalGB - *machine.DiskAvailableLeast
+	// A file that gives the disk's size speaks of another disk than the one that was measured.
 	if usage["local_gb"] != nil {
 		delete(fields, "disk_available_least")
+		delete(fields, "storage_pool")
 	}
 	report, err := asReport(machine.Host, overlay(fields, usage, ""))
 	if err != nil {
@@ -79,6 +80,9 @@ func mergeUsage(machine *messages.NodeReport, text []byte) (*messages.NodeReport
 	}
 	if err := sumSizes(report, usage); err != nil {
 		return nil, err
+	}
+	if usage["local_gb_used"] == nil {
+		report.LocalGBUsed = diskUsed(report, machine.LocalGB-*machine.DiskAvailableLeast)
 	}
 	if report.VCPUsUsed < report.VCPUsReserved || report.MemoryMBUsed < report.MemoryMBReserved || report.LocalGBUsed < report.LocalGBReserved {
 		return nil, errors.New("vcpus_used, memory_mb_used and local_gb_used must include what is reserved")
@@ -105,8 +109,10 @@ func mergeSettings(machine *messages.NodeReport, text []byte) (*messages.NodeRep
 	if at := slices.IndexFunc(measuredFields, func(name string) bool { return settings[name] != nil }); at >= 0 {
 		return nil, fmt.Errorf("%s: comes from libvirt, and must be left out", measuredFields[at])
 	}
+	if err := checkNames(machine, settings); err != nil {
+		return nil, err
+	}
 	fields, err := fieldsOf(machine)
-	err = cmp.Or(err, checkNames(machine, settings))
 	if err != nil {
 		return nil, err
 	}
@@ -116,9 +122,22 @@ func mergeSettings(machine *messages.NodeReport, text []byte) (*messages.NodeRep
 	}
 	report.VCPUsUsed += report.VCPUsReserved
 	report.MemoryMBUsed += report.MemoryMBReserved
-	report.LocalGBUsed += report.LocalGBReserved
+	report.LocalGBUsed = diskUsed(report, machine.LocalGBUsed)
 	addTraits(report, machine)
 	return report, nil
+}
+
+// diskUsed returns a node's local_gb_used. On a disk of its own, that is all that was measured to be taken. On a shared pool
+// it is only what the node's instances take, since the scheduler adds up the nodes. Both include the reserve.
+func diskUsed(report *messages.NodeReport, measuredGB int64) int64 {
+	if report.StoragePool == "" {
+		return measuredGB + report.LocalGBReserved
+	}
+	used := report.LocalGBReserved
+	for _, size := range report.InstanceSizes {
+		used += size.DiskGB
+	}
+	return used
 }
 
 func fieldsOf(machine *messages.NodeReport) (fields object, err error) {
@@ -189,7 +208,10 @@ func checkUsage(machine *messages.NodeReport, usage object) error {
 }
 
 func checkNames(machine *messages.NodeReport, usage object) error {
-	return cmp.Or(checkName(usage, "host", machine.Host), checkName(usage, "node", cmp.Or(machine.Node, machine.Host)))
+	if err := checkName(usage, "host", machine.Host); err != nil {
+		return err
+	}
+	return checkName(usage, "node", cmp.Or(machine.Node, machine.Host))
 }
 
 func checkName(usage object, field, own string) error {
@@ -205,44 +227,6 @@ func asReport(host string, fields any) (*messages.NodeReport, error) {
 		return nil, err
 	}
 	return messages.UnmarshalReport(host, payload)
-}
-
-// identities names the field by which the members of a list are matched.
-var identities = map[string]string{"cells": "id", "mempages": "size_kb"}
-
-// overlay merges maps by key and the lists in identities by member. Anything else is replaced. It changes base.
-func overlay(base, over any, key string) any {
-	switch over := over.(type) {
-	case nil:
-		return base
-	case object:
-		if base, ok := base.(object); ok {
-			for key, value := range over {
-				base[key] = overlay(base[key], value, key)
-			}
-			return base
-		}
-	case []any:
-		if base, ok := base.([]any); ok && identities[key] != "" {
-			return overlayMembers(base, over, identities[key])
-		}
-	}
-	return over
-}
-
-func overlayMembers(base, over []any, identity string) []any {
-	idOf := func(member any) string {
-		fields, _ := member.(object)
-		return fmt.Sprint(fields[identity])
-	}
-	for _, member := range over {
-		if at := slices.IndexFunc(base, func(held any) bool { return idOf(held) == idOf(member) }); at >= 0 {
-			base[at] = overlay(base[at], member, "")
-		} else {
-			base = append(base, member)
-		}
-	}
-	return base
 }
 
 // separateDedicatedCPUs takes each cell's pcpuset out of its cpuset, and counts those CPUs.

@@ -117,3 +117,22 @@ func FuzzMergeUsage(f *testing.F) {
 		}
 	})
 }
+
+func TestOnASharedPoolANodeCountsOnlyItsOwnInstances(t *testing.T) {
+	const sizes = `"local_gb_reserved": 2, "instance_sizes": [{"instance_uuid": "vm1", "vcpus": 1, "memory_mb": 1, "disk_gb": 5}]`
+	for _, c := range []struct{ mounted, file, want string }{
+		{"", sizes, `["",32]`},
+		{"nfs://files/vms", sizes, `["nfs://files/vms",7]`},
+		{"", sizes + `, "storage_pool": "san"`, `["san",7]`},
+		{"nfs://files/vms", sizes + `, "storage_pool": ""`, `["",32]`},
+		{"nfs://files/vms", sizes + `, "local_gb": 50, "local_gb_used": 9`, `["",9]`},
+	} {
+		machine := smallMachine()
+		machine.StoragePool = c.mounted
+		report, err := mergeUsage(machine, []byte("{"+c.file+"}"))
+		if err != nil {
+			t.Fatal(err)
+		}
+		expect(t, []any{report.StoragePool, report.LocalGBUsed}, c.want)
+	}
+}

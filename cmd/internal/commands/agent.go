@@ -58,7 +58,7 @@ heartbeats, and waits for NATS and libvirtd for as long as it takes.`,
 	set.StringVar(&f.pool, "pool", "", "with --libvirt, the storage `pool` of the instances' disks (default: \"default\", or the only active one)")
 	set.StringVar(&f.dedicatedCPUs, "dedicated-cpus", "", "with --libvirt, the `CPUs` to keep for pinned guests, such as 4-15,^8")
 	set.StringArrayVar(&f.devices, "pci", nil, "with --libvirt, PCI `devices` to give away: 10de:1eb8 or 0000:3b:00.*, then =NETWORK if cabled to one; repeatable")
-	set.BoolVar(&f.countStopped, "count-stopped", false, "with --libvirt, let a domain keep its room while it is shut off")
+	set.BoolVar(&f.countStopped, "count-stopped", true, "with --libvirt, let a domain keep its room while it is shut off; =false leaves such domains out")
 	f.log.Bind(command)
 	f.nats.Bind(command)
 	return command
@@ -133,7 +133,7 @@ func (f *agentFlags) libvirtOptions(given func(flag string) bool) (*libvirt.Opti
 	case given("disk"):
 		return nil, terminal.Usagef("--disk does not go with --libvirt; name a storage pool with --pool")
 	}
-	options := &libvirt.Options{URI: uri, Pool: f.pool, CountStopped: f.countStopped}
+	options := &libvirt.Options{URI: uri, Pool: f.pool, OnlyActive: !f.countStopped}
 	options.DedicatedCPUs, err = libvirt.ParseCPUs(f.dedicatedCPUs)
 	if err != nil {
 		return nil, terminal.Usagef("--dedicated-cpus %w", err)

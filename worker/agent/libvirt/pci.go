@@ -1,6 +1,7 @@
 package libvirt
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"path"
@@ -87,7 +88,7 @@ func (a address) String() string {
 	return fmt.Sprintf(addressFormat, parts...)
 }
 
-// attachment is a domain's host device or network interface. Only the types pci and hostdev hold a PCI function.
+// attachment is a domain's host device or network interface.
 type attachment struct {
 	Type   string  `xml:"type,attr"`
 	Source address `xml:"source>address"`
@@ -96,41 +97,74 @@ type attachment struct {
 // deviceTypes gives Nova's name for the role of a device.
 var deviceTypes = map[string]string{"virt_functions": "type-PF", "phys_function": "type-VF"}
 
-// freeDevices counts the allowed devices that no domain holds. A physical function
-// and its virtual ones exclude each other. A pool whose devices are all held stays, with none.
-func freeDevices(devices []*device, rules []DeviceRule, domains []*domain) (pools []messages.PCIPool) {
-	held := map[string]bool{}
-	for _, d := range domains {
-		for _, a := range slices.Concat(d.Devices, d.Interfaces) {
-			if a.Type == "pci" || a.Type == "hostdev" {
-				held[a.Source.String()] = true
-			}
+// kind returns what a pool and a request say of a device, and whether a rule lets it be given away.
+func (d *device) kind(rules []DeviceRule) (spec messages.PCISpec, isAllowed bool) {
+	spec = messages.PCISpec{VendorID: d.Vendor.hex(), ProductID: d.Product.hex()}
+	for _, role := range d.Roles {
+		spec.DevType = cmp.Or(deviceTypes[role.Type], spec.DevType)
+	}
+	for _, rule := range rules {
+		if rule.allows(d) {
+			spec.PhysicalNetwork = rule.physicalNetwork
+			return spec, true
 		}
 	}
+	return spec, false
+}
+
+// isBlockedBy says whether a device is held, or a relative is. A physical function and its virtual ones exclude each other.
+func (d *device) isBlockedBy(held map[string]bool) bool {
+	for _, role := range d.Roles {
+		if deviceTypes[role.Type] != "" && slices.ContainsFunc(role.Relatives, func(a address) bool { return held[a.String()] }) {
+			return true
+		}
+	}
+	return held[d.address()]
+}
+
+// freeDevices counts the allowed devices that no domain holds. A pool whose devices are all held stays, with none.
+func freeDevices(devices []*device, rules []DeviceRule, domains []*domain) []messages.PCIPool {
+	held := map[string]bool{}
+	for _, d := range domains {
+		for _, address := range d.pciAddresses() {
+			held[address] = true
+		}
+	}
+	var pools []messages.PCIPool
 	positions := map[string]int{}
 	for _, d := range devices {
-		rule := slices.IndexFunc(rules, func(r DeviceRule) bool { return r.allows(d) })
-		if rule < 0 {
+		spec, isAllowed := d.kind(rules)
+		if !isAllowed {
 			continue
 		}
-		pool := messages.PCIPool{VendorID: d.Vendor.hex(), ProductID: d.Product.hex(), PhysicalNetwork: rules[rule].physicalNetwork}
-		isHeld := held[d.address()]
-		for _, role := range d.Roles {
-			if kind := deviceTypes[role.Type]; kind != "" {
-				pool.DevType, isHeld = kind, isHeld || slices.ContainsFunc(role.Relatives, func(a address) bool { return held[a.String()] })
-			}
-		}
-		key := fmt.Sprint(pool)
-		pool.NUMANode = d.Cell.ID
-		if pool.NUMANode != nil {
-			key += fmt.Sprint(*pool.NUMANode)
+		key := fmt.Sprint(spec)
+		if d.Cell.ID != nil {
+			key += fmt.Sprint(*d.Cell.ID)
 		}
 		if _, found := positions[key]; !found {
-			positions[key], pools = len(pools), append(pools, pool)
+			positions[key] = len(pools)
+			pools = append(pools, messages.PCIPool{
+				VendorID: spec.VendorID, ProductID: spec.ProductID, DevType: spec.DevType, PhysicalNetwork: spec.PhysicalNetwork, NUMANode: d.Cell.ID,
+			})
 		}
-		if !isHeld {
+		if !d.isBlockedBy(held) {
 			pools[positions[key]].Count++
 		}
 	}
 	return pools
+}
+
+// requestsFor returns the requests that would give a domain the same kinds of device on another host.
+func requestsFor(held []*device, rules []DeviceRule) []messages.PCIRequest {
+	var requests []messages.PCIRequest
+	for _, d := range held {
+		spec, _ := d.kind(rules)
+		at := slices.IndexFunc(requests, func(r messages.PCIRequest) bool { return r.Spec[0] == spec })
+		if at < 0 {
+			requests = append(requests, messages.PCIRequest{Count: 1, Spec: []messages.PCISpec{spec}})
+		} else {
+			requests[at].Count++
+		}
+	}
+	return requests
 }

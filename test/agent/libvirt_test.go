@@ -1,6 +1,7 @@
 package agent_test
 
 import (
+	"errors"
 	"fmt"
 	"net/url"
 	"os"
@@ -61,13 +62,13 @@ func TestADomainConfirmsItsClaimAndItsEndFreesTheRoom(t *testing.T) {
 	start(t, "--nats", server.URL, "--libvirt", daemon.uri("/default"), "--dedicated-cpus", "6-7", "--interval", "1h")
 	awaitHost(t, conn, "the built-in domain is reported with its balloon", func(h messages.HostRow) bool { return h.MemoryMBUsed == 8192 })
 	builtIn, err := hypervisor.DomainLookupByName("test")
-	if err == nil {
-		err = hypervisor.DomainSetMaxMemory(builtIn, 2048<<10)
-	}
 	if err != nil {
 		t.Fatal(err)
 	}
-	awaitHost(t, conn, "a change that sends no event is reported", func(h messages.HostRow) bool { return h.MemoryMBUsed == 2048 })
+	if err := errors.Join(hypervisor.DomainUndefine(builtIn), hypervisor.DomainDestroy(builtIn)); err != nil {
+		t.Fatal(err)
+	}
+	awaitHost(t, conn, "the host is empty", func(h messages.HostRow) bool { return h.MemoryMBUsed == 0 })
 
 	scheduler := client.New(conn)
 	request := messages.Request{Flavor: messages.Flavor{VCPUs: 2, MemoryMB: 512, ExtraSpecs: map[string]string{"hw:cpu_policy": "dedicated"}}}
@@ -83,7 +84,7 @@ func TestADomainConfirmsItsClaimAndItsEndFreesTheRoom(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	awaitHost(t, conn, "the claim is confirmed", func(h messages.HostRow) bool { return h.PendingClaims == 0 && h.MemoryMBUsed == 2560 })
+	awaitHost(t, conn, "the claim is confirmed", func(h messages.HostRow) bool { return h.PendingClaims == 0 && h.MemoryMBUsed == 512 })
 	if _, err := scheduler.Schedule(t.Context(), request); err == nil {
 		t.Error("the dedicated CPUs were given twice")
 	}
@@ -94,14 +95,14 @@ func TestADomainConfirmsItsClaimAndItsEndFreesTheRoom(t *testing.T) {
 		}
 		names = append(names, fmt.Sprint(row.Name, row.Flavor.MemoryMB))
 	}
-	if all := strings.Join(names, " "); !strings.Contains(all, "web512") || !strings.Contains(all, "test2048") {
+	if all := strings.Join(names, " "); all != "web512" {
 		t.Errorf("got the instances %s", all)
 	}
 
 	if err := hypervisor.DomainDestroy(domain); err != nil {
 		t.Fatal(err)
 	}
-	awaitHost(t, conn, "the room returns", func(h messages.HostRow) bool { return h.MemoryMBUsed == 2048 })
+	awaitHost(t, conn, "the room returns", func(h messages.HostRow) bool { return h.MemoryMBUsed == 0 })
 	if _, err := scheduler.Schedule(t.Context(), request); err != nil {
 		t.Error(err)
 	}

@@ -1,51 +1,34 @@
 package importer
 
 import (
-	"bufio"
-	"compress/gzip"
-	"encoding/json"
 	"errors"
 	"io"
 	"iter"
-	"os"
-	"strings"
 	"time"
 
 	"github.com/novasched/novasched/messages"
+	"github.com/novasched/novasched/worker/recording"
 )
 
-// WriteScenario gives every line the same time, so that a request added without one finds the hosts up.
-func WriteScenario(out io.Writer, fleet *Fleet, prefix messages.Prefix) (err error) {
-	buffer := bufio.NewWriter(out)
-	now := time.Now().UTC().Truncate(time.Second)
-	write := func(subject string, data any) {
-		if err == nil {
-			err = json.NewEncoder(buffer).Encode(struct {
-				Time    time.Time `json:"time"`
-				Subject string    `json:"subject"`
-				Data    any       `json:"data"`
-			}{now, subject, data})
-		}
-	}
+// WriteScenario writes the messages that would publish a fleet, all at the present time.
+func WriteScenario(out io.Writer, fleet *Fleet, prefix messages.Prefix) error {
+	scenario := recording.NewScenario(out, prefix, time.Now().UTC().Truncate(time.Second))
 	for _, aggregate := range fleet.Aggregates {
-		write(prefix.RPC(messages.MethodUpdateAggregates), messages.UpdateAggregates{Aggregates: []messages.Aggregate{aggregate}})
+		scenario.Add(&messages.UpdateAggregates{Aggregates: []messages.Aggregate{aggregate}})
 	}
-	for _, service := range fleet.Services {
-		write(prefix.RPC(messages.MethodUpdateService), service)
+	for i := range fleet.Services {
+		scenario.Add(&fleet.Services[i])
 	}
-	for _, report := range fleet.Reports {
-		write(prefix.Report(report.Host), report)
+	for i := range fleet.Reports {
+		scenario.Add(&fleet.Reports[i])
 	}
 	for _, host := range fleet.Up {
-		write(prefix.Heartbeat(host), messages.Heartbeat{Host: host})
+		scenario.Add(&messages.Heartbeat{Host: host})
 	}
 	for instances := range batches(fleet.Instances) {
-		write(prefix.RPC(messages.MethodDescribeInstances), messages.DescribeInstances{Instances: instances})
+		scenario.Add(&messages.DescribeInstances{Instances: instances})
 	}
-	if err != nil {
-		return err
-	}
-	return buffer.Flush()
+	return scenario.Flush()
 }
 
 // batches splits descriptions into lists that each fit one message with ease.
@@ -70,13 +53,7 @@ func batches(instances []messages.InstanceDescription) iter.Seq[[]messages.Insta
 
 // SaveScenario writes a scenario to a file, gzipped if the name ends in .gz.
 func SaveScenario(path string, fleet *Fleet, prefix messages.Prefix) error {
-	file, err := os.Create(path)
-	if err != nil {
-		return err
-	}
-	if !strings.HasSuffix(path, ".gz") {
-		return errors.Join(WriteScenario(file, fleet, prefix), file.Close())
-	}
-	zipped := gzip.NewWriter(file)
-	return errors.Join(WriteScenario(zipped, fleet, prefix), zipped.Close(), file.Close())
+	file := recording.Create(path, 0o666)
+	err := WriteScenario(file, fleet, prefix)
+	return errors.Join(err, file.Close())
 }

@@ -52,12 +52,12 @@ func TestTheConsoleOfAFileExplainsAndNamesMistakes(t *testing.T) {
 		text   string
 	}{
 		{"/?q=+Compute-2+", 200, "1 of 6 nodes"},
-		{"/?q=web-1", 200, "Instance web-1 has a claim"},
+		{"/?q=web-1", 200, "Instance web-1 is on"},
 		{"/?q=nothing", 200, "No node matches"},
 		{"/decisions?outcome=refused", 200, ">db-2<"},
 		{"/decisions?project=nobody", 200, "No recent decision matches"},
 		{"/decision?id=db-2&host=compute-3", 200, "Every filter that compute-3 fails"},
-		{"/decision?id=web-1&host=nowhere", 200, "The fleet had no host"},
+		{"/decision?id=web-1&host=nowhere", 200, "the fleet had no host"},
 		{"/decision?id=unheard-of", 404, "no decision about"},
 		{"/host?name=nowhere", 404, "has reported"},
 		{"/try?vcpus=1&ram=1G&extra-spec=trait:CUSTOM_X%3Drequired%0D%0A%0D%0Aa%3Db", 200, "refused by TraitsFilter"},

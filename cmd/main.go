@@ -15,7 +15,6 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/novasched/novasched/cmd/internal/commands"
-	"github.com/novasched/novasched/cmd/internal/console"
 	"github.com/novasched/novasched/cmd/internal/demo"
 	"github.com/novasched/novasched/cmd/internal/openstack"
 	"github.com/novasched/novasched/cmd/internal/terminal"
@@ -44,7 +43,6 @@ func run(ctx context.Context, args []string, stdout, stderr io.Writer) int {
 	}
 	root.AddCommand(slices.Concat(
 		commands.All(),
-		console.Commands(),
 		demo.Commands(),
 		openstack.Commands(),
 	)...)

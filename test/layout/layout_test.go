@@ -28,6 +28,8 @@ var layers = [][]string{
 	{"worker/fleet"},
 	{"worker/recording"},
 	{"worker/replay"},
+	{"worker/view/decisions", "worker/view/capacity"},
+	{"worker/web"},
 	{"worker"},
 	{"cmd"},
 	{"test", "docs"},

@@ -12,7 +12,7 @@ import (
 type Focus struct {
 	// Instance is the instance to explain, in a request that places it among others. The default is the first.
 	Instance string
-	// Host is the host whose failures are listed.
+	// Host is the host, or host/node, whose failures are listed.
 	Host string
 }
 
@@ -50,9 +50,13 @@ func (f *Fleet) Explain(decider *scheduler.Scheduler, request *messages.Request,
 	if reply.Explanation == nil {
 		return nil
 	}
-	e := &Explanation{Explanation: *reply.Explanation, Later: later, HostNodes: len(f.state.NodesOf(focus.Host))}
-	if e.HostNodes > 0 {
-		e.HostFailures, e.Err = decider.Diagnose(job, focus.Host)
+	nodes := f.NodesNamed(focus.Host)
+	e := &Explanation{Explanation: *reply.Explanation, Later: later, HostNodes: len(nodes)}
+	if len(nodes) > 0 {
+		e.HostFailures, e.Err = decider.Diagnose(job, nodes[0].Host())
+	}
+	if len(nodes) == 1 {
+		e.HostFailures = slices.DeleteFunc(e.HostFailures, func(h messages.RejectedHost) bool { return h.Node != nodes[0].Node() })
 	}
 	return e
 }

@@ -130,3 +130,35 @@ func Weighers(ranking []messages.RankedHost) []string {
 	}
 	return slices.Sorted(maps.Keys(counted))
 }
+
+// Names says whether a typed name means a node. It may be the host's name or host/node, as it is or as Safe prints it.
+func Names(typed, host, node string) bool {
+	for _, name := range [...]string{host, host + "/" + node} {
+		if typed == name || typed == Safe(name) {
+			return true
+		}
+	}
+	return false
+}
+
+// Asks lists a request's size and its commonest constraints.
+func Asks(r *messages.Request) string {
+	flavor := &r.Flavor
+	parts := []string{Count(flavor.VCPUs, "vCPU"), fmt.Sprintf("%d MB RAM", flavor.MemoryMB)}
+	if disk := flavor.RootGB + flavor.EphemeralGB; disk > 0 && !r.IsBFV {
+		parts = append(parts, fmt.Sprintf("%d GB disk", disk))
+	}
+	if r.AvailabilityZone != "" {
+		parts = append(parts, "zone "+r.AvailabilityZone)
+	}
+	if r.ProjectID != "" {
+		parts = append(parts, "project "+r.ProjectID)
+	}
+	if r.InstanceGroup != nil {
+		parts = append(parts, fmt.Sprintf("%s group", r.InstanceGroup.Policy))
+	}
+	for _, key := range slices.Sorted(maps.Keys(flavor.ExtraSpecs)) {
+		parts = append(parts, key+"="+flavor.ExtraSpecs[key])
+	}
+	return strings.Join(parts, ", ")
+}

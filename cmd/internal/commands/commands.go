@@ -13,7 +13,6 @@ import (
 // All returns every subcommand.
 func All() []*cobra.Command {
 	return slices.Concat(
-		capacityCommands(),
 		[]*cobra.Command{
 			ScheduleCommand(new(flags.Remote)),
 			releaseCommand(),
@@ -30,6 +29,8 @@ func All() []*cobra.Command {
 			benchCommand(),
 			replayCommand(),
 			explainCommand(),
+			capacityCommand(),
+			consoleCommand(),
 			configCommand(),
 			routeCommand(),
 			serveCommand(),

@@ -2,21 +2,18 @@ package commands
 
 import (
 	"bufio"
-	"bytes"
 	"errors"
 	"fmt"
 	"io"
-	"os"
 
 	"github.com/spf13/cobra"
 
 	"github.com/novasched/novasched/cmd/internal/flags"
-	"github.com/novasched/novasched/cmd/internal/report"
 	"github.com/novasched/novasched/cmd/internal/terminal"
 	"github.com/novasched/novasched/messages"
 	"github.com/novasched/novasched/worker/fleet"
 	"github.com/novasched/novasched/worker/planner"
-	"github.com/novasched/novasched/worker/view"
+	"github.com/novasched/novasched/worker/web/page"
 )
 
 // planFormat is the value of --format.
@@ -94,14 +91,14 @@ func (f *planFlags) runFailures(command *cobra.Command, task planner.Task) error
 	return f.write(command, planOutput{
 		value: failures, reached: failures.Reached, summary: failures.Summary, warnings: failures.Warnings,
 		text: func(out io.Writer) { writeFailures(out, failures) },
-		page: func(out io.Writer) error { return report.WriteFailures(out, failures) },
+		page: func(out io.Writer) error { return page.WriteFailures(out, failures) },
 	})
 }
 
 // withPlanner reads the fleet, chooses the task's hosts, and shows the progress of work.
 func (f *planFlags) withPlanner(command *cobra.Command, task *planner.Task, work func(*planner.Planner) error) error {
 	if command.Flags().Changed("html") {
-		if err := report.CheckPath(f.html, f.source.Path); err != nil {
+		if err := terminal.CheckPagePath(f.html, f.source.Path); err != nil {
 			return err
 		}
 	}
@@ -124,10 +121,7 @@ func (f *planFlags) withPlanner(command *cobra.Command, task *planner.Task, work
 
 // choose gives the task the hosts that the arguments and the flags select.
 func (f *planFlags) choose(command *cobra.Command, loaded *fleet.Fleet, task *planner.Task) error {
-	hosts, widened, err := f.selection.WholeHosts(loaded)
-	if widened {
-		terminal.Warn(command, "a plan is for whole hosts, so it covers their other nodes too")
-	}
+	hosts, err := f.selection.WholeHosts(loaded, func(text string) { terminal.Warn(command, text) })
 	task.Hosts = hosts
 	return err
 }
@@ -147,7 +141,7 @@ func (f *planFlags) show(command *cobra.Command, plan *planner.Plan) error {
 	}
 	return f.write(command, planOutput{
 		value: plan, reached: plan.Reached, summary: plan.Summary, warnings: plan.Warnings, text: text,
-		page: func(out io.Writer) error { return report.WritePlan(out, plan) },
+		page: func(out io.Writer) error { return page.WritePlan(out, plan) },
 	})
 }
 
@@ -173,7 +167,7 @@ func (f *planFlags) write(command *cobra.Command, o planOutput) (err error) {
 	}
 	err = errors.Join(err, out.Flush())
 	if err == nil && f.html != "" {
-		err = f.writePage(command, o.page)
+		err = terminal.SavePage(command, f.html, o.page)
 	}
 	switch {
 	case err != nil || o.reached:
@@ -183,16 +177,4 @@ func (f *planFlags) write(command *cobra.Command, o planOutput) (err error) {
 	}
 	// The other formats usually go to a file, so the reason for the exit code is repeated.
 	return errors.New(o.summary)
-}
-
-func (f *planFlags) writePage(command *cobra.Command, write func(io.Writer) error) error {
-	var page bytes.Buffer
-	if err := write(&page); err != nil {
-		return err
-	}
-	if err := os.WriteFile(f.html, page.Bytes(), 0o666); err != nil {
-		return err
-	}
-	fmt.Fprintf(command.ErrOrStderr(), "Wrote %s.\n", view.Safe(f.html))
-	return nil
 }

@@ -1,52 +1,28 @@
 package commands
 
 import (
-	"bytes"
-	"fmt"
-	"os"
+	"io"
 	"path/filepath"
 
-	"github.com/novasched/novasched/cmd/internal/report"
-	"github.com/novasched/novasched/worker/fleet"
+	"github.com/novasched/novasched/cmd/internal/terminal"
 	"github.com/novasched/novasched/worker/replay"
-	"github.com/novasched/novasched/worker/view"
+	"github.com/novasched/novasched/worker/web/page"
 )
 
 // open returns a report too, if --html asks for one.
-func (f *replayFlags) open(path string, options replay.Options) (*replay.Player, *report.Report, error) {
+func (f *replayFlags) open(path string, options replay.Options) (*replay.Player, *page.Report, error) {
 	if f.html == "" {
 		player, err := replay.Open(path, options)
 		return player, nil, err
 	}
-	if err := report.CheckPath(f.html, path); err != nil {
+	if err := terminal.CheckPagePath(f.html, path); err != nil {
 		return nil, nil, err
 	}
-	player, page, err := report.Open(path, options, Wording())
+	player, report, err := page.OpenReport(path, options)
 	if err == nil {
-		page.Partial = f.until != ""
+		report.Partial = f.until != ""
 	}
-	return player, page, err
-}
-
-// Wording has a page put decisions as explain does.
-func Wording() report.Wording {
-	return report.Wording{Size: view.Size, Verdict: view.Verdict, RefusedBy: view.RefusedBy, Notes: notesOn}
-}
-
-func notesOn(a *fleet.Answer) []string {
-	e := explained{Selections: a.Reply.Selections, Explanation: a.Explanation, DecidedBy: decidingWeigher(a.Explanation.Ranking)}
-	return e.notes()
-}
-
-// reporting makes visit hand each answer to the report too.
-func (r *run) reporting(visit func(*fleet.Answer) error) func(*fleet.Answer) error {
-	if r.report == nil {
-		return visit
-	}
-	return func(a *fleet.Answer) error {
-		r.report.Add(a)
-		return visit(a)
-	}
+	return player, report, err
 }
 
 // writePage is called only after a replay that succeeded, so a failed one leaves an older page alone.
@@ -55,13 +31,5 @@ func (r *run) writePage(played string) error {
 	if played == "-" {
 		name = "standard input"
 	}
-	var page bytes.Buffer
-	if err := r.report.Write(&page, name); err != nil {
-		return err
-	}
-	if err := os.WriteFile(r.html, page.Bytes(), 0o666); err != nil {
-		return err
-	}
-	fmt.Fprintf(r.command.ErrOrStderr(), "Wrote %s.\n", view.Safe(r.html))
-	return nil
+	return terminal.SavePage(r.command, r.html, func(out io.Writer) error { return r.report.Write(out, name) })
 }

@@ -27,7 +27,7 @@ func (r *run) showFleet(until time.Time) error {
 	case until.IsZero() && moment == "":
 		return fmt.Errorf("--until %s names no request or instance of this file, and is no time such as 2026-01-01T03:00:00Z", r.until)
 	case at.Before(until):
-		r.bar.Warn(fmt.Sprintf("the file ends at %s; this is the fleet at its end", view.Stamp(at)))
+		r.warn(fmt.Sprintf("the file ends at %s; this is the fleet at its end", view.Stamp(at)))
 	}
 	hosts := messages.HostsReply{Hosts: r.player.Fleet().Hosts(), Unreported: r.player.Fleet().State().Unreported()}
 	if r.format.JSON {

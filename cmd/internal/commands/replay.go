@@ -4,18 +4,19 @@ import (
 	"bufio"
 	"cmp"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"math"
-	"slices"
 	"time"
 
 	"github.com/spf13/cobra"
 
 	"github.com/novasched/novasched/cmd/internal/flags"
-	"github.com/novasched/novasched/cmd/internal/report"
 	"github.com/novasched/novasched/cmd/internal/terminal"
 	"github.com/novasched/novasched/worker/fleet"
 	"github.com/novasched/novasched/worker/replay"
+	"github.com/novasched/novasched/worker/view/decisions"
+	"github.com/novasched/novasched/worker/web/page"
 )
 
 type replayFlags struct {
@@ -102,14 +103,14 @@ func (f *replayFlags) run(command *cobra.Command, path string) error {
 	}
 	options.Verify, options.Confirm = f.verify, f.confirm
 	options.Until, _ = time.Parse(time.RFC3339, f.until) // anything else is an id
-	player, page, err := f.open(path, options)
+	player, report, err := f.open(path, options)
 	if err != nil {
 		return err
 	}
 	defer func() { _ = player.Close() }()
 
 	out := bufio.NewWriterSize(command.OutOrStdout(), 64<<10)
-	r := &run{replayFlags: f, command: command, player: player, report: page, bar: bar, out: out}
+	r := &run{replayFlags: f, command: command, player: player, report: report, bar: bar, out: out}
 	switch {
 	case f.publish:
 		err = r.sendInputs()
@@ -128,8 +129,8 @@ func (f *replayFlags) run(command *cobra.Command, path string) error {
 	if err != nil {
 		return err
 	}
-	flags.WarnOfUnconfirmed(command, player)
-	if page == nil {
+	decisions.WarnOfUnconfirmed(player, r.warn)
+	if report == nil {
 		return nil
 	}
 	return r.writePage(path)
@@ -138,34 +139,47 @@ func (f *replayFlags) run(command *cobra.Command, path string) error {
 // run is one replay of a file.
 type run struct {
 	*replayFlags
-	command *cobra.Command
-	player  *replay.Player
-	report  *report.Report // nil without --html
-	bar     *terminal.Progress
-	out     *bufio.Writer
-	warned  []string
+	command  *cobra.Command
+	player   *replay.Player
+	report   *page.Report // nil without --html
+	bar      *terminal.Progress
+	out      *bufio.Writer
+	warnings decisions.Warnings
 }
 
+// errEnough ends play early, without an error.
+var errEnough = errors.New("enough was played")
+
+// play hands each answer to the report and to visit.
 func (r *run) play(visit func(*fleet.Answer) error) error {
-	return play(r.command.Context(), r.bar, r.player, r.reporting(func(a *fleet.Answer) error {
+	defer r.bar.Clear()
+	err := decisions.Each(r.command.Context(), r.player, func(a *fleet.Answer) error {
+		if r.report != nil {
+			r.report.Add(a)
+		}
 		for _, warning := range a.Reply.Warnings {
 			r.warnOnce(warning, fmt.Sprintf("line %d: ", a.Line))
 		}
 		return visit(a)
-	}))
+	})
+	if errors.Is(err, errEnough) {
+		return nil
+	}
+	return err
 }
 
-// warnOnce prints the first few distinct warnings of replies, since a file may repeat one a million times.
 func (r *run) warnOnce(warning, where string) {
-	const most = 20
-	if len(r.warned) > most || slices.Contains(r.warned, warning) {
-		return
+	if text := r.warnings.Pick(warning, where); text != "" {
+		r.warn(text)
 	}
-	r.warned = append(r.warned, warning)
-	if len(r.warned) > most {
-		where, warning = "", "replies have more warnings; --format json shows them all"
+}
+
+// warn puts a warning on the terminal and in the report.
+func (r *run) warn(text string) {
+	r.bar.Warn(text)
+	if r.report != nil {
+		r.report.Warn(text)
 	}
-	r.bar.Warn(where + warning)
 }
 
 func (r *run) showReplies() error {

@@ -9,11 +9,11 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/novasched/novasched/cmd/internal/console"
 	"github.com/novasched/novasched/cmd/internal/flags"
 	"github.com/novasched/novasched/cmd/internal/terminal"
 	"github.com/novasched/novasched/filters/plugin"
 	"github.com/novasched/novasched/worker"
+	"github.com/novasched/novasched/worker/web/console"
 )
 
 // WorkerFlags are those of serve. Another command that runs a worker binds them too.
@@ -28,7 +28,7 @@ type WorkerFlags struct {
 	embedded embeddedFlags
 	log      flags.Log
 	http     string
-	console  console.Access
+	console  flags.Console
 }
 
 func serveCommand() *cobra.Command {
@@ -118,12 +118,13 @@ func checkHTTPAddress(address string) error {
 
 // consoleOf returns the console's handler. It follows the journal on a connection of its own, and only while it is open.
 func (f *WorkerFlags) consoleOf(ctx context.Context, w *worker.Worker, bound net.Addr) http.Handler {
-	handler, err := f.console.Handler(ctx, w, w.Domain(), w.Connect, f.http, bound)
+	source := console.Follow(ctx, console.Deployment{Prefix: w.Prefix(), Domain: w.Domain(), Connect: w.Connect, Requests: w.Requests})
+	handler, err := f.console.Access().Guard(console.New(source), f.http, bound)
 	if err != nil {
 		w.Log().Info("the console is off", "cause", err)
-	} else {
-		w.Log().Info("serving the console", "url", console.URL(bound))
+		return console.Off(err)
 	}
+	w.Log().Info("serving the console", "url", console.URL(bound))
 	return handler
 }
 
@@ -139,5 +140,3 @@ func (f *WorkerFlags) loadSettings(command *cobra.Command, log *slog.Logger) (pl
 	f.settings.Logger = log
 	return f.settings.Load(command)
 }
-
-func init() { console.Standing, console.Wording = Standing, Wording }

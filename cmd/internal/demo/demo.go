@@ -17,13 +17,13 @@ import (
 	"github.com/nats-io/nats.go"
 	"github.com/spf13/cobra"
 
-	"github.com/novasched/novasched/cmd/internal/console"
 	"github.com/novasched/novasched/cmd/internal/demo/simulated"
 	"github.com/novasched/novasched/cmd/internal/terminal"
 	"github.com/novasched/novasched/messages/client"
 	"github.com/novasched/novasched/worker"
 	"github.com/novasched/novasched/worker/config"
 	"github.com/novasched/novasched/worker/embedded"
+	"github.com/novasched/novasched/worker/web/console"
 )
 
 const freePort = "127.0.0.1:0"
@@ -118,7 +118,8 @@ func serveConsole(ctx context.Context, server *embedded.Server, w *worker.Worker
 	}
 	connect := func(...nats.Option) (*nats.Conn, error) { return nats.Connect(server.URL(), server.ClientOptions()...) }
 	// On loopback the console is never off.
-	handler, _ := new(console.Access).Handler(ctx, w, "", connect, "", listener.Addr())
+	source := console.Follow(ctx, console.Deployment{Prefix: w.Prefix(), Connect: connect})
+	handler, _ := console.Access{}.Guard(console.New(source), "", listener.Addr())
 	go console.Serve(ctx, listener, handler) //nolint:errcheck // the rest of the demo works without it
 	return console.URL(listener.Addr()), nil
 }

@@ -12,6 +12,7 @@ import (
 	"github.com/novasched/novasched/worker/fleet"
 	"github.com/novasched/novasched/worker/recording"
 	"github.com/novasched/novasched/worker/replay"
+	"github.com/novasched/novasched/worker/view/decisions"
 )
 
 // Source holds the flags that say which fleet to read, and by which settings to decide on it.
@@ -41,15 +42,6 @@ func (s *Source) Bind(command *cobra.Command) {
 // BindConfirm adds the flag for replay.Options.Confirm.
 func BindConfirm(command *cobra.Command, confirm *bool) {
 	command.Flags().BoolVar(confirm, "confirm-claims", false, "have a scenario's nodes start and report each instance as soon as it is placed")
-}
-
-// WarnOfUnconfirmed speaks after a scenario that is long enough to be a simulation.
-func WarnOfUnconfirmed(command *cobra.Command, player *replay.Player) {
-	const many = 10
-	if n := player.Unconfirmed(); n >= many {
-		terminal.Warn(command, fmt.Sprintf("no report in the scenario confirms any of its %d claims, so each counts as a build under way, which steers "+
-			"later instances to other hosts, and ends after claim_ttl; --confirm-claims has the nodes start and report them", n))
-	}
 }
 
 // BindRecording adds --recording as another name for --fleet.
@@ -139,7 +131,7 @@ func (s *Source) loadFile(command *cobra.Command, options replay.Options, bar *t
 		return nil, err
 	}
 	bar.Clear()
-	WarnOfUnconfirmed(command, player)
+	decisions.WarnOfUnconfirmed(player, func(text string) { terminal.Warn(command, text) })
 	return []*fleet.Fleet{player.Fleet()}, nil
 }
 

@@ -33,7 +33,9 @@ func Optional(args []string, i int) string {
 	return ""
 }
 
-// Warn prints a warning on standard error.
-func Warn(command *cobra.Command, text string) {
-	fmt.Fprintln(command.ErrOrStderr(), "warning:", view.Safe(text))
+// Warn prints warnings on standard error.
+func Warn(command *cobra.Command, texts ...string) {
+	for _, text := range texts {
+		fmt.Fprintln(command.ErrOrStderr(), "warning:", view.Safe(text))
+	}
 }

@@ -22,7 +22,7 @@ func WriteExplanation(out io.Writer, e *messages.Explanation, limit int) error {
 		sections = append(sections, ranking(shown).String()+more(passed-len(shown)))
 	}
 	if shown := e.Rejected[:min(limit, len(e.Rejected))]; len(shown) > 0 {
-		sections = append(sections, Rejections(shown).String()+more(failed-len(shown)))
+		sections = append(sections, rejections(shown).String()+more(failed-len(shown)))
 	}
 	_, err := io.WriteString(out, strings.Join(sections, "\n"))
 	return err
@@ -57,8 +57,8 @@ func ranking(hosts []messages.RankedHost) *Table {
 	return t
 }
 
-// Rejections lists hosts with the filter that each failed, and why.
-func Rejections(hosts []messages.RejectedHost) *Table {
+// rejections lists hosts with the filter that each failed, and why.
+func rejections(hosts []messages.RejectedHost) *Table {
 	t := NewTable("REJECTED", "FILTER", "REASON")
 	for _, host := range hosts {
 		t.Add(view.NodeName(host.Host, host.Node), host.Filter, host.Reason)

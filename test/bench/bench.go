@@ -58,6 +58,8 @@ type bench struct {
 	name     string
 	willSoak bool
 	known    map[string]any
+	// missed words each figure that was beyond its bound.
+	missed []string
 }
 
 func newBench(s sizes, out io.Writer) *bench {
@@ -118,9 +120,10 @@ func (b *bench) row(what string, figure float64, t limit, from string) {
 	if t.least {
 		relation, met = "at least ", figure >= t.bound
 	}
-	verdict := "**no**"
-	if met {
-		verdict = "yes"
+	verdict := "yes"
+	if !met {
+		verdict = "**no**"
+		b.missed = append(b.missed, fmt.Sprintf("%s: %s: %s, and not %s", b.name, what, text(t.format, figure), relation+text(t.format, t.bound)))
 	}
 	fmt.Fprintf(b.out, "| %s | %s | %s (%s) | %s | %s |\n", b.name, what, text(t.format, figure), from, relation+text(t.format, t.bound), verdict)
 }

@@ -3,6 +3,7 @@ package main
 import (
 	"encoding/xml"
 	"io"
+	"math"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -95,5 +96,20 @@ func TestARowSaysWhetherItsBoundHolds(t *testing.T) {
 	b.row("b", 2000, atMost(1500, "%.0f"), "y")
 	if want := "| n | a | 2,000 (x) | at least 1,500 | yes |\n| n | b | 2,000 (y) | at most 1,500 | **no** |\n"; out.String() != want {
 		t.Errorf("got\n%s", &out)
+	}
+}
+
+func TestARunFailsIfAndOnlyIfABoundIsMissed(t *testing.T) {
+	defer func(all []measurement) { measurements = all }(measurements)
+	measurements = []measurement{
+		{"held", func(b *bench) { b.row("a", 1, atMost(1, "%.0f"), "x") }},
+		{"missed", func(b *bench) { b.row("b", 2, atMost(1, "%.0f"), "y") }},
+		{"no-number", func(b *bench) { b.row("c", math.NaN(), atLeast(1, "%.0f"), "z") }},
+	}
+	for chosen, want := range map[string]bool{"held": true, "held,missed": false, "no-number": false} {
+		b := newBench(quick, io.Discard)
+		if passed := harness.Program(t.Context(), func(t testing.TB) { b.measure(t, strings.Split(chosen, ",")) }); passed != want {
+			t.Errorf("%s: the run passed: %v", chosen, passed)
+		}
 	}
 }

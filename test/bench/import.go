@@ -54,7 +54,7 @@ func (b *bench) importServers() {
 		stop := watchMemory(command.Process.Pid)
 		err := command.Wait()
 		samples := stop()
-		if err != nil || v == harness.Current && !strings.Contains(summary.String(), fmt.Sprintf("Instances described: %d.", servers)) {
+		if err != nil || !strings.Contains(summary.String(), fmt.Sprintf("Instances described: %d.", servers)) {
 			b.Fatalf("import: %v\n%s", err, &summary)
 		}
 		return samples.peakMB()

@@ -2,7 +2,7 @@
 // beside its bound as a Markdown table. It needs Linux and Debian's python3-nova.
 // Stores go under $TMPDIR, which must be on a real disk for fsync to mean anything.
 //
-// It exits 1 if something could not be measured. A figure beyond its bound is only shown, since times vary.
+// It exits 1 if something could not be measured, or if a figure is beyond its bound.
 package main
 
 import (
@@ -72,7 +72,7 @@ func run() int {
 	}
 	usual := slices.DeleteFunc(slices.Clone(names), func(name string) bool { return slices.Contains(optional, name) })
 	only := flag.String("only", strings.Join(usual, ","), "the `names` of what to measure; there are also "+strings.Join(optional, ", "))
-	small := flag.Bool("quick", false, "use small sizes, to see that everything runs; the bounds are not meant for them")
+	small := flag.Bool("quick", false, "use small sizes, to see that everything runs; some bounds are then missed")
 	plotFile := flag.String("plot", "", "write the plot to this `file` (default docs/images/cost.svg, but not with -quick)")
 	flag.Parse()
 	chosen := strings.Split(*only, ",")
@@ -117,4 +117,7 @@ func (b *bench) measure(t testing.TB, chosen []string) {
 		}
 	}
 	t.Logf("That took %v.", time.Since(began).Round(time.Second))
+	for _, miss := range b.missed {
+		t.Errorf("A bound was missed: %s", miss)
+	}
 }

@@ -31,7 +31,7 @@ lint-scripts: ## Python, shell and JavaScript; needs what .ci/install installs
 $(GOLANGCI_LINT):
 	GOFLAGS=-race=false GOBIN=$(dir $@) $(GO) install github.com/golangci/golangci-lint/v2/cmd/golangci-lint@$(LINT_VERSION)
 
-apidiff: ## fail if a program written against the release would no longer compile
+apidiff: ## fail if a Go name that the manual promises has changed since the release
 	test/release/apidiff.sh
 
 cluster: ## three NATS servers and three workers on loopback, until Ctrl-C; CELLS=4 for cells behind routers

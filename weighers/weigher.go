@@ -46,7 +46,7 @@ type Score struct {
 	// the same values for all requests with this key. The scheduler then keeps them until the node changes.
 	Key string
 	// CountsMembers, with Only, promises that Raw follows from the group's policy and its Members on the node's
-	// host alone. The scheduler then keeps the values of a large group. It serves the soft affinity weighers.
+	// host alone. The scheduler then keeps the values of a large group. The soft affinity weighers set it.
 	CountsMembers bool
 	// Cost is how many steps of the request's plugin.Budget one call of Raw takes, if that is more than a few.
 	Cost int64

@@ -23,7 +23,7 @@ func (b *Budget) Spend(steps int64) bool {
 	return b.spent <= b.limit
 }
 
-// Extend adds steps to a budget that is not exhausted. It serves only the engine.
+// Extend adds steps to a budget that is not exhausted.
 func (b *Budget) Extend(steps int64) {
 	if b != nil && !b.Exhausted() {
 		b.limit += min(steps, math.MaxInt64-b.limit)

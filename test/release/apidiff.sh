@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Fails if a Go program written against the release would no longer compile.
+# Fails if a Go program that uses only the names which the manual promises would no longer compile.
 set -euo pipefail
 cd "$(dirname "$0")/../.."
 
@@ -13,9 +13,6 @@ mkdir "$work/release"
 git archive "$release" | tar -x -C "$work/release"
 (cd "$work/release" && "$work/apidiff" -m -w "$work/release.api" "$module")
 
-# apidiff exits 0 whatever it finds, and names each internal package that it leaves out.
-"$work/apidiff" -m -incompatible "$work/release.api" "$module" 2>&1 | sed '/^Ignoring internal package/d' | tee "$work/found"
-if [ -s "$work/found" ]; then
-  echo "These changes break programs written against $release." >&2
-  exit 1
-fi
+# apidiff exits 0 whatever it finds. The test picks out the changes to promised names.
+"$work/apidiff" -m -incompatible "$work/release.api" "$module" >"$work/changes"
+go test ./test/release -count=1 -run NoPromisedNameHasChanged -changes "$work/changes" -release-docs "$work/release/docs"

@@ -14,6 +14,7 @@ import (
 
 	"github.com/nats-io/nats.go"
 	"github.com/prometheus/client_golang/prometheus"
+	"golang.org/x/sync/errgroup"
 
 	"github.com/novasched/novasched/filters/plugin"
 	"github.com/novasched/novasched/messages"
@@ -81,9 +82,27 @@ func Start(o Options) (*Worker, error) {
 	w.stop = stop
 	go func() {
 		defer close(w.done)
-		w.err = w.service.Run(ctx)
+		w.err = w.run(ctx)
 	}()
 	return w, nil
+}
+
+// run serves until ctx ends, or until the service or the embedded server fails.
+func (w *Worker) run(ctx context.Context) error {
+	if w.server == nil {
+		return w.service.Run(ctx)
+	}
+	group, ctx := errgroup.WithContext(ctx)
+	group.Go(func() error { return w.service.Run(ctx) })
+	group.Go(func() error {
+		select {
+		case err := <-w.server.Failure():
+			return err
+		case <-ctx.Done():
+			return nil
+		}
+	})
+	return group.Wait()
 }
 
 // WaitReady returns once the worker has begun to serve.
@@ -97,6 +116,9 @@ func (w *Worker) WaitReady(ctx context.Context) error {
 		return fmt.Errorf("%w: %w", ctx.Err(), w.service.Ready())
 	}
 }
+
+// Ready says why the worker cannot answer now, or returns nil. It does not wait.
+func (w *Worker) Ready() error { return w.service.Ready() }
 
 // Done is closed when the worker has ended: after Stop, or on an error that waiting cannot mend.
 func (w *Worker) Done() <-chan struct{} { return w.done }

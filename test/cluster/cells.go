@@ -26,7 +26,7 @@ func cellName(i int) string { return fmt.Sprint("cell", i+1) }
 // services lists three workers or, with cells, each cell's workers and then the routers.
 func (c cluster) services() (list []service) {
 	serve := func(more ...string) []string {
-		return append(append([]string{"serve", "--set", fmt.Sprint("novasched.replicas=", size)}, more...), c.workerArgs...)
+		return append(append([]string{"serve"}, more...), c.workerArgs...)
 	}
 	if c.cells == 0 {
 		for i := range size {

@@ -29,6 +29,8 @@ func TestAMistakeEndsServeBeforeItTouchesAnything(t *testing.T) {
 		"a bad log level":              {"--log-level loud", "--log-level"},
 		"a bad log format":             {"--log-format xml", "--log-format"},
 		"a bad HTTP address":           {"--http 9464", "--http"},
+		"a cluster without its token":  {"--cluster 127.0.0.1:1,127.0.0.1:2,127.0.0.1:3 --cluster-listen 127.0.0.1:1", "needs NOVASCHED_CLUSTER_TOKEN"},
+		"a member without a cluster":   {"--cluster-listen 127.0.0.1:1", "needs --cluster"},
 		"two servers":                  {"--nats " + harness.FreeAddress(t), "does not run with --nats"},
 	} {
 		t.Run(name, func(t *testing.T) {

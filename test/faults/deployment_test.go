@@ -70,7 +70,7 @@ func deployLinked(t *testing.T, settings ...string) *deployment {
 // start adds the workers and the fleet to the servers.
 func (d *deployment) start(workers int, settings ...string) *deployment {
 	d.ledger = newLedger()
-	d.settings = append(settings, fmt.Sprint("novasched.replicas=", len(d.servers)), "novasched.claim_ttl=0", "DEFAULT.service_down_time=86400")
+	d.settings = append(settings, "novasched.claim_ttl=0", "DEFAULT.service_down_time=86400")
 	d.growTo(workers)
 	conn := d.connect(d.servers)
 	d.client, d.patient = client.New(conn, client.WithAttempts(1)), patientClient(conn)

@@ -26,6 +26,8 @@ type Process struct {
 	Data string
 	// Args may be changed between starts.
 	Args []string
+	// Env holds further variables, each as NAME=value.
+	Env []string
 
 	t                  testing.TB
 	program, readyPath string
@@ -63,6 +65,7 @@ func (p *Process) Start() {
 	}
 	defer func() { _ = log.Close() }()
 	command, exited := newCommand(context.Background(), p.program, p.Args), make(chan struct{})
+	command.Env = append(command.Env, p.Env...)
 	command.Stdout, command.Stderr = log, log
 	if err := command.Start(); err != nil {
 		p.t.Fatal(err)

@@ -61,6 +61,13 @@ func (s *Server) clientOptions(o *server.Options) (options []nats.Option, err er
 	if len(fitting) == 0 && len(s.keys) > 0 {
 		return nil, errors.New("no account has JetStream: add 'jetstream: enabled' to the scheduler's")
 	}
+	if len(fitting) > 1 && s.member != nil {
+		return nil, errors.New("--cluster needs the scheduler's account to be the only one with JetStream: run NATS servers of your own, and join them with --nats")
+	}
+	if s.member != nil {
+		// The worker's key is good on this server alone.
+		options = append(options, nats.IgnoreDiscoveredServers())
+	}
 	if len(fitting) == 1 {
 		options = append(options, fitting[0].identify)
 	}

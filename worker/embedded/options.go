@@ -31,8 +31,10 @@ type Options struct {
 	// Credentials are those of the worker in this process. Unless ConfigFile has
 	// credentials, the server requires their token, or their user and password, of every client.
 	Credentials []nats.Option
-	// AllowUnauthenticated permits an address other than loopback without authentication.
+	// AllowUnauthenticated lets everybody in if no credentials are required. Otherwise the
+	// server then listens only on loopback, and admits only this process's user and root.
 	AllowUnauthenticated bool
+	Cluster              Cluster
 	// Logger is slog.Default() when nil.
 	Logger *slog.Logger
 }
@@ -48,6 +50,8 @@ func (o Options) merge() (*server.Options, error) {
 		}
 	}
 	opts.Host = cmp.Or(opts.Host, defaultHost)
+	// The monitoring port has no authentication, so it does not follow the clients' port onto a network.
+	opts.HTTPHost = cmp.Or(opts.HTTPHost, defaultHost)
 	if o.Listen != "" {
 		opts.Host, opts.Port, err = splitAddress(o.Listen)
 		if err != nil {

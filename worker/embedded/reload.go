@@ -5,20 +5,24 @@ import (
 	"strings"
 )
 
-// Reload applies the configuration file as it is now. The server drops the
+// Reload applies the configuration file as it is now, if there is one. The server drops the
 // clients that may no longer connect, and keeps all others.
 func (s *Server) Reload() error {
 	if s.options.ConfigFile == "" {
-		return errors.New("it has no configuration file")
+		return nil
 	}
 	s.changing.Lock()
 	defer s.changing.Unlock()
+	if !s.hasJoined() {
+		// A reload would open the gate.
+		return errors.New("it has not joined its cluster yet")
+	}
 	// The file must pass every check of a start, which takes a server that is then thrown away.
 	_, checked, err := s.build()
 	if err != nil {
 		return err
 	}
-	if hasCredentials(checked) != s.guarded {
+	if accessOf(checked) != s.access {
 		// The worker in this process chose its way in at the start.
 		return errors.New("turning authentication on or off takes a restart")
 	}

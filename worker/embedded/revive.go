@@ -3,42 +3,37 @@ package embedded
 import (
 	"context"
 	"errors"
-	"log/slog"
+	"net/http"
 	"os"
 	"path/filepath"
-	"strings"
 	"time"
 )
 
 // revive restarts the server after a write has failed, once the disk takes writes
 // again. Left alone, JetStream would refuse them until the process is restarted.
 // Restarting JetStream alone would race with the calls of connected clients.
-func (s *Server) revive(ctx context.Context, folder string, log *slog.Logger) {
-	if first := s.nats.Load(); first.JetStreamConfig() == nil || first.JetStreamIsClustered() {
-		return
-	}
-	ticker := time.NewTicker(time.Second)
-	defer ticker.Stop()
-	for {
-		select {
-		case <-ctx.Done():
-			return
-		case <-ticker.C:
-		}
-		now := s.nats.Load()
-		broken := !now.Running() || !now.JetStreamEnabled() || strings.Contains(now.Healthz(nil).Error, "write error")
-		if !broken || !hasRoom(folder) {
+func (s *Server) revive(ctx context.Context) {
+	for sleep(ctx, time.Second); ctx.Err() == nil; sleep(ctx, time.Second) {
+		if !s.isBroken() || !s.folder.hasRoom() {
 			continue
 		}
-		log.Warn("the data folder takes writes again: restarting the embedded server", "data", folder)
-		if err := s.restart(log); err != nil {
-			log.Error("the embedded server cannot start again", "cause", err)
+		s.log.Warn("the data folder takes writes again: restarting the embedded server", "data", string(s.folder))
+		if err := s.restart(); err != nil {
+			s.log.Error("the embedded server cannot start again", "cause", err)
 			s.shutDown() // so that the next round tries again
 		}
 	}
 }
 
-func (s *Server) restart(log *slog.Logger) error {
+// isBroken does not go by health alone, since a member of a cluster is also unhealthy while it waits for the others.
+func (s *Server) isBroken() bool {
+	s.changing.Lock()
+	defer s.changing.Unlock()
+	now := s.nats.Load()
+	return !now.Running() || !now.JetStreamEnabled() || s.lines.diskFailed.Load() && now.Healthz(nil).StatusCode != http.StatusOK
+}
+
+func (s *Server) restart() error {
 	s.changing.Lock()
 	defer s.changing.Unlock()
 	s.shutDown()
@@ -46,11 +41,11 @@ func (s *Server) restart(log *slog.Logger) error {
 	if err != nil {
 		return err
 	}
-	return s.run(opts, log)
+	return s.run(opts)
 }
 
 // hasRoom writes as much as the largest message.
-func hasRoom(folder string) bool {
-	probe := filepath.Join(folder, "probe")
+func (f dataFolder) hasRoom() bool {
+	probe := filepath.Join(string(f), "probe")
 	return errors.Join(os.WriteFile(probe, make([]byte, 1<<20), 0o600), os.Remove(probe)) == nil
 }

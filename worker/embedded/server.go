@@ -1,18 +1,18 @@
-// Package embedded runs a NATS server with JetStream inside this process.
+// Package embedded runs a NATS server with JetStream inside this process, alone or as a member of a cluster.
 package embedded
 
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"log/slog"
 	"net"
-	"os"
-	"path/filepath"
 	"slices"
 	"strconv"
 	"sync"
 	"sync/atomic"
+	"time"
 
 	"github.com/gofrs/flock"
 	"github.com/nats-io/nats-server/v2/server"
@@ -23,59 +23,153 @@ import (
 
 // Server is a running NATS server.
 type Server struct {
-	url string
-	// client holds what a worker in this process needs beside url.
+	options Options
+	log     *slog.Logger
+	// nats is replaced when the server is revived. lines outlasts that.
+	nats  atomic.Pointer[server.Server]
+	lines *logger
+	guard peerGuard
+	keys  []workerKey
+
+	folder dataFolder
+	lock   *flock.Flock
+
+	// These are what came of the options at the start. client is what a worker in this process needs beside url.
+	url    string
+	port   int
+	access access
 	client []nats.Option
 
-	// nats is replaced when the server is revived.
-	nats atomic.Pointer[server.Server]
-	lock *flock.Flock
-	keys []workerKey
+	// member and joining are nil unless the server is in a cluster. gated are the accounts on which joining's gate is closed.
+	member  *membership
+	joining *joining
+	gated   []*server.Account
 
-	// options are those of Start. port and guarded, which says whether clients
-	// need credentials, are what came of them.
-	options Options
-	port    int
-	guarded bool
-	// changing keeps a reload and a revival apart.
+	// changing keeps a reload, a revival and the opening of the gate apart.
 	changing sync.Mutex
 
-	reviver     sync.WaitGroup
-	stopReviver context.CancelFunc
+	background     sync.WaitGroup
+	stopBackground context.CancelFunc
+	failure        chan error
 }
 
-// Start returns once the server has recovered its store and accepts clients.
+// access says how a server tells its clients from strangers.
+type access struct{ credentials, peerGuard, routePeerGuard bool }
+
+func accessOf(o *server.Options) access {
+	return access{hasCredentials(o), o.CustomClientAuthentication != nil, o.CustomRouterAuthentication != nil}
+}
+
+// Start returns once the server has recovered its store and accepts clients. It does not wait for the other members of a cluster.
 // An error about the options is a config.Mistakef, and comes before anything listens or is written.
 func Start(o Options) (*Server, error) {
-	s := &Server{options: o}
-	opts, err := s.prepare()
+	s, opts, err := newServer(o)
 	if err != nil {
 		return nil, config.Mistakef("embedded NATS server: %w", err)
 	}
-	s.lock, err = lockFolder(opts.StoreDir)
+	s.lock, err = s.folder.lock()
 	if err != nil {
 		return nil, err
 	}
 	ctx, cancel := context.WithCancel(context.Background())
-	s.stopReviver = cancel
-	log := cmp.Or(o.Logger, slog.Default())
-	err = s.run(opts, log)
-	if err == nil {
-		s.client, err = s.clientOptions(opts)
-	}
-	if err != nil {
+	s.stopBackground = cancel
+	if err := s.start(ctx, opts); err != nil {
 		s.Stop()
 		return nil, fmt.Errorf("the embedded NATS server cannot start: %w", err)
 	}
-	host, port := opts.Host, s.nats.Load().Addr().(*net.TCPAddr).Port
-	log.Info("embedded NATS server started", "listen", net.JoinHostPort(host, strconv.Itoa(port)), "data", opts.StoreDir)
+	return s, nil
+}
+
+// newServer checks the options, and prepares a server that has touched neither the network nor the data folder.
+func newServer(o Options) (*Server, *server.Options, error) {
+	s := &Server{options: o, log: cmp.Or(o.Logger, slog.Default()), failure: make(chan error, 1)}
+	s.lines = &logger{log: s.log}
+	s.guard.running, s.guard.log = &s.nats, s.log
+	merged, err := o.merge()
+	if err != nil {
+		return nil, nil, err
+	}
+	s.folder = dataFolder(merged.StoreDir)
+	if err := s.findMember(); err != nil {
+		return nil, nil, err
+	}
+	opts, err := s.prepare()
+	return s, opts, err
+}
+
+// findMember works out which member of its cluster the server is, if it is not alone.
+func (s *Server) findMember() error {
+	if len(s.options.Cluster.Members) == 0 {
+		if s.options.Cluster.Listen != "" {
+			return errors.New("--cluster-listen needs --cluster")
+		}
+		return nil
+	}
+	network, err := thisMachine()
+	if err != nil {
+		return err
+	}
+	s.member, err = s.options.Cluster.resolve(network)
+	return err
+}
+
+// readFolder refuses a data folder that belongs elsewhere, and learns from it how far a member has got.
+func (s *Server) readFolder() error {
+	if s.member == nil {
+		return s.folder.checkAlone()
+	}
+	phase, err := s.folder.phaseOf(s.member.name)
+	s.joining = newJoining(phase)
+	return err
+}
+
+// start runs the prepared server, and what goes on in the background until ctx ends.
+func (s *Server) start(ctx context.Context, opts *server.Options) (err error) {
+	if err := s.readFolder(); err != nil {
+		return config.Mistakef("%w", err)
+	}
+	if err := s.run(opts); err != nil {
+		return err
+	}
+	s.client, err = s.clientOptions(opts)
+	if err != nil {
+		return err
+	}
+	s.port, s.access = s.nats.Load().Addr().(*net.TCPAddr).Port, accessOf(opts)
+	host, port := opts.Host, strconv.Itoa(s.port)
+	s.log.Info("embedded NATS server started", "listen", net.JoinHostPort(host, port), "data", string(s.folder))
 	if net.ParseIP(host).IsUnspecified() {
 		host = defaultHost
 	}
-	s.url = "nats://" + net.JoinHostPort(host, strconv.Itoa(port))
-	s.port, s.guarded = port, hasCredentials(opts)
-	s.reviver.Go(func() { s.revive(ctx, opts.StoreDir, log) })
-	return s, nil
+	s.url = "nats://" + net.JoinHostPort(host, port)
+	s.background.Go(func() { s.revive(ctx) })
+	if s.member == nil {
+		return nil
+	}
+	return s.startMember(ctx)
+}
+
+func (s *Server) startMember(ctx context.Context) error {
+	const shortToken = 16
+	s.log.Info("listening for the other members", "member", s.member.name, "listen", s.nats.Load().ClusterAddr().String())
+	if len(s.member.members) == 2 {
+		s.log.Warn("a cluster of two stops while either member is away; it takes three to outlast the loss of one")
+	}
+	if len(s.options.Cluster.Token) < shortToken {
+		s.log.Warn(TokenVariable + " is short enough to be guessed; 'openssl rand -hex 32' makes a good one")
+	}
+	conn, err := s.connectMember()
+	if err != nil {
+		return err
+	}
+	s.background.Go(func() {
+		defer conn.Close()
+		if err := s.join(ctx, conn); err != nil {
+			s.failure <- err
+		}
+		<-ctx.Done()
+	})
+	return nil
 }
 
 // URL reaches the server from this machine. It holds no secret.
@@ -86,6 +180,9 @@ func (s *Server) URL() string { return s.url }
 // trusts an operator, the client has only the permissions of Options.Credentials.
 func (s *Server) ClientOptions() []nats.Option { return slices.Concat(s.options.Credentials, s.client) }
 
+// Failure gives one error if the server finds that it can never join its cluster. The caller should then stop it.
+func (s *Server) Failure() <-chan error { return s.failure }
+
 // readOptions reads the configuration file anew, and keeps the port and the worker's users.
 func (s *Server) readOptions() (*server.Options, error) {
 	opts, err := s.options.merge()
@@ -93,6 +190,14 @@ func (s *Server) readOptions() (*server.Options, error) {
 		return nil, err
 	}
 	opts.Port = cmp.Or(s.port, opts.Port)
+	if s.member != nil {
+		if err := s.member.configure(opts); err != nil {
+			return nil, err
+		}
+	}
+	if !s.options.AllowUnauthenticated {
+		s.guard.install(opts)
+	}
 	return opts, s.admitWorker(opts)
 }
 
@@ -102,11 +207,12 @@ func (s *Server) build() (*server.Server, *server.Options, error) {
 	if err != nil {
 		return nil, nil, err
 	}
+	guest := opts.NoAuthUser
 	next, err := server.NewServer(opts)
 	if err != nil {
 		return nil, nil, err
 	}
-	if err := checkExposure(opts); err != nil && !s.options.AllowUnauthenticated {
+	if err := checkExposure(opts, guest); err != nil && !s.options.AllowUnauthenticated {
 		return nil, nil, err
 	}
 	return next, opts, nil
@@ -115,18 +221,29 @@ func (s *Server) build() (*server.Server, *server.Options, error) {
 // prepare builds the server that run is to start.
 func (s *Server) prepare() (*server.Options, error) {
 	next, opts, err := s.build()
-	if err == nil {
-		s.nats.Store(next)
+	if err != nil {
+		return nil, err
 	}
-	return opts, err
+	s.nats.Store(next)
+	return opts, nil
 }
 
 // run starts the server that was prepared.
-func (s *Server) run(opts *server.Options, log *slog.Logger) error {
-	lines, prepared := &logger{log: log}, s.nats.Load()
-	prepared.SetLoggerV2(lines, opts.Debug, opts.Trace, false)
+func (s *Server) run(opts *server.Options) error {
+	prepared := s.nats.Load()
+	if !s.hasJoined() {
+		if err := s.closeGate(prepared, opts); err != nil {
+			return err
+		}
+	}
+	s.lines.reset()
+	prepared.SetLoggerV2(s.lines, opts.Debug, opts.Trace, false)
 	prepared.Start()
-	if failure := lines.failure.Load(); failure != nil {
+	// The port for routes opens in the background.
+	for opts.Cluster.Port != 0 && s.lines.failure.Load() == nil && prepared.ClusterAddr() == nil {
+		time.Sleep(time.Millisecond)
+	}
+	if failure := s.lines.failure.Load(); failure != nil {
 		return *failure
 	}
 	return nil
@@ -137,27 +254,10 @@ func (s *Server) shutDown() {
 	s.nats.Load().WaitForShutdown()
 }
 
-// lockFolder keeps a second server out of the store, which JetStream does not.
-// The lock ends with the process, however that ends.
-func lockFolder(folder string) (*flock.Flock, error) {
-	if err := os.MkdirAll(folder, 0o700); err != nil {
-		return nil, fmt.Errorf("the data folder %s is unusable: %w", folder, err)
-	}
-	lock := flock.New(filepath.Join(folder, "lock"))
-	locked, err := lock.TryLock()
-	if err != nil {
-		return nil, fmt.Errorf("the data folder %s is unusable: %w", folder, err)
-	}
-	if !locked {
-		return nil, fmt.Errorf("the data folder %s is in use by another process: join that one with --nats, or choose another --data", folder)
-	}
-	return lock, nil
-}
-
 // Stop closes the connections and the store. It may be called again.
 func (s *Server) Stop() {
-	s.stopReviver()
-	s.reviver.Wait()
+	s.stopBackground()
+	s.background.Wait()
 	s.shutDown()
 	_ = s.lock.Unlock() // closing a file that was never written to loses nothing
 }

@@ -139,9 +139,9 @@ func BenchmarkTransport(b *testing.B) {
 func TestARestartedServerKeepsItsAddressAndItsWorker(t *testing.T) {
 	o := Options{Listen: "127.0.0.1:0", DataDir: t.TempDir(), Credentials: []nats.Option{nats.Token("secret")}}
 	s := start(t, o)
-	s.stopReviver()
-	s.reviver.Wait()
-	if err := s.restart(slog.New(slog.DiscardHandler)); err != nil {
+	s.stopBackground()
+	s.background.Wait()
+	if err := s.restart(); err != nil {
 		t.Fatal(err)
 	}
 	connect(t, s, s.ClientOptions()...)

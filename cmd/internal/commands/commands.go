@@ -34,6 +34,7 @@ func All() []*cobra.Command {
 			configCommand(),
 			routeCommand(),
 			serveCommand(),
+			clusterCommand(),
 			versionCommand(),
 		},
 		journalCommands(),

@@ -40,11 +40,14 @@ func serveCommand() *cobra.Command {
 
 The worker brings its own NATS server, unless --nats or NATS_URL names yours.
 That server requires of its clients any --token, or --user and --password.
-SIGHUP makes it read the users and certificates of --nats-config again.
-Any number of workers on one NATS server or cluster act as one scheduler.`,
+Without those it admits only this user and root. With --cluster, the same command
+on three machines keeps three copies of the journal, and outlasts the loss of one.
+Any number of workers on one NATS server or cluster act as one scheduler.
+SIGHUP reads the settings again, and the users and certificates of --nats-config.`,
 		Example: `  novasched serve
   novasched serve --config /etc/nova/nova.conf --data /var/lib/novasched --http 127.0.0.1:9464
   novasched serve --listen 0.0.0.0:4222 --nats-config /etc/novasched/nats.conf
+  NOVASCHED_CLUSTER_TOKEN=... novasched serve --cluster ctl1:6222,ctl2:6222,ctl3:6222
   novasched serve --nats tls://n1:4222,tls://n2:4222,tls://n3:4222 --creds worker.creds`,
 		Args: cobra.NoArgs,
 		RunE: func(command *cobra.Command, _ []string) error { return f.Run(command) },

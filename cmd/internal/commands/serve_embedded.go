@@ -1,6 +1,7 @@
 package commands
 
 import (
+	"os"
 	"slices"
 
 	"github.com/spf13/cobra"
@@ -16,7 +17,10 @@ func (f *embeddedFlags) bind(command *cobra.Command) {
 	flags.StringVar(&o.Listen, "listen", "", "the embedded server's `HOST:PORT` (default 127.0.0.1:4222)")
 	flags.StringVar(&o.DataDir, "data", "", "the embedded server's `folder` for the journal and snapshots (default ./novasched-data)")
 	flags.StringVar(&o.ConfigFile, "nats-config", "", "a nats-server configuration `file` for the embedded server: users, permissions, TLS")
-	flags.BoolVar(&o.AllowUnauthenticated, "allow-unauthenticated", false, "let the embedded server listen beyond loopback without authentication")
+	flags.BoolVar(&o.AllowUnauthenticated, "allow-unauthenticated", false, "without credentials, let everybody in, and not only this user and root")
+	flags.StringSliceVar(&o.Cluster.Members, "cluster", nil, "form a cluster of the embedded servers at these `HOST:PORT`s, this one among them; needs $"+embedded.TokenVariable)
+	flags.StringVar(&o.Cluster.Listen, "cluster-listen", "", "this member's `HOST:PORT` in --cluster (default: the one with an address of this machine)")
+	o.Cluster.Token = os.Getenv(embedded.TokenVariable)
 }
 
 // wantsEmbedded lets a flag outweigh NATS_URL, and refuses flags that would have no effect.
@@ -27,10 +31,12 @@ func wantsEmbedded(command *cobra.Command, urlGiven bool) (bool, error) {
 		}
 		return ""
 	}
-	serverFlag := firstGiven("listen", "data", "nats-config", "allow-unauthenticated")
+	serverFlag := firstGiven("listen", "data", "nats-config", "allow-unauthenticated", "cluster", "cluster-listen")
 	switch nats := command.Flag("nats"); {
 	case nats.Changed && nats.Value.String() == "":
 		return false, terminal.Usagef("--nats: must not be empty; leave it out for the embedded server")
+	case command.Flag("cluster").Changed && command.Flag("cluster").Value.String() == "[]":
+		return false, terminal.Usagef("--cluster: must not be empty; leave it out for a single server")
 	case nats.Changed && serverFlag != "":
 		return false, terminal.Usagef("%s is for the embedded server, which does not run with --nats", serverFlag)
 	case urlGiven && serverFlag == "":

@@ -23,10 +23,10 @@ func Hazard(err error) bool { return errors.Is(err, ErrSplit) || Misconfigured(e
 // a second journal, or limits that discard entries or snapshots. It listens for
 // a second journal for as long as window.
 func (j *Journal) Audit(ctx context.Context, window time.Duration) error {
-	for _, name := range []string{j.name, j.bucketStream()} {
-		config, err := j.streamConfig(ctx, name)
+	for _, name := range j.Streams() {
+		info, err := j.streamInfo(ctx, name)
 		if err == nil {
-			err = checkRetention(config)
+			err = checkRetention(info.Config)
 		}
 		// The follower deals with a stream that is missing, and the next snapshot with a missing bucket.
 		if err != nil && !errors.Is(err, ErrNotFound) {

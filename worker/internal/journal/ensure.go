@@ -13,12 +13,14 @@ import (
 // JetStream's error codes that nats.go has no names for.
 const (
 	codeAccountFull       jetstream.ErrorCode = 10002
+	codeNoPeers           jetstream.ErrorCode = 10005
 	codeServerFull        jetstream.ErrorCode = 10023
 	codeStorageFull       jetstream.ErrorCode = 10047
 	codeSubjectsOverlap   jetstream.ErrorCode = 10065
 	codeReplicasNoCluster jetstream.ErrorCode = 10074
 	codeStoreFailed       jetstream.ErrorCode = 10077
 	codeMaxBytesRequired  jetstream.ErrorCode = 10113
+	codeNoTier            jetstream.ErrorCode = 10120
 )
 
 func hasCode(err error, code jetstream.ErrorCode) bool {
@@ -42,6 +44,7 @@ func Misconfigured(err error) bool {
 // their replicas. It never lowers them, so that a worker that was started
 // without its configuration cannot weaken a deployment. It refuses a server
 // that is too old, and a stream or bucket that would discard what it holds.
+// With replicas of 0 it creates up to options.UsualReplicas, and leaves the raising to Spread.
 func (j *Journal) Ensure(ctx context.Context, replicas int) error {
 	if err := checkVersion(j.nc.ConnectedServerVersion()); err != nil {
 		return err
@@ -77,25 +80,23 @@ func checkVersion(version string) error {
 	return nil
 }
 
-func (j *Journal) streamConfig(ctx context.Context, name string) (jetstream.StreamConfig, error) {
-	var info struct {
-		Config jsontext.Value `json:"config"`
-	}
-	var config jetstream.StreamConfig
-	if err := j.call(ctx, brief, "STREAM.INFO", name, nil, &info); err != nil {
-		return config, err
+func (j *Journal) streamInfo(ctx context.Context, name string) (info jetstream.StreamInfo, err error) {
+	var answer jsontext.Value
+	if err := j.call(ctx, brief, "STREAM.INFO", name, nil, &answer); err != nil {
+		return info, err
 	}
 	// The library's types are written for the standard decoder.
-	err := json.Unmarshal(info.Config, &config)
-	return config, err
+	err = json.Unmarshal(answer, &info)
+	return info, err
 }
 
 // ensureStream checks a stream that exists, and raises its replicas.
 func (j *Journal) ensureStream(ctx context.Context, name string, replicas int) error {
-	config, err := j.streamConfig(ctx, name)
+	info, err := j.streamInfo(ctx, name)
 	if err != nil {
 		return err
 	}
+	config := info.Config
 	if err := checkRetention(config); err != nil || config.Replicas >= replicas {
 		return err
 	}
@@ -110,7 +111,7 @@ func (j *Journal) createJournal(ctx context.Context, replicas int) error {
 	if streams, _ := j.listeners(ctx, askAgain); len(streams) > 0 && streams[0] == j.name {
 		return ErrSplit
 	}
-	return j.createWithin(ctx, replicas, 2, func(maxBytes int64) error {
+	return j.createWithin(ctx, replicas, 2, func(replicas int, maxBytes int64) error {
 		config := jetstream.StreamConfig{
 			Name: j.name, Description: "novasched's journal",
 			Subjects: []string{j.prefix.Report(">"), j.batchSubject()},
@@ -126,7 +127,7 @@ func (j *Journal) createJournal(ctx context.Context, replicas int) error {
 }
 
 func (j *Journal) createBucket(ctx context.Context, replicas int) error {
-	return j.createWithin(ctx, replicas, 1, func(maxBytes int64) error {
+	return j.createWithin(ctx, replicas, 1, func(replicas int, maxBytes int64) error {
 		_, err := j.js.CreateObjectStore(ctx, jetstream.ObjectStoreConfig{
 			Bucket: j.name, Description: "novasched's snapshots", Storage: jetstream.FileStorage, Replicas: replicas, MaxBytes: maxBytes,
 		})
@@ -136,8 +137,11 @@ func (j *Journal) createBucket(ctx context.Context, replicas int) error {
 
 // createWithin creates a stream without a limit or, if the account requires one,
 // with a share of what the account has left. sharers counts the streams that are still to be created.
-func (j *Journal) createWithin(ctx context.Context, replicas, sharers int, create func(maxBytes int64) error) error {
-	if err := create(0); !hasCode(err, codeMaxBytesRequired) {
+func (j *Journal) createWithin(ctx context.Context, replicas, sharers int, create func(replicas int, maxBytes int64) error) error {
+	if replicas == 0 {
+		return withMostCopies(1, func(copies int) error { return j.createWithin(ctx, copies, sharers, create) })
+	}
+	if err := create(replicas, 0); !hasCode(err, codeMaxBytesRequired) {
 		return err
 	}
 	account, err := j.js.AccountInfo(ctx)
@@ -157,7 +161,7 @@ func (j *Journal) createWithin(ctx context.Context, replicas, sharers int, creat
 	if limit := tier.Limits.StoreMaxStreamBytes; limit > 0 {
 		size = min(size, limit)
 	}
-	err = create(max(size, 1))
+	err = create(replicas, max(size, 1))
 	if hasCode(err, codeStorageFull) {
 		return mistakef("the account requires max_bytes, and %d bytes cannot be reserved; give it more room, or lower [novasched] journal_max_mb: %w", size, err)
 	}

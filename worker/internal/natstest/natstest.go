@@ -39,6 +39,7 @@ func Start(t *testing.T, data, config string) *Server {
 	t.Helper()
 	s := &Server{t: t, Data: data}
 	s.options = embedded.Options{DataDir: data, ConfigFile: filepath.Join(t.TempDir(), "nats.conf"), Logger: slog.New(slog.DiscardHandler)}
+	s.options.AllowUnauthenticated = true // for the tests' leaf nodes
 	s.Configure(config)
 	var err error
 	Eventually(t, "the server starts", func() bool {

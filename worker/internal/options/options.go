@@ -22,6 +22,9 @@ const (
 	AllWeighers = "all_weighers"
 )
 
+// UsualReplicas is how many servers store each stream, if the cluster has that many and Replicas names no number.
+const UsualReplicas = 3
+
 // The options that a decision depends on. Once loaded, the lists of plug-ins hold short names.
 var (
 	AvailableFilters = plugin.Option{
@@ -75,8 +78,8 @@ var (
 		Help: "Begins every subject, and names the stream and the bucket.",
 	}
 	Replicas = plugin.Option{
-		Section: "novasched", Name: "replicas", Kind: plugin.Int, Default: "1", Check: plugin.Between(1, 5),
-		Help: "How many NATS servers store the journal and the snapshots.",
+		Section: "novasched", Name: "replicas", Kind: plugin.Int, Default: "0", Check: plugin.Between(0, 5),
+		Help: "How many NATS servers store the journal and the snapshots. 0: as many as the cluster has, up to 3.",
 	}
 	JetStreamDomain = plugin.Option{
 		Section: "novasched", Name: "jetstream_domain", Check: checkDomain,

@@ -1,0 +1,62 @@
+package e2e
+
+import (
+	"errors"
+	"net"
+	"os"
+	"runtime"
+	"syscall"
+	"testing"
+
+	"github.com/nats-io/nats.go"
+
+	"github.com/novasched/novasched/test/harness"
+)
+
+// nobody dials as the user of that name. A socket belongs to the user whom its thread had for files when it was made.
+type nobody struct{}
+
+func (nobody) Dial(network, address string) (net.Conn, error) {
+	runtime.LockOSThread()
+	defer runtime.UnlockOSThread()
+	must(0, syscall.Setfsuid(65534))
+	defer func() { must(0, syscall.Setfsuid(0)) }()
+	return net.Dial(network, address)
+}
+
+func connectAsNobody(url string, options ...nats.Option) error {
+	conn, err := nats.Connect(url, append(options, nats.SetCustomDialer(nobody{}), nats.Timeout(harness.Patience))...)
+	if err == nil {
+		conn.Close()
+	}
+	return err
+}
+
+func TestOtherUsersOfTheMachineAreKeptOut(t *testing.T) {
+	if os.Geteuid() != 0 {
+		t.Skip("only root can act as another user")
+	}
+	t.Parallel()
+	for name, c := range map[string]struct {
+		args    []string
+		options []nats.Option
+		want    error
+	}{
+		"by default":                  {want: nats.ErrAuthorization},
+		"whatever token they give":    {options: []nats.Option{nats.Token("guess")}, want: nats.ErrAuthorization},
+		"with a file that has no key": {args: []string{"--nats-config", harness.WriteFile(t, "nats.conf", "max_payload: 2MB")}, want: nats.ErrAuthorization},
+		"unless they have the token":  {args: []string{"--token", "t"}, options: []nats.Option{nats.Token("t")}},
+		"unless all are allowed":      {args: []string{"--allow-unauthenticated"}},
+	} {
+		t.Run(name, func(t *testing.T) {
+			worker := harness.Serve(t, c.args...)
+			if err := connectAsNobody(worker.URL, c.options...); !errors.Is(err, c.want) {
+				t.Errorf("nobody got %v, want %v", err, c.want)
+			}
+			if c.want != nil {
+				waitForLog(t, worker, "the client's user has the id 65534")
+			}
+			dial(t, worker.URL, c.options...).call("hosts", `{}`).is(`{"hosts": []}`)
+		})
+	}
+}

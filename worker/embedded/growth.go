@@ -1,0 +1,213 @@
+package embedded
+
+import (
+	"archive/tar"
+	"bufio"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"maps"
+	"os"
+	"path"
+	"path/filepath"
+	"slices"
+	"time"
+
+	"github.com/klauspost/compress/s2"
+	"github.com/nats-io/nats-server/v2/server"
+	"github.com/nats-io/nats.go"
+	"github.com/nats-io/nats.go/jetstream"
+
+	"github.com/novasched/novasched/worker/internal/options"
+)
+
+const (
+	// originKey names, in a stream's metadata, the single server's stream that it was copied from, by its time of creation.
+	originKey = "novasched_origin"
+	// A call that meets an election is never answered. The last chunk is answered only once the server has read the whole stream.
+	callPatience    = 2 * time.Second
+	restorePatience = 10 * time.Minute
+)
+
+// storedStream is a stream in the single server's store.
+type storedStream struct {
+	folder string
+	server.FileStreamInfo
+}
+
+func (s storedStream) origin() string { return s.Created.UTC().Format(time.RFC3339Nano) }
+
+// bringStreams copies the single server's streams into the cluster, and returns nil once every copy of
+// each is current. It may be called again after any error, or a crash. The single server's store is only read.
+func (s *Server) bringStreams(ctx context.Context, conn *nats.Conn) error {
+	streams, err := readStreams(s.folder.singleStreams())
+	if err != nil {
+		return lasting{err}
+	}
+	inCluster, err := listStreams(ctx, conn)
+	if err != nil {
+		return err
+	}
+	for _, stream := range streams {
+		if there := inCluster[stream.Name]; there != nil && there.Config.Metadata[originKey] != stream.origin() {
+			return lasting{fmt.Errorf("the cluster has a stream %s already, and %s holds another. To join with the cluster's data, "+
+				"move that folder away. To keep this server's, start every other member with an empty --data, and remove %s",
+				stream.Name, s.folder.singleStore(), filepath.Dir(s.folder.memberPath()))}
+		}
+	}
+	for _, stream := range streams {
+		if inCluster[stream.Name] == nil {
+			s.log.Info("copying a stream into the cluster", "stream", stream.Name)
+			if err := stream.restore(ctx, conn, min(len(s.member.members), options.UsualReplicas)); err != nil {
+				return fmt.Errorf("%s: %w", stream.Name, err)
+			}
+		}
+	}
+	for _, stream := range streams {
+		if !isCurrent(inCluster[stream.Name]) {
+			return fmt.Errorf("the copies of %s are not all current yet", stream.Name)
+		}
+	}
+	s.log.Info("the cluster has this server's journal; the old store is no longer used, and may be deleted", "old_store", s.folder.singleStore())
+	return nil
+}
+
+func readStreams(folders []string) (streams []storedStream, err error) {
+	for _, folder := range folders {
+		stream := storedStream{folder: folder}
+		meta, err := os.ReadFile(filepath.Join(folder, server.JetStreamMetaFile))
+		if err != nil {
+			return nil, err
+		}
+		if err := json.Unmarshal(meta, &stream.FileStreamInfo); err != nil {
+			return nil, fmt.Errorf("the stream in %s is damaged or encrypted; take a backup of the single server, and restore that into a new cluster", folder)
+		}
+		if at := slices.IndexFunc(streams, func(other storedStream) bool { return other.Name == stream.Name }); at >= 0 {
+			return nil, fmt.Errorf("%s and %s hold streams of one name; move the one away that is not in use", streams[at].folder, folder)
+		}
+		streams = append(streams, stream)
+	}
+	return streams, nil
+}
+
+// listStreams fails while a stream has no leader to describe it, since the library would leave that one out.
+func listStreams(ctx context.Context, conn *nats.Conn) (map[string]*server.StreamInfo, error) {
+	var list server.JSApiStreamListResponse
+	if err := call(ctx, conn, server.JSApiStreamList, nil, callPatience, &list); err != nil {
+		return nil, err
+	}
+	if len(list.Missing) > 0 {
+		return nil, fmt.Errorf("the stream %s has no leader yet", list.Missing[0])
+	}
+	streams := map[string]*server.StreamInfo{}
+	for _, stream := range list.Streams {
+		streams[stream.Config.Name] = stream
+	}
+	return streams, nil
+}
+
+func isCurrent(stream *server.StreamInfo) bool {
+	if stream == nil || stream.Cluster == nil || stream.Cluster.Leader == "" || len(stream.Cluster.Replicas)+1 < stream.Config.Replicas {
+		return false
+	}
+	return !slices.ContainsFunc(stream.Cluster.Replicas, func(peer *server.PeerInfo) bool { return !peer.Current || peer.Pending })
+}
+
+// restore sends the stream's files as a backup. The server creates the stream only once it has all of them.
+func (s storedStream) restore(ctx context.Context, conn *nats.Conn, replicas int) error {
+	request := server.JSApiStreamRestoreRequest{Config: s.StreamConfig}
+	request.Config.Replicas = replicas
+	request.Config.Metadata = map[string]string{}
+	maps.Copy(request.Config.Metadata, s.Metadata)
+	request.Config.Metadata[originKey] = s.origin()
+	question, err := json.Marshal(request)
+	if err != nil {
+		return err
+	}
+	var accepted server.JSApiStreamRestoreResponse
+	if err := call(ctx, conn, fmt.Sprintf(server.JSApiStreamRestoreT, s.Name), question, 5*callPatience, &accepted); err != nil {
+		return err
+	}
+	chunks := chunkSender{ctx: ctx, conn: conn, subject: accepted.DeliverSubject}
+	buffered := bufio.NewWriterSize(chunks, chunks.size())
+	if err := s.archive(buffered); err != nil {
+		return err
+	}
+	if err := buffered.Flush(); err != nil {
+		return err
+	}
+	// An empty chunk ends the backup.
+	return call(ctx, conn, accepted.DeliverSubject, nil, restorePatience, new(server.JSApiStreamCreateResponse))
+}
+
+// archive writes the stream without its consumers, as the compressed tar file that NATS takes for a backup.
+func (s storedStream) archive(out io.Writer) error {
+	const messageFolder = "msgs"
+	names := []string{server.JetStreamMetaFile, server.JetStreamMetaFileSum}
+	blocks, err := os.ReadDir(filepath.Join(s.folder, messageFolder))
+	if err != nil {
+		return err
+	}
+	for _, block := range blocks {
+		if block.Type().IsRegular() {
+			names = append(names, path.Join(messageFolder, block.Name()))
+		}
+	}
+	compressed := s2.NewWriter(out, s2.WriterConcurrency(1))
+	archive := tar.NewWriter(compressed)
+	for _, name := range names {
+		// The server keeps each file to a few megabytes.
+		content, err := os.ReadFile(filepath.Join(s.folder, name))
+		if err != nil {
+			return err
+		}
+		if err := archive.WriteHeader(&tar.Header{Typeflag: tar.TypeReg, Name: name, Mode: 0o600, Size: int64(len(content))}); err != nil {
+			return err
+		}
+		if _, err := archive.Write(content); err != nil {
+			return err
+		}
+	}
+	return errors.Join(archive.Close(), compressed.Close())
+}
+
+// chunkSender sends what is written to it, and waits until the server has taken each chunk.
+type chunkSender struct {
+	ctx     context.Context
+	conn    *nats.Conn
+	subject string
+}
+
+func (c chunkSender) size() int { return int(min(256<<10, c.conn.MaxPayload()/2)) }
+
+func (c chunkSender) Write(p []byte) (int, error) {
+	for chunk := range slices.Chunk(p, c.size()) {
+		if err := call(c.ctx, c.conn, c.subject, chunk, 5*callPatience, new(server.ApiResponse)); err != nil {
+			return 0, err
+		}
+	}
+	return len(p), nil
+}
+
+// call asks JetStream's API, and returns the error that the answer holds. An empty answer means yes.
+func call(ctx context.Context, conn *nats.Conn, subject string, question []byte, patience time.Duration, answer any) error {
+	ctx, cancel := context.WithTimeout(ctx, patience)
+	defer cancel()
+	msg, err := conn.RequestWithContext(ctx, subject, question)
+	if err != nil {
+		return fmt.Errorf("JetStream does not answer: %w", err)
+	}
+	if len(msg.Data) == 0 {
+		return nil
+	}
+	var failure struct{ Error *jetstream.APIError }
+	if err := json.Unmarshal(msg.Data, &failure); err != nil {
+		return err
+	}
+	if failure.Error != nil {
+		return failure.Error
+	}
+	return json.Unmarshal(msg.Data, answer)
+}

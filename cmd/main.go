@@ -16,7 +16,6 @@ import (
 
 	"github.com/novasched/novasched/cmd/internal/commands"
 	"github.com/novasched/novasched/cmd/internal/demo"
-	"github.com/novasched/novasched/cmd/internal/openstack"
 	"github.com/novasched/novasched/cmd/internal/terminal"
 	"github.com/novasched/novasched/worker/config"
 	"github.com/novasched/novasched/worker/fleet"
@@ -44,7 +43,6 @@ func run(ctx context.Context, args []string, stdout, stderr io.Writer) int {
 	root.AddCommand(slices.Concat(
 		commands.All(),
 		demo.Commands(),
-		openstack.Commands(),
 	)...)
 	if slices.Equal(args, []string{"--version"}) {
 		args = []string{"version"}

@@ -18,9 +18,9 @@ import (
 
 // Sources says where settings come from. A later source wins.
 type Sources struct {
-	// Files are TOML or YAML by their extension, and else in nova.conf's syntax.
+	// Files are TOML or YAML by their extension, and else in nova.conf's syntax. A folder stands for its *.conf files.
 	Files []string
-	// Environ is as os.Environ returns it. Only NOVASCHED_* variables count.
+	// Environ is as os.Environ returns it. NOVASCHED_* variables count and, if there are Files, oslo.config's OS_<SECTION>__<NAME>.
 	Environ []string
 	// Set holds assignments of the form section.name=value.
 	Set []string
@@ -80,8 +80,12 @@ func (p Problem) String() string {
 // that is not a warning; then only the Config's Problems are of use.
 func Load(from Sources) (Config, error) {
 	l := newLoader(from)
-	for _, file := range from.Files {
+	files := withFolders(from.Files)
+	for _, file := range files {
 		l.addFile(file)
+	}
+	if len(from.Files) > 0 {
+		l.addOsloVariables(from.Environ, l.Options)
 	}
 	l.addEnvironment(from.Environ)
 	l.addFlags(from.Set)
@@ -94,7 +98,7 @@ func Load(from Sources) (Config, error) {
 	l.checkExpressions()
 	l.resolvePlugins()
 
-	order := func(p Problem) uint { return uint(slices.Index(from.Files, p.Source)) } // no file: last
+	order := func(p Problem) uint { return uint(slices.Index(files, p.Source)) } // no file: last
 	slices.SortStableFunc(l.Problems, func(a, b Problem) int {
 		return cmp.Or(cmp.Compare(order(a), order(b)), cmp.Compare(a.Line, b.Line))
 	})

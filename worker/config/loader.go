@@ -140,12 +140,15 @@ func (l *loader) addFile(path string) {
 	l.merge(top)
 }
 
+// secretVariables have the prefix, but are read by the flags and name no option.
+var secretVariables = []string{"CLUSTER_TOKEN", "CONSOLE_TOKEN"}
+
 // variables lists the NOVASCHED_* variables in the order of their names.
 func variables(environ []string) []assignment {
 	var found []assignment
 	for _, variable := range slices.Sorted(slices.Values(environ)) {
 		full, value, _ := strings.Cut(variable, "=")
-		if name, ours := strings.CutPrefix(full, variablePrefix); ours {
+		if name, ours := strings.CutPrefix(full, variablePrefix); ours && !slices.Contains(secretVariables, name) {
 			found = append(found, assignment{At: place{Source: full}, Name: name, Value: value})
 		}
 	}

@@ -6,28 +6,34 @@ import (
 	"strings"
 )
 
-// Nova holds every option of some configuration files, passwords included. It
-// is exported only for the OpenStack commands, which need the broker, the
-// databases and Placement. It shares nothing with the Settings that Load
+// Nova holds every option of some configuration files, passwords included, for
+// reaching the broker, the databases and Placement.
+// It shares nothing with the Settings that Load
 // returns, which are printed and journalled, and it prints as a placeholder.
 type Nova struct {
 	// values is a function so that no encoder or formatter can reach the secrets by reflection.
 	values func(section, name string) []string
 }
 
-// ReadNova reads files as oslo.config does. Unlike Load it keeps a " #" inside
+// ReadNova reads files, folders and the variables OS_<SECTION>__<NAME> as oslo.config does. Unlike Load it keeps a " #" inside
 // a value, since that may be part of a password. Its error quotes no value.
-func ReadNova(files []string) (Nova, error) {
+func ReadNova(files, environ []string) (Nova, error) {
 	l := newLoader(Sources{})
 	l.verbatim = true
 	all := map[[2]string][]string{}
-	for _, file := range files {
+	for _, file := range withFolders(files) {
 		for _, a := range l.readFile(file) {
 			key := [2]string{a.Section, a.Name}
 			all[key] = append(all[key], plainValues(a.Value)...)
 		}
 	}
-	return Nova{func(section, name string) []string { return all[[2]string{sectionName(section), name}] }}, l.mistakes()
+	values := func(section, name string) []string {
+		if _, value, set := osloVariable(environ, section, name); set {
+			return []string{value}
+		}
+		return all[[2]string{sectionName(section), name}]
+	}
+	return Nova{values}, l.mistakes()
 }
 
 // plainValues spells an assignment's value as nova.conf would. A TOML or YAML

@@ -29,7 +29,7 @@ region_name = one
 			t.Fatal(err)
 		}
 	}
-	nova, err := config.ReadNova(files)
+	nova, err := config.ReadNova(files, nil)
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -49,5 +49,29 @@ region_name = one
 	encoded, _ := json.Marshal([]any{nova, loaded.Settings, loaded.Problems})
 	if shown := fmt.Sprintf("%s %v %#v %+v", encoded, nova, nova, loaded); err != nil || strings.Contains(shown, "s3cret") {
 		t.Errorf("got %v, and a secret may show in %s", err, shown)
+	}
+}
+
+func TestFoldersAndVariablesAreReadAsOsloConfigDoes(t *testing.T) {
+	dir := t.TempDir()
+	for name, text := range map[string]string{
+		"01-site.conf": "[scheduler]\nmax_attempts = 5\n[placement]\nusername = first\npassword = old",
+		"02-last.conf": "[scheduler]\nmax_attempts = 7\n[placement]\nusername = last\n[filter_scheduler]\nhost_subset_size = 2",
+		"03.conf.bak":  "[scheduler]\nmax_attempts = 9\n[placement]\nusername = backup",
+	} {
+		if err := os.WriteFile(filepath.Join(dir, name), []byte(text), 0o600); err != nil {
+			t.Fatal(err)
+		}
+	}
+	environ := []string{"OS_PLACEMENT__PASSWORD=new", "OS_FILTER_SCHEDULER__HOST_SUBSET_SIZE=4", "OS_DEFAULT__HOST=ctl"}
+	nova, err := config.ReadNova([]string{dir}, environ)
+	got := fmt.Sprint(nova.All("placement", "username"), nova.All("placement", "password"), nova.All("DEFAULT", "host"), err)
+	if want := "[first last] [new] [ctl] <nil>"; got != want {
+		t.Errorf("ReadNova gives %s, not %s", got, want)
+	}
+	loaded, err := config.Load(config.Sources{Files: []string{dir}, Environ: environ})
+	got = fmt.Sprint(loaded.Settings["scheduler.max_attempts"], loaded.Settings["filter_scheduler.host_subset_size"], err)
+	if want := "[7] [4] <nil>"; got != want {
+		t.Errorf("Load gives %s, not %s", got, want)
 	}
 }

@@ -32,6 +32,7 @@ func All() []*cobra.Command {
 			capacityCommand(),
 			consoleCommand(),
 			configCommand(),
+			openstackCommand(),
 			routeCommand(),
 			serveCommand(),
 			clusterCommand(),

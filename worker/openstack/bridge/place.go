@@ -4,13 +4,11 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"net/http"
 	"slices"
 	"sync"
 	"time"
 
 	"github.com/novasched/novasched/messages"
-	"github.com/novasched/novasched/worker/openstack/keystone"
 	"github.com/novasched/novasched/worker/openstack/objects"
 	"github.com/novasched/novasched/worker/openstack/placement"
 )
@@ -29,7 +27,7 @@ func (c choice) node() messages.NodeName { return messages.NodeName{Host: c.Host
 
 // place makes one attempt at the whole call.
 func (j *Job) place(ctx context.Context) ([][]objects.Selection, error) {
-	if err := j.prepare(); err != nil {
+	if err := j.prepare(ctx); err != nil {
 		return nil, err
 	}
 	if j.call.Spec.IsRebuild() {
@@ -41,7 +39,7 @@ func (j *Job) place(ctx context.Context) ([][]objects.Selection, error) {
 	}
 	var choices []choice
 	var err error
-	if len(j.call.Instances) > 1 && j.query.Plain() {
+	if len(j.call.Instances) > 1 && j.query.Plain() && j.devices == nil {
 		choices, err = j.placeTogether(ctx)
 	}
 	if choices == nil && err == nil {
@@ -70,7 +68,8 @@ func (j *Job) placeTogether(ctx context.Context) ([]choice, error) {
 		}
 		choices, allocations[c.InstanceUUID] = append(choices, c), c.allocation
 	}
-	switch err := j.bridge.Mirror.Placement.ClaimAll(ctx, j.owner, allocations); {
+	err = j.claim(ctx, func() error { return j.bridge.Mirror.Placement.ClaimAll(ctx, j.owner, allocations) })
+	switch {
 	case errors.Is(err, placement.ErrNoRoom):
 		return nil, j.release(ctx, reply.RequestID, j.call.Instances...)
 	case errors.Is(err, placement.ErrHolds):
@@ -100,101 +99,102 @@ func (j *Job) placeInTurn(ctx context.Context) (choices []choice, err error) {
 // After any other error than a refusal, Placement may hold the allocation. The
 // scheduler's claim is then left standing, since that is how the sweeper finds it.
 func (j *Job) placeOne(ctx context.Context, r messages.Request, instance string) (choice, error) {
-	var surveyed map[string]*placement.Allocation
-	for vetoes := 1; ; vetoes++ {
-		reply, err := j.ask(ctx, r, []string{instance})
-		if err != nil {
-			return choice{}, err
+	j.surveyed = nil
+	for vetoes := 0; ; vetoes++ {
+		// Few hosts may reach a segment. Asking first also keeps the alternates to those.
+		if j.surveyed == nil && (vetoes == surveyAfter || j.routed) {
+			if err := j.survey(ctx); err != nil {
+				return choice{}, err
+			}
 		}
-		c := choice{Selection: reply.Selections[0], requestID: reply.RequestID}
-		// A forced request passes over no node, so it may get one that has been vetoed.
-		again := j.vetoed[c.node()]
-		if !again {
-			err = j.take(ctx, &c, surveyed, r.DryRun)
-		}
-		refusal, refused := errors.AsType[*Refusal](err)
-		if !again && !refused && !errors.Is(err, placement.ErrNoRoom) {
+		c, err := j.try(ctx, r, instance)
+		switch {
+		case errors.Is(err, errVetoedBefore) && !j.isForced():
+			return j.placeAmongSurveyed(ctx, r, instance)
+		case errors.Is(err, errVetoedBefore):
+			return c, j.vetoedAll()
+		case !errors.Is(err, errVetoed):
 			return c, err
 		}
-		if !r.DryRun {
-			if err := j.release(ctx, c.requestID, instance); err != nil {
-				return c, err
-			}
-		}
-		if again || refused {
-			return c, cmp.Or(refusal, &Refusal{Reason: "Placement has no room on the hosts that passed the filters."})
-		}
-		j.Vetoes++
-		j.vetoed[c.node()] = true
-		if vetoes == surveyAfter {
-			surveyed, err = j.survey(ctx)
-			if err != nil {
-				return c, err
-			}
-		}
 	}
 }
 
-// take finds the allocation for a choice and, unless this is a dry run, claims it.
-func (j *Job) take(ctx context.Context, c *choice, surveyed map[string]*placement.Allocation, dryRun bool) (err error) {
-	c.allocation = surveyed[j.view.Nodes[c.node()].UUID]
-	if c.allocation == nil && !dryRun {
-		c.allocation = j.direct(c.node())
+// placeAmongSurveyed is for a fleet with more vetoed nodes than a request can list. It names
+// the remaining nodes one by one, so the instance gets a node that will do, if not the best one.
+func (j *Job) placeAmongSurveyed(ctx context.Context, r messages.Request, instance string) (choice, error) {
+	if j.surveyed == nil {
+		if err := j.survey(ctx); err != nil {
+			return choice{}, err
+		}
 	}
-	if c.allocation == nil {
-		c.allocation, err = j.candidate(ctx, c.node())
+	asked := cmp.Or(r.RequestedDestination, new(messages.Destination))
+	for name := range j.surveyed {
+		if j.vetoed[name] || slices.Contains(j.view.Unusable, name) || cmp.Or(asked.Host, name.Host) != name.Host || cmp.Or(asked.Node, name.Node) != name.Node {
+			continue
+		}
+		r.RequestedDestination = &messages.Destination{Host: name.Host, Node: name.Node, Cell: asked.Cell, AllowCrossCellMove: asked.AllowCrossCellMove}
+		c, err := j.try(ctx, r, instance)
+		if _, refused := errors.AsType[*Refusal](err); !refused && !errors.Is(err, errVetoed) {
+			return c, err
+		}
 	}
-	if err != nil || dryRun {
+	return choice{}, j.vetoedAll()
+}
+
+func (j *Job) vetoedAll() *Refusal {
+	if j.vetoer == devicesVetoer {
+		return &Refusal{Reason: "The hosts that passed the filters have no PCI devices that fit."}
+	}
+	return &Refusal{Reason: "Placement has no room on the hosts that passed the filters."}
+}
+
+// With these errors, try has taken back its claim.
+var (
+	errVetoed = errors.New("the node is vetoed now")
+	// errVetoedBefore is for a forced request, which passes over no node, and for one that could not list all vetoed nodes.
+	errVetoedBefore = errors.New("the node was vetoed before")
+)
+
+// try asks the scheduler once, and then has Placement judge the node.
+func (j *Job) try(ctx context.Context, r messages.Request, instance string) (choice, error) {
+	reply, err := j.ask(ctx, r, []string{instance})
+	if err != nil {
+		return choice{}, err
+	}
+	c := choice{Selection: reply.Selections[0], requestID: reply.RequestID}
+	err = errVetoedBefore
+	if !j.vetoed[c.node()] {
+		err = j.take(ctx, &c, r.DryRun)
+	}
+	_, refused := errors.AsType[*Refusal](err)
+	turnedDown := refused || errors.Is(err, errVetoed) || errors.Is(err, errVetoedBefore)
+	if turnedDown && !r.DryRun {
+		if err := j.release(ctx, c.requestID, instance); err != nil {
+			return c, err
+		}
+	}
+	return c, err
+}
+
+// take finds the allocation for a choice and, unless this is a dry run, claims it. If there is none, it vetoes the node.
+func (j *Job) take(ctx context.Context, c *choice, dryRun bool) (err error) {
+	c.allocation, err = j.allocationOn(ctx, c.node(), c.NUMA, dryRun)
+	if err == nil && !dryRun {
+		err = j.claim(ctx, func() error { return j.bridge.Mirror.Placement.Claim(ctx, c.InstanceUUID, j.owner, c.allocation) })
+	}
+	switch {
+	case errors.Is(err, placement.ErrNoRoom):
+		j.veto(c.node(), j.placementVetoer())
+	case errors.Is(err, errNoDevices):
+		j.veto(c.node(), devicesVetoer)
+	case err == nil && j.devices != nil && !dryRun:
+		j.devices.note(j.view.Nodes[c.node()], c.allocation)
+		return nil
+	default:
 		return err
 	}
-	return j.bridge.Mirror.Placement.Claim(ctx, c.InstanceUUID, j.owner, c.allocation)
-}
-
-// direct returns the allocation on a node if it is plain without asking Placement. A claim
-// checks amounts, but no traits or aggregates, so only a request without those has one.
-func (j *Job) direct(name messages.NodeName) *placement.Allocation {
-	if !j.query.Plain() {
-		return nil
-	}
-	return j.view.Nodes[name].Tree.Direct(j.query.Groups[0].Resources)
-}
-
-// candidate asks Placement for a way to serve the request on one node.
-func (j *Job) candidate(ctx context.Context, name messages.NodeName) (*placement.Allocation, error) {
-	node, known := j.view.Nodes[name]
-	if !known {
-		return nil, placement.ErrNoRoom
-	}
-	limit := 0
-	query, only := j.query.Within(node.UUID, node.Tree)
-	if only {
-		limit = 1
-	}
-	found, err := j.candidates(ctx, query, limit)
-	if err == nil && found[node.UUID] == nil {
-		err = placement.ErrNoRoom
-	}
-	return found[node.UUID], err
-}
-
-func (j *Job) candidates(ctx context.Context, query placement.Query, limit int) (map[string]*placement.Allocation, error) {
-	found, err := j.bridge.Mirror.Placement.Candidates(ctx, query, limit)
-	if keystone.Is(err, http.StatusBadRequest) {
-		_, detail := placement.Fault(err)
-		return nil, unsupported("Placement says: %.300s", detail)
-	}
-	return found, err
-}
-
-// survey vetoes every node for which Placement has no candidate, and returns the others' by their uuids.
-func (j *Job) survey(ctx context.Context) (map[string]*placement.Allocation, error) {
-	found, err := j.candidates(ctx, j.query, 0)
-	for name, node := range j.view.Nodes {
-		if found[node.UUID] == nil {
-			j.vetoed[name] = true
-		}
-	}
-	return found, err
+	j.Vetoes++
+	return errVetoed
 }
 
 // release ends claims of the scheduler's. A failure matters only if the call is out of time: the sweeper ends them too.
@@ -235,10 +235,7 @@ func (j *Job) selections(ctx context.Context, choices []choice) [][]objects.Sele
 	allocations := make([]*placement.Allocation, len(names))
 	var asking sync.WaitGroup
 	for i, name := range names {
-		allocations[i] = j.direct(name)
-		if allocations[i] == nil {
-			asking.Go(func() { allocations[i], _ = j.candidate(ctx, name) })
-		}
+		asking.Go(func() { allocations[i], _ = j.allocationOn(ctx, name, nil, false) })
 	}
 	asking.Wait()
 	all := make([][]objects.Selection, len(choices))
@@ -254,6 +251,7 @@ func (j *Job) selections(ctx context.Context, choices []choice) [][]objects.Sele
 }
 
 func (j *Job) selection(target objects.Target, allocation *placement.Allocation) objects.Selection {
-	target.Zone = cmp.Or(target.Zone, j.bridge.Settings.DefaultZone())
+	target.Zone = cmp.Or(target.Zone, j.rules.settings.DefaultZone())
+	target.NUMAChecked = !j.ignoresNUMA
 	return j.call.Spec.Select(target, allocation)
 }

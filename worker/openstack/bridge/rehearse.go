@@ -11,9 +11,9 @@ import (
 
 // Rehearse prepares a job whose requests the sweeper will not take for claims in Placement.
 // The methods below may be called once it has returned nil.
-func (j *Job) Rehearse() error {
+func (j *Job) Rehearse(ctx context.Context) error {
 	j.ID = "shadow-" + strings.TrimPrefix(j.ID, claimPrefix)
-	return j.prepare()
+	return j.prepare(ctx)
 }
 
 // Try is a dry run with an explanation. change, if not nil, may alter the request first.

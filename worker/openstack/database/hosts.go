@@ -1,10 +1,10 @@
 package database
 
 import (
-	"cmp"
 	"context"
 	"database/sql"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"math"
 	"strconv"
@@ -20,6 +20,8 @@ type Node struct {
 	UUID string
 	// Report has no instances, and nothing that only Placement knows.
 	Report messages.NodeReport
+	// Pools are the report's pools of PCI devices, with all their tags.
+	Pools []objects.Pool
 	// Invalid says why the scheduler would not take the report.
 	Invalid error
 }
@@ -37,15 +39,22 @@ func (c *cell) readServices(ctx context.Context, db querier) error {
 	var s Service
 	var seconds int64
 	c.Services = map[string]Service{}
-	return cmp.Or(
-		each(ctx, db, cellFingerprint, nil, []any{&c.fingerprint}, func() {}),
-		each(ctx, db, `SELECT host, COALESCE(disabled, 0), COALESCE(forced_down, 0), COALESCE(disabled_reason, ''),
-			COALESCE(ABS(TIMESTAMPDIFF(SECOND, COALESCE(last_seen_up, created_at), UTC_TIMESTAMP())), 86400)
-			FROM services s WHERE deleted = 0 AND s.binary = 'nova-compute'`,
-			nil, []any{&host, &s.Disabled, &s.ForcedDown, &s.DisabledReason, &seconds}, func() {
-				s.Silence = time.Duration(seconds) * time.Second
-				c.Services[host] = s
-			}))
+	err := each(ctx, db, cellFingerprint, nil, []any{&c.fingerprint}, func() {})
+	if err != nil {
+		return err
+	}
+	// A scheduler's row is left out, since a bridge takes its version from this answer.
+	err = each(ctx, db, "SELECT COALESCE(MAX(version), 0) FROM services s WHERE deleted = 0 AND s.binary <> 'nova-scheduler'", nil, []any{&c.serviceVersion}, func() {})
+	if err != nil {
+		return err
+	}
+	return each(ctx, db, `SELECT host, COALESCE(disabled, 0), COALESCE(forced_down, 0), COALESCE(disabled_reason, ''),
+		COALESCE(ABS(TIMESTAMPDIFF(SECOND, COALESCE(last_seen_up, created_at), UTC_TIMESTAMP())), 86400)
+		FROM services s WHERE deleted = 0 AND s.binary = 'nova-compute'`,
+		nil, []any{&host, &s.Disabled, &s.ForcedDown, &s.DisabledReason, &seconds}, func() {
+			s.Silence = time.Duration(seconds) * time.Second
+			c.Services[host] = s
+		})
 }
 
 // nodeRow is comparable, so that it can be a key.
@@ -94,15 +103,18 @@ func (r nodeRow) parse(cell string) Node {
 	if strings.HasPrefix(r.cpuInfo, "{") && json.Valid([]byte(r.cpuInfo)) {
 		report.CPUInfo = r.cpuInfo
 	}
-	var numaErr, pciErr error
+	var numaErr error
 	report.NUMATopology, numaErr = objects.NodeNUMA(r.numa)
-	report.PCIDevicePools, pciErr = objects.NodePCI(r.pci)
-	err := cmp.Or(numaErr, pciErr, objects.Read(r.supported, &report.SupportedInstances), readStats(r.stats, &report), readMetrics(r.metrics, &report))
+	pools, pciErr := objects.NodePCI(r.pci)
+	for _, pool := range pools {
+		report.PCIDevicePools = append(report.PCIDevicePools, pool.PCIPool)
+	}
+	err := errors.Join(numaErr, pciErr, objects.Read(r.supported, &report.SupportedInstances), readStats(r.stats, &report), readMetrics(r.metrics, &report))
 	if err == nil {
 		payload, _ := messages.MessagePack.Marshal(&report) // what it cannot encode is refused in the next line
 		_, err = messages.UnmarshalReport(report.Host, payload)
 	}
-	return Node{UUID: r.uuid, Report: report, Invalid: err}
+	return Node{UUID: r.uuid, Report: report, Pools: pools, Invalid: err}
 }
 
 func readStats(column string, report *messages.NodeReport) error {

@@ -1,7 +1,6 @@
 package database
 
 import (
-	"cmp"
 	"context"
 	"database/sql"
 
@@ -12,8 +11,11 @@ import (
 // Instance is an instance that has a host. Whatever changes its description also changes one of these fields.
 type Instance struct {
 	UUID, Name, Host, Node string
+	VCPUs, MemoryMB        int64
 	// Busy says that Nova has a task under way for it.
 	Busy bool
+	// VMState is Nova's own word, such as active or resized.
+	VMState string
 
 	flavorID int64
 	imageID  string
@@ -23,10 +25,26 @@ type Instance struct {
 func (c *cell) readInstances(ctx context.Context, db querier) error {
 	var i Instance
 	c.Instances = nil
-	return each(ctx, db, `SELECT uuid, COALESCE(display_name, ''), host, COALESCE(node, host), task_state IS NOT NULL OR vm_state = 'building',
-		COALESCE(instance_type_id, 0), COALESCE(image_ref, '') FROM instances
+	return each(ctx, db, `SELECT uuid, COALESCE(display_name, ''), host, COALESCE(node, host), COALESCE(vcpus, 0), COALESCE(memory_mb, 0),
+		task_state IS NOT NULL OR vm_state = 'building', vm_state, COALESCE(instance_type_id, 0), COALESCE(image_ref, '') FROM instances
 		WHERE deleted = 0 AND host IS NOT NULL AND NOT COALESCE(hidden, 0) AND vm_state NOT IN ('deleted', 'shelved_offloaded')`,
-		nil, []any{&i.UUID, &i.Name, &i.Host, &i.Node, &i.Busy, &i.flavorID, &i.imageID}, func() { c.Instances = append(c.Instances, i) })
+		nil, []any{&i.UUID, &i.Name, &i.Host, &i.Node, &i.VCPUs, &i.MemoryMB, &i.Busy, &i.VMState, &i.flavorID, &i.imageID},
+		func() { c.Instances = append(c.Instances, i) })
+}
+
+// Names gives the names of instances that are being built, or that a cell has. It leaves out those that it cannot find.
+func (n *Nova) Names(ctx context.Context, ids []string) map[string]string {
+	var id, text string
+	names := map[string]string{}
+	_ = eachOf(ctx, n.api, "SELECT instance_uuid, COALESCE(instance, '') FROM build_requests WHERE instance_uuid IN (?)", ids, []any{&id, &text}, func() {
+		names[id] = objects.InstanceName(text)
+	})
+	for _, c := range n.knownCells() {
+		if c.Away == nil && len(names) < len(ids) {
+			_ = eachOf(ctx, c.db, "SELECT uuid, COALESCE(display_name, '') FROM instances WHERE uuid IN (?)", ids, []any{&id, &text}, func() { names[id] = text })
+		}
+	}
+	return names
 }
 
 // Describe reads what placed some instances of a cell, and what they hold of their nodes' hardware.
@@ -39,29 +57,37 @@ func (n *Nova) Describe(ctx context.Context, cellUUID string, ids []string) (map
 	if err != nil {
 		return nil, blame("the API database", err)
 	}
+	err = eachOf(ctx, c.db, `SELECT instance_uuid, flavor, COALESCE(numa_topology, '') FROM instance_extra
+		WHERE deleted = 0 AND flavor IS NOT NULL AND instance_uuid IN (?)`, ids, []any{&id, &text, &numa}, func() {
+		if d, err := objects.Describe(specs[id], text); err == nil {
+			d.InstanceUUID = id
+			d.NUMA, _ = objects.InstanceNUMA(numa) // without it, a plan only counts the instance's amounts
+			described[id] = d
+		}
+	})
+	if err == nil {
+		err = c.addDevices(ctx, ids, described)
+	}
+	return described, blame("the database of "+c.String(), err)
+}
+
+// addDevices adds to descriptions the PCI devices that their instances hold.
+func (c *cell) addDevices(ctx context.Context, ids []string, described map[string]*messages.InstanceDescription) error {
+	var id string
 	var device messages.PCIClaim
 	var deviceCell sql.NullInt64
-	err = cmp.Or(
-		eachOf(ctx, c.db, `SELECT instance_uuid, flavor, COALESCE(numa_topology, '') FROM instance_extra
-			WHERE deleted = 0 AND flavor IS NOT NULL AND instance_uuid IN (?)`, ids, []any{&id, &text, &numa}, func() {
-			if d, err := objects.Describe(specs[id], text); err == nil {
-				d.InstanceUUID, described[id] = id, d
-				d.NUMA, _ = objects.InstanceNUMA(numa) // without it, a plan only counts the instance's amounts
+	return eachOf(ctx, c.db, `SELECT d.instance_uuid, vendor_id, product_id, dev_type, numa_node, COUNT(*) FROM pci_devices d
+		JOIN instances i ON i.uuid = d.instance_uuid JOIN compute_nodes n ON n.id = d.compute_node_id AND n.host = i.host
+		WHERE d.deleted = 0 AND d.status = 'allocated' AND d.instance_uuid IN (?) GROUP BY 1, 2, 3, 4, 5`,
+		ids, []any{&id, &device.VendorID, &device.ProductID, &device.DevType, &deviceCell, &device.Count}, func() {
+			device.NUMANode = nil
+			if deviceCell.Valid {
+				device.NUMANode = new(deviceCell.Int64)
 			}
-		}),
-		eachOf(ctx, c.db, `SELECT d.instance_uuid, vendor_id, product_id, dev_type, numa_node, COUNT(*) FROM pci_devices d
-			JOIN instances i ON i.uuid = d.instance_uuid JOIN compute_nodes n ON n.id = d.compute_node_id AND n.host = i.host
-			WHERE d.deleted = 0 AND d.status = 'allocated' AND d.instance_uuid IN (?) GROUP BY 1, 2, 3, 4, 5`,
-			ids, []any{&id, &device.VendorID, &device.ProductID, &device.DevType, &deviceCell, &device.Count}, func() {
-				device.NUMANode = nil
-				if deviceCell.Valid {
-					device.NUMANode = new(deviceCell.Int64)
-				}
-				if d := described[id]; d != nil {
-					d.PCI = append(d.PCI, device)
-				}
-			}))
-	return described, blame("the database of "+c.String(), err)
+			if d := described[id]; d != nil {
+				d.PCI = append(d.PCI, device)
+			}
+		})
 }
 
 // Fate is what has become of an instance.
@@ -79,16 +105,19 @@ type Fate struct {
 func (n *Nova) Fates(ctx context.Context, ids []string) (map[string]Fate, error) {
 	var id, cellUUID string
 	fates, byCell := map[string]Fate{}, map[string][]string{}
-	err := cmp.Or(
-		eachOf(ctx, n.api, "SELECT instance_uuid FROM build_requests WHERE instance_uuid IN (?)", ids, []any{&id}, func() {
-			fates[id] = Fate{Known: true, Busy: true}
-		}),
-		eachOf(ctx, n.api, `SELECT instance_uuid, COALESCE(c.uuid, '') FROM instance_mappings m LEFT JOIN cell_mappings c ON c.id = m.cell_id
-			WHERE instance_uuid IN (?)`, ids, []any{&id, &cellUUID}, func() {
-			if !fates[id].Busy {
-				fates[id], byCell[cellUUID] = Fate{Known: true}, append(byCell[cellUUID], id)
-			}
-		}))
+	err := eachOf(ctx, n.api, "SELECT instance_uuid FROM build_requests WHERE instance_uuid IN (?)", ids, []any{&id}, func() {
+		fates[id] = Fate{Known: true, Busy: true}
+	})
+	if err != nil {
+		return nil, blame("the API database", err)
+	}
+	err = eachOf(ctx, n.api, `SELECT instance_uuid, COALESCE(c.uuid, '') FROM instance_mappings m LEFT JOIN cell_mappings c ON c.id = m.cell_id
+		WHERE instance_uuid IN (?)`, ids, []any{&id, &cellUUID}, func() {
+		if !fates[id].Busy {
+			fates[id] = Fate{Known: true}
+			byCell[cellUUID] = append(byCell[cellUUID], id)
+		}
+	})
 	if err != nil {
 		return nil, blame("the API database", err)
 	}

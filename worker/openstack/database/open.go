@@ -1,5 +1,5 @@
 // Package database reads a cloud from Nova's MySQL or MariaDB databases: the
-// API database and every cell's. It changes nothing in them.
+// API database and every cell's. Only ReportScheduler and DiscoverHosts change anything in them.
 package database
 
 import (
@@ -35,6 +35,8 @@ type Nova struct {
 	conf     config.Nova
 	api      *sql.DB
 	versions []string
+	// own is the database of [database] connection, in which a scheduler registers. It is nil until ReportScheduler needs it.
+	own *sql.DB
 
 	// mu guards the field cells. Read replaces that map as a whole, and never changes a cell in it.
 	mu    sync.Mutex
@@ -60,6 +62,9 @@ func Open(conf config.Nova, moreVersions []string) (*Nova, error) {
 // Close ends all connections.
 func (n *Nova) Close() {
 	_ = n.api.Close()
+	if n.own != nil {
+		_ = n.own.Close()
+	}
 	for _, c := range n.knownCells() {
 		_ = c.db.Close()
 	}
@@ -79,11 +84,17 @@ func open(connection string) (*sql.DB, error) {
 	if dialect, _, _ := strings.Cut(u.Scheme, "+"); dialect != "mysql" && dialect != "mariadb" {
 		return nil, fmt.Errorf("must be a MySQL or MariaDB database, not %s", dialect)
 	}
-	host, query := u.Hosts[0], novaconf.Options(u.Query.Get)
+	query, err := novaconf.WithDefaultFile(u.Query.Get)
+	if err != nil {
+		return nil, err
+	}
+	host := u.Hosts[0]
+	host.Name = cmp.Or(host.Name, query("host"))
+	host.Port = cmp.Or(host.Port, query("port"))
 	c := mysql.NewConfig()
-	c.User = host.User
-	c.Passwd = host.Password
-	c.DBName = u.Path
+	c.User = cmp.Or(host.User, query("user"))
+	c.Passwd = cmp.Or(host.Password, query("password"))
+	c.DBName = cmp.Or(u.Path, query("database"))
 	c.Net = "tcp"
 	c.Addr = host.Address("3306")
 	c.Timeout = 5 * time.Second
@@ -169,7 +180,15 @@ func (n *Nova) snapshot(ctx context.Context, db *sql.DB, steps ...func(context.C
 }
 
 // These are MySQL's error numbers.
-const databaseDenied, userDenied, noSuchDatabase, tableDenied, columnDenied, noSuchTable = 1044, 1045, 1049, 1142, 1143, 1146
+const (
+	databaseDenied = 1044
+	userDenied     = 1045
+	noSuchDatabase = 1049
+	duplicateKey   = 1062
+	tableDenied    = 1142
+	columnDenied   = 1143
+	noSuchTable    = 1146
+)
 
 func hasNumber(err error, numbers ...uint16) bool {
 	refusal, ok := errors.AsType[*mysql.MySQLError](err)

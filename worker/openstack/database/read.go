@@ -27,8 +27,10 @@ type Cloud struct {
 	At time.Time
 	// Fingerprint is what Nova.Fingerprint gives for the state that was read.
 	Fingerprint string
-	Cells       []Cell
-	Aggregates  []messages.Aggregate
+	// Release is Nova's major version, or 0 if nothing tells it yet.
+	Release    int
+	Cells      []Cell
+	Aggregates []messages.Aggregate
 	// Mapped holds the hosts that Nova has discovered. It cannot build on any other.
 	Mapped map[string]bool
 	// Groups holds each instance's server group, without the members.
@@ -40,10 +42,11 @@ type Cell struct {
 	UUID, Name string
 	Disabled   bool
 	// Away says why the cell could not be read. The lists are then those of the last reading that worked, if any.
-	Away      error
-	Nodes     []Node
-	Services  map[string]Service
-	Instances []Instance
+	Away       error
+	Nodes      []Node
+	Services   map[string]Service
+	Instances  []Instance
+	Migrations []Migration
 }
 
 func (c Cell) String() string { return "the cell " + cmp.Or(c.Name, c.UUID) }
@@ -54,6 +57,8 @@ type cell struct {
 	db          *sql.DB
 	connection  string
 	fingerprint string
+	// serviceVersion is the highest of the cell's services.
+	serviceVersion int64
 	// parsed holds the node that each row made, since most rows do not change between readings.
 	parsed map[nodeRow]Node
 }
@@ -61,7 +66,8 @@ type cell struct {
 // Read reads the whole cloud. A cell that does not answer is marked as away, and is no error.
 func (n *Nova) Read(ctx context.Context) (*Cloud, error) {
 	cloud := &Cloud{Mapped: map[string]bool{}, Groups: map[string]*messages.InstanceGroup{}}
-	if err := n.snapshot(ctx, n.api, cloud.readCells, cloud.readAggregates, cloud.readGroups); err != nil {
+	var signs releaseSigns
+	if err := n.snapshot(ctx, n.api, cloud.readCells, cloud.readAggregates, cloud.readGroups, signs.readAPI); err != nil {
 		return nil, blame("the API database", err)
 	}
 	before, cells := n.knownCells(), map[string]*cell{}
@@ -86,11 +92,14 @@ func (n *Nova) Read(ctx context.Context) (*Cloud, error) {
 		}
 	}
 	for i, c := range cloud.Cells {
-		cloud.Cells[i], cloud.Fingerprint = cells[c.UUID].Cell, cloud.Fingerprint+" "+cells[c.UUID].fingerprint
+		cloud.Cells[i] = cells[c.UUID].Cell
+		cloud.Fingerprint += " " + cells[c.UUID].fingerprint
 		if err := cells[c.UUID].Away; errors.Is(err, ErrVersion) {
 			return nil, err
 		}
 	}
+	signs.serviceVersion = n.serviceVersion()
+	cloud.Release = signs.release()
 	return cloud, ctx.Err()
 }
 
@@ -119,7 +128,7 @@ func (n *Nova) connect(ctx context.Context, c Cell, last *cell) (*cell, error) {
 
 func (n *Nova) readCell(ctx context.Context, c *cell) {
 	fresh := *c
-	err := n.snapshot(ctx, c.db, fresh.readServices, fresh.readNodes, fresh.readInstances)
+	err := n.snapshot(ctx, c.db, fresh.readServices, fresh.readNodes, fresh.readInstances, fresh.readMigrations)
 	if err == nil {
 		*c = fresh
 	} else {
@@ -163,31 +172,41 @@ func (n *Nova) Fingerprint(ctx context.Context) string {
 func (cloud *Cloud) readCells(ctx context.Context, db querier) error {
 	var c Cell
 	var host string
-	return cmp.Or(
-		each(ctx, db, apiFingerprint+", UTC_TIMESTAMP(6)", nil, []any{&cloud.Fingerprint, &cloud.At}, func() {}),
-		each(ctx, db, "SELECT uuid, COALESCE(name, ''), COALESCE(disabled, 0) FROM cell_mappings WHERE uuid <> ? ORDER BY uuid",
-			[]any{cell0}, []any{&c.UUID, &c.Name, &c.Disabled}, func() { cloud.Cells = append(cloud.Cells, c) }),
-		each(ctx, db, "SELECT host FROM host_mappings", nil, []any{&host}, func() { cloud.Mapped[host] = true }))
+	err := each(ctx, db, apiFingerprint+", UTC_TIMESTAMP(6)", nil, []any{&cloud.Fingerprint, &cloud.At}, func() {})
+	if err != nil {
+		return err
+	}
+	err = each(ctx, db, "SELECT uuid, COALESCE(name, ''), COALESCE(disabled, 0) FROM cell_mappings WHERE uuid <> ? ORDER BY uuid",
+		[]any{cell0}, []any{&c.UUID, &c.Name, &c.Disabled}, func() { cloud.Cells = append(cloud.Cells, c) })
+	if err != nil {
+		return err
+	}
+	return each(ctx, db, "SELECT host FROM host_mappings", nil, []any{&host}, func() { cloud.Mapped[host] = true })
 }
 
 func (cloud *Cloud) readAggregates(ctx context.Context, db querier) error {
 	var id int64
 	var key, value string
 	byID := map[int64]*messages.Aggregate{}
-	err := cmp.Or(
-		each(ctx, db, "SELECT id, COALESCE(name, uuid) FROM aggregates", nil, []any{&id, &value}, func() {
-			byID[id] = &messages.Aggregate{Name: value, Hosts: []string{}, Metadata: map[string]string{}}
-		}),
-		each(ctx, db, "SELECT aggregate_id, host FROM aggregate_hosts", nil, []any{&id, &value}, func() {
-			if a := byID[id]; a != nil {
-				a.Hosts = append(a.Hosts, value)
-			}
-		}),
-		each(ctx, db, "SELECT aggregate_id, m.key, value FROM aggregate_metadata m", nil, []any{&id, &key, &value}, func() {
-			if a := byID[id]; a != nil {
-				a.Metadata[key] = value
-			}
-		}))
+	err := each(ctx, db, "SELECT id, COALESCE(name, uuid) FROM aggregates", nil, []any{&id, &value}, func() {
+		byID[id] = &messages.Aggregate{Name: value, Hosts: []string{}, Metadata: map[string]string{}}
+	})
+	if err != nil {
+		return err
+	}
+	err = each(ctx, db, "SELECT aggregate_id, host FROM aggregate_hosts", nil, []any{&id, &value}, func() {
+		if a := byID[id]; a != nil {
+			a.Hosts = append(a.Hosts, value)
+		}
+	})
+	if err != nil {
+		return err
+	}
+	err = each(ctx, db, "SELECT aggregate_id, m.key, value FROM aggregate_metadata m", nil, []any{&id, &key, &value}, func() {
+		if a := byID[id]; a != nil {
+			a.Metadata[key] = value
+		}
+	})
 	for _, a := range byID {
 		slices.Sort(a.Hosts)
 		cloud.Aggregates = append(cloud.Aggregates, *a)

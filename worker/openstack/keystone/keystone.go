@@ -6,6 +6,7 @@ import (
 	"cmp"
 	"context"
 	"crypto/tls"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
@@ -19,6 +20,7 @@ import (
 	"github.com/gophercloud/gophercloud/v2"
 	osconfig "github.com/gophercloud/gophercloud/v2/openstack/config"
 	"github.com/gophercloud/gophercloud/v2/openstack/config/clouds"
+	"github.com/gophercloud/gophercloud/v2/openstack/identity/v3/tokens"
 
 	"github.com/novasched/novasched/worker/config"
 	"github.com/novasched/novasched/worker/openstack/novaconf"
@@ -37,6 +39,17 @@ type Session struct {
 	provider *gophercloud.ProviderClient
 	// endpoints holds each service's address, since looking one up may take a call.
 	endpoints sync.Map
+}
+
+// FromSection reads a section of nova.conf, and the one that its auth_section names.
+func FromSection(conf config.Nova, section string) (*Session, error) {
+	own := novaconf.Section(conf, section)
+	shared := novaconf.Section(conf, cmp.Or(own("auth_section"), section))
+	session, err := FromOptions(func(name string) string { return cmp.Or(own(name), shared(name)) })
+	if err != nil {
+		return nil, config.Mistakef("[%s] %w", section, err)
+	}
+	return session, nil
 }
 
 // FromOptions reads keystoneauth's options, as a section of nova.conf has them.
@@ -167,6 +180,9 @@ func (s Service) endpoint(provider *gophercloud.ProviderClient) (url string, err
 		return "", fmt.Errorf("found no %s endpoint for %s in Keystone's catalog: %w", strings.Join(s.session.interfaces, " or "), s.kind, err)
 	}
 	url = strings.TrimSuffix(url, "/")
+	if s.kind == "network" {
+		url = strings.TrimSuffix(url, "/v2.0") // some catalogs have it, and every path has
+	}
 	s.session.endpoints.Store(s.kind, url)
 	return url, nil
 }
@@ -192,7 +208,7 @@ func (s Service) Do(ctx context.Context, method, path string, body any) ([]byte,
 	if err != nil {
 		return nil, err
 	}
-	options := &gophercloud.RequestOpts{JSONBody: body, KeepResponseBody: true, OkCodes: []int{200, 204, 400, 403, 404, 406, 409}}
+	options := &gophercloud.RequestOpts{JSONBody: body, KeepResponseBody: true, OkCodes: []int{200, 201, 202, 204, 400, 403, 404, 406, 409}}
 	if s.version != "" {
 		options.MoreHeaders = map[string]string{"OpenStack-API-Version": s.kind + " " + s.version}
 	}
@@ -207,6 +223,44 @@ func (s Service) Do(ctx context.Context, method, path string, body any) ([]byte,
 		err = &StatusError{Request: s.kind + ": " + method + " " + path, Status: response.StatusCode, Body: answer}
 	}
 	return answer, err
+}
+
+// Get decodes the JSON at a path.
+func (s Service) Get(ctx context.Context, path string, answer any) error {
+	body, err := s.Do(ctx, http.MethodGet, path, nil)
+	if err != nil {
+		return err
+	}
+	if err := json.Unmarshal(body, answer); err != nil {
+		return fmt.Errorf("%s: GET %.60s: %w", s.kind, path, err)
+	}
+	return nil
+}
+
+// Identity names the service by its id in the catalog and its region. So it is
+// the same through every interface and every account, and stays when an address changes.
+func (s Service) Identity(ctx context.Context) (string, error) {
+	provider, err := s.session.logIn(ctx)
+	if err != nil {
+		return "", err
+	}
+	var entry tokens.CatalogEntry
+	if token, ok := provider.GetAuthResult().(interface {
+		ExtractServiceCatalog() (*tokens.ServiceCatalog, error)
+	}); ok {
+		catalog, err := token.ExtractServiceCatalog()
+		if err != nil {
+			return "", fmt.Errorf("cannot read Keystone's catalog: %w", err)
+		}
+		if at := slices.IndexFunc(catalog.Entries, func(e tokens.CatalogEntry) bool { return e.Type == s.kind }); at >= 0 {
+			entry = catalog.Entries[at]
+		}
+	}
+	region := s.session.region
+	if region == "" && len(entry.Endpoints) > 0 {
+		region = entry.Endpoints[0].Region // a call goes to the first one too
+	}
+	return region + "/" + cmp.Or(entry.ID, provider.IdentityBase), nil
 }
 
 // Is says whether an error is an answer with this status.

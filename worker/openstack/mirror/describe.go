@@ -21,15 +21,13 @@ type signature struct {
 
 // describe sends the descriptions that are new or have changed. An instance with
 // a task under way waits: a move's claim holds its new description until the move has ended.
-func (m *Mirror) describe(ctx context.Context, cloud *database.Cloud) error {
-	if m.described == nil || m.losses != m.publisher.Losses {
-		m.described, m.losses = map[string]signature{}, m.publisher.Losses
-	}
-	present := map[string]bool{}
+func (m *Mirror) describe(ctx context.Context, cloud *database.Cloud, view *View) error {
+	settled := map[string]bool{}
 	for _, cell := range cloud.Cells {
 		var due []database.Instance
 		for _, i := range cell.Instances {
-			present[i.UUID] = true
+			// A report has called a busy instance so, and only a new description gives its next state.
+			settled[i.UUID] = !i.Busy
 			if !i.Busy && cell.Away == nil && len(due) < describedAtOnce && m.described[i.UUID] != signatureOf(cloud, i) {
 				due = append(due, i)
 			}
@@ -37,7 +35,7 @@ func (m *Mirror) describe(ctx context.Context, cloud *database.Cloud) error {
 		if len(due) == 0 {
 			continue
 		}
-		descriptions, err := m.descriptions(ctx, cloud, cell, due)
+		descriptions, err := m.descriptions(ctx, cloud, view, cell, due)
 		if err != nil {
 			return err
 		}
@@ -48,7 +46,7 @@ func (m *Mirror) describe(ctx context.Context, cloud *database.Cloud) error {
 			m.described[i.UUID] = signatureOf(cloud, i)
 		}
 	}
-	maps.DeleteFunc(m.described, func(id string, _ signature) bool { return !present[id] })
+	maps.DeleteFunc(m.described, func(id string, _ signature) bool { return !settled[id] })
 	return nil
 }
 
@@ -60,7 +58,7 @@ func signatureOf(cloud *database.Cloud, i database.Instance) signature {
 }
 
 // descriptions leaves out any that a worker would refuse, since it would refuse the others with it.
-func (c Cloud) descriptions(ctx context.Context, cloud *database.Cloud, cell database.Cell, instances []database.Instance) ([]messages.InstanceDescription, error) {
+func (c Cloud) descriptions(ctx context.Context, cloud *database.Cloud, view *View, cell database.Cell, instances []database.Instance) ([]messages.InstanceDescription, error) {
 	ids := make([]string, len(instances))
 	for n, i := range instances {
 		ids[n] = i.UUID
@@ -69,11 +67,12 @@ func (c Cloud) descriptions(ctx context.Context, cloud *database.Cloud, cell dat
 	var descriptions []messages.InstanceDescription
 	for _, i := range instances {
 		if d := byID[i.UUID]; d != nil {
-			d.Name = i.Name
+			d.Name = nameOf(i)
+			d.State = stateOf(i)
 			d.InstanceGroup = cloud.Groups[i.UUID]
 			d.LeaveGroup = cloud.Groups[i.UUID] == nil
-			if len(d.Name) > messages.MaxNameBytes {
-				d.Name = ""
+			if !view.Confines(d.AvailabilityZone) {
+				d.AvailabilityZone = ""
 			}
 			descriptions = append(descriptions, *d)
 		}

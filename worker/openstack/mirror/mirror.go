@@ -14,9 +14,9 @@ import (
 	"github.com/novasched/novasched/messages"
 	"github.com/novasched/novasched/messages/client"
 	"github.com/novasched/novasched/worker/config"
-	"github.com/novasched/novasched/worker/importer"
 	"github.com/novasched/novasched/worker/openstack/database"
 	"github.com/novasched/novasched/worker/openstack/placement"
+	"github.com/novasched/novasched/worker/publisher"
 )
 
 const (
@@ -34,6 +34,7 @@ type Databases interface {
 	Fingerprint(ctx context.Context) string
 	Describe(ctx context.Context, cell string, ids []string) (map[string]*messages.InstanceDescription, error)
 	Fates(ctx context.Context, ids []string) (map[string]database.Fate, error)
+	Names(ctx context.Context, ids []string) map[string]string
 }
 
 // Cloud says what to read.
@@ -42,6 +43,10 @@ type Cloud struct {
 	Placement *placement.Client
 	// DownTime is Nova's service_down_time.
 	DownTime time.Duration
+	// ListsZoneFilter says that Nova's enabled_filters has AvailabilityZoneFilter.
+	ListsZoneFilter bool
+	// PinsOnVCPUs says that Nova places pinned guests on the VCPU of a host that has no PCPU, as it does by default.
+	PinsOnVCPUs bool
 }
 
 // Options configure a Mirror.
@@ -51,6 +56,10 @@ type Options struct {
 	Log    *slog.Logger
 	// Interval is the least time between two routine readings of the databases.
 	Interval time.Duration
+	// Replace is as in publisher.MirrorOptions.
+	Replace bool
+	// Release, if set, is told Nova's release in each refresh that can tell it, before the view changes.
+	Release func(int)
 	// Sweep, if set, says that each decision is checked in Placement. It is called in each
 	// refresh, once the reports are stored, and says whether it ended any of the claims.
 	Sweep func(ctx context.Context, view *View, claims []messages.ClaimRow) bool
@@ -60,18 +69,17 @@ type Options struct {
 type Mirror struct {
 	Options
 	view atomic.Pointer[View]
+	// trouble is the error of the last refresh, or nil before the first.
+	trouble atomic.Pointer[error]
 	// turn has room for one token. Whoever has put it there is refreshing, and owns the fields below.
 	turn      chan struct{}
-	publisher *Publisher
+	publisher *publisher.Mirror
 	supplies  map[string]*supply
 	// began holds, by depth, when the last refresh that worked began.
 	began        [2]time.Time
 	placementDue time.Time
 	described    map[string]signature
-	// losses is the publisher's count when described was last emptied.
-	losses int
-	// warned holds the notes of the last refresh, which are not logged again.
-	warned map[string]bool
+	problems     Problems
 }
 
 // Depth says what a refresh reads.
@@ -85,14 +93,28 @@ const (
 
 // New returns a mirror that has read nothing yet.
 func New(o Options) *Mirror {
-	return &Mirror{Options: o, turn: make(chan struct{}, 1), publisher: NewPublisher(o.Client, o.DownTime)}
+	return &Mirror{
+		Options:   o,
+		turn:      make(chan struct{}, 1),
+		publisher: publisher.NewMirror(o.Client, publisher.MirrorOptions{Log: o.Log, DownTime: o.DownTime, Replace: o.Replace}),
+		described: map[string]signature{},
+		problems:  Problems{Log: o.Log},
+	}
 }
 
 // View is nil until the first refresh has worked.
 func (m *Mirror) View() *View { return m.view.Load() }
 
+// Trouble says why the last refresh failed, or returns nil.
+func (m *Mirror) Trouble() error {
+	if err := m.trouble.Load(); err != nil {
+		return *err
+	}
+	return nil
+}
+
 // Run refreshes until the context ends, and calls ready once the deployment first has the fleet.
-// It outlasts every failure but an unknown database version, and an account that never worked.
+// It outlasts every failure but an unknown database version, and a mistake of the configuration at the start.
 func (m *Mirror) Run(ctx context.Context, ready func()) error {
 	for trouble, first := "", true; ; {
 		began := time.Now()
@@ -146,7 +168,11 @@ func (m *Mirror) Refresh(ctx context.Context, depth Depth) error {
 		return nil
 	}
 	began := time.Now()
-	if err := m.refresh(ctx, depth); err != nil {
+	err := m.refresh(ctx, depth)
+	if ctx.Err() == nil {
+		m.trouble.Store(&err)
+	}
+	if err != nil {
 		return err
 	}
 	m.began[Rows], m.began[depth] = began, began
@@ -158,62 +184,77 @@ func (m *Mirror) refresh(ctx context.Context, depth Depth) error {
 	if err != nil {
 		return err
 	}
-	cloud, err := m.Databases.Read(ctx)
+	cloud, notes, err := m.read(ctx, depth)
 	if err != nil {
 		return err
 	}
-	whole := !slices.ContainsFunc(cloud.Cells, func(c database.Cell) bool { return c.Away != nil })
-	for _, cell := range cloud.Cells {
-		if m.View() == nil && config.IsMistake(cell.Away) {
-			return cell.Away
-		}
+	name, err := m.Placement.CloudName(ctx)
+	if err != nil {
+		return err
 	}
-	var notes []string
-	if depth == RowsAndPlacement || time.Now().After(m.placementDue) || m.hasNewNode(cloud) {
-		if err := m.readPlacement(ctx, cloud); err != nil && m.supplies == nil {
-			return err
-		} else if err != nil {
-			notes = append(notes, fmt.Sprintf("going on with the last reading of Placement, since %v", err))
-		}
+	fleet, view := m.join(cloud, m.supplies)
+	partial := slices.ContainsFunc(cloud.Cells, func(c database.Cell) bool { return c.Away != nil })
+	outcome, err := m.publisher.Update(ctx, held, publisher.Reading{Cloud: name, Fleet: fleet, Partial: partial, At: cloud.At})
+	if outcome.Lost {
+		clear(m.described)
 	}
-	fleet, view := join(cloud, m.supplies, m.DownTime)
-	changed, err := m.publisher.Publish(ctx, held, fleet, whole, cloud.At)
 	if err != nil {
 		return err
 	}
 	view.findUnusable(held)
-	if m.Sweep != nil {
-		claims, err := m.claims(ctx)
-		if err != nil {
-			return err
-		}
-		changed = m.Sweep(ctx, view, claims) || changed
-		for _, claim := range claims {
-			delete(m.described, claim.InstanceUUID) // the claim has put its request's description in place of ours
-		}
+	swept, err := m.sweep(ctx, view)
+	if err != nil {
+		return err
 	}
-	if err := m.describe(ctx, cloud); err != nil {
+	if err := m.describe(ctx, cloud, view); err != nil {
 		notes = append(notes, fmt.Sprintf("some instances are not described: %v", err))
+	}
+	if m.Release != nil && cloud.Release != 0 {
+		m.Release(cloud.Release)
 	}
 	last := cmp.Or(m.View(), new(View))
 	view.Changes = last.Changes
-	if changed || !slices.Equal(view.Unusable, last.Unusable) {
+	if outcome.Changed || swept || view.Release != last.Release || !slices.Equal(view.Unusable, last.Unusable) {
 		view.Changes++
 	}
 	m.view.Store(view)
-	m.warn(append(notes, fleet.Notes...))
+	m.problems.Report(slices.Concat(notes, fleet.Notes, outcome.Warnings))
 	return nil
 }
 
-func (m *Mirror) warn(notes []string) {
-	now := map[string]bool{}
-	for _, note := range notes {
-		now[note] = true
-		if !m.warned[note] {
-			m.Log.Warn("reading the cloud", "problem", note)
+// read reads the databases and, if that is due, Placement.
+func (m *Mirror) read(ctx context.Context, depth Depth) (cloud *database.Cloud, notes []string, err error) {
+	cloud, err = m.Databases.Read(ctx)
+	if err != nil {
+		return nil, nil, err
+	}
+	for _, cell := range cloud.Cells {
+		if m.View() == nil && config.IsMistake(cell.Away) {
+			return nil, nil, cell.Away
 		}
 	}
-	m.warned = now
+	if m.supplies != nil && depth == Rows && time.Now().Before(m.placementDue) && !m.hasNewNode(cloud) {
+		return cloud, nil, nil
+	}
+	err = m.readPlacement(ctx, cloud)
+	if err != nil && m.supplies != nil {
+		return cloud, []string{fmt.Sprintf("going on with the last reading of Placement, since %v", err)}, nil
+	}
+	return cloud, nil, err
+}
+
+func (m *Mirror) sweep(ctx context.Context, view *View) (ended bool, err error) {
+	if m.Sweep == nil {
+		return false, nil
+	}
+	claims, err := m.claims(ctx)
+	if err != nil {
+		return false, err
+	}
+	for _, claim := range claims {
+		delete(m.described, claim.InstanceUUID) // the claim has put its request's description in place of ours
+	}
+	return m.Sweep(ctx, view, claims), nil
 }
 
 func (m *Mirror) claims(ctx context.Context) (claims []messages.ClaimRow, err error) {
@@ -268,37 +309,8 @@ func (c Cloud) trees(ctx context.Context, cloud *database.Cloud) (map[string]pla
 	return c.Placement.Trees(ctx, roots)
 }
 
-// suppliesOf has an entry for every node. It is nil for a node that Placement does not know.
-func suppliesOf(cloud *database.Cloud, trees map[string]placement.Tree, claims []messages.ClaimRow, checked bool) map[string]*supply {
-	claimsOn := map[messages.NodeName][]messages.ClaimRow{}
-	for _, claim := range claims {
-		name := messages.NodeName{Host: claim.Host, Node: claim.Node}
-		claimsOn[name] = append(claimsOn[name], claim)
-	}
-	supplies := map[string]*supply{}
-	for _, cell := range cloud.Cells {
-		instances := instancesByNode(cell)
-		for _, node := range cell.Nodes {
-			name, pending := messages.NodeName{Host: node.Report.Host, Node: node.Report.Node}, map[string]int64{}
-			for _, claim := range claimsOn[name] {
-				// A claim whose instance has arrived ends with the report that is about to be sent.
-				for class, n := range claim.Resources {
-					if !slices.Contains(instances[name], claim.InstanceUUID) {
-						pending[class] += n
-					}
-				}
-			}
-			supplies[node.UUID] = nil
-			if len(trees[node.UUID]) > 0 {
-				supplies[node.UUID] = newSupply(node.UUID, node.Report, trees[node.UUID], pending, checked)
-			}
-		}
-	}
-	return supplies
-}
-
 // Fleet reads the cloud once, with the instances' descriptions. Every cell must answer.
-func (c Cloud) Fleet(ctx context.Context) (*importer.Fleet, error) {
+func (c Cloud) Fleet(ctx context.Context) (*publisher.Fleet, error) {
 	cloud, err := c.Databases.Read(ctx)
 	if err != nil {
 		return nil, err
@@ -312,14 +324,14 @@ func (c Cloud) Fleet(ctx context.Context) (*importer.Fleet, error) {
 	if err != nil {
 		return nil, err
 	}
-	fleet, view := join(cloud, suppliesOf(cloud, trees, nil, false), c.DownTime)
+	fleet, view := c.join(cloud, suppliesOf(cloud, trees, nil, false))
 	for _, cell := range cloud.Cells {
 		placed := slices.DeleteFunc(slices.Clone(cell.Instances), func(i database.Instance) bool {
 			_, known := view.Nodes[messages.NodeName{Host: i.Host, Node: i.Node}]
 			return !known
 		})
 		for some := range slices.Chunk(placed, describedAtOnce) {
-			descriptions, err := c.descriptions(ctx, cloud, cell, some)
+			descriptions, err := c.descriptions(ctx, cloud, view, cell, some)
 			if err != nil {
 				return nil, err
 			}

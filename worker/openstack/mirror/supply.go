@@ -1,10 +1,13 @@
 package mirror
 
 import (
+	"cmp"
+	"maps"
 	"math"
 	"slices"
 
 	"github.com/novasched/novasched/messages"
+	"github.com/novasched/novasched/worker/openstack/database"
 	"github.com/novasched/novasched/worker/openstack/placement"
 )
 
@@ -20,6 +23,8 @@ type supply struct {
 	tree   placement.Tree
 	traits []string
 	other  map[string]messages.Inventory
+	// pool names the sharing provider that has all the node's disk, if one has.
+	pool string
 	// standard is in the order of standardFields.
 	standard [3]correction
 }
@@ -64,7 +69,10 @@ func newSupply(root string, row messages.NodeReport, tree placement.Tree, pendin
 	slices.Sort(s.traits)
 	s.traits = slices.Clip(slices.Compact(s.traits))
 	for class, sum := range s.other {
-		s.other[class] = messages.Inventory{Total: sum.Total, Used: max(0, sum.Used-pending[class]), AllocationRatio: 1}
+		s.other[class] = messages.Inventory{Total: sum.Total, Used: max(0, sum.Used-pending[class]), AllocationRatio: 1, MaxUnit: maxUnit(tree, class)}
+	}
+	if pool := poolOf(root, tree); pool != nil {
+		s.pool = cmp.Or(pool.Name, pool.UUID)
 	}
 	for i, f := range standardFields(&row) {
 		sum, shared := s.other[f.class], tree.Shares(root, f.class)
@@ -80,6 +88,43 @@ func newSupply(root string, row messages.NodeReport, tree placement.Tree, pendin
 		delete(s.other, f.class)
 	}
 	return s
+}
+
+// maxUnit is the capacity of a class's largest provider, or 0 if one provider has it all.
+func maxUnit(tree placement.Tree, class string) (largest int64) {
+	if offering := tree.Offering(class); len(offering) > 1 {
+		for _, p := range offering {
+			largest = max(largest, p.Stock[class].Capacity)
+		}
+	}
+	return largest
+}
+
+// poolOf returns the sharing provider from which a node takes all its disk, or nil.
+func poolOf(root string, tree placement.Tree) *placement.Provider {
+	if offering := tree.Offering("DISK_GB"); len(offering) == 1 && offering[0].Root != root {
+		return offering[0]
+	}
+	return nil
+}
+
+// addPinnableCPUs gives a report the class PCPU, and says so, if Placement has none there but the node can pin guests.
+// A libvirt host is like that unless its cpu_dedicated_set or cpu_shared_set is configured.
+func addPinnableCPUs(report *messages.NodeReport) bool {
+	if _, reported := report.Resources["PCPU"]; reported || report.NUMATopology == nil {
+		return false
+	}
+	stock := messages.Inventory{AllocationRatio: 1}
+	for _, cell := range report.NUMATopology.Cells {
+		stock.Total += int64(len(cell.PCPUSet))
+		stock.Used += int64(len(cell.PinnedCPUs))
+	}
+	if stock.Total == 0 {
+		return false
+	}
+	report.Resources = maps.Clone(report.Resources)
+	report.Resources["PCPU"] = stock
+	return true
 }
 
 // fit finds the reserve that gives Placement's capacity under the row's total and ratio.
@@ -99,6 +144,7 @@ func fit(total, used int64, ratio float64, capacity int64) correction {
 
 func (s *supply) apply(report *messages.NodeReport) {
 	report.Traits, report.Resources = s.traits, s.other
+	report.StoragePool = s.pool
 	for i, f := range standardFields(report) {
 		c := s.standard[i]
 		*f.total = c.total
@@ -106,4 +152,57 @@ func (s *supply) apply(report *messages.NodeReport) {
 		*f.ratio = c.ratio
 		*f.used = max(c.reserved, *f.used+c.extra)
 	}
+}
+
+// suppliesOf has an entry for every node. It is nil for a node that Placement does not know.
+func suppliesOf(cloud *database.Cloud, trees map[string]placement.Tree, claims []messages.ClaimRow, checked bool) map[string]*supply {
+	pending := pendingByNode(cloud, claims)
+	var nodes []database.Node
+	for _, cell := range cloud.Cells {
+		nodes = append(nodes, cell.Nodes...)
+	}
+	// The scheduler counts a claim against every node of its storage pool.
+	pendingInPool := map[*placement.Provider]int64{}
+	for _, node := range nodes {
+		pendingInPool[poolOf(node.UUID, trees[node.UUID])] += pending[messages.NodeName{Host: node.Report.Host, Node: node.Report.Node}]["DISK_GB"]
+	}
+	supplies := map[string]*supply{}
+	for _, node := range nodes {
+		tree, amounts := trees[node.UUID], map[string]int64{}
+		maps.Copy(amounts, pending[messages.NodeName{Host: node.Report.Host, Node: node.Report.Node}])
+		if pool := poolOf(node.UUID, tree); pool != nil {
+			amounts["DISK_GB"] = pendingInPool[pool]
+		}
+		supplies[node.UUID] = nil
+		if len(tree) > 0 {
+			supplies[node.UUID] = newSupply(node.UUID, node.Report, tree, amounts, checked)
+		}
+	}
+	return supplies
+}
+
+// pendingByNode sums the claims by class. It leaves out one whose instance has arrived, which ends with the report that is about to be sent.
+func pendingByNode(cloud *database.Cloud, claims []messages.ClaimRow) map[messages.NodeName]map[string]int64 {
+	claimOf := map[string]messages.ClaimRow{}
+	for _, claim := range claims {
+		claimOf[claim.InstanceUUID] = claim
+	}
+	for _, cell := range cloud.Cells {
+		for _, i := range cell.Instances {
+			if claim := claimOf[i.UUID]; claim.Host == i.Host && claim.Node == i.Node {
+				delete(claimOf, i.UUID)
+			}
+		}
+	}
+	pending := map[messages.NodeName]map[string]int64{}
+	for _, claim := range claimOf {
+		name := messages.NodeName{Host: claim.Host, Node: claim.Node}
+		if pending[name] == nil {
+			pending[name] = map[string]int64{}
+		}
+		for class, n := range claim.Resources {
+			pending[name][class] += n
+		}
+	}
+	return pending
 }

@@ -5,13 +5,12 @@ import (
 	"fmt"
 	"slices"
 	"strings"
-	"time"
 
 	"github.com/novasched/novasched/messages"
-	"github.com/novasched/novasched/worker/importer"
 	"github.com/novasched/novasched/worker/openstack/database"
 	"github.com/novasched/novasched/worker/openstack/objects"
 	"github.com/novasched/novasched/worker/openstack/placement"
+	"github.com/novasched/novasched/worker/publisher"
 )
 
 // View is the cloud as the deployment was last told it. It never changes.
@@ -25,65 +24,64 @@ type View struct {
 	Cells []database.Cell
 	// Changes counts the refreshes that changed the deployment.
 	Changes int
+	// Release is Nova's major version, or 0.
+	Release int
 
 	fingerprint string
 	up          map[string]bool
+	// hosted holds the instances that have a host, and zones the zones that aggregates name.
+	hosted, zones map[string]bool
+	// everyZoneConfines says that Nova also holds a request to a zone that no aggregate names.
+	everyZoneConfines bool
 }
 
 // Node is a compute node. Its Tree is empty if Placement does not know it.
 type Node struct {
 	objects.Target
 	Tree placement.Tree
+	// NUMA and Pools are the node's hardware, without what the scheduler's pending claims take of it.
+	NUMA  *messages.NUMATopology
+	Pools []objects.Pool
+	// PinsOnVCPUs says that the node has no PCPU in Placement, and that a pinned guest takes VCPU there instead.
+	PinsOnVCPUs bool
 }
 
-// join puts the databases' rows and Placement's supplies together.
-func join(cloud *database.Cloud, supplies map[string]*supply, downTime time.Duration) (*importer.Fleet, *View) {
-	fleet := new(importer.Fleet)
-	fleet.Aggregates = cloud.Aggregates
-	view := &View{Nodes: map[messages.NodeName]Node{}, fingerprint: cloud.Fingerprint, up: map[string]bool{}}
-	zones := map[string]string{}
+// Hosts says whether an instance is on any host.
+func (v *View) Hosts(instance string) bool { return v.hosted[instance] }
+
+// Confines says whether Nova holds a request to the zone that it names. Nova asks Placement for the zone's
+// aggregates, and restricts nothing if there are none. Only AvailabilityZoneFilter, which ended with Nova 27, does more.
+func (v *View) Confines(zone string) bool { return v.zones[zone] || v.everyZoneConfines }
+
+// joiner puts the databases' rows and Placement's supplies together.
+type joiner struct {
+	Cloud
+	cloud    *database.Cloud
+	supplies map[string]*supply
+	// zoneOf holds the zone of each host that an aggregate puts in one.
+	zoneOf map[string]string
+	fleet  *publisher.Fleet
+	view   *View
+}
+
+func (c Cloud) join(cloud *database.Cloud, supplies map[string]*supply) (*publisher.Fleet, *View) {
+	fleet := &publisher.Fleet{Aggregates: cloud.Aggregates}
+	view := &View{
+		Nodes: map[messages.NodeName]Node{}, Release: cloud.Release, fingerprint: cloud.Fingerprint,
+		up: map[string]bool{}, hosted: map[string]bool{}, zones: map[string]bool{}, everyZoneConfines: c.ListsZoneFilter && cloud.Release < 28,
+	}
+	j := joiner{Cloud: c, cloud: cloud, supplies: supplies, zoneOf: map[string]string{}, fleet: fleet, view: view}
 	for _, aggregate := range cloud.Aggregates {
+		zone := aggregate.Metadata["availability_zone"]
+		view.zones[zone] = true
 		for _, host := range aggregate.Hosts {
-			zones[host] = cmp.Or(zones[host], aggregate.Metadata["availability_zone"])
+			j.zoneOf[host] = cmp.Or(j.zoneOf[host], zone)
 		}
 	}
 	for _, cell := range cloud.Cells {
-		view.Cells = append(view.Cells, database.Cell{UUID: cell.UUID, Name: cell.Name, Disabled: cell.Disabled, Away: cell.Away})
-		if cell.Away != nil {
-			fleet.Notes = append(fleet.Notes, fmt.Sprintf("its hosts count as down, since %v", cell.Away))
-		}
-		instances := instancesByNode(cell)
-		for _, row := range cell.Nodes {
-			report, name := row.Report, messages.NodeName{Host: row.Report.Host, Node: row.Report.Node}
-			service, served := cell.Services[name.Host]
-			if why := whyLeftOut(row, served, cloud.Mapped[name.Host]); why != "" {
-				fleet.Notes = append(fleet.Notes, fmt.Sprintf("the node %s is left out, since %s", name.Node, why))
-				continue
-			}
-			node := Node{Target: objects.Target{
-				Host: name.Host, Node: name.Node, UUID: row.UUID, Cell: cell.UUID, Zone: zones[name.Host],
-				CPURatio: report.CPUAllocationRatio, RAMRatio: report.RAMAllocationRatio,
-			}}
-			if s := supplies[row.UUID]; s != nil {
-				s.apply(&report)
-				node.Tree = s.tree
-			}
-			report.Instances, report.Traits = instances[name], withStatus(report.Traits, service, cell)
-			// A host goes on counting an instance that has left until its next audit. The list is
-			// complete, and a plan would take a greater count for instances that it cannot move.
-			if listed := int64(len(report.Instances)); report.NumInstances != nil && *report.NumInstances > listed {
-				report.NumInstances = &listed
-			}
-			fleet.Reports = append(fleet.Reports, report)
-			if _, met := view.up[name.Host]; !met {
-				view.up[name.Host] = cell.Away == nil && service.Silence <= downTime
-				addService(fleet, name.Host, service, view.up[name.Host])
-			}
-			if cell.Away == nil {
-				view.Nodes[name] = node
-			}
-		}
+		j.addCell(cell)
 	}
+	AddHolds(fleet.Reports, holdsOf(cloud))
 	slices.SortFunc(fleet.Reports, func(a, b messages.NodeReport) int {
 		return cmp.Or(cmp.Compare(a.Host, b.Host), cmp.Compare(a.Node, b.Node))
 	})
@@ -92,16 +90,48 @@ func join(cloud *database.Cloud, supplies map[string]*supply, downTime time.Dura
 	return fleet, view
 }
 
-func instancesByNode(cell database.Cell) map[messages.NodeName][]string {
-	byNode := map[messages.NodeName][]string{}
+func (j *joiner) addCell(cell database.Cell) {
+	j.view.Cells = append(j.view.Cells, database.Cell{UUID: cell.UUID, Name: cell.Name, Disabled: cell.Disabled, Away: cell.Away})
+	if cell.Away != nil {
+		j.fleet.Notes = append(j.fleet.Notes, fmt.Sprintf("its hosts count as down, since %v", cell.Away))
+	}
 	for _, i := range cell.Instances {
-		name := messages.NodeName{Host: i.Host, Node: i.Node}
-		byNode[name] = append(byNode[name], i.UUID)
+		j.view.hosted[i.UUID] = true
 	}
-	for _, ids := range byNode {
-		slices.Sort(ids)
+	instances := instancesByNode(cell)
+	for _, row := range cell.Nodes {
+		name := messages.NodeName{Host: row.Report.Host, Node: row.Report.Node}
+		service, served := cell.Services[name.Host]
+		if why := whyLeftOut(row, served, j.cloud.Mapped[name.Host]); why != "" {
+			j.fleet.Notes = append(j.fleet.Notes, fmt.Sprintf("the node %s is left out, since %s", name.Node, why))
+			continue
+		}
+		node, report := j.nodeOf(cell, row)
+		report.Traits = withStatus(report.Traits, service, cell)
+		listInstances(&report, instances[name])
+		j.fleet.Reports = append(j.fleet.Reports, report)
+		if _, met := j.view.up[name.Host]; !met {
+			j.view.up[name.Host] = cell.Away == nil && service.Silence <= j.DownTime
+			addService(j.fleet, name.Host, service, j.view.up[name.Host])
+		}
+		if cell.Away == nil {
+			j.view.Nodes[name] = node
+		}
 	}
-	return byNode
+}
+
+func (j *joiner) nodeOf(cell database.Cell, row database.Node) (Node, messages.NodeReport) {
+	report := row.Report
+	node := Node{NUMA: report.NUMATopology, Pools: row.Pools, Target: objects.Target{
+		Host: report.Host, Node: report.Node, UUID: row.UUID, Cell: cell.UUID, Zone: j.zoneOf[report.Host],
+		CPURatio: report.CPUAllocationRatio, RAMRatio: report.RAMAllocationRatio,
+	}}
+	if s := j.supplies[row.UUID]; s != nil {
+		s.apply(&report)
+		node.Tree = s.tree
+		node.PinsOnVCPUs = j.PinsOnVCPUs && addPinnableCPUs(&report)
+	}
+	return node, report
 }
 
 func whyLeftOut(row database.Node, served, mapped bool) string {
@@ -127,7 +157,7 @@ func withStatus(traits []string, service database.Service, cell database.Cell) [
 	return traits
 }
 
-func addService(fleet *importer.Fleet, host string, s database.Service, up bool) {
+func addService(fleet *publisher.Fleet, host string, s database.Service, up bool) {
 	update := messages.UpdateService{Host: host, Disabled: &s.Disabled, ForcedDown: &s.ForcedDown}
 	if s.Disabled {
 		// Nova's limit counts characters, and the scheduler's counts bytes.
@@ -139,8 +169,8 @@ func addService(fleet *importer.Fleet, host string, s database.Service, up bool)
 	}
 }
 
-func (v *View) findUnusable(held Held) {
-	for name, row := range held.nodes {
+func (v *View) findUnusable(held publisher.Held) {
+	for name, row := range held.Nodes {
 		if node, known := v.Nodes[name]; row.Up && (!known || !v.up[name.Host] || len(node.Tree) == 0) {
 			v.Unusable = append(v.Unusable, name)
 		}

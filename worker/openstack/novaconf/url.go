@@ -80,6 +80,8 @@ func Fill(template, configured string) (string, error) {
 	if err != nil {
 		return "", errors.New("is a template, and the configuration has no URL to fill it from")
 	}
+	// Nova takes the path as it is written, without any of its leading slashes.
+	path := strings.TrimLeft(urlShape.FindStringSubmatch(strings.TrimSpace(configured))[3], "/")
 	return variable.ReplaceAllStringFunc(template, func(match string) string {
 		parts := variable.FindStringSubmatch(match)
 		number, _ := strconv.Atoi(parts[2])
@@ -89,7 +91,7 @@ func Fill(template, configured string) (string, error) {
 		}
 		return map[string]string{
 			"scheme": base.Scheme, "username": escapeAll(host.User), "password": escapeAll(host.Password),
-			"hostname": host.Name, "port": host.Port, "path": escapeAll(base.Path), "query": base.Query.Encode(),
+			"hostname": host.Name, "port": host.Port, "path": path, "query": base.Query.Encode(),
 		}[parts[1]]
 	}), nil
 }

@@ -2,6 +2,8 @@ package novaconf
 
 import (
 	"fmt"
+	"os"
+	"path/filepath"
 	"strings"
 	"testing"
 )
@@ -33,5 +35,26 @@ func TestACellsTemplateIsFilledFromTheConfiguration(t *testing.T) {
 	}
 	if _, err := Fill("{scheme}://db/nova", ""); err == nil {
 		t.Error("a template was filled from nothing")
+	}
+}
+
+func TestATemplatesPathHasNoLeadingSlash(t *testing.T) {
+	for path, want := range map[string]string{"/": "", "//": "", "//nova": "nova", "/%2F": "%2F", "/nova": "nova"} {
+		if filled, err := Fill("rabbit://h/{path}", "rabbit://a:b@h"+path); err != nil || filled != "rabbit://h/"+want {
+			t.Errorf("%s: got %s, %v", path, filled, err)
+		}
+	}
+}
+
+func TestAMySQLOptionFileFillsWhatTheURLLeavesOut(t *testing.T) {
+	file := filepath.Join(t.TempDir(), "my.cnf")
+	text := "[mysqld]\nssl-key=/server.key\n[client]\r\n# ssl-cert=/old\nssl-ca = \"/ca.pem\"\r\nssl\nssl_cert=/file.crt\n"
+	if err := os.WriteFile(file, []byte(text), 0o600); err != nil {
+		t.Fatal(err)
+	}
+	query := map[string]string{"read_default_file": file, "ssl_cert": "/url.crt"}
+	options, err := WithDefaultFile(func(name string) string { return query[name] })
+	if err != nil || options("ssl_ca") != "/ca.pem" || !options.Bool("ssl") || options("ssl_cert") != "/url.crt" || options("ssl_key") != "" {
+		t.Errorf("got %v, ssl_ca %q, ssl_cert %q and ssl_key %q", err, options("ssl_ca"), options("ssl_cert"), options("ssl_key"))
 	}
 }

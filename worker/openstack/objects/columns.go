@@ -1,11 +1,9 @@
 package objects
 
 import (
-	"cmp"
 	"encoding/json"
 	"maps"
 	"slices"
-	"strings"
 
 	"github.com/novasched/novasched/messages"
 )
@@ -50,23 +48,6 @@ func NodeNUMA(column string) (*messages.NUMATopology, error) {
 	return topology, nil
 }
 
-// NodePCI reads compute_nodes.pci_stats. It leaves out the remote-managed
-// devices, which Nova keeps for the ports that ask for them.
-func NodePCI(column string) (pools []messages.PCIPool, err error) {
-	var given list[struct {
-		messages.PCIPool
-		Tags map[string]string
-	}]
-	err = Read(column, &given)
-	for _, p := range given.Data.Objects {
-		if pool, tags := p.Data.PCIPool, p.Data.Tags; !strings.EqualFold(tags["remote_managed"], "true") {
-			pool.DevType, pool.PhysicalNetwork = tags["dev_type"], tags["physical_network"]
-			pools = append(pools, pool)
-		}
-	}
-	return pools, err
-}
-
 // InstanceNUMA reads instance_extra.numa_topology: what an instance holds of its node's cells.
 func InstanceNUMA(column string) (*messages.NUMAClaim, error) {
 	var given Object[struct {
@@ -97,12 +78,31 @@ func InstanceNUMA(column string) (*messages.NUMAClaim, error) {
 func Describe(specColumn, flavorColumn string) (*messages.InstanceDescription, error) {
 	var spec Object[Spec]
 	var flavors struct{ Cur Object[messages.Flavor] }
-	if err := cmp.Or(Read(specColumn, &spec), Read(flavorColumn, &flavors)); err != nil {
+	if err := Read(specColumn, &spec); err != nil {
+		return nil, err
+	}
+	if err := Read(flavorColumn, &flavors); err != nil {
 		return nil, err
 	}
 	if flavors.Cur.Name != "" {
 		spec.Data.Flavor = flavors.Cur
 	}
-	request, _ := spec.Data.Request() // what cannot be honoured is refused if the instance is ever moved
+	request := spec.Data.Request()
 	return request.Description(), nil
+}
+
+// ImagePropertiesVersion reads request_specs.spec for the version of its image's properties, or gives "".
+func ImagePropertiesVersion(column string) string {
+	var spec Object[struct{ Image Object[image] }]
+	_ = Read(column, &spec) // one that cannot be read has none
+	return spec.Data.Image.Data.Properties.Version
+}
+
+// InstanceName reads build_requests.instance for the name that the server's owner gave it, or gives "".
+func InstanceName(column string) string {
+	var instance Object[struct {
+		Name string `json:"display_name"`
+	}]
+	_ = Read(column, &instance) // one that cannot be read has none
+	return instance.Data.Name
 }

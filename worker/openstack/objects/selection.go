@@ -12,6 +12,8 @@ type Target struct {
 	// UUID is the compute node's, and also its root provider's.
 	UUID, Cell, Zone   string
 	CPURatio, RAMRatio float64
+	// NUMAChecked says that a filter has fitted the guest to the node's cells. Only then does Nova give the host limits for them.
+	NUMAChecked bool
 }
 
 // Selection is a node for an instance, as the conductor takes it.
@@ -57,7 +59,7 @@ func (s *Spec) Select(t Target, allocation *placement.Allocation) Selection {
 	}
 	if allocation != nil {
 		chosen.AllocationVersion = new(placement.Microversion)
-		if s.NUMA.Name != "" {
+		if s.NUMA.Name != "" && t.NUMAChecked {
 			chosen.Limits.Data.NUMA = new(object("NUMATopologyLimits", "1.1", numaLimits{CPURatio: t.CPURatio, RAMRatio: t.RAMRatio, Networks: s.NetworkMetadata}))
 		}
 	}

@@ -44,11 +44,11 @@ type Spec struct {
 	Destination Object[destination] `json:"requested_destination"`
 
 	// NUMA is read only for whether it is there: the scheduler derives the guest's layout from the flavor and the image.
-	NUMA      Object[struct{}]                                `json:"numa_topology"`
-	PCI       Object[struct{ Requests []Object[pciRequest] }] `json:"pci_requests"`
-	Resources []Object[requestGroup]                          `json:"requested_resources"`
-	Params    Object[levelParams]                             `json:"request_level_params"`
-	Networks  list[network]                                   `json:"requested_networks"`
+	NUMA      Object[struct{}]                                   `json:"numa_topology"`
+	PCI       Object[struct{ Requests []Object[DeviceRequest] }] `json:"pci_requests"`
+	Resources []Object[requestGroup]                             `json:"requested_resources"`
+	Params    Object[levelParams]                                `json:"request_level_params"`
+	Networks  list[Network]                                      `json:"requested_networks"`
 	// NetworkMetadata names the networks whose NUMA cells a guest must be near.
 	NetworkMetadata *Object[networkMetadata] `json:"network_metadata"`
 }
@@ -74,13 +74,6 @@ type destination struct {
 	ForbiddenAggregates []string `json:"forbidden_aggregates"`
 }
 
-type pciRequest struct {
-	Count      int64
-	Spec       []map[string]string
-	AliasName  string `json:"alias_name"`
-	NUMAPolicy string `json:"numa_policy"`
-}
-
 type requestGroup struct {
 	RequesterID         string `json:"requester_id"`
 	Resources           map[string]int64
@@ -97,7 +90,8 @@ type levelParams struct {
 	SameSubtree   [][]string `json:"same_subtree"`
 }
 
-type network struct {
+// Network is a network, or a port, that a server is to be connected to.
+type Network struct {
 	NetworkID string `json:"network_id"`
 	PortID    string `json:"port_id"`
 }
@@ -159,17 +153,20 @@ func (s *Spec) IsRebuild() bool {
 	return slices.Equal(s.Hints["_nova_check_type"], []string{"rebuild"})
 }
 
-// HasNetworks says whether the instance is to be connected to a named network or port.
-func (s *Spec) HasNetworks() bool {
-	return slices.ContainsFunc(s.Networks.Data.Objects, func(n Object[network]) bool {
-		return n.Data.PortID != "" || !slices.Contains([]string{"", "none", "auto"}, n.Data.NetworkID)
-	})
+// NamedNetworks leaves out the requests for no network, and for one that Neutron makes by itself.
+func (s *Spec) NamedNetworks() (named []Network) {
+	for _, n := range s.Networks.Data.Objects {
+		if n.Data.PortID != "" || !slices.Contains([]string{"", "none", "auto"}, n.Data.NetworkID) {
+			named = append(named, n.Data)
+		}
+	}
+	return named
 }
 
 // Request restates the spec in the scheduler's protocol, without the instances' ids.
-// An error names a constraint that the scheduler cannot honour. The request then has all the others.
-func (s *Spec) Request() (r messages.Request, err error) {
-	r = messages.Request{
+// Its PCI requests have only the tags that the protocol has; Devices gives them all.
+func (s *Spec) Request() messages.Request {
+	r := messages.Request{
 		Flavor: s.Flavor.Data, ProjectID: s.ProjectID, AvailabilityZone: s.AvailabilityZone, IsBFV: s.IsBFV,
 		IgnoreHosts: s.IgnoreHosts, ForceHosts: s.ForceHosts, ForceNodes: s.ForceNodes,
 	}
@@ -200,8 +197,10 @@ func (s *Spec) Request() (r messages.Request, err error) {
 	if root := s.Params.Data.RootRequired; len(root) > 0 {
 		r.RequestedResources = append(r.RequestedResources, messages.RequestGroup{RequesterID: "root_required", RequiredTraits: root})
 	}
-	r.PCIRequests, err = s.pciRequests()
-	return r, err
+	for _, devices := range s.Devices() {
+		r.PCIRequests = append(r.PCIRequests, devices.loosely())
+	}
+	return r
 }
 
 // NewGroup returns a server group. maxPerHost is the text of its rule of that name, or "".
@@ -211,26 +210,6 @@ func NewGroup(uuid string, policy messages.Policy, maxPerHost string) *messages.
 		g.Rules = &messages.GroupRules{MaxServerPerHost: n}
 	}
 	return g
-}
-
-func (s *Spec) pciRequests() (requests []messages.PCIRequest, err error) {
-	for _, given := range s.PCI.Data.Requests {
-		request := messages.PCIRequest{Count: given.Data.Count, AliasName: given.Data.AliasName, NUMAPolicy: given.Data.NUMAPolicy}
-		for _, tags := range given.Data.Spec {
-			for _, tag := range slices.Sorted(maps.Keys(tags)) {
-				// Every SR-IOV port says whether it is remote-managed. Reports leave out the devices that are.
-				ordinary := tag == "remote_managed" && strings.EqualFold(tags[tag], "false")
-				if !ordinary && !slices.Contains([]string{"vendor_id", "product_id", "dev_type", "physical_network"}, tag) {
-					err = fmt.Errorf("novasched cannot choose PCI devices by the tag %.64q", tag)
-				}
-			}
-			request.Spec = append(request.Spec, messages.PCISpec{
-				VendorID: tags["vendor_id"], ProductID: tags["product_id"], DevType: tags["dev_type"], PhysicalNetwork: tags["physical_network"],
-			})
-		}
-		requests = append(requests, request)
-	}
-	return requests, err
 }
 
 // properties turns Nova's typed image properties back into Glance's texts. It leaves out

@@ -161,18 +161,30 @@ func (b *Broker) declare(conn *amqp.Connection, topic string) (waiting int, err 
 // keepFanout keeps the exchange for a topic's casts from being deleted with its last queue.
 // Nova declares it only once on each connection, and would then fail the operation that casts.
 // We have no use for the casts, so the queue holds no message. It outlives us, for the time of a restart.
+//
+// The queue is durable, since RabbitMQ denies a transient one from 4.3 on. One that exists already is used as it is.
 func (b *Broker) keepFanout(conn *amqp.Connection, topic string) error {
-	exchange, durable := topic+"_fanout", b.options.Bool("rabbit_transient_quorum_queue")
+	exchange, queue := topic+"_fanout", topic+"_fanout_novasched"
+	err := findOrMake(conn,
+		func(ch *amqp.Channel) error {
+			_, err := ch.QueueDeclarePassive(queue, true, false, false, false, nil)
+			return err
+		},
+		func(ch *amqp.Channel) error {
+			// A virtual host's default type may be one that takes no limit of 0.
+			_, err := ch.QueueDeclare(queue, true, false, false, false, amqp.Table{"x-max-length": int64(0), "x-queue-type": "classic"})
+			return err
+		})
+	if err != nil {
+		return err
+	}
+	durable := b.options.Bool("rabbit_transient_quorum_queue")
 	bind := func(declare func(*amqp.Channel, string, string, bool, bool, bool, bool, amqp.Table) error) func(*amqp.Channel) error {
 		return func(ch *amqp.Channel) error {
 			if err := declare(ch, exchange, amqp.ExchangeFanout, durable, true, false, false, nil); err != nil {
 				return err
 			}
-			queue, err := ch.QueueDeclare(exchange+"_novasched", false, false, false, false, amqp.Table{"x-max-length": int64(0)})
-			if err != nil {
-				return err
-			}
-			return ch.QueueBind(queue.Name, topic, exchange, false, nil)
+			return ch.QueueBind(queue, topic, exchange, false, nil)
 		}
 	}
 	return findOrMake(conn, bind((*amqp.Channel).ExchangeDeclarePassive), bind((*amqp.Channel).ExchangeDeclare))

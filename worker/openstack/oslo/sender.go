@@ -9,7 +9,7 @@ import (
 	amqp "github.com/rabbitmq/amqp091-go"
 )
 
-// sender publishes replies on one channel, and learns whether each reached its queue.
+// sender publishes replies, and the calls that are handed back, on one channel, and learns whether each reached its queue.
 type sender struct {
 	channel *amqp.Channel
 	closed  chan *amqp.Error
@@ -41,7 +41,7 @@ func (s *sender) send(ctx context.Context, queue, id string, body []byte) error 
 	}
 	taken, err := confirmation.WaitContext(ctx)
 	if s.wasReturned(id) {
-		return errors.New("the caller's reply queue is gone")
+		return errors.New("the queue " + queue + " is gone")
 	}
 	if !taken {
 		return cmp.Or(err, errLost)

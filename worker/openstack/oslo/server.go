@@ -2,6 +2,7 @@ package oslo
 
 import (
 	"context"
+	"crypto/rand"
 	"errors"
 	"log/slog"
 	"slices"
@@ -19,17 +20,24 @@ const (
 	remembered = 1024
 	// lastWork is how long the calls in progress may go on once the server is told to stop.
 	lastWork = 10 * time.Second
+	// ableEvery is how often the server asks whether it is still, or again, able to answer.
+	ableEvery = 100 * time.Millisecond
 )
 
 // A Handler answers a call with a result or a failure. Its caller gets heartbeats meanwhile.
 type Handler func(ctx context.Context, call *Message) (result any, failure *Failure)
+
+// HandBack is the failure of a handler that has done nothing about its call, and leaves it to another server.
+var HandBack = new(Failure)
 
 // Server answers the calls of one topic. Several may share the topic's queue.
 type Server struct {
 	Broker *Broker
 	Topic  string
 	Handle Handler
-	Log    *slog.Logger
+	// Able says why no call can be answered now, or returns nil. The server takes calls only while it returns nil.
+	Able func() error
+	Log  *slog.Logger
 	// Refused is told of each message that never reached Handle: "malformed" or "late".
 	Refused func(outcome string)
 
@@ -37,7 +45,8 @@ type Server struct {
 	sender atomic.Pointer[sender]
 	slots  chan struct{}
 	calls  sync.WaitGroup
-	// seen holds the newest message ids. Only the consuming goroutine touches it.
+	// mu guards seen, which holds the newest message ids.
+	mu   sync.Mutex
 	seen []string
 }
 
@@ -59,8 +68,7 @@ func (s *Server) Run(ctx context.Context) error {
 
 // consume takes calls until ctx ends or the connection fails. They are handled under the context work.
 func (s *Server) consume(ctx, work context.Context, conn *amqp.Connection, begun func()) error {
-	backlog, err := s.Broker.declare(conn, s.Topic)
-	if err != nil {
+	if _, err := s.Broker.declare(conn, s.Topic); err != nil {
 		return err
 	}
 	if err := s.Broker.keepFanout(conn, s.Topic); err != nil {
@@ -71,6 +79,43 @@ func (s *Server) consume(ctx, work context.Context, conn *amqp.Connection, begun
 		return err
 	}
 	s.sender.Store(out)
+	for ctx.Err() == nil {
+		if err := s.waitUntilAble(ctx, out); err != nil {
+			return err
+		}
+		if err := s.takeCalls(ctx, work, conn, begun); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (s *Server) waitUntilAble(ctx context.Context, out *sender) error {
+	for logged := false; ; logged = true {
+		cause := s.Able()
+		if cause == nil {
+			return nil
+		}
+		s.Broker.setTrouble(cause)
+		if !logged {
+			s.Log.Warn("leaving Nova's calls to other schedulers", "cause", cause)
+		}
+		select {
+		case <-ctx.Done():
+			return ctx.Err()
+		case <-out.closed:
+			return errLost
+		case <-time.After(ableEvery):
+		}
+	}
+}
+
+// takeCalls returns nil when ctx ends, or when the server is no longer able to answer.
+func (s *Server) takeCalls(ctx, work context.Context, conn *amqp.Connection, begun func()) error {
+	backlog, err := s.Broker.declare(conn, s.Topic)
+	if err != nil {
+		return err
+	}
 	ch, deliveries, err := s.Broker.listen(conn, func(*amqp.Channel) (string, error) { return s.Topic, nil }, s.Topic)
 	if err != nil {
 		return err
@@ -78,17 +123,19 @@ func (s *Server) consume(ctx, work context.Context, conn *amqp.Connection, begun
 	defer func() { _ = ch.Close() }() // the broker hands what we have not acknowledged to another consumer
 	begun()
 	s.Log.Info("answering Nova's calls", "broker", s.Broker.String(), "queue", s.Topic)
-	for ; ; backlog-- {
+	for checks := time.Tick(ableEvery); s.Able() == nil; {
 		select {
 		case <-ctx.Done():
 			return nil
-		case <-out.closed:
+		case <-checks:
+		case <-s.sender.Load().closed:
 			return errLost
 		case delivery, open := <-deliveries:
 			if !open {
 				return errLost
 			}
 			waited := backlog > 0 || delivery.Redelivered || len(s.slots) == maxCalls
+			backlog--
 			select {
 			case s.slots <- struct{}{}:
 			case <-ctx.Done():
@@ -102,6 +149,7 @@ func (s *Server) consume(ctx, work context.Context, conn *amqp.Connection, begun
 			s.take(work, delivery.Body, waited)
 		}
 	}
+	return nil
 }
 
 var errLost = errors.New("the connection was lost")
@@ -131,12 +179,9 @@ func (b *Broker) listen(conn *amqp.Connection, declare func(*amqp.Channel) (stri
 // take starts the work on a message, and frees its slot when that is done.
 func (s *Server) take(ctx context.Context, body []byte, waited bool) {
 	call, err := Decode(body)
-	if call.UniqueID != "" && slices.Contains(s.seen, call.UniqueID) {
+	if s.isRepeat(call.UniqueID) {
 		<-s.slots
 		return
-	}
-	if len(call.UniqueID) <= 64 {
-		s.seen = append(s.seen[max(0, len(s.seen)+1-remembered):], call.UniqueID)
 	}
 	handle := s.Handle
 	switch {
@@ -149,8 +194,32 @@ func (s *Server) take(ctx context.Context, body []byte, waited bool) {
 	}
 	s.calls.Go(func() {
 		defer func() { <-s.slots }()
-		s.answer(ctx, call, handle)
+		s.answer(ctx, call, body, handle)
 	})
+}
+
+// isRepeat also remembers the id.
+func (s *Server) isRepeat(id string) bool {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if id == "" || len(id) > 64 {
+		return false
+	}
+	if slices.Contains(s.seen, id) {
+		return true
+	}
+	s.seen = append(s.seen[max(0, len(s.seen)+1-remembered):], id)
+	return false
+}
+
+// handBack puts a call at the end of the queue. It may come to this server again, so its id is forgotten.
+func (s *Server) handBack(ctx context.Context, call *Message, body []byte) {
+	s.mu.Lock()
+	s.seen = slices.DeleteFunc(s.seen, func(id string) bool { return id == call.UniqueID })
+	s.mu.Unlock()
+	if err := s.deliver(ctx, call, s.Topic, body); err != nil {
+		s.Log.Error("a call could not be handed back, and gets no answer", "cause", err)
+	}
 }
 
 func (s *Server) refuse(outcome string, failure *Failure) Handler {
@@ -159,7 +228,7 @@ func (s *Server) refuse(outcome string, failure *Failure) Handler {
 	return func(context.Context, *Message) (any, *Failure) { return nil, failure }
 }
 
-func (s *Server) answer(ctx context.Context, call *Message, handle Handler) {
+func (s *Server) answer(ctx context.Context, call *Message, body []byte, handle Handler) {
 	if call.ID == "" || call.ReplyQueue == "" || len(call.ReplyQueue) > 255 {
 		return
 	}
@@ -171,29 +240,37 @@ func (s *Server) answer(ctx context.Context, call *Message, handle Handler) {
 			case <-working.Done():
 				return
 			case <-beats:
-				_ = s.deliver(working, call, call.reply(nil, nil, false)) // the reply says if the caller is gone
+				_ = s.reply(working, call, call.reply(nil, nil, false)) // the reply says if the caller is gone
 			}
 		}
 	})
 	result, failure := handle(ctx, call)
 	done()
 	heart.Wait()
-	if err := s.deliver(ctx, call, call.reply(result, failure, true)); err != nil {
+	if failure == HandBack {
+		s.handBack(ctx, call, body)
+		return
+	}
+	if err := s.reply(ctx, call, call.reply(result, failure, true)); err != nil {
 		s.Log.Warn("a reply reached no caller", "cause", err)
 	}
 }
 
-// deliver tries for as long as the caller waits. After a broker's restart, we
-// may be back before the caller has made its reply queue again.
-func (s *Server) deliver(ctx context.Context, call *Message, r reply) error {
+func (s *Server) reply(ctx context.Context, call *Message, r reply) error {
 	body, err := Encode(r)
 	if err != nil {
 		return err
 	}
+	return s.deliver(ctx, call, call.ReplyQueue, body)
+}
+
+// deliver tries for as long as the caller waits. After a broker's restart, we
+// may be back before the caller has made its reply queue again.
+func (s *Server) deliver(ctx context.Context, call *Message, queue string, body []byte) error {
 	ctx, cancel := context.WithTimeout(ctx, min(call.patience(), time.Minute))
 	defer cancel()
 	for {
-		err = s.sender.Load().send(ctx, call.ReplyQueue, r.UniqueID, body)
+		err := s.sender.Load().send(ctx, queue, rand.Text(), body)
 		if err == nil {
 			return nil
 		}

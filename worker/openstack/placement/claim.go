@@ -7,9 +7,13 @@ import (
 	"fmt"
 	"maps"
 	"math/rand/v2"
+	"net"
 	"net/http"
+	"reflect"
 	"strings"
 	"time"
+
+	"github.com/gophercloud/gophercloud/v2"
 
 	"github.com/novasched/novasched/worker/openstack/keystone"
 )
@@ -43,13 +47,15 @@ var (
 	ErrNoRoom = errors.New("no room in Placement")
 	// ErrHolds says that an instance does not hold the allocation that the caller assumed.
 	ErrHolds = errors.New("the instance's allocation has changed")
+	// ErrUnreached is in the error of a claim that never got to Placement, so that nothing changed.
+	ErrUnreached = errors.New("cannot reach Placement")
 )
 
 // Claim gives an instance an allocation. If it holds one already, as in an
 // evacuation, it keeps that and gains the providers that are new to it. So a claim
-// may be repeated, and Claim repeats it until Placement answers or the context ends.
+// may be repeated. Unless its first try ends in ErrUnreached, Claim repeats it until Placement answers or the context ends.
 func (c *Client) Claim(ctx context.Context, instance string, owner Owner, a *Allocation) error {
-	err := c.write(ctx, http.MethodPut, "/allocations/"+instance, Consumer{Allocation: *a, Owner: owner})
+	err := c.ClaimAll(ctx, owner, map[string]*Allocation{instance: a})
 	for tries := 0; errors.Is(err, ErrHolds) && tries < 3; tries++ {
 		var held Consumer
 		held, err = c.Held(ctx, instance)
@@ -71,7 +77,20 @@ func (c *Client) ClaimAll(ctx context.Context, owner Owner, byInstance map[strin
 	for instance, a := range byInstance {
 		consumers[instance] = Consumer{Allocation: *a, Owner: owner}
 	}
-	return c.write(ctx, http.MethodPost, "/allocations", consumers)
+	err := c.write(ctx, consumers)
+	if neverSent(err) {
+		return fmt.Errorf("%w: %w", ErrUnreached, err)
+	}
+	if isFinal(err) {
+		return err
+	}
+	return persist(ctx, func() error { return c.write(ctx, consumers) })
+}
+
+// neverSent knows a connection that could not be made, and a proxy that has no Placement behind it.
+func neverSent(err error) bool {
+	failed, ok := errors.AsType[*net.OpError](err)
+	return ok && failed.Op == "dial" || gophercloud.ResponseCodeIs(err, http.StatusServiceUnavailable)
 }
 
 // Held reads an instance's allocation.
@@ -82,7 +101,7 @@ func (c *Client) Held(ctx context.Context, instance string) (held Consumer, err 
 
 // Replace stores an allocation, which may be empty, unless the instance's has changed since it was read.
 func (c *Client) Replace(ctx context.Context, instance string, changed Consumer) error {
-	return c.write(ctx, http.MethodPut, "/allocations/"+instance, changed)
+	return persist(ctx, func() error { return c.write(ctx, map[string]Consumer{instance: changed}) })
 }
 
 // Delete removes whatever an instance holds.
@@ -96,20 +115,38 @@ func (c *Client) Delete(ctx context.Context, instance string) error {
 	})
 }
 
-func (c *Client) write(ctx context.Context, method, path string, body any) error {
-	return persist(ctx, func() error {
-		_, err := c.service.Do(ctx, method, path, body)
-		code, detail := Fault(err)
-		switch conflict := keystone.Is(err, http.StatusConflict); {
-		case conflict && strings.Contains(detail, "consumer generation conflict"):
-			return ErrHolds
-		case conflict && code == "placement.concurrent_update":
-			return errors.New("others keep changing the provider") // worth another try
-		case conflict, keystone.Is(err, http.StatusBadRequest) && strings.Contains(detail, "that does not exist"):
-			return ErrNoRoom
+// write tries once to store the allocations of some instances.
+func (c *Client) write(ctx context.Context, consumers map[string]Consumer) error {
+	method, path := http.MethodPost, "/allocations"
+	var body any = consumers
+	if len(consumers) == 1 {
+		for instance, consumer := range consumers {
+			method, path = http.MethodPut, "/allocations/"+instance
+			body = consumer
 		}
-		return err
-	})
+	}
+	_, err := c.service.Do(ctx, method, path, body)
+	switch code, _ := Fault(err); {
+	case code == "placement.concurrent_update":
+		return c.whichChanged(ctx, consumers)
+	case keystone.Is(err, http.StatusConflict), keystone.Is(err, http.StatusBadRequest): // the second, for a provider that was deleted
+		return ErrNoRoom
+	}
+	return err
+}
+
+// whichChanged follows a conflict, which has the same code whether an instance or a provider has changed.
+func (c *Client) whichChanged(ctx context.Context, assumed map[string]Consumer) error {
+	for instance, consumer := range assumed {
+		held, err := c.Held(ctx, instance)
+		if err != nil {
+			return err
+		}
+		if !reflect.DeepEqual(held.Generation, consumer.Generation) {
+			return ErrHolds
+		}
+	}
+	return errors.New("others keep changing the provider") // worth another try
 }
 
 // Fault returns the code and the words of Placement's refusal, or "" for any other error.
@@ -124,11 +161,16 @@ func Fault(err error) (code, detail string) {
 	return body.Errors[0].Code, strings.Join(strings.Fields(body.Errors[0].Detail), " ")
 }
 
+func isFinal(err error) bool {
+	_, answered := errors.AsType[*keystone.StatusError](err)
+	return err == nil || answered || errors.Is(err, ErrNoRoom) || errors.Is(err, ErrHolds)
+}
+
 // persist repeats a call until Placement gives a final answer, or the context ends.
 func persist(ctx context.Context, call func() error) error {
 	for pause := 10 * time.Millisecond; ; pause = min(2*pause, time.Second) {
 		err := call()
-		if _, answered := errors.AsType[*keystone.StatusError](err); err == nil || answered || errors.Is(err, ErrNoRoom) || errors.Is(err, ErrHolds) {
+		if isFinal(err) {
 			return err
 		}
 		select {

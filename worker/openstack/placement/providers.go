@@ -1,45 +1,25 @@
-// Package placement reads resource providers from Placement, asks it for candidates, and claims there.
 package placement
 
 import (
 	"context"
 	"encoding/json"
 	"fmt"
-	"maps"
 	"net/http"
+	"net/url"
 	"slices"
 	"strings"
-	"sync"
+	"sync/atomic"
 
 	"golang.org/x/sync/errgroup"
 
 	"github.com/novasched/novasched/worker/openstack/keystone"
 )
 
-// Microversion is the one that Nova's scheduler speaks, and that its conductor expects in an allocation request.
-const Microversion = "1.36"
-
 // SharingTrait marks a provider, such as a storage pool, that serves every host of its aggregates.
 const SharingTrait = "MISC_SHARES_VIA_AGGREGATE"
 
-// Client is safe for concurrent use.
-type Client struct{ service keystone.Service }
-
-// New returns a client that has not logged in yet.
-func New(session *keystone.Session) *Client {
-	return &Client{session.Service("placement", Microversion)}
-}
-
-func (c *Client) get(ctx context.Context, path string, answer any) error {
-	body, err := c.service.Do(ctx, http.MethodGet, path, nil)
-	if err != nil {
-		return err
-	}
-	if err := json.Unmarshal(body, answer); err != nil {
-		return fmt.Errorf("placement: GET %.60s: %w", path, err)
-	}
-	return nil
-}
+// readAtOnce is how many providers are read side by side.
+const readAtOnce = 8
 
 // Stock is a provider's supply of one class. Capacity has the reserve taken off and the ratio applied.
 type Stock struct {
@@ -49,70 +29,101 @@ type Stock struct {
 
 // Provider is a resource provider. It does not change once it has been read.
 type Provider struct {
-	UUID   string           `json:"uuid"`
-	Root   string           `json:"root_provider_uuid"`
-	Stock  map[string]Stock `json:"resources"`
-	Traits []string         `json:"traits"`
+	UUID string `json:"uuid"`
+	Root string `json:"root_provider_uuid"`
+	// Name and Generation are set only in a provider that was listed.
+	Name       string           `json:"name,omitempty"`
+	Generation int64            `json:"generation,omitempty"`
+	Stock      map[string]Stock `json:"resources"`
+	Traits     []string         `json:"traits"`
 }
 
-// Tree is all the providers that can serve an instance on one node: the node's own, and those that share with it.
-type Tree []*Provider
+// Answer is one of Placement's answers, as it came.
+type Answer struct {
+	Path string
+	// Provider is the uuid of the provider that the answer is about. It is empty for the list of all providers.
+	Provider string
+	Body     []byte
+	// Progress is the share of the reading that was done before this answer.
+	Progress float64
+}
 
-// Trees reads the tree of each root that Placement knows.
-func (c *Client) Trees(ctx context.Context, roots []string) (map[string]Tree, error) {
-	// One call sums up every tree that has any memory left. The few others are read one by one.
-	var answer candidates
-	if err := c.get(ctx, "/allocation_candidates?resources=MEMORY_MB:1", &answer); err != nil {
-		return nil, err
+// ReadAll reads every provider by itself. That is slower than Trees, but meets each provider's own totals,
+// reserves and ratios. It gives the answers to take, from several goroutines at once. The list of providers comes first.
+func (c *Client) ReadAll(ctx context.Context, take func(Answer) error) error {
+	var all listing
+	var answers atomic.Int64
+	counting := func(a Answer) error {
+		a.Progress = min(1, float64(answers.Add(1)-1)/float64(1+len(providerParts)*len(all.Providers)))
+		return take(a)
 	}
-	trees := map[string]Tree{}
-	for _, id := range slices.Sorted(maps.Keys(answer.Summaries)) {
-		p := answer.Summaries[id]
-		p.UUID, trees[p.Root] = id, append(trees[p.Root], p)
+	if err := c.read(ctx, Answer{Path: "/resource_providers"}, &all, counting); err != nil {
+		return err
 	}
-	var mu sync.Mutex
-	group, running := errgroup.WithContext(ctx)
-	group.SetLimit(4)
-	for _, root := range slices.DeleteFunc(slices.Clone(roots), func(root string) bool { return trees[root] != nil }) {
-		group.Go(func() error {
-			tree, err := c.providers(running, "in_tree="+root)
-			mu.Lock()
-			defer mu.Unlock()
-			trees[root] = tree
-			return err
-		})
+	if err := c.completeAll(ctx, all.Providers, counting); err != nil {
+		return err
 	}
-	if err := group.Wait(); err != nil {
-		return nil, err
+	// Aggregates matter only for saying whom a provider shares with.
+	if !slices.ContainsFunc(all.Providers, func(p *Provider) bool { return slices.Contains(p.Traits, SharingTrait) }) {
+		return nil
 	}
-	return trees, c.addSharing(ctx, trees)
+	return eachProvider(ctx, all.Providers, func(ctx context.Context, p *Provider) error {
+		return c.read(ctx, p.part("aggregates"), new(any), counting)
+	})
+}
+
+// part is the question for one part of a provider.
+func (p *Provider) part(name string) Answer {
+	return Answer{Path: "/resource_providers/" + url.PathEscape(p.UUID) + "/" + name, Provider: p.UUID}
+}
+
+// read fills in an answer's body, decodes it, and passes the answer on to take, which may be nil.
+func (c *Client) read(ctx context.Context, a Answer, into any, take func(Answer) error) error {
+	if err := c.get(ctx, a.Path, (*json.RawMessage)(&a.Body)); err != nil {
+		return err
+	}
+	if err := json.Unmarshal(a.Body, into); err != nil {
+		return fmt.Errorf("placement: GET %s: %w", a.Path, err)
+	}
+	if take == nil {
+		return nil
+	}
+	return take(a)
+}
+
+type listing struct {
+	Providers Tree `json:"resource_providers"`
 }
 
 func (c *Client) list(ctx context.Context, query string) (Tree, error) {
-	var answer struct {
-		Providers Tree `json:"resource_providers"`
-	}
+	var answer listing
 	err := c.get(ctx, "/resource_providers?"+query, &answer)
 	return answer.Providers, err
 }
 
-// providers reads the providers that match a query. It leaves out one that is deleted meanwhile.
-func (c *Client) providers(ctx context.Context, query string) (found Tree, err error) {
-	listed, err := c.list(ctx, query)
-	if err != nil {
-		return nil, err
-	}
+// eachProvider reads something of several providers side by side. It passes over one that has been deleted meanwhile.
+func eachProvider(ctx context.Context, listed []*Provider, read func(context.Context, *Provider) error) error {
+	group, running := errgroup.WithContext(ctx)
+	group.SetLimit(readAtOnce)
 	for _, p := range listed {
-		if err := c.complete(ctx, p); err == nil {
-			found = append(found, p)
-		} else if !keystone.Is(err, http.StatusNotFound) {
-			return nil, err
-		}
+		group.Go(func() error {
+			if err := read(running, p); !keystone.Is(err, http.StatusNotFound) {
+				return err
+			}
+			return nil
+		})
 	}
-	return found, nil
+	return group.Wait()
 }
 
-func (c *Client) complete(ctx context.Context, p *Provider) error {
+// completeAll reads the stock and the traits of listed providers. take may be nil.
+func (c *Client) completeAll(ctx context.Context, listed []*Provider, take func(Answer) error) error {
+	return eachProvider(ctx, listed, func(ctx context.Context, p *Provider) error { return c.complete(ctx, p, take) })
+}
+
+var providerParts = []string{"inventories", "usages", "traits"}
+
+func (c *Client) complete(ctx context.Context, p *Provider, take func(Answer) error) error {
 	var parts struct {
 		Inventories map[string]struct {
 			Total, Reserved int64
@@ -121,8 +132,8 @@ func (c *Client) complete(ctx context.Context, p *Provider) error {
 		Usages map[string]int64
 		Traits []string
 	}
-	for _, part := range []string{"inventories", "usages", "traits"} {
-		if err := c.get(ctx, "/resource_providers/"+p.UUID+"/"+part, &parts); err != nil {
+	for _, part := range providerParts {
+		if err := c.read(ctx, p.part(part), &parts, take); err != nil {
 			return err
 		}
 	}
@@ -133,20 +144,17 @@ func (c *Client) complete(ctx context.Context, p *Provider) error {
 	return nil
 }
 
-func (c *Client) addSharing(ctx context.Context, trees map[string]Tree) error {
-	sharing, err := c.providers(ctx, "required="+SharingTrait)
-	if err != nil {
-		return err
-	}
+// addSharing adds each sharing provider to the trees that it shares with.
+func (c *Client) addSharing(ctx context.Context, trees map[string]Tree, sharing []*Provider) error {
 	for _, p := range sharing {
-		var of struct{ Aggregates []string }
-		if err := c.get(ctx, "/resource_providers/"+p.UUID+"/aggregates", &of); err != nil && !keystone.Is(err, http.StatusNotFound) {
+		aggregates, err := c.Aggregates(ctx, p.UUID)
+		if err != nil {
 			return err
 		}
-		if len(of.Aggregates) == 0 {
+		if len(aggregates) == 0 {
 			continue
 		}
-		members, err := c.list(ctx, "member_of=in:"+strings.Join(of.Aggregates, ","))
+		members, err := c.list(ctx, "member_of=in:"+strings.Join(aggregates, ","))
 		if err != nil {
 			return err
 		}
@@ -157,35 +165,4 @@ func (c *Client) addSharing(ctx context.Context, trees map[string]Tree) error {
 		}
 	}
 	return nil
-}
-
-// Shares says whether a provider from outside the root's own tree offers the class.
-func (t Tree) Shares(root, class string) bool {
-	return slices.ContainsFunc(t, func(p *Provider) bool {
-		_, offers := p.Stock[class]
-		return offers && p.Root != root
-	})
-}
-
-// Direct returns the one allocation that there can be of these amounts, or nil
-// unless each class has exactly one provider. Whether there is room, only the claim tells.
-func (t Tree) Direct(amounts map[string]int64) *Allocation {
-	a := &Allocation{Providers: map[string]Share{}}
-	for class, n := range amounts {
-		var offering []string
-		for _, p := range t {
-			if _, offers := p.Stock[class]; offers {
-				offering = append(offering, p.UUID)
-			}
-		}
-		if len(offering) != 1 {
-			return nil
-		}
-		if a.Providers[offering[0]].Resources == nil {
-			a.Providers[offering[0]] = Share{Resources: map[string]int64{}}
-		}
-		a.Providers[offering[0]].Resources[class] = n
-	}
-	a.Mappings = map[string][]string{"": slices.Sorted(maps.Keys(a.Providers))}
-	return a
 }

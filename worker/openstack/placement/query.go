@@ -95,9 +95,9 @@ type candidates struct {
 	Summaries map[string]*Provider `json:"provider_summaries"`
 }
 
-// Candidates returns, by root, one way to serve the query from each tree that has room for it.
+// Candidates returns, by root, the ways to serve the query from each tree that has room for it.
 // A limit above zero bounds the ways that Placement lists. It waits for a Placement that is away.
-func (c *Client) Candidates(ctx context.Context, q Query, limit int) (map[string]*Allocation, error) {
+func (c *Client) Candidates(ctx context.Context, q Query, limit int) (map[string][]*Allocation, error) {
 	v := q.values()
 	if limit > 0 {
 		v.Set("limit", strconv.Itoa(limit))
@@ -106,12 +106,16 @@ func (c *Client) Candidates(ctx context.Context, q Query, limit int) (map[string
 	if err := persist(ctx, func() error { return c.get(ctx, "/allocation_candidates?"+v.Encode(), &answer) }); err != nil {
 		return nil, err
 	}
-	byRoot := map[string]*Allocation{}
+	byRoot := map[string][]*Allocation{}
 	for _, a := range answer.Requests {
+		roots := map[string]bool{}
 		for id := range a.Providers {
-			if p := answer.Summaries[id]; p != nil && byRoot[p.Root] == nil {
-				byRoot[p.Root] = a
+			if p := answer.Summaries[id]; p != nil {
+				roots[p.Root] = true
 			}
+		}
+		for root := range roots {
+			byRoot[root] = append(byRoot[root], a)
 		}
 	}
 	return byRoot, nil

@@ -124,7 +124,7 @@ func (s *Shadow) watch(ctx context.Context, m *oslo.Message) error {
 	} else {
 		_ = s.bridge.Mirror.CatchUp(ctx)
 	}
-	w.unsupported = w.job.Rehearse()
+	w.unsupported = w.job.Rehearse(ctx)
 	if w.unsupported == nil {
 		_, w.refusal = w.job.Try(ctx, call.Instances, nil)
 	}

@@ -1,18 +1,21 @@
 package openstack
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"maps"
 	"net/http"
 	"slices"
+	"sync/atomic"
 	"testing"
 	"time"
 
 	"github.com/novasched/novasched/messages"
 	"github.com/novasched/novasched/worker/openstack/database"
 	"github.com/novasched/novasched/worker/openstack/objects"
+	"github.com/novasched/novasched/worker/openstack/oslo"
 	"github.com/novasched/novasched/worker/openstack/shadow"
 )
 
@@ -118,16 +121,6 @@ func TestARebuildNeedsNoRoomButAnImageThatRuns(t *testing.T) {
 	f.change(func() { expect(t, "writes", f.writes, 0) })
 }
 
-func TestWhatCannotBeHonouredIsRefusedByName(t *testing.T) {
-	f := newFake(t, 1, true)
-	f.expectRefusal(lastCall(t, "numa"), "needs NUMATopologyFilter")
-	f.bridge.RoutedNetworks = true
-	r, _ := create(t, 0, 1)
-	f.expectHosts(r, "node-001")
-	r.spec()["requested_networks"] = versioned(object{"objects": []object{versioned(object{"network_id": "n1"})}})
-	f.expectRefusal(r, "query_placement_for_routed_network_aggregates")
-}
-
 func TestAnExpiredTokenAndALostAnswerCostNothing(t *testing.T) {
 	f := newFake(t, 2, true)
 	for first, count := range []int{1, 2} {
@@ -190,7 +183,7 @@ func TestTheMirrorDeletesNodesOnlyIfEveryCellAnswers(t *testing.T) {
 	})
 	expect(t, "while the cell is away", nodes(), []string{"node-001", "node-002"})
 	r, _ := create(t, 0, 1)
-	f.expectRefusal(r, "hosts that are down")
+	f.expectRefusal(r, "No cell has a compute node that can be used")
 	f.change(func() { f.away = nil })
 	expect(t, "once it is back", nodes(), []string{"node-001"})
 }
@@ -227,4 +220,62 @@ func TestShadowJudgesRecordedChoicesAndWritesNothing(t *testing.T) {
 	stop()
 	must(t, <-done)
 	f.change(func() { expect(t, "writes", f.writes, 0) })
+}
+
+func TestACallIsHandedBackOnlyWhilePlacementHoldsNothingForIt(t *testing.T) {
+	f := newFake(t, 1, true)
+	var written atomic.Bool
+	f.able = func() error {
+		if written.Load() {
+			return errors.New("the bridge has lost a service")
+		}
+		return nil
+	}
+	// Placement stores the claim, and its answers are lost for longer than it takes to notice.
+	var until time.Time
+	f.change(func() {
+		f.interfere = func(w http.ResponseWriter) bool {
+			if !written.Swap(true) {
+				until = time.Now().Add(2 * recallEvery)
+			}
+			time.Sleep(time.Until(until))
+			return false
+		}
+	})
+	r, _ := create(t, 0, 1)
+	f.expectHosts(r, "node-001")
+
+	f.change(func() { f.unreachable = true })
+	r, ids := create(t, 1, 1)
+	_, failure := f.handle(t.Context(), r.decode(t))
+	expect(t, "handed back", failure == oslo.HandBack, true)
+	expect(t, "its providers, and all claims", []int{len(f.providersOf(ids[0])), len(f.claims())}, []int{0, 1})
+}
+
+func TestInstancesHaveTheirStatesAndAMigrationKeepsItsSourceFromBeingEmpty(t *testing.T) {
+	f := newFake(t, 2, true)
+	rows := func(vmState string, busy bool) (rows []string) {
+		f.reshape(func() {
+			f.instances = []database.Instance{{UUID: "vm", Host: "node-002", Node: "node-002", VCPUs: 1, MemoryMB: 512, VMState: vmState, Busy: busy}}
+		})
+		for row, err := range f.bridge.Mirror.Client.Instances(t.Context(), messages.InstancesQuery{}) {
+			must(t, err)
+			rows = append(rows, fmt.Sprint(row.InstanceUUID, " ", row.Host, " ", cmp.Or(row.State, messages.StateRunning)))
+		}
+		return rows
+	}
+	expect(t, "stopped", rows("stopped", false), []string{"vm node-002 stopped"})
+	expect(t, "with a task", rows("stopped", true), []string{"vm node-002 busy"})
+	expect(t, "after the task", rows("stopped", false), []string{"vm node-002 stopped"})
+	expect(t, "started", rows("active", false), []string{"vm node-002 running"})
+	f.change(func() {
+		f.shape = func(cloud *database.Cloud) {
+			cloud.Cells[0].Migrations = []database.Migration{{
+				UUID: "move", Instance: "vm", Source: messages.NodeName{Host: "node-001", Node: "node-001"}, Target: messages.NodeName{Host: "node-002", Node: "node-002"},
+			}}
+		}
+	})
+	expect(t, "before the confirmation", rows("resized", false), []string{"move node-001 busy", "vm node-002 busy"})
+	f.change(func() { f.shape = nil })
+	expect(t, "after it", rows("active", false), []string{"vm node-002 running"})
 }

@@ -11,7 +11,7 @@ import (
 	"testing"
 
 	"github.com/novasched/novasched/filters/plugin"
-	"github.com/novasched/novasched/worker/openstack/bridge"
+	"github.com/novasched/novasched/worker/internal/spec"
 	"github.com/novasched/novasched/worker/openstack/objects"
 	"github.com/novasched/novasched/worker/openstack/oslo"
 	"github.com/novasched/novasched/worker/openstack/placement"
@@ -116,7 +116,7 @@ func plain(value any) any {
 // Given Nova's node, we must ask Placement for the same amounts, and write the same Selection.
 func TestEveryRecordedCallGivesNovasSelection(t *testing.T) {
 	files, _ := filepath.Glob("testdata/*.jsonl")
-	demands, err := bridge.NewDemands(plugin.Settings{})
+	specs, err := spec.New(plugin.Settings{})
 	must(t, err)
 	compared := 0
 	for _, file := range files {
@@ -126,8 +126,7 @@ func TestEveryRecordedCallGivesNovasSelection(t *testing.T) {
 				continue
 			}
 			spec := line.call(t).Spec
-			request, err := spec.Request()
-			must(t, err)
+			request := spec.Request()
 			expect(t, file+" passes on a secret", strings.Contains(asJSON(request), "SCRUBBED"), false)
 			if lines[i+1].Message["result"] == nil {
 				continue
@@ -139,15 +138,19 @@ func TestEveryRecordedCallGivesNovasSelection(t *testing.T) {
 			var ours any
 			must(t, json.Unmarshal([]byte(asJSON(spec.Select(objects.Target{
 				Host: data["service_host"].(string), Node: data["nodename"].(string), UUID: data["compute_node_uuid"].(string),
-				Cell: data["cell_uuid"].(string), Zone: data["availability_zone"].(string), CPURatio: 16, RAMRatio: 1.5,
+				Cell: data["cell_uuid"].(string), Zone: data["availability_zone"].(string), CPURatio: 16, RAMRatio: 1.5, NUMAChecked: true,
 			}, allocation))), &ours))
 			compared++
 			if !reflect.DeepEqual(plain(ours), plain(novas)) {
 				t.Errorf("%s:\n got %s\nwant %s", file, asJSON(ours), asJSON(novas))
 			}
 			if allocation != nil {
-				demand, err := demands.Of(&request)
+				built, err := specs.Build(&request)
 				must(t, err)
+				demand := map[string]int64{}
+				for _, amount := range built.Demand {
+					demand[amount.Class] = amount.N
+				}
 				expectSameAmounts(t, spec.Query(demand), allocation)
 			}
 		}
@@ -181,27 +184,12 @@ func TestTypedImagePropertiesBecomeGlancesTexts(t *testing.T) {
 		"traits_required": []string{"HW_CPU_X86_AVX"}, "img_signature": "long", "img_mappings": []object{{"device": "sda"}},
 	})
 	spec := r.call(t).Spec
-	request, _ := spec.Request()
+	request := spec.Request()
 	expect(t, "properties", request.Image.Properties, map[string]string{
 		"hw_numa_nodes": "2", "hw_numa_cpus.0": "0,1", "hw_numa_cpus.1": "2", "hw_numa_mem.0": "256", "hw_numa_mem.1": "128",
 		"hw_mem_encryption": "True", "os_distro": "debian", "trait:HW_CPU_X86_AVX": "required",
 	})
 	expect(t, "a claim alone would do", spec.Query(map[string]int64{"VCPU": 1}).Plain(), false)
-}
-
-func TestAPortsDeviceIsPassedOnOrRefusedByName(t *testing.T) {
-	ask := func(tags object) (string, error) {
-		r := lastCall(t, "create")
-		r.spec()["pci_requests"] = versioned(object{"requests": []object{versioned(object{"count": 1, "spec": []object{tags}})}})
-		request, err := r.call(t).Spec.Request()
-		return asJSON(request.PCIRequests), err
-	}
-	passed, err := ask(object{"physical_network": "a", "remote_managed": "False"})
-	expect(t, "an SR-IOV port", []any{passed, err}, []any{`[{"count":1,"spec":[{"physical_network":"a"}]}]`, nil})
-	for _, tag := range []string{"remote_managed", "trusted"} {
-		_, err = ask(object{"physical_network": "a", tag: "True"})
-		expectIn(t, err, tag)
-	}
 }
 
 func TestABadCallIsRefusedWithoutItsText(t *testing.T) {

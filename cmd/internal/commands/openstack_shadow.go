@@ -1,4 +1,4 @@
-package openstack
+package commands
 
 import (
 	"cmp"
@@ -7,27 +7,24 @@ import (
 	"io"
 	"strings"
 
-	"github.com/prometheus/client_golang/prometheus"
 	"github.com/spf13/cobra"
-	"golang.org/x/sync/errgroup"
 
 	"github.com/novasched/novasched/cmd/internal/terminal"
 	"github.com/novasched/novasched/worker"
-	"github.com/novasched/novasched/worker/openstack/bridge"
-	"github.com/novasched/novasched/worker/openstack/oslo"
+	"github.com/novasched/novasched/worker/openstack"
 	"github.com/novasched/novasched/worker/openstack/shadow"
 	"github.com/novasched/novasched/worker/view"
 )
 
 type shadowFlags struct {
-	beside
+	standInFlags
 	format terminal.Format
 }
 
-func shadowCommand() *cobra.Command {
+func openstackShadowCommand() *cobra.Command {
 	var f shadowFlags
 	command := &cobra.Command{
-		Use:   "shadow --config FILE",
+		Use:   "shadow",
 		Short: "Compare nova-scheduler's choices with novasched's, and change nothing",
 		Long: `Watch Nova's scheduler calls while nova-scheduler decides them, until SIGTERM or Ctrl-C.
 
@@ -42,8 +39,8 @@ worker as 'novasched serve' does; give it a deployment that nothing else uses.`,
   novasched openstack shadow --config nova.conf --set filter_scheduler.ram_weight_multiplier=-1 --format json`,
 		Args: cobra.NoArgs,
 		RunE: func(command *cobra.Command, _ []string) error {
-			return f.run(command, nil, func(ctx context.Context, r *worker.Worker, toWorker *bridge.Bridge) error {
-				return f.watch(ctx, r, toWorker, command.OutOrStdout())
+			return f.run(command, func(standIn *openstack.StandIn, ctx context.Context, w *worker.Worker) error {
+				return f.watch(ctx, standIn, w, command.OutOrStdout())
 			})
 		},
 	}
@@ -52,41 +49,24 @@ worker as 'novasched serve' does; give it a deployment that nothing else uses.`,
 	return command
 }
 
-func (f *shadowFlags) watch(ctx context.Context, r *worker.Worker, toWorker *bridge.Bridge, out io.Writer) error {
-	counter := prometheus.NewCounterVec(prometheus.CounterOpts{
-		Name: "novasched_openstack_shadow_total", Help: "Nova's decisions, by how ours compare with them.",
-	}, []string{"verdict"})
+func (f *shadowFlags) watch(ctx context.Context, standIn *openstack.StandIn, w *worker.Worker, out io.Writer) error {
 	totals := map[shadow.Verdict]int{}
 	for _, verdict := range shadow.Verdicts {
 		totals[verdict] = 0
-		counter.WithLabelValues(string(verdict))
 	}
-	r.Registerer().MustRegister(counter)
-	s := shadow.New(toWorker, r.Log(), func(result shadow.Result) {
+	err := standIn.Shadow(ctx, w, func(result shadow.Result) {
 		totals[result.Verdict]++
 		f.print(out, result)
-		counter.WithLabelValues(string(result.Verdict)).Inc()
 	})
-	// A cell may have a broker of its own, on which the conductor speaks to its hosts.
-	brokers := map[string]*oslo.Broker{f.broker.String(): f.broker}
-	for _, cell := range toWorker.Mirror.View().Cells {
-		broker, err := f.databases.Broker(ctx, cell)
-		if err != nil {
-			return err
-		}
-		brokers[broker.String()] = cmp.Or(brokers[broker.String()], broker)
+	if err != nil && ctx.Err() == nil {
+		return err
 	}
-	group, ctx := errgroup.WithContext(ctx)
-	for _, broker := range brokers {
-		group.Go(func() error {
-			return broker.Tap(ctx, r.Log(), []string{"scheduler", "compute.#"}, func(key string, m *oslo.Message) { s.See(ctx, key, m) })
-		})
-	}
-	group.Go(func() error { return s.Run(ctx) })
-	return cmp.Or(group.Wait(), f.printTotals(out, totals))
+	return f.printTotals(out, totals)
 }
 
-func words(verdict shadow.Verdict) string { return strings.ReplaceAll(string(verdict), "_", " ") }
+func verdictWords(verdict shadow.Verdict) string {
+	return strings.ReplaceAll(string(verdict), "_", " ")
+}
 
 func (f *shadowFlags) print(out io.Writer, r shadow.Result) {
 	if f.format.JSON {
@@ -102,7 +82,7 @@ func (f *shadowFlags) print(out io.Writer, r shadow.Result) {
 	case shadow.Differs:
 		hosts += ". " + r.Why
 	}
-	fmt.Fprintln(out, view.Safe(fmt.Sprintf("%-12s  %s  %s  %s", words(r.Verdict), r.Instance, r.Flavor, hosts)))
+	fmt.Fprintln(out, view.Safe(fmt.Sprintf("%-12s  %s  %s  %s", verdictWords(r.Verdict), r.Instance, r.Flavor, hosts)))
 }
 
 func (f *shadowFlags) printTotals(out io.Writer, totals map[shadow.Verdict]int) error {
@@ -111,7 +91,7 @@ func (f *shadowFlags) printTotals(out io.Writer, totals map[shadow.Verdict]int) 
 	}
 	var parts []string
 	for _, verdict := range shadow.Verdicts {
-		parts = append(parts, fmt.Sprintf("%s %d", words(verdict), totals[verdict]))
+		parts = append(parts, fmt.Sprintf("%s %d", verdictWords(verdict), totals[verdict]))
 	}
 	_, err := fmt.Fprintf(out, "Totals: %s.\n", strings.Join(parts, ", "))
 	return err

@@ -51,10 +51,11 @@ func TestACloudOfCloudsYAMLIsReadToItsLastPage(t *testing.T) {
 	t.Setenv("OS_CLIENT_CONFIG_FILE", file)
 	session, err := keystone.FromEnvironment("lab")
 	must(t, err)
-	fleet, _, err := readAPIs(t.Context(), session, func(float64) {})
+	reading, err := readAPIs(t.Context(), session, nil)
 	must(t, err)
+	fleet := reading.fleet
 	expect(t, "nodes and instances", []int{len(fleet.Reports), len(fleet.Instances)}, []int{2, 2})
 	expect(t, "the second page's group", fleet.Instances[1].InstanceGroup.UUID, "g2")
-	expect(t, "a cell is silent", hasSilentCell(fleet), true)
+	expect(t, "a cell is silent", reading.partial, true)
 	expectIn(t, fleet.Notes, "without their images' properties")
 }

@@ -1,6 +1,7 @@
 package openstack
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"fmt"
@@ -9,22 +10,24 @@ import (
 	"maps"
 	"net/http"
 	"net/http/httptest"
+	"net/url"
+	"slices"
 	"strconv"
 	"strings"
 	"sync"
 	"testing"
 	"time"
 
-	"github.com/nats-io/nats.go"
-
 	"github.com/novasched/novasched/filters/plugin"
 	"github.com/novasched/novasched/messages"
 	"github.com/novasched/novasched/messages/client"
 	"github.com/novasched/novasched/worker"
-	"github.com/novasched/novasched/worker/embedded"
+	"github.com/novasched/novasched/worker/config"
+	"github.com/novasched/novasched/worker/internal/natstest"
 	"github.com/novasched/novasched/worker/openstack/database"
 	"github.com/novasched/novasched/worker/openstack/keystone"
 	"github.com/novasched/novasched/worker/openstack/mirror"
+	"github.com/novasched/novasched/worker/openstack/neutron"
 	"github.com/novasched/novasched/worker/openstack/placement"
 )
 
@@ -42,18 +45,27 @@ type fake struct {
 	instances []database.Instance
 	fates     map[string]database.Fate
 	away      error
+	// shape, if set, may change each reading of the databases.
+	shape func(*database.Cloud)
+	// pages holds further answers by their paths, and survey, if set, may change each answer with candidates.
+	pages  map[string]string
+	survey func(query url.Values, answer *candidates)
 	// held is Placement's allocations, and writes counts the calls that tried to change them.
 	held   map[string]placement.Consumer
 	writes int
 	token  int
+	// unreachable has a proxy answer every write in Placement's place.
+	unreachable bool
 	// interfere, if set, may answer a write in Placement's place.
 	interfere func(w http.ResponseWriter) bool
 }
 
 const fakeMemoryMB = 8192
 
-func newFake(t *testing.T, hosts int, claims bool) *fake {
-	f := &fake{t: t, answerer: newAnswerer(), hosts: map[string]database.Service{}, fates: map[string]database.Fate{}, held: map[string]placement.Consumer{}}
+// newFake runs a bridge that claims, or else one for shadow mode. Each setting is section.name=value.
+func newFake(t *testing.T, hosts int, claims bool, set ...string) *fake {
+	log := slog.New(slog.DiscardHandler)
+	f := &fake{t: t, answerer: newAnswerer(log), hosts: map[string]database.Service{}, fates: map[string]database.Fate{}, held: map[string]placement.Consumer{}}
 	for i := 1; i <= hosts; i++ {
 		f.hosts[fmt.Sprintf("node-%03d", i)] = database.Service{}
 	}
@@ -63,29 +75,40 @@ func newFake(t *testing.T, hosts int, claims bool) *fake {
 		return map[string]string{"auth_url": web.URL + "/v3", "username": "nova", "password": "sesame", "project_name": "service"}[name]
 	})
 	must(t, err)
-	log, settings := slog.New(slog.DiscardHandler), plugin.Settings{}
-	adjust(settings)
-	server, err := embedded.Start(embedded.Options{Listen: "127.0.0.1:0", DataDir: t.TempDir(), Logger: log})
+	standIn := &StandIn{
+		cloud:   &Cloud{rows: mirror.Cloud{Databases: f, Placement: placement.New(session), DownTime: time.Minute, PinsOnVCPUs: true}},
+		neutron: neutron.New(session),
+	}
+	load := func() (plugin.Settings, error) {
+		loaded, err := config.Load(config.Sources{Set: set})
+		standIn.Adjust(loaded.Settings)
+		return loaded.Settings, err
+	}
+	settings, err := load()
 	must(t, err)
-	t.Cleanup(server.Stop)
-	w, err := worker.Start(worker.Options{URL: server.URL(), NATS: server.ClientOptions(), Settings: settings, Logger: log})
+	server := natstest.Start(t, t.TempDir(), "")
+	w, err := worker.Start(worker.Options{URL: server.URL, Settings: settings, Logger: log})
 	must(t, err)
 	t.Cleanup(func() { _ = w.Stop() })
 	must(t, w.WaitReady(t.Context()))
-	conn, err := nats.Connect(server.URL(), server.ClientOptions()...)
-	must(t, err)
-	t.Cleanup(conn.Close)
-	b := beside{cloud: cloud{Cloud: mirror.Cloud{Databases: f, Placement: placement.New(session), DownTime: time.Minute}}}
 	var freed func()
 	if claims {
 		freed = f.freed.Inc
 	}
-	f.bridge, err = b.connect(t.Context(), w, client.New(conn), freed)
+	f.bridge, err = standIn.newBridge(w, client.New(server.Conn), freed)
 	must(t, err)
-	f.log = log
+	f.able = func() error { return nil }
 	f.refresh()
 	return f
 }
+
+// reshape changes the cloud, and has the bridge read all of it.
+func (f *fake) reshape(change func()) {
+	f.change(change)
+	must(f.t, f.bridge.Mirror.Refresh(f.t.Context(), mirror.RowsAndPlacement))
+}
+
+func (f *fake) Names(context.Context, []string) map[string]string { return nil }
 
 func (f *fake) refresh() { must(f.t, f.bridge.Mirror.Refresh(f.t.Context(), mirror.Rows)) }
 
@@ -108,7 +131,11 @@ func (f *fake) Read(context.Context) (*database.Cloud, error) {
 			CPUAllocationRatio: 1, RAMAllocationRatio: 1, DiskAllocationRatio: 1, SupportedInstances: [][3]string{{"x86_64", "qemu", "hvm"}},
 		}})
 	}
+	slices.SortFunc(cell.Nodes, func(a, b database.Node) int { return strings.Compare(a.UUID, b.UUID) })
 	cloud.Cells = []database.Cell{cell}
+	if f.shape != nil {
+		f.shape(cloud)
+	}
 	return cloud, nil
 }
 
@@ -118,8 +145,12 @@ func (f *fake) Fingerprint(context.Context) string {
 	return fmt.Sprint(f.hosts)
 }
 
-func (f *fake) Describe(context.Context, string, []string) (map[string]*messages.InstanceDescription, error) {
-	return nil, nil
+func (f *fake) Describe(_ context.Context, _ string, ids []string) (map[string]*messages.InstanceDescription, error) {
+	described := map[string]*messages.InstanceDescription{}
+	for _, id := range ids {
+		described[id] = &messages.InstanceDescription{InstanceUUID: id, Flavor: messages.Flavor{VCPUs: 1, MemoryMB: 512}}
+	}
+	return described, nil
 }
 
 func (f *fake) Fates(context.Context, []string) (map[string]database.Fate, error) {
@@ -137,7 +168,8 @@ func (f *fake) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	case r.URL.Path == "/v3/auth/tokens":
 		w.Header().Set("X-Subject-Token", strconv.Itoa(f.token))
 		w.WriteHeader(http.StatusCreated)
-		fmt.Fprintf(w, `{"token": {"catalog": [{"type": "placement", "endpoints": [{"interface": "public", "url": "http://%s"}]}]}}`, r.Host)
+		fmt.Fprintf(w, `{"token": {"catalog": [{"type": "placement", "endpoints": [%s]}, {"type": "network", "endpoints": [%[1]s]}]}}`,
+			`{"interface": "public", "url": "http://`+r.Host+`"}`)
 	case r.Header.Get("X-Auth-Token") != strconv.Itoa(f.token):
 		w.WriteHeader(http.StatusUnauthorized)
 	case r.URL.Path == "/allocation_candidates":
@@ -145,10 +177,12 @@ func (f *fake) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	case r.Method == http.MethodGet && isConsumer:
 		fmt.Fprint(w, asJSON(f.held[instance]))
 	case r.Method == http.MethodGet:
-		fmt.Fprint(w, "{}")
+		fmt.Fprint(w, cmp.Or(f.pages[r.URL.RequestURI()], "{}"))
 	case r.Method == http.MethodDelete:
 		delete(f.held, instance)
 		w.WriteHeader(http.StatusNoContent)
+	case f.unreachable:
+		w.WriteHeader(http.StatusServiceUnavailable)
 	default:
 		body, _ := io.ReadAll(r.Body)
 		if isConsumer {
@@ -165,8 +199,13 @@ func usedMB(held map[string]placement.Consumer, provider string) (used int64) {
 	return used
 }
 
+type candidates struct {
+	Requests  []placement.Allocation        `json:"allocation_requests"`
+	Summaries map[string]placement.Provider `json:"provider_summaries"`
+}
+
 // candidates lists every provider in the summaries, which spares the fake the calls for a single one.
-func (f *fake) candidates(r *http.Request) object {
+func (f *fake) candidates(r *http.Request) candidates {
 	amounts := map[string]int64{}
 	for amount := range strings.SplitSeq(r.FormValue("resources"), ",") {
 		class, n, _ := strings.Cut(amount, ":")
@@ -182,7 +221,11 @@ func (f *fake) candidates(r *http.Request) object {
 			requests = append(requests, placement.Allocation{Providers: map[string]placement.Share{id: {Resources: amounts}}})
 		}
 	}
-	return object{"allocation_requests": requests, "provider_summaries": summaries}
+	answer := candidates{Requests: requests, Summaries: summaries}
+	if f.survey != nil {
+		f.survey(r.URL.Query(), &answer)
+	}
+	return answer
 }
 
 func conflict(w http.ResponseWriter, code, detail string) {

@@ -7,42 +7,11 @@ import (
 	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
-	"github.com/spf13/cobra"
 
-	"github.com/novasched/novasched/worker"
 	"github.com/novasched/novasched/worker/openstack/bridge"
 	"github.com/novasched/novasched/worker/openstack/objects"
 	"github.com/novasched/novasched/worker/openstack/oslo"
 )
-
-func serveCommand() *cobra.Command {
-	var b beside
-	command := &cobra.Command{
-		Use:   "serve --config FILE",
-		Short: "Stand in for nova-scheduler",
-		Long: `Answer Nova's scheduler calls until SIGTERM or Ctrl-C.
-
-It takes the broker, the databases, the [placement] account and the scheduler's
-settings from nova.conf, and runs a worker as 'novasched serve' does. It takes
-calls once it has read the fleet. It writes to Placement and to the broker, and
-only reads the databases.
-
-Several may run at once, with --nats naming one deployment. They may also run
-beside nova-scheduler: the broker shares the calls out among all of them.`,
-		Example: `  novasched openstack serve --config /etc/nova/nova.conf --data /var/lib/novasched
-  novasched openstack serve --config /etc/nova/nova.conf --nats tls://n1:4222,tls://n2:4222 --http 127.0.0.1:9464`,
-		Args: cobra.NoArgs,
-		RunE: func(command *cobra.Command, _ []string) error {
-			a := newAnswerer()
-			return b.run(command, a.freed.Inc, func(ctx context.Context, r *worker.Worker, toWorker *bridge.Bridge) error {
-				r.Registerer().MustRegister(a.calls, a.seconds, a.vetoes, a.freed)
-				return a.serve(ctx, b.broker, toWorker, r.Log())
-			})
-		},
-	}
-	b.bind(command)
-	return command
-}
 
 // answerer handles the calls of the scheduler's queue, and counts them.
 type answerer struct {
@@ -52,12 +21,15 @@ type answerer struct {
 
 	bridge *bridge.Bridge
 	log    *slog.Logger
+	// able says why no call can be decided now, or returns nil.
+	able func() error
 	// stop ends the command with an error.
 	stop context.CancelCauseFunc
 }
 
-func newAnswerer() *answerer {
+func newAnswerer(log *slog.Logger) *answerer {
 	a := &answerer{
+		log:   log,
 		calls: prometheus.NewCounterVec(prometheus.CounterOpts{Name: "novasched_openstack_calls_total", Help: "Nova's calls, by outcome."}, []string{"outcome"}),
 		seconds: prometheus.NewHistogram(prometheus.HistogramOpts{
 			Name: "novasched_openstack_call_seconds", Help: "The time to decide a call of Nova's, with its claim in Placement.", Buckets: prometheus.DefBuckets,
@@ -65,25 +37,13 @@ func newAnswerer() *answerer {
 		vetoes: prometheus.NewCounter(prometheus.CounterOpts{Name: "novasched_openstack_vetoes_total", Help: "Chosen nodes on which Placement had no room."}),
 		freed:  prometheus.NewCounter(prometheus.CounterOpts{Name: "novasched_openstack_freed_total", Help: "Allocations that no host took, and that were removed from Placement."}),
 	}
-	for _, outcome := range []string{"placed", "refused", "unsupported", "failed", "malformed", "late"} {
+	for _, outcome := range []string{"placed", "refused", "unsupported", "failed", "malformed", "late", "handed_back"} {
 		a.calls.WithLabelValues(outcome)
 	}
 	return a
 }
 
 func (a *answerer) count(outcome string) { a.calls.WithLabelValues(outcome).Inc() }
-
-func (a *answerer) serve(ctx context.Context, broker *oslo.Broker, toWorker *bridge.Bridge, log *slog.Logger) error {
-	ctx, a.stop = context.WithCancelCause(ctx)
-	defer a.stop(nil)
-	a.bridge, a.log = toWorker, log
-	server := oslo.Server{Broker: broker, Topic: "scheduler", Handle: a.handle, Log: log, Refused: a.count}
-	err := server.Run(ctx)
-	if cause := context.Cause(ctx); errors.Is(cause, objects.ErrVersion) {
-		return cause
-	}
-	return err
-}
 
 // handle turns every failure to decide into NoValidHost, since that is the one from which the conductor recovers in every operation.
 func (a *answerer) handle(ctx context.Context, m *oslo.Message) (any, *oslo.Failure) {
@@ -99,10 +59,19 @@ func (a *answerer) handle(ctx context.Context, m *oslo.Message) (any, *oslo.Fail
 	ctx, cancel := context.WithTimeout(ctx, bridge.Patience+time.Duration(len(call.Instances))*time.Second)
 	defer cancel()
 	began, job := time.Now(), a.bridge.NewJob(m, call)
+	go a.recallIfUnable(ctx, job, cancel)
 	selections, err := job.Select(ctx)
+	if job.Recalled() {
+		a.count("handed_back")
+		a.log.Warn("handed a call back", "request", job.LastRequest(), "instance", call.Instances[0])
+		return nil, oslo.HandBack
+	}
 	a.seconds.Observe(time.Since(began).Seconds())
 	a.vetoes.Add(float64(job.Vetoes))
 	log := a.log.With("request", job.LastRequest(), "instance", call.Instances[0], "instances", len(call.Instances))
+	if len(job.Ignored) > 0 {
+		log = log.With("ignored", job.Ignored)
+	}
 	refusal, refused := errors.AsType[*bridge.Refusal](err)
 	switch {
 	case err == nil:
@@ -120,4 +89,17 @@ func (a *answerer) handle(ctx context.Context, m *oslo.Message) (any, *oslo.Fail
 	}
 	log.Info("refused", "reason", refusal.Reason)
 	return nil, oslo.NoValidHost(refusal.Reason)
+}
+
+// recallEvery is how often a call that is still undecided asks whether it can be decided here.
+const recallEvery = 250 * time.Millisecond
+
+// recallIfUnable ends a job early if this bridge cannot finish it, and another scheduler still could.
+func (a *answerer) recallIfUnable(ctx context.Context, job *bridge.Job, cancel func()) {
+	every(ctx, recallEvery, func() bool {
+		if a.able() != nil && job.Recall() {
+			cancel()
+		}
+		return true
+	})
 }

@@ -1,0 +1,101 @@
+package bridge
+
+import (
+	"slices"
+	"strings"
+	"sync"
+
+	"github.com/novasched/novasched/filters"
+	"github.com/novasched/novasched/filters/plugin"
+	"github.com/novasched/novasched/messages"
+	"github.com/novasched/novasched/worker/internal/options"
+	"github.com/novasched/novasched/worker/internal/spec"
+)
+
+const (
+	numaFilter = "NUMATopologyFilter"
+	pciFilter  = "PciPassthroughFilter"
+)
+
+// capacityFilters are always on, and say whether a node has room.
+var capacityFilters = []string{"CoreFilter", "RamFilter", "DiskFilter", "ResourceFilter"}
+
+// InNovasOrder returns the enabled filters, led by those that stand for Nova's query of Placement, such as the zone's.
+// The order changes no choice, but a refusal is put down to the filter that leaves no host. Otherwise
+// a full anti-affinity group would leave only other zones' hosts, and the zone would get the blame.
+func InNovasOrder(settings plugin.Settings) []string {
+	first := slices.DeleteFunc(filters.AlwaysOn(settings), func(name string) bool { return slices.Contains(capacityFilters, name) })
+	rest := slices.DeleteFunc(slices.Clone(settings.List(options.EnabledFilters)), func(name string) bool { return slices.Contains(first, name) })
+	return append(first, rest...)
+}
+
+// rules is what the bridge needs to know of its worker's settings. It is safe for concurrent use.
+type rules struct {
+	settings plugin.Settings
+	enabled  []string
+	// hints holds those that an enabled filter or weigher reads.
+	hints map[string]bool
+
+	mu    sync.Mutex
+	specs *spec.Builder
+}
+
+// Configure gives the bridge its worker's settings. Call it before the first job, and again whenever they change.
+func (b *Bridge) Configure(settings plugin.Settings) error {
+	specs, err := spec.New(settings)
+	if err != nil {
+		return err
+	}
+	catalog, err := options.NewCatalog(settings)
+	if err != nil {
+		return err
+	}
+	r := &rules{settings: settings, specs: specs, enabled: settings.List(options.EnabledFilters), hints: map[string]bool{}}
+	var hints []string
+	for _, f := range catalog.Filters {
+		if r.enables(f.Name) || slices.ContainsFunc(f.Aliases, r.enables) {
+			hints = append(hints, f.Hints...)
+		}
+	}
+	weighers := settings.List(options.WeightClasses)
+	for _, w := range catalog.Weighers {
+		if slices.Contains(weighers, options.AllWeighers) || slices.Contains(weighers, w.Name) {
+			hints = append(hints, w.Hints...)
+		}
+	}
+	for _, hint := range hints {
+		r.hints[hint] = true
+	}
+	b.rules.Store(r)
+	return nil
+}
+
+func (r *rules) enables(filter string) bool { return slices.Contains(r.enabled, filter) }
+
+// build says what a request takes of a node, just as the worker counts it, but without its requested resources.
+func (r *rules) build(request messages.Request) (*plugin.RequestSpec, error) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	request.RequestedResources = nil
+	built, err := r.specs.Build(&request)
+	if err != nil {
+		return nil, unsupported("%v", err)
+	}
+	return built, nil
+}
+
+func amountsOf(built *plugin.RequestSpec) map[string]int64 {
+	amounts := map[string]int64{}
+	for _, amount := range built.Demand {
+		amounts[amount.Class] = amount.N
+	}
+	return amounts
+}
+
+// encryptionTraits lists the traits that name a model of memory encryption. From Nova 32 on, each
+// model's slots are on a provider of their own, so Placement must be asked for the trait too.
+func encryptionTraits(built *plugin.RequestSpec) []string {
+	return slices.DeleteFunc(slices.Clone(built.RequiredTraits), func(trait string) bool {
+		return !strings.HasPrefix(trait, "HW_CPU_X86_AMD_SEV") && trait != "HW_CPU_X86_INTEL_TDX"
+	})
+}

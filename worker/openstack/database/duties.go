@@ -1,0 +1,83 @@
+package database
+
+import (
+	"context"
+	"database/sql"
+	"errors"
+	"fmt"
+
+	"github.com/novasched/novasched/worker/config"
+	"github.com/novasched/novasched/worker/openstack/novaconf"
+)
+
+// This file has the only statements that change a database. They do what nova-scheduler does beside scheduling.
+// An account that may not run one gets a config.Mistakef.
+
+// ReportScheduler marks the nova-scheduler service of a host as up, and registers it first if Nova does not know it.
+// Only one goroutine may call it.
+func (n *Nova) ReportScheduler(ctx context.Context, host string) error {
+	if n.own == nil {
+		connection := novaconf.Section(n.conf, "database")("connection")
+		if connection == "" {
+			return config.Mistakef("[database] connection is not set")
+		}
+		db, err := open(connection)
+		if err != nil {
+			return config.Mistakef("[database] connection: %w", err)
+		}
+		n.own = db
+	}
+	// A service must not be newer than the cloud, or nova-scheduler would refuse to start beside its row.
+	version := n.serviceVersion()
+	_, err := n.own.ExecContext(ctx, "INSERT INTO services (created_at, deleted, uuid, host, `binary`, topic, report_count, disabled, forced_down, version, last_seen_up) "+
+		`VALUES (UTC_TIMESTAMP(), 0, UUID(), ?, 'nova-scheduler', 'scheduler', 0, 0, 0, ?, UTC_TIMESTAMP())
+		ON DUPLICATE KEY UPDATE report_count = report_count + 1, updated_at = UTC_TIMESTAMP(), last_seen_up = UTC_TIMESTAMP(), version = GREATEST(version, ?)`,
+		host, version, version)
+	return blame("the database of [database] connection", err)
+}
+
+func (n *Nova) serviceVersion() (newest int64) {
+	for _, c := range n.knownCells() {
+		newest = max(newest, c.serviceVersion)
+	}
+	return newest
+}
+
+const mapHost = `INSERT INTO host_mappings (created_at, cell_id, host) SELECT UTC_TIMESTAMP(), id, ? FROM cell_mappings WHERE uuid = ?`
+
+// DiscoverHosts maps each new compute host to its cell, as nova-manage cell_v2 discover_hosts does, and returns those hosts.
+func (n *Nova) DiscoverHosts(ctx context.Context) (mapped []string, err error) {
+	// No cell has an empty uuid. This only finds out whether the account may map a host, long before there is one.
+	if _, err := n.api.ExecContext(ctx, mapHost, "", ""); err != nil {
+		return nil, blame("the API database", err)
+	}
+	for _, c := range n.knownCells() {
+		hosts, cellErr := n.discoverIn(ctx, c)
+		mapped = append(mapped, hosts...)
+		err = errors.Join(err, blame("discovering in "+c.String(), cellErr))
+	}
+	return mapped, err
+}
+
+func (n *Nova) discoverIn(ctx context.Context, c *cell) (mapped []string, err error) {
+	var host sql.NullString
+	var hosts []string
+	err = each(ctx, c.db, "SELECT DISTINCT host FROM compute_nodes WHERE deleted = 0 AND mapped < 1 AND host IS NOT NULL",
+		nil, []any{&host}, func() { hosts = append(hosts, host.String) })
+	if err != nil {
+		return nil, err
+	}
+	for _, host := range hosts {
+		// The host may have further nodes that are mapped already, or another scheduler may have been faster.
+		_, err := n.api.ExecContext(ctx, mapHost, host, c.UUID)
+		if err == nil {
+			mapped = append(mapped, host)
+		} else if !hasNumber(err, duplicateKey) {
+			return mapped, fmt.Errorf("the host %s: %w", host, err)
+		}
+		if _, err := c.db.ExecContext(ctx, "UPDATE compute_nodes SET mapped = 1 WHERE deleted = 0 AND host = ?", host); err != nil {
+			return mapped, fmt.Errorf("the host %s: %w", host, err)
+		}
+	}
+	return mapped, nil
+}

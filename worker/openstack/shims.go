@@ -1,0 +1,11 @@
+package openstack
+
+import (
+	"github.com/novasched/novasched/filters/plugin"
+	"github.com/novasched/novasched/worker"
+)
+
+func standingBy(*worker.Worker) bool                 { return false }
+func onReload(*worker.Worker, func(plugin.Settings)) {}
+func reload(*worker.Worker) error                    { return nil }
+func workerReady(*worker.Worker) error               { return nil }

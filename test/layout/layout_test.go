@@ -41,10 +41,10 @@ var layers = []layer{
 	{packages: []string{
 		"messages/client", "worker/config", "worker/embedded", "worker/workload",
 		"worker/internal/endpoints", "worker/internal/journal", "worker/internal/metrics", "worker/internal/natstest",
-		"worker/internal/pauses", "worker/internal/replies",
+		"worker/internal/pauses", "worker/internal/peer", "worker/internal/replies", "worker/internal/rollcall",
 	}},
-	// Reading a fleet, and publishing one.
-	{packages: []string{"worker/fleet", "worker/publisher", "worker/recording", "worker/replay"}},
+	// Reading a deployment, and publishing to one.
+	{packages: []string{"worker/cluster", "worker/fleet", "worker/publisher", "worker/recording", "worker/replay"}},
 	{packages: []string{"worker/admin", "worker/importer/...", "worker/view/capacity", "worker/view/decisions", "worker/web/..."}},
 	{packages: []string{"worker", "worker/internal/service"}},
 	// The services beside a worker.

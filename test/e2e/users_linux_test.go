@@ -1,8 +1,10 @@
 package e2e
 
 import (
+	"context"
 	"errors"
 	"net"
+	"net/http"
 	"os"
 	"runtime"
 	"syscall"
@@ -59,4 +61,31 @@ func TestOtherUsersOfTheMachineAreKeptOut(t *testing.T) {
 			dial(t, worker.URL, c.options...).call("hosts", `{}`).is(`{"hosts": []}`)
 		})
 	}
+}
+
+func TestTheConsoleKeepsOtherUsersOutAndTheMetricsDoNot(t *testing.T) {
+	if os.Geteuid() != 0 {
+		t.Skip("only root can act as another user")
+	}
+	t.Parallel()
+	browser := http.Client{Transport: &http.Transport{DisableKeepAlives: true, DialContext: func(_ context.Context, network, address string) (net.Conn, error) {
+		return nobody{}.Dial(network, address)
+	}}}
+	expect := func(p *harness.Process, path string, want int) {
+		t.Helper()
+		response := must(browser.Get(p.HTTP + path))
+		defer func() { _ = response.Body.Close() }()
+		if response.StatusCode != want {
+			t.Errorf("%s: nobody got %d for %s, want %d", p, response.StatusCode, path, want)
+		}
+	}
+	guarded := harness.Serve(t)
+	expect(guarded, "/", http.StatusForbidden)
+	for _, open := range []string{"/metrics", "/healthz", "/readyz"} {
+		expect(guarded, open, http.StatusOK)
+	}
+	if status, page := guarded.Get("/"); status != http.StatusOK {
+		t.Errorf("root got %d: %s", status, page)
+	}
+	expect(harness.Join(t, guarded.URL, "--allow-unauthenticated"), "/", http.StatusOK)
 }

@@ -65,6 +65,7 @@ func (f *WorkerFlags) Bind(command *cobra.Command) {
 	f.console.Bind(command)
 	f.log.Bind(command)
 	f.nats.Bind(command)
+	command.Flag("allow-unauthenticated").Usage = "where no credentials are set, let everybody reach the embedded server, and every local user the console"
 	command.Flag("inbox-prefix").Hidden = true // a worker has inboxes of its own
 	command.Flag("nats").Usage = "join the NATS servers at these `URL`s, separated by commas, instead of embedding one [$NATS_URL]"
 }
@@ -106,6 +107,7 @@ func (f *WorkerFlags) workerOptions(command *cobra.Command) (o worker.Options, e
 	embed, err := wantsEmbedded(command, f.nats.Given())
 	if embed {
 		o.Embedded = &f.embedded.options
+		o.Embedded.AllowUnauthenticated = f.console.Access().AllowUnauthenticated
 	}
 	return o, err
 }

@@ -17,7 +17,6 @@ func (f *embeddedFlags) bind(command *cobra.Command) {
 	flags.StringVar(&o.Listen, "listen", "", "the embedded server's `HOST:PORT` (default 127.0.0.1:4222)")
 	flags.StringVar(&o.DataDir, "data", "", "the embedded server's `folder` for the journal and snapshots (default ./novasched-data)")
 	flags.StringVar(&o.ConfigFile, "nats-config", "", "a nats-server configuration `file` for the embedded server: users, permissions, TLS")
-	flags.BoolVar(&o.AllowUnauthenticated, "allow-unauthenticated", false, "without credentials, let everybody in, and not only this user and root")
 	flags.StringSliceVar(&o.Cluster.Members, "cluster", nil, "form a cluster of the embedded servers at these `HOST:PORT`s, this one among them; needs $"+embedded.TokenVariable)
 	flags.StringVar(&o.Cluster.Listen, "cluster-listen", "", "this member's `HOST:PORT` in --cluster (default: the one with an address of this machine)")
 	o.Cluster.Token = os.Getenv(embedded.TokenVariable)
@@ -31,7 +30,7 @@ func wantsEmbedded(command *cobra.Command, urlGiven bool) (bool, error) {
 		}
 		return ""
 	}
-	serverFlag := firstGiven("listen", "data", "nats-config", "allow-unauthenticated", "cluster", "cluster-listen")
+	serverFlag := firstGiven("listen", "data", "nats-config", "cluster", "cluster-listen")
 	switch nats := command.Flag("nats"); {
 	case nats.Changed && nats.Value.String() == "":
 		return false, terminal.Usagef("--nats: must not be empty; leave it out for the embedded server")

@@ -122,7 +122,8 @@ func Advise(err error) error {
 	case errors.Is(err, nats.ErrNoServers):
 		return fmt.Errorf("%w; start one with 'novasched serve', or name yours with --nats", err)
 	case strings.Contains(text, nats.AUTHORIZATION_ERR):
-		return fmt.Errorf("%w; check --creds, --nkey, --token, or --user and --password", err)
+		return fmt.Errorf("%w; check --creds, --nkey, --token, or --user and --password. A 'novasched serve' that has no credentials "+
+			"admits only its own user and root: use sudo, give both sides the same NATS_TOKEN, or serve with --allow-unauthenticated", err)
 	case strings.Contains(text, "unknown authority"):
 		return fmt.Errorf("%w; name the authority with --tlsca", err)
 	}

@@ -40,6 +40,9 @@ func (in *Inventory) joinAggregates(fleet *Fleet) error {
 			}
 			in.enrol(name, n.text("host"))
 		}
+		for key, value := range n.members("aggregate") {
+			in.enrol(key+":"+value, n.text("host")).Metadata[key] = value
+		}
 	}
 	in.addZones()
 	for _, name := range sortedKeys(in.aggregates) {

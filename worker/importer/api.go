@@ -31,11 +31,11 @@ type listing struct {
 // exportReader sorts the rows of one export into listings. It is the sheet.Handler of that export.
 type exportReader struct {
 	name string
-	// extraHeaders are the user's, and help to find a table's header row.
-	extraHeaders []string
-	notes        *notes
-	// server takes each row of a server at once. There may be too many to keep in a listing.
-	server func(*sheet.Row)
+	// options have the user's headers, which help to find a table's header row.
+	options Options
+	notes   *notes
+	// instance takes each row of a server or a VM at once. There may be too many to keep in a listing.
+	instance func(kind, *sheet.Row)
 
 	listings []listing
 	// command is the prompt line above the section that is being read. Its rows join the last listing only while that is open.
@@ -47,7 +47,7 @@ type exportReader struct {
 }
 
 func (e *exportReader) IsHeader(name string) bool {
-	return isKnownHeader(name) || slices.ContainsFunc(e.extraHeaders, func(own string) bool { return sheet.SameHeader(own, name) })
+	return isKnownHeader(name) || slices.ContainsFunc(e.options.columns(), func(c column) bool { return sheet.SameHeader(c.header, name) })
 }
 
 func (e *exportReader) Section(command string) { e.command, e.open = command, false }
@@ -55,15 +55,23 @@ func (e *exportReader) Section(command string) { e.command, e.open = command, fa
 func (e *exportReader) Doubt(note, place string) { e.notes.add(note, place) }
 
 func (e *exportReader) Row(r *sheet.Row) error {
-	if k := kindOf(r); !e.open || e.listings[len(e.listings)-1].kind != k {
-		e.listings, e.open = append(e.listings, listing{kind: k, command: e.command}), true
+	k := kindOf(r)
+	switch {
+	case k == kindHosts && e.options.choosesVMs(r):
+		k = kindVMs
+	case k == kindVMs && e.options.deniesVMs(r):
+		k = kindHosts
+	}
+	if !e.open || e.listings[len(e.listings)-1].kind != k {
+		e.listings = append(e.listings, listing{kind: k, command: e.command})
+		e.open = true
 	}
 	return e.keep(&e.listings[len(e.listings)-1], r)
 }
 
 func (e *exportReader) keep(s *listing, r *sheet.Row) error {
-	if s.kind == kindServers {
-		e.server(r)
+	if s.kind == kindServers || s.kind == kindVMs {
+		e.instance(s.kind, r)
 		return r.Err
 	}
 	s.rows = append(s.rows, r)

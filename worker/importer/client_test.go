@@ -32,10 +32,10 @@ func TestASessionReadsTheSameInEveryFormat(t *testing.T) {
 	want := mustReadPaths(t, "testdata/client/json.txt")
 	expect(t, want.Services, `[{"host":"cmp2","disabled":true,"disabled_reason":"fans | rack 7 wait for new parts"},{"host":"compute-east-01","disabled":false}]`)
 	expect(t, want.Reports[0].Resources, `{"CUSTOM_ACCELERATOR_LARGE":{"total":2,"used":1,"allocation_ratio":1}}`)
-	expect(t, want.Instances[1:], `[{"instance_uuid":"5eed0016-1c2d-4e3f-8a4b-000162c42580","name":"web1",
+	expect(t, want.Instances[1:], `[{"instance_uuid":"5eed0016-1c2d-4e3f-8a4b-000162c42580","name":"web1","state":"stopped",
 		"instance_group":{"uuid":"5eed0033-1c2d-4e3f-8a4b-000336699cc0","policy":"soft-affinity"},
 		"flavor":{"name":"g.small","vcpus":1,"memory_mb":2048,"root_gb":10,"ephemeral_gb":5,"swap":512},"availability_zone":"east","is_bfv":true},
-		{"instance_uuid":"5eed0017-1c2d-4e3f-8a4b-000172e455c0","name":"db-replica",
+		{"instance_uuid":"5eed0017-1c2d-4e3f-8a4b-000172e455c0","name":"db-replica","state":"running",
 		"instance_group":{"uuid":"5eed0032-1c2d-4e3f-8a4b-000326496c80","policy":"anti-affinity","rules":{"max_server_per_host":2}},
 		"flavor":{"name":"g.medium","vcpus":2,"memory_mb":4096,"root_gb":20,
 		"extra_specs":{"aggregate_instance_extra_specs:ssd":"true","hw:cpu_policy":"shared"}},

@@ -1,7 +1,6 @@
 package importer
 
 import (
-	"fmt"
 	"slices"
 	"strings"
 
@@ -19,32 +18,6 @@ var capacityRivals = []struct {
 	{"vcpus", []string{"threads", "cputhreads", "pcpus", "pcpu", "physicalcpus", "physicalcores", "logicalcpus", "logicalprocessors"}},
 	{"memory_mb", []string{"physicalmemory", "physicalram", "installedmemory", "memorycapacity", "memorysize"}},
 	{"local_gb", []string{"diskcapacity", "storagecapacity", "disksize"}},
-}
-
-// vHostColumns is what the columns of RVTools' vHost sheet mean. Its "# CPU" counts sockets.
-var vHostColumns = []column{
-	{field: "vcpus", header: "# Cores"}, {field: "vcpus_used", header: "# vCPUs"},
-	{field: "memory_mb", header: "# Memory", factor: 1}, {field: "memory_mb_used", header: "vRAM", factor: 1},
-	{field: "num_instances", header: "# VMs"}, {field: ignored, header: "# CPU"},
-}
-
-// readAsVHost maps the columns of a row of RVTools, other than those that the user has mapped.
-func (in *Inventory) readAsVHost(path string, r *sheet.Row) {
-	has := func(header string) bool {
-		return slices.ContainsFunc(r.Cells, func(c *sheet.Cell) bool { return strings.EqualFold(c.Header, header) })
-	}
-	if !has("# Cores") || !has("# vCPUs") {
-		return
-	}
-	columns := slices.DeleteFunc(slices.Clone(vHostColumns), func(c column) bool {
-		return slices.ContainsFunc(in.options.columns, func(own column) bool { return own.field == c.field || sheet.SameHeader(own.header, c.header) })
-	})
-	remap(r, columns, make([]bool, len(columns)))
-	for _, c := range columns {
-		if c.field != ignored && has(c.header) {
-			in.notes.add(fmt.Sprintf("%s is read as RVTools' vHost sheet (--column FIELD=HEADER overrules)", path), c.field+" from "+c.header)
-		}
-	}
 }
 
 // checkCapacities refuses a row with two different figures that could each be one capacity,

@@ -8,7 +8,7 @@ import (
 func TestRVToolsUsageIsNotCapacity(t *testing.T) {
 	fleet := mustReadPaths(t, "testdata/faults/vhost.csv")
 	expect(t, fleet.Reports[0], `{"host":"esx1.example.org","node":"esx1.example.org","vcpus":40,"memory_mb":786432,
-		"vcpus_used":148,"memory_mb_used":524288,"num_instances":30}`)
+		"vcpus_used":148,"memory_mb_used":524288,"num_instances":30,"hypervisor_version":7000003,"cpu_info":"{\"model\":\"Xeon 6248\"}"}`)
 	expect(t, []int64{fleet.Reports[1].VCPUs, fleet.Reports[2].VCPUs}, `[40,40]`)
 	expect(t, fleet.Services[:2], `[{"host":"esx1.example.org","disabled":false},{"host":"esx2.example.org","disabled":true,"disabled_reason":"maintenance"}]`)
 }
@@ -41,18 +41,10 @@ func TestNamesThatLookAlikeGetAWarning(t *testing.T) {
 	expectNote(t, fleet, `as in Nova: "Cmp1" and "cmp1"`+"\n", `"fast-disk" and "fast_disk"`)
 }
 
-func TestOneDiskPoolGetsAWarning(t *testing.T) {
-	expectNote(t, mustReadPaths(t, "testdata/faults/one-disk-pool.json"), "4 nodes seem to share one disk pool of 135715 GB")
-	const header = "host,vcpus,memory_mb,local_gb,local_gb_used,disk_available_least\n"
-	expectNote(t, mustRead(t, Options{}, "small pool", header+"a,1,64,4000,100,3000\nb,1,64,4000,900,3001\n"), "one disk pool")
-	expectNoNote(t, mustRead(t, Options{}, "new disks", header+"a,1,64,4000,0,3800\nb,1,64,4000,0,3800\n"), "one disk pool")
-	expectNoNote(t, mustRead(t, Options{}, "used disks", header+"a,1,64,4000,100,3700\nb,1,64,4000,900,2900\n"), "one disk pool")
-}
-
 func TestUnlikeChildProvidersGetAWarning(t *testing.T) {
 	const folder = "testdata/faults/unlike-gpus"
 	fleet := mustReadPaths(t, folder)
-	expect(t, fleet.Reports[0].Resources, `{"PGPU":{"total":2,"used":1,"allocation_ratio":1}}`)
+	expect(t, fleet.Reports[0].Resources, `{"PGPU":{"total":2,"used":1,"allocation_ratio":1,"max_unit":1}}`)
 	expectNote(t, fleet, "unlike child providers were summed", "PGPU of gpu0")
 	const child = folder + "/bbbbbbbb-0000-4000-8000-00000000000"
 	expectNoNote(t, mustReadPaths(t, folder+"/providers.txt", child+"1-inv.txt", child+"2-inv.txt", child+"3-inv.txt"), "unlike")

@@ -32,7 +32,7 @@ func readFacts(r *sheet.Row) facts {
 			known["resources:"+strings.ToUpper(match[2])] = *r.Count(sheet.Things, math.Floor, c.Key)
 		case "resources_used":
 			known["resources_used:"+strings.ToUpper(match[2])] = *r.Count(sheet.Things, math.Ceil, c.Key)
-		case "stats":
+		case "stats", "aggregate":
 			known[name] = r.Text(c.Key)
 		case "metrics":
 			known[name] = *r.Number(c.Key)
@@ -44,22 +44,13 @@ func readFacts(r *sheet.Row) facts {
 
 // unify keeps one field for what exports say in two ways.
 func (f facts) unify() {
-	if enabled, ok := f["status"].(bool); ok {
-		f.fill(facts{"disabled": !enabled})
-	}
-	if f["maintenance"] == true {
-		f["disabled"] = true
-		f.fill(facts{"disabled_reason": "maintenance"})
-	} else if f.has("maintenance") {
-		f.fill(facts{"disabled": false})
-	}
+	f.unifyStates()
 	for free, total := range map[string]string{"free_ram_mb": "memory_mb", "free_disk_gb": "local_gb"} {
 		if f.has(free) && f.has(total) {
 			f.fill(facts{total + "_used": f.count(total) - f.count(free)})
 		}
 		delete(f, free)
 	}
-	delete(f, "status")
 }
 
 func (f facts) has(name string) bool { return f[name] != nil }
@@ -69,6 +60,17 @@ func (f facts) text(name string) string { return as[string](f[name]) }
 func (f facts) count(name string) int64 { return as[int64](f[name]) }
 
 func (f facts) list(name string) []string { return as[[]string](f[name]) }
+
+// members returns the texts of the fields that are named GROUP:KEY, by their keys.
+func (f facts) members(group string) map[string]string {
+	texts := map[string]string{}
+	for name := range f {
+		if key, found := strings.CutPrefix(name, group+":"); found {
+			texts[key] = f.text(name)
+		}
+	}
+	return texts
+}
 
 func as[T any](value any) T {
 	typed, _ := value.(T)

@@ -2,6 +2,8 @@ package importer
 
 import (
 	"math"
+	"net/netip"
+	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -27,7 +29,7 @@ var (
 var hostFields = []field{
 	newField("host", asText, hostKeys...),
 	newField("node", asText, nodeKeys...),
-	newField("vcpus", asTotal(sheet.Things), "vcpu", "cpus", "cpu", "cores", "cpucores"),
+	newField("vcpus", asTotal(sheet.Things), "vcpu", "cpus", "cpu", "cores", "cpucores", "numcpu"),
 	newField("memory_mb", asTotal(sheet.Megabytes), "ram", "mem"),
 	newField("local_gb", asTotal(sheet.Gigabytes), "disk", "localdisk", "storage"),
 	newField("vcpus_used", asUsed(sheet.Things), "usedvcpus", "vcpuused", "cpusused", "cpuused"),
@@ -39,6 +41,7 @@ var hostFields = []field{
 	newField("free_ram_mb", asFree(sheet.Megabytes), "freememory", "memoryfree", "ramfree"),
 	newField("free_disk_gb", asFree(sheet.Gigabytes), "diskfree"),
 	newField("disk_available_least", asFree(sheet.Gigabytes)),
+	newField("storage_pool", asText),
 	newField("cpu_allocation_ratio", asNumber),
 	newField("ram_allocation_ratio", asNumber),
 	newField("disk_allocation_ratio", asNumber),
@@ -47,11 +50,13 @@ var hostFields = []field{
 	newField("num_io_ops", asUsed(sheet.Things), "currentworkload"),
 	newField("failed_builds", asUsed(sheet.Things)),
 	newField("traits", asWords),
-	newField("host_ip", asText, "ip", "ipaddress"),
+	newField("host_ip", asAddress, "ip", "ipaddress"),
 	newField("hypervisor_type", asText),
-	newField("hypervisor_version", asTotal(sheet.Things)),
+	newField("hypervisor_version", asVersion),
 	newField("cell", asText),
 	newField("cpu_info", asCPUInfo),
+	newField("architecture", asText, "arch", "cpuarch", "cpuarchitecture"),
+	newField("cpu_model", asText),
 	newField("supported_instances", asStructure),
 	newField("resources", asMap),
 	newField("stats", asMap),
@@ -59,14 +64,19 @@ var hostFields = []field{
 	newField("numa_topology", asMap),
 	newField("numa_cells", asTotal(sheet.Things)),
 	newField("pci_device_pools", asStructure),
-	newField("state", asFlag("up", "down"), "up"),
-	newField("status", asFlag("enabled", "disabled"), "enabled"),
+	newField("state", asHostState("up", "down"), "up"),
+	newField("connection_state", asHostState("up", "down")),
+	newField("power_state", asHostState("up", "down")),
+	newField("status", asHostState("enabled", "disabled"), "enabled"),
 	newField("disabled", asFlag("disabled", "enabled")),
-	newField("maintenance", asFlag("true", "false"), "maintenancemode", "inmaintenance", "inmaintenancemode"),
+	newField("maintenance", asDisabling("maintenance"), "maintenancemode", "inmaintenance", "inmaintenancemode"),
+	newField("quarantine", asDisabling("quarantine"), "quarantined", "quarantinemode", "inquarantine", "inquarantinemode"),
 	newField("disabled_reason", asText, "servicedisabledreason"),
 	newField("forced_down", asFlag("true", "false")),
 	newField("availability_zone", asText, "zone", "az"),
 	newField("aggregates", asList, "aggregate"),
+	newField("aggregate:cluster", asText, "cluster", "clustername"),
+	newField("aggregate:rack", asText, "rack", "rackname"),
 }
 
 // newField also knows the field by its name run together, as in MemoryMB.
@@ -88,6 +98,31 @@ func asText(r *sheet.Row, keys []string) any {
 		return text
 	}
 	return nil
+}
+
+// asAddress leaves out the length of the network, as in 192.0.2.1/24.
+func asAddress(r *sheet.Row, keys []string) any {
+	if prefix, err := netip.ParsePrefix(r.Text(keys...)); err == nil {
+		return prefix.Addr().String()
+	}
+	return asText(r, keys)
+}
+
+// dottedVersion matches 8.2 and 8.2.2, also among other words, and no number with marks for its thousands.
+var dottedVersion = regexp.MustCompile(`(?:^|[^\d.,])(\d{1,3})\.(\d\d?)(?:\.(\d{1,3}))?(?:$|[^\d,])`)
+
+// asVersion writes 8.2.2 as Nova does: 8002002.
+func asVersion(r *sheet.Row, keys []string) any {
+	match := dottedVersion.FindStringSubmatch(r.Text(keys...))
+	if match == nil {
+		return asTotal(sheet.Things)(r, keys)
+	}
+	var version int64
+	for _, part := range match[1:] {
+		number, _ := strconv.ParseInt(part, 10, 64) // an absent part is 0
+		version = version*1000 + number
+	}
+	return version
 }
 
 func asNumber(r *sheet.Row, keys []string) any { return present(r.Number(keys...)) }

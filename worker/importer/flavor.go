@@ -58,7 +58,7 @@ func readFlavors(path string, export io.Reader) (flavors []messages.Flavor, err 
 }
 
 func flavorRows(path string, export io.Reader) (rows []*sheet.Row, paged bool, err error) {
-	reader := exportReader{name: path, notes: new(notes), server: func(*sheet.Row) {}}
+	reader := exportReader{name: path, notes: new(notes), instance: func(kind, *sheet.Row) {}}
 	if err := sheet.Read(path, export, &reader); err != nil {
 		return nil, false, err
 	}

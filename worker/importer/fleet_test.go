@@ -229,12 +229,12 @@ func TestColumnsAreMappedAndMissingFieldsAssumed(t *testing.T) {
 	if err := options.Assume("local_gb=1 TB"); err != nil {
 		t.Fatal(err)
 	}
-	fleet := mustRead(t, options, "nodes", "serial no,quota_milli,RAM,cards,model,Status,Rack,Disk,AZ\n"+
+	fleet := mustRead(t, options, "nodes", "serial no,quota_milli,RAM,cards,model,Status,Shelf,Disk,AZ\n"+
 		"x1,2500,0.5,2,T4,sold,r1,,east\nx2,4000,1,,,sold,r1,20,nova\n")
 	expect(t, fleet.Reports, `[{"host":"x1","node":"x1","vcpus":2,"memory_mb":512,"local_gb":1024,
 		"resources":{"VGPU":{"total":2}},"stats":{"card":"T4"}},{"host":"x2","node":"x2","vcpus":4,"memory_mb":1024,"local_gb":20}]`)
 	expect(t, fleet.Aggregates, `[{"name":"zone:east","hosts":["x1"],"metadata":{"availability_zone":"east"}}]`)
-	expectNote(t, fleet, "reads one): Rack", "read as GB")
+	expectNote(t, fleet, "reads one): Shelf", "read as GB")
 
 	if _, err := read(t, options, "hosts", header+"a,2,64\n"); err == nil || !strings.Contains(err.Error(), `"Serial No"`) {
 		t.Errorf("a column that no file has: got %v", err)

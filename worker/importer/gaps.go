@@ -2,7 +2,6 @@ package importer
 
 import (
 	"slices"
-	"strings"
 )
 
 // Gap is something that the exports do not say of some nodes.
@@ -35,9 +34,9 @@ var expected = []struct {
 	{"instances", []string{"instances"}, "plans, SameHostFilter, DifferentHostFilter and server groups see only new instances"},
 	{"num_instances", []string{"num_instances", "instances"}, "NumInstancesFilter and NumInstancesWeigher count only new instances"},
 	{"num_io_ops", []string{"num_io_ops"}, "IoOpsFilter and IoOpsWeigher count only new instances"},
-	{"cpu_info", []string{"cpu_info"}, "ComputeCapabilitiesFilter refuses capabilities:cpu_info specs"},
+	{"cpu_info", []string{"cpu_info"}, "plans cannot tell unlike CPUs apart; ComputeCapabilitiesFilter refuses capabilities:cpu_info specs"},
 	{"supported_instances", []string{"supported_instances"}, "ImagePropertiesFilter refuses images that name an architecture"},
-	{"hypervisor_version", []string{"hypervisor_version"}, "HypervisorVersionWeigher takes it to be the oldest"},
+	{"hypervisor_version", []string{"hypervisor_version"}, "plans cannot tell an older hypervisor; HypervisorVersionWeigher takes it to be the oldest"},
 	{"NUMA topology", []string{"numa_topology"}, "NUMATopologyFilter refuses pinning, huge pages and NUMA guests"},
 	{"PCI pools", []string{"pci_device_pools"}, "PciPassthroughFilter refuses devices; PCIWeigher sees none"},
 	{"metrics", []string{"metrics"}, "MetricsFilter and MetricsWeigher miss each metric in weight_setting"},
@@ -68,11 +67,11 @@ func (in *Inventory) knows(n *node, name string) bool {
 			return n.count(standardClasses[class].total) > 0 && !n.has(standardClasses[class].ratio)
 		})
 	case name == "aggregates":
-		return len(in.aggregates) > 0
+		return len(in.aggregates) > 0 || len(n.members("aggregate")) > 0
 	case name == "instances":
 		return len(in.servers) > 0 || n.facts["num_instances"] == int64(0)
 	case name == "metrics":
-		return slices.ContainsFunc(sortedKeys(n.facts), func(key string) bool { return strings.HasPrefix(key, "metrics:") })
+		return len(n.members("metrics")) > 0
 	}
 	return false
 }

@@ -2,6 +2,7 @@ package importer
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
 	"regexp"
 	"strconv"
@@ -84,13 +85,21 @@ func (in *Inventory) describe(fleet *Fleet) {
 		if len(in.nodes) > 0 && (s.runsOn == nil || s.runsOn.leftOut) {
 			continue
 		}
-		flavor := in.flavorOf(s)
-		if flavor == nil {
+		flavor, err := in.flavorOf(s)
+		if err != nil {
+			in.notes.add("servers are not described, since "+err.Error(), cmp.Or(s.flavorName, s.flavorID, s.name, s.id))
 			continue
+		}
+		if s.flavor == nil && flavor.ExtraSpecs == nil {
+			in.notes.add("flavors without their extra specs, which moves then ignore (export with: "+exportFlavors+")", flavor.Name)
 		}
 		instance := messages.InstanceDescription{
 			InstanceUUID: id, Flavor: *flavor, Image: in.imageOf(s), ProjectID: s.project, AvailabilityZone: in.zoneOf(s, zones),
-			IsBFV: s.fromVolume, SchedulerHints: s.hints, InstanceGroup: in.groupOf[id],
+			IsBFV: s.fromVolume, SchedulerHints: s.hints, State: s.state, InstanceGroup: in.groupOf[id],
+		}
+		if s.sheet != "" && flavor.RootGB > 0 && s.runsOn != nil && !s.runsOn.has("local_gb") {
+			instance.IsBFV = true
+			in.notes.add("the disks of VMs are taken to lie on shared storage, which plans do not count, since no file gives local_gb for their hosts", s.runsOn.name())
 		}
 		// Nova limits a name to 255 characters, and the scheduler to as many bytes.
 		if len(s.name) <= messages.MaxNameBytes {
@@ -109,20 +118,14 @@ func (in *Inventory) describe(fleet *Fleet) {
 	in.checkCoverage(described)
 }
 
-func (in *Inventory) flavorOf(s *server) *messages.Flavor {
-	flavor, name := s.flavor, cmp.Or(s.flavorName, s.flavorID)
-	if flavor == nil {
-		var err error
-		flavor, err = in.flavors.of(s.flavorID, s.flavorName)
-		if err != nil {
-			in.notes.add("servers are not described, since "+err.Error(), cmp.Or(name, s.name, s.id))
-			return nil
-		}
-		if flavor.ExtraSpecs == nil {
-			in.notes.add("flavors without their extra specs, which moves then ignore (export with: "+exportFlavors+")", flavor.Name)
-		}
+func (in *Inventory) flavorOf(s *server) (*messages.Flavor, error) {
+	switch {
+	case s.flavor != nil:
+		return s.flavor, nil
+	case s.sheet != "":
+		return nil, errors.New("their rows lack the vCPUs or the memory")
 	}
-	return flavor
+	return in.flavors.of(s.flavorID, s.flavorName)
 }
 
 // imageOf prefers the properties that a server was built with to those that its image has today.
@@ -188,8 +191,12 @@ func (in *Inventory) checkCoverage(described map[*node]int64) {
 		}
 		return
 	}
-	note := fmt.Sprintf("the exports describe %d of the %d instances that the hypervisors count, and no plan can move the others "+
-		"(`%s` lists them; older clients stop at 1,000 without --limit -1); they are on", covered, counted, exportServers)
+	advice := " (`" + exportServers + "` lists them; older clients stop at 1,000 without --limit -1)"
+	if len(in.vms) > 0 {
+		advice = ""
+	}
+	note := fmt.Sprintf("the exports describe %d of the %d instances that the hypervisors count, and no plan can move the others%s; they are on",
+		covered, counted, advice)
 	for _, name := range short {
 		in.notes.add(note, name)
 	}

@@ -18,8 +18,9 @@ import (
 // Inventory gathers the rows of exports, which can be joined only when all are in.
 // It is not safe for concurrent use.
 type Inventory struct {
-	options      Options
-	foundColumns []bool
+	options Options
+	// foundColumns holds those of the options that some row has had.
+	foundColumns map[column]bool
 	notes        notes
 	// listings counts those that were added.
 	listings int
@@ -37,6 +38,9 @@ type Inventory struct {
 	images  map[string]*messages.Image
 	groupOf map[string]*messages.InstanceGroup
 	flavors catalog
+	// vms indexes the servers that come from sheets of VMs, and namesakes counts those that came with each id.
+	vms       map[vmPlace]*server
+	namesakes map[string]int
 	// groupsWithoutRules names the groups whose export does not say how many members a host may have.
 	groupsWithoutRules map[*messages.InstanceGroup]string
 	// needServers lists the exports that are of use only to describe servers.
@@ -50,10 +54,11 @@ type Inventory struct {
 // NewInventory returns an inventory that holds nothing yet.
 func NewInventory(options Options) *Inventory {
 	return &Inventory{
-		options: options, foundColumns: make([]bool, len(options.columns)),
+		options: options, foundColumns: map[column]bool{},
 		services: map[string]facts{}, aggregates: map[string]*messages.Aggregate{}, providerByID: map[string]*provider{},
 		servers: map[string]*server{}, images: map[string]*messages.Image{}, groupOf: map[string]*messages.InstanceGroup{},
-		flavors:            catalog{byID: map[string]*messages.Flavor{}, idsByName: map[string][]string{}},
+		flavors: catalog{byID: map[string]*messages.Flavor{}, idsByName: map[string][]string{}},
+		vms:     map[vmPlace]*server{}, namesakes: map[string]int{},
 		groupsWithoutRules: map[*messages.InstanceGroup]string{},
 		texts:              map[string]string{}, ownFlavors: map[string]*messages.Flavor{}, ownImages: map[string]*messages.Image{},
 	}
@@ -72,7 +77,8 @@ type Source struct {
 // Add reads an export, such as a file or the body of an API's answer. Exports may come in any order.
 // The error wraps sheet.ErrUnknown if the text is no export at all; the inventory is then still of use.
 func (in *Inventory) Add(source Source, export io.Reader) error {
-	reader := exportReader{name: source.Name, extraHeaders: in.options.headers(), notes: &in.notes, server: in.addServer}
+	reader := exportReader{name: source.Name, options: in.options, notes: &in.notes}
+	reader.instance = func(k kind, r *sheet.Row) { in.addRow(k, source.Name, r) }
 	if err := sheet.Read(source.Name, export, &reader); err != nil {
 		return err
 	}
@@ -84,8 +90,8 @@ func (in *Inventory) Note(note, subject string) { in.notes.add(note, subject) }
 
 // unusable says why some exports add nothing to a fleet.
 var unusable = map[kind]string{
-	kindCandidates:  "allocation candidates answer one query and name no host (export each provider's inventories and usages)",
-	kindMemberships: "Placement's aggregates have no names or metadata (export Nova's)",
+	kindCandidates: "allocation candidates answer one query and name no host (export each provider's inventories and usages)",
+	kindOthers:     "Proxmox's storage, networks and pools are neither hosts nor VMs",
 }
 
 func (in *Inventory) addListings(source Source, listings []listing) error {
@@ -101,10 +107,13 @@ func (in *Inventory) addListings(source Source, listings []listing) error {
 		if s.kind == kindFlavors || s.kind == kindGroups || s.kind == kindImages {
 			in.needServers = append(in.needServers, path)
 		}
+		if s.kind == kindHosts && slices.ContainsFunc(s.rows, hasVMState) && !in.options.deniesVMs(s.rows[0]) {
+			s.kind = kindVMs
+		}
 		switch s.kind {
-		case kindCandidates, kindMemberships:
+		case kindCandidates, kindOthers:
 			in.notes.add("not used, since "+unusable[s.kind], path)
-		case kindInventories, kindUsages, kindTraits, kindAllocations:
+		case kindInventories, kindUsages, kindTraits, kindAllocations, kindMemberships:
 			in.answers = append(in.answers, answer{s, source.Provider, path})
 		default:
 			for _, r := range s.rows {
@@ -120,6 +129,10 @@ func (in *Inventory) addListings(source Source, listings []listing) error {
 
 func (in *Inventory) addRow(k kind, path string, r *sheet.Row) {
 	switch k {
+	case kindServers:
+		in.addServer(r)
+	case kindVMs:
+		in.addVM(path, r)
 	case kindServices:
 		in.addService(r)
 	case kindAggregates:
@@ -139,8 +152,14 @@ func (in *Inventory) addRow(k kind, path string, r *sheet.Row) {
 
 // Fleet joins all that was added. Call it once, after the last Add.
 func (in *Inventory) Fleet() (*Fleet, error) {
-	if at := slices.Index(in.foundColumns, false); at >= 0 {
-		return nil, fmt.Errorf("no file of hosts has the column %q that --column names", in.options.columns[at].header)
+	for _, c := range in.options.columns() {
+		if in.foundColumns[c] {
+			continue
+		}
+		if slices.Contains(vmFields, c.field) {
+			return nil, fmt.Errorf("no sheet of VMs has the column %q that --column names", c.header)
+		}
+		return nil, fmt.Errorf("no file of hosts has the column %q that --column names", c.header)
 	}
 	if err := in.readAnswers(); err != nil {
 		return nil, err
@@ -155,6 +174,9 @@ func (in *Inventory) Fleet() (*Fleet, error) {
 	if err := in.completeNodes(); err != nil {
 		return nil, err
 	}
+	sums := in.sumInstances()
+	in.applySharedStorage(sums)
+	in.completeUsage(sums)
 	fleet := new(Fleet)
 	for _, n := range in.nodes {
 		report, err := n.report()
@@ -171,7 +193,7 @@ func (in *Inventory) Fleet() (*Fleet, error) {
 		return nil, err
 	}
 	in.checkSpellings(fleet)
-	in.checkSharedDisks(fleet)
+	in.findSharedDisks(fleet.Reports)
 	in.describe(fleet)
 	fleet.Notes = in.notes.lines()
 	if len(fleet.Reports)+len(fleet.Services)+len(fleet.Aggregates)+len(fleet.Instances) == 0 {

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"regexp"
 	"slices"
+	"strings"
 
 	"github.com/novasched/novasched/worker/importer/sheet"
 )
@@ -16,6 +17,8 @@ const (
 	kindServices    kind = "services"
 	kindAggregates  kind = "aggregates"
 	kindServers     kind = "servers"
+	kindVMs         kind = "VMs"
+	kindOthers      kind = "other resources"
 	kindFlavors     kind = "flavors"
 	kindImages      kind = "images"
 	kindGroups      kind = "server groups"
@@ -65,6 +68,10 @@ func kindOf(r *sheet.Row) kind {
 		}
 	}
 	switch {
+	case isOtherProxmoxResource(r):
+		return kindOthers
+	case hasVMHeaders(r):
+		return kindVMs
 	case len(r.Cells) == 1 && traitPattern.MatchString(r.Text("name")):
 		return kindTraits
 	case len(r.Cells) == 1 && r.HasAll("uuid"):
@@ -75,6 +82,15 @@ func kindOf(r *sheet.Row) kind {
 		return kindAggregates
 	}
 	return kindHosts
+}
+
+// isOtherProxmoxResource finds the storage, networks and pools in Proxmox's list of resources. Their ids are like storage/alder/local.
+func isOtherProxmoxResource(r *sheet.Row) bool {
+	if !r.HasAll("id", "type") {
+		return false
+	}
+	resource := r.Text("type")
+	return slices.Contains([]string{"storage", "sdn", "network", "pool"}, resource) && strings.HasPrefix(strings.TrimPrefix(r.Text("id"), "/"), resource+"/")
 }
 
 const exportHypervisors = "openstack --os-compute-api-version 2.87 hypervisor list --long -f json"
@@ -90,9 +106,6 @@ var lookalikes = []struct {
 	{[]string{"count", "runningvms"}, "`hypervisor stats show`, which sums the hosts", exportHypervisors},
 	{[]string{"allocationratio", "total", "stepsize"}, "`inventory show`, which does not name its class", "openstack resource provider inventory list UUID -f json"},
 	{[]string{"resourceprovider", "resources"}, "`allocation show`", "openstack resource provider show UUID --allocations -f json"},
-	{[]string{"vm", "host"}, "a list of VMs, whose sizes are no capacity", "a table of hosts, such as RVTools' vHost"},
-	{[]string{"vmname", "host"}, "a list of VMs, whose sizes are no capacity", "a table of hosts"},
-	{[]string{"instance", "host"}, "a list of VMs, whose sizes are no capacity", "a table of hosts"},
 	{[]string{"flavor", "host"}, "a list of servers without their ids", exportServers},
 	{[]string{"networks", "name"}, "a list of servers without their ids", exportServers},
 }
@@ -109,8 +122,9 @@ func refuseLookalike(path string, r *sheet.Row) error {
 
 // otherKeys are columns that no signature or field of a host has. They help to find a
 // table's header, and to join the name of a field that a narrow table has wrapped.
-var otherKeys = slices.Concat(serverKeys, []string{
+var otherKeys = slices.Concat(serverKeys, vmKeys, []string{
 	"extraspecs", "properties", "metadata", "members", "rules", "allocationratio", "reserved", "rootprovideruuid", "parentprovideruuid",
+	"maxcpu", "maxmem",
 })
 
 // isKnownHeader says whether some kind of row has a column of this name.

@@ -22,6 +22,8 @@ type node struct {
 	id string
 	// fromNova says that the row is a hypervisor, whose name need not be its service's host.
 	fromNova bool
+	// label is a name in the row beside the host's, as a sheet of VMs would have.
+	label string
 	// leftOut says that the node has no capacity, and so is no part of the fleet.
 	leftOut bool
 }
@@ -29,16 +31,12 @@ type node struct {
 func (n *node) name() string { return cmp.Or(n.text("node"), n.text("host")) }
 
 func (in *Inventory) addNode(path string, r *sheet.Row) {
-	headers := r.Cells
-	if len(in.options.columns) > 0 {
-		headers = slices.Clone(headers)
-		remap(r, in.options.columns, in.foundColumns)
-	}
+	headers := slices.Clone(r.Cells)
+	in.mapColumns(path, r, in.options.hostColumns, hostDialects)
 	r.Err = refuseLookalike(path, r)
 	if r.Err != nil {
 		return
 	}
-	in.readAsVHost(path, r)
 	checkCapacities(r)
 	if c := r.Find("service"); c != nil {
 		service := as[map[string]any](r.Structure(c))
@@ -58,88 +56,11 @@ func (in *Inventory) addNode(path string, r *sheet.Row) {
 		n.id = r.Text("id")
 	default:
 		in.noteColumns(path, r)
+		if label := r.Text("name"); !strings.EqualFold(firstLabel(label), firstLabel(n.name())) {
+			n.label = label
+		}
 	}
 	in.nodes = append(in.nodes, n)
-}
-
-// completeNames gives a host to each row that names only a node, and the reverse.
-func (in *Inventory) completeNames() {
-	hostsOf, nodesOf := map[string][]string{}, map[string][]string{}
-	for _, n := range in.nodes {
-		if host, name := n.text("host"), n.text("node"); host != "" && name != "" {
-			hostsOf[name], nodesOf[host] = append(hostsOf[name], host), append(nodesOf[host], name)
-		}
-	}
-	serviceHosts := in.serviceHosts()
-	for _, n := range in.nodes {
-		name := n.name()
-		if !n.has("node") {
-			n.facts["node"] = cmp.Or(only(nodesOf[name]), name)
-		}
-		if host := only(hostsOf[name]); host != "" {
-			n.fill(facts{"host": host})
-		}
-		if n.has("host") {
-			continue
-		}
-		n.facts["host"] = name
-		if !n.fromNova || len(serviceHosts) == 0 {
-			continue
-		}
-		if alike := serviceHosts[firstLabel(name)]; !slices.Contains(alike, name) {
-			n.facts["host"] = cmp.Or(only(alike), name)
-		}
-		in.notes.add("no file gives the service host, by which services, aggregates and servers name a hypervisor, so it was guessed "+
-			"from the name (`openstack hypervisor show` and /os-hypervisors/detail give it)", name+" on "+n.text("host"))
-	}
-}
-
-// serviceHosts indexes by firstLabel the hosts that services and aggregates name, or else that servers do.
-func (in *Inventory) serviceHosts() map[string][]string {
-	hosts := sortedKeys(in.services)
-	for _, aggregate := range in.aggregates {
-		hosts = append(hosts, aggregate.Hosts...)
-	}
-	index := map[string][]string{}
-	for _, host := range sortedSet(hosts) {
-		index[firstLabel(host)] = append(index[firstLabel(host)], host)
-	}
-	for label, hosts := range in.hostsOfServers() {
-		if index[label] == nil {
-			index[label] = hosts
-		}
-	}
-	return index
-}
-
-// hostsOfServers indexes by firstLabel the servers' hosts that resemble a node's name. One that
-// is a node's very name tells nothing, since some versions of the client print the node there.
-func (in *Inventory) hostsOfServers() map[string][]string {
-	isNode, isLabel := map[string]bool{}, map[string]bool{}
-	for _, n := range in.nodes {
-		isNode[n.name()], isLabel[firstLabel(n.name())] = true, true
-	}
-	index := map[string][]string{}
-	for _, s := range in.servers {
-		if label := firstLabel(s.host); isLabel[label] && !isNode[s.host] && !slices.Contains(index[label], s.host) {
-			index[label] = append(index[label], s.host)
-		}
-	}
-	return index
-}
-
-func firstLabel(name string) string {
-	label, _, _ := strings.Cut(name, ".")
-	return label
-}
-
-// only is empty unless all the names are one.
-func only(names []string) string {
-	names = sortedSet(names)
-	if len(names) == 1 {
-		return names[0]
-	}
-	return ""
 }
 
 // mergeNodes lets a later listing add to an earlier one, and overrule it.
@@ -158,6 +79,9 @@ func (in *Inventory) mergeNodes() error {
 		for _, name := range sortedKeys(n.facts) {
 			switch {
 			case !held.has(name) || reflect.DeepEqual(held.facts[name], n.facts[name]):
+			case cmp.Or(n.label, held.label) != "" && (name == "vcpus" || name == "memory_mb"):
+				return fmt.Errorf("%s: %s is listed again with another %s; see %s; if %s is a VM on that host, say so with --column vm_name=Name, "+
+					"and otherwise with --column ignore=Name", n.place, n.name(), name, held.place, cmp.Or(n.label, held.label))
 			case held.listing == n.listing:
 				return fmt.Errorf("%s: %s is listed again with another %s; see %s", n.place, n.name(), name, held.place)
 			case held.path == n.path:
@@ -181,17 +105,26 @@ func (in *Inventory) completeNodes() error {
 	var incomplete notes
 	in.nodes = slices.DeleteFunc(in.nodes, func(n *node) bool {
 		n.fill(in.options.assumed)
+		// Some platforms say nothing of a host that is down. It is still needed if instances wait there.
+		isSilent := n.facts["state"] == false && !n.fromNova
+		if isSilent && n.has("instances") {
+			n.fill(facts{"vcpus": int64(0), "memory_mb": int64(0)})
+		}
 		lacks := slices.DeleteFunc([]string{"vcpus", "memory_mb"}, n.has)
 		if len(lacks) == 0 {
+			n.completeCPUInfo()
 			in.inferSupportedInstances(n)
 			return false
 		}
 		n.leftOut = true
 		what := "no file gives " + strings.Join(lacks, " or ")
-		if n.fromNova {
+		switch {
+		case isSilent:
+			in.notes.add("hosts that are down were left out, since "+what, n.name())
+		case n.fromNova:
 			incomplete.add(what+" (hypervisors carry no capacity without --long, or from microversion 2.88: export them with `"+
 				exportHypervisors+"`, or add Placement's inventories and usages)", n.name())
-		} else {
+		default:
 			incomplete.add(what+" (fill it in, or name its column with --column "+lacks[0]+"=HEADER)", n.name()+" ("+n.place+")")
 		}
 		return true
@@ -208,15 +141,4 @@ func (in *Inventory) completeNodes() error {
 		}
 	}
 	return nil
-}
-
-// inferSupportedInstances keeps ImagePropertiesFilter from refusing every image that names an architecture.
-func (in *Inventory) inferSupportedInstances(n *node) {
-	arch := as[string](as[map[string]any](n.facts["cpu_info"])["arch"])
-	hypervisor := strings.ToLower(n.text("hypervisor_type"))
-	if n.has("supported_instances") || arch == "" || (hypervisor != "qemu" && hypervisor != "kvm") {
-		return
-	}
-	n.facts["supported_instances"] = [][3]string{{arch, "qemu", "hvm"}, {arch, "kvm", "hvm"}}
-	in.notes.add("supported_instances is taken to be the CPU's own architecture under QEMU and KVM", n.name())
 }

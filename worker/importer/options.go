@@ -11,13 +11,13 @@ import (
 	"github.com/novasched/novasched/worker/importer/sheet"
 )
 
-// Options say how to read hosts.
+// Options say how to read hosts, and sheets of VMs.
 type Options struct {
 	// SkipIncomplete leaves out a host whose CPUs or memory no file gives, where Fleet would fail.
 	SkipIncomplete bool
 
-	columns []column
-	assumed facts
+	hostColumns, vmColumns []column
+	assumed                facts
 }
 
 // column is the user's word on which header holds a field.
@@ -34,10 +34,12 @@ const ignored = "ignore"
 // MapColumn takes FIELD=HEADER, which may end in *N or /N, or ignore=HEADER.
 func (o *Options) MapColumn(spec string) error {
 	if header, found := strings.CutPrefix(spec, ignored+"="); found {
-		o.columns = append(o.columns, column{field: ignored, header: header})
+		c := column{field: ignored, header: header}
+		o.hostColumns = append(o.hostColumns, c)
+		o.vmColumns = append(o.vmColumns, c)
 		return nil
 	}
-	name, header, err := cutField(spec, "FIELD=HEADER")
+	name, header, err := cutField(spec, "FIELD=HEADER", vmFields)
 	if err != nil {
 		return err
 	}
@@ -52,13 +54,17 @@ func (o *Options) MapColumn(spec string) error {
 			c.factor = 1 / c.factor
 		}
 	}
-	o.columns = append(o.columns, c)
+	if slices.Contains(vmFields, name) {
+		o.vmColumns = append(o.vmColumns, c)
+	} else {
+		o.hostColumns = append(o.hostColumns, c)
+	}
 	return nil
 }
 
 // Assume takes FIELD=VALUE, for the hosts of which no file gives that field.
 func (o *Options) Assume(spec string) error {
-	name, value, err := cutField(spec, "FIELD=VALUE")
+	name, value, err := cutField(spec, "FIELD=VALUE", nil)
 	if err != nil {
 		return err
 	}
@@ -71,13 +77,17 @@ func (o *Options) Assume(spec string) error {
 		o.assumed = facts{}
 	}
 	o.assumed.fill(readFacts(r))
+	if name == "storage_pool" {
+		o.assumed.fill(facts{name: ""}) // "none" says that each node has its own disk
+	}
 	return r.Err
 }
 
-func cutField(spec, form string) (name, rest string, err error) {
+// cutField splits FIELD=REST. The field must be one of a host, or one of the others.
+func cutField(spec, form string, others []string) (name, rest string, err error) {
 	name, rest, _ = strings.Cut(spec, "=")
 	name, rest = strings.TrimSpace(name), strings.TrimSpace(rest)
-	var names []string
+	names := slices.Clone(others)
 	for _, f := range hostFields {
 		names = append(names, f.name)
 	}
@@ -94,32 +104,26 @@ func cutField(spec, form string) (name, rest string, err error) {
 	return "", "", fmt.Errorf("%q is no field of a host; did you mean %q?", name, messages.Nearest(name, names))
 }
 
-func (o *Options) headers() (headers []string) {
-	for _, c := range o.columns {
-		headers = append(headers, c.header)
+func (o *Options) columns() []column { return slices.Concat(o.hostColumns, o.vmColumns) }
+
+// choosesVMs says whether a row has a column that the user has chosen for a VM's name or host.
+func (o *Options) choosesVMs(r *sheet.Row) bool {
+	var chosen []column
+	for _, c := range o.vmColumns {
+		if c.field == "vm_name" || c.field == "vm_host" {
+			chosen = append(chosen, c)
+		}
 	}
-	return headers
+	isMissing := func(c column) bool { return cellUnder(r, c.header) == nil }
+	hasHost := slices.ContainsFunc(chosen, func(c column) bool { return c.field == "vm_host" }) || r.Has(vmHostKeys...)
+	hasName := slices.ContainsFunc(chosen, func(c column) bool { return c.field == "vm_name" }) || r.Has(vmNameKeys...)
+	return len(chosen) > 0 && hasHost && hasName && !slices.ContainsFunc(chosen, isMissing)
 }
 
-// remap gives the mapped cells their fields' names, in place of any that had
-// those names. It marks in found the columns that the row has.
-func remap(r *sheet.Row, columns []column, found []bool) {
-	var mapped, replaced []*sheet.Cell
-	for i, c := range columns {
-		at := slices.IndexFunc(r.Cells, func(from *sheet.Cell) bool { return sheet.SameHeader(from.Header, c.header) })
-		if at < 0 {
-			continue
-		}
-		found[i] = true
-		to := *r.Cells[at]
-		to.Field = c.field
-		to.Factor = c.factor
-		to.Wanted = c.field == ignored
-		to.Key, _ = sheet.KeyOf(c.field)
-		mapped, replaced = append(mapped, &to), append(replaced, r.Cells[at])
-	}
-	r.Cells = slices.DeleteFunc(r.Cells, func(old *sheet.Cell) bool {
-		return slices.Contains(replaced, old) || slices.ContainsFunc(mapped, func(to *sheet.Cell) bool { return to.Key == old.Key })
+// deniesVMs says whether the user skips the column that would be a VM's name, and so says that the row is a host's.
+func (o *Options) deniesVMs(r *sheet.Row) bool {
+	return slices.ContainsFunc(o.vmColumns, func(c column) bool {
+		skipped := cellUnder(r, c.header)
+		return c.field == ignored && skipped != nil && slices.Contains(vmNameKeys, skipped.Key)
 	})
-	r.Cells = append(r.Cells, mapped...)
 }

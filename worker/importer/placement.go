@@ -51,8 +51,8 @@ func (in *Inventory) addProviderNodes() {
 		case isNode[p.name] || len(p.inventories) == 0:
 		case p.has("MEMORY_MB") || p.has("VCPU") || p.isBareMetal():
 			in.nodes = append(in.nodes, &node{facts: facts{"node": p.name}, path: p.path, place: p.path, fromNova: true})
-		default:
-			in.notes.add("resource providers were left out that are no hosts, such as shared storage", p.name)
+		case !p.sharesStorage():
+			in.notes.add("resource providers were left out that are neither hosts nor, by their traits, shared storage", p.name)
 		}
 	}
 }
@@ -67,16 +67,25 @@ func (p *provider) isBareMetal() bool {
 		slices.ContainsFunc(sortedKeys(p.inventories), func(class string) bool { return strings.HasPrefix(class, "CUSTOM_") })
 }
 
+// largestUnit is the most that one allocation can take of an inventory.
+func largestUnit(stock messages.Inventory) int64 { return cmp.Or(stock.MaxUnit, stock.Total) }
+
+// absorb adds a child to its root. An instance still gets each amount from one provider, which MaxUnit remembers.
 func (p *provider) absorb(child *provider) {
 	if p.usages == nil {
 		p.inventories, p.usages = map[string]messages.Inventory{}, map[string]int64{}
 	}
 	for class, more := range child.inventories {
 		held := p.inventories[class]
-		p.inventories[class] = messages.Inventory{
-			Total: held.Total + more.Total, Reserved: held.Reserved + more.Reserved,
+		sum := messages.Inventory{
+			Total:           held.Total + more.Total,
+			Reserved:        held.Reserved + more.Reserved,
 			AllocationRatio: min(cmp.Or(held.AllocationRatio, more.AllocationRatio), more.AllocationRatio),
 		}
+		if largest := max(largestUnit(held), largestUnit(more)); largest < sum.Total {
+			sum.MaxUnit = largest
+		}
+		p.inventories[class] = sum
 	}
 	for class, used := range child.usages {
 		p.usages[class] += used

@@ -22,6 +22,8 @@ type provider struct {
 	usages      map[string]int64
 	traits      []string
 	instances   []string
+	// aggregates are the UUIDs of Placement's own.
+	aggregates []string
 }
 
 // answer describes one provider, and does not say which.
@@ -54,6 +56,10 @@ func (in *Inventory) readAnswers() error {
 	read := map[[2]string]string{}
 	for _, a := range in.answers {
 		p, err := in.ownerOf(a, known)
+		if err != nil && a.kind == kindMemberships {
+			in.notes.add("not used, since Placement's aggregates have no names or metadata (export Nova's), and these name no provider", a.path)
+			continue
+		}
 		if err != nil {
 			return err
 		}
@@ -141,6 +147,9 @@ func (in *Inventory) readAnswerRow(p *provider, k kind, r *sheet.Row) {
 	case kindTraits:
 		p.traits = append(p.traits, r.Name("name"))
 		return
+	case kindMemberships:
+		p.aggregates = append(p.aggregates, r.Text("uuid", "name"))
+		return
 	case kindAllocations:
 		p.instances = append(p.instances, r.Text("id"))
 		return
@@ -165,11 +174,20 @@ func (in *Inventory) readAnswerRow(p *provider, k kind, r *sheet.Row) {
 	if total == nil && r.Err == nil {
 		r.Err = fmt.Errorf("%s: the inventory of %s has no total", r.Place, class)
 	}
-	p.inventories[class] = messages.Inventory{
-		Total: orZero(total), Reserved: orZero(r.Count(sheet.Things, math.Ceil, "reserved")), AllocationRatio: orZero(r.Number("allocationratio")),
+	stock := messages.Inventory{
+		Total:           orZero(total),
+		Reserved:        orZero(r.Count(sheet.Things, math.Ceil, "reserved")),
+		AllocationRatio: orZero(r.Number("allocationratio")),
 	}
-	largest, step := r.Count(sheet.Things, math.Floor, "maxunit"), r.Count(sheet.Things, math.Floor, "stepsize")
-	if (largest != nil && *largest < orZero(total)) || orZero(step) > 1 || orZero(r.Count(sheet.Things, math.Floor, "minunit")) > 1 {
-		in.notes.add("min_unit, max_unit and step_size are not enforced", class+" of "+p.name)
+	_, isStandard := standardClasses[class]
+	largest := orZero(r.Count(sheet.Things, math.Floor, "maxunit"))
+	isLimited := largest > 0 && largest < stock.Total
+	if isLimited && !isStandard {
+		stock.MaxUnit = largest
+	}
+	p.inventories[class] = stock
+	hasSteps := orZero(r.Count(sheet.Things, math.Floor, "stepsize")) > 1 || orZero(r.Count(sheet.Things, math.Floor, "minunit")) > 1
+	if isLimited && isStandard || hasSteps {
+		in.notes.add("min_unit and step_size are not enforced, nor is max_unit for CPUs, memory and disk", class+" of "+p.name)
 	}
 }

@@ -23,6 +23,9 @@ type server struct {
 	image                *messages.Image
 	fromVolume           bool
 	hints                map[string][]string
+	state                messages.InstanceState
+	// sheet is the path of the sheet of VMs that the instance is from. It is empty for one of Nova's.
+	sheet string
 
 	// runsOn is set by applyServers.
 	runsOn *node
@@ -32,6 +35,7 @@ type server struct {
 var serverKeys = []string{
 	"osextsrvattrhost", "osextsrvattrhypervisorhostname", "osextazavailabilityzone", "pinnedavailabilityzone",
 	"projectid", "tenantid", "flavorname", "flavorid", "image", "imageid", "schedulerhints",
+	"osextststaskstate", "taskstate", "osextstsvmstate",
 	// Nothing reads these. They are known so that a wrapped table's second line is not taken for "host" or "id".
 	"osextsrvattrhostname", "osextsrvattrreservationid", "osextsrvattrramdiskid", "osextsrvattrkernelid", "osextsrvattrinstancename",
 }
@@ -61,6 +65,7 @@ func (in *Inventory) addServer(r *sheet.Row) {
 	} else if !s.askedZone {
 		s.zone = cmp.Or(in.shared(r.Text("osextazavailabilityzone", "availabilityzone")), s.zone)
 	}
+	s.state = cmp.Or(novaState(r), s.state)
 	in.readServerFlavor(s, r)
 	in.readServerImage(s, r)
 	if c := r.Find("schedulerhints"); c != nil {
@@ -176,7 +181,9 @@ func (in *Inventory) applyServers() {
 	byHost := map[string][]*node{}
 	byNode := map[string][]*node{}
 	byInstance := map[string]*node{}
+	byShortName := shortNames{}
 	for _, n := range in.nodes {
+		byShortName.add(n)
 		byHost[n.text("host")], byNode[n.name()] = append(byHost[n.text("host")], n), append(byNode[n.name()], n)
 		for _, id := range n.list("instances") {
 			byInstance[id] = n
@@ -188,11 +195,16 @@ func (in *Inventory) applyServers() {
 		if len(nodes) != 1 {
 			nodes = byHost[s.host]
 		}
+		if len(nodes) == 0 && s.sheet != "" {
+			nodes = byShortName.find(s.host)
+		}
 		s.runsOn = byInstance[s.id]
 		switch {
 		case len(nodes) == 1:
 			s.runsOn, nodes[0].facts["instances"] = nodes[0], append(nodes[0].list("instances"), s.id)
 		case s.runsOn != nil || len(in.nodes) == 0:
+		case s.sheet != "" && s.host == "":
+			in.notes.add("VMs on no host were left out", cmp.Or(s.name, s.id))
 		case s.host == "" && s.node == "":
 			in.notes.add("servers on no host were left out (only an administrator's `"+exportServers+"` shows hosts)", cmp.Or(s.name, s.id))
 		default:

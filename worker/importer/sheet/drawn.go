@@ -25,13 +25,33 @@ var (
 	uuidPrefix = regexp.MustCompile(`^[0-9a-f]{8}(-[0-9a-f]{4}){0,3}(-[0-9a-f]{0,12})?$`)
 )
 
+var (
+	boxBorder = regexp.MustCompile(`^\s*[\x{2500}-\x{257f}]{2,}\s*$`)
+	boxBars   = strings.NewReplacer("│", "|", "┃", "|", "║", "|")
+)
+
+// plainDrawing redraws a line of a table in box-drawing characters, such as Proxmox prints, with those of ASCII.
+func plainDrawing(line string) string {
+	switch {
+	case boxBorder.MatchString(line):
+		return "+-+\n"
+	case strings.IndexAny(strings.TrimSpace(line), "│┃║") == 0:
+		return boxBars.Replace(line)
+	}
+	return line
+}
+
+func (p *parser) peekDrawn(at int) string { return plainDrawing(p.peek(at)) }
+
+func (p *parser) nextDrawn() string { return plainDrawing(p.next()) }
+
 func isDrawnLine(line string) bool { return strings.HasPrefix(strings.TrimSpace(line), "|") }
 
 // beginsDrawn takes any table with a border for one, so that the handler can say what is wrong with it.
 func (p *parser) beginsDrawn(at int) bool {
-	line := p.peek(at)
+	line := p.peekDrawn(at)
 	if borderPattern.MatchString(line) {
-		return isDrawnLine(p.peek(at + 1))
+		return isDrawnLine(p.peekDrawn(at + 1))
 	}
 	return isDrawnLine(line) && p.countKnown(trimCells(betweenBars(line))) > 0
 }
@@ -51,20 +71,25 @@ type drawn struct {
 }
 
 func (p *parser) readDrawn() error {
-	bordered := borderPattern.MatchString(p.peek(0))
+	bordered := borderPattern.MatchString(p.peekDrawn(0))
 	if bordered {
-		p.next()
+		p.nextDrawn()
 	}
-	d, headers := drawn{}, betweenBars(p.next())
+	d, headers := drawn{}, betweenBars(p.nextDrawn())
 	for _, header := range headers {
 		d.widths = append(d.widths, uniseg.StringWidth(header)-2)
 	}
 	d.table = p.newTable(trimCells(headers), '|')
 	closed := false
 	// After a border, another border begins the next table.
-	for isDrawnLine(p.peek(0)) || !closed && borderPattern.MatchString(p.peek(0)) {
-		line := p.next()
+	for isDrawnLine(p.peekDrawn(0)) || !closed && borderPattern.MatchString(p.peekDrawn(0)) {
+		line := p.nextDrawn()
 		closed = borderPattern.MatchString(line)
+		if closed && !isFieldValue(d.headers) {
+			if err := d.endRow(); err != nil {
+				return err
+			}
+		}
 		if closed || rulePattern.MatchString(line) && strings.Contains(line, "--") {
 			continue
 		}

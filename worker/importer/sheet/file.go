@@ -30,7 +30,7 @@ var (
 	promptPattern = regexp.MustCompile(`^\s*(\([^()]*\) ?)*((\[[^\]"]*@[^\]"]*\]|[\w.-]+@[\w.-]+(:\S*| \S+ )?|\w*sh-[\d.]+|PS [^>]*)[$#%>]|[$%>❯]|\(openstack\))(\s|$)`)
 	jsonStart     = regexp.MustCompile(`^\s*(\{|\[\s*($|[\[{"\]]|\d+\s*[,\]]))`)
 	// remnant matches a line from the middle of JSON or of a drawn table.
-	remnant     = regexp.MustCompile(`^\s*([\]},|]|"[^"]*": )`)
+	remnant     = regexp.MustCompile(`^\s*([\]},|│]|"[^"]*": )`)
 	shellOutput = regexp.MustCompile(`^\w+=".*"\s*$`)
 )
 

@@ -1,6 +1,7 @@
 package sheet
 
 import (
+	"cmp"
 	"fmt"
 	"reflect"
 	"regexp"
@@ -38,7 +39,7 @@ type Cell struct {
 }
 
 // MemberPattern matches the headers that name one member of a map. They keep their spelling as a key.
-var MemberPattern = regexp.MustCompile(`^(resources|resources_used|stats|metrics):(.+)$`)
+var MemberPattern = regexp.MustCompile(`^(resources|resources_used|stats|metrics|aggregate):(.+)$`)
 
 // NewRow returns a row without cells.
 func NewRow(place string) *Row { return &Row{Place: place, decimalMark: "."} }
@@ -48,6 +49,9 @@ func NewCell(header string) Cell {
 	key, unit := KeyOf(header)
 	return Cell{Header: header, Key: key, unit: unit}
 }
+
+// AssumeUnit gives the cell a unit, such as "mb" or "bytes", for when neither its header nor its value names one.
+func (c *Cell) AssumeUnit(unit string) { c.unit = cmp.Or(c.unit, unit) }
 
 // Add appends a cell.
 func (r *Row) Add(header string, value any) {
@@ -62,7 +66,7 @@ func KeyOf(header string) (key, unit string) {
 	if MemberPattern.MatchString(header) {
 		return header, ""
 	}
-	words := wordsOf(header)
+	words := partRunTogether(wordsOf(header))
 	for _, word := range words {
 		if slices.Contains([]string{percent, "percentage", "pct"}, word) {
 			key, unit = key+percent, percent
@@ -73,6 +77,22 @@ func KeyOf(header string) (key, unit string) {
 		}
 	}
 	return key, unit
+}
+
+// runTogether matches a word in which "total" or a unit is joined to a quantity, as in MemoryTotalGB.
+var runTogether = regexp.MustCompile(`^(total)?(.{3,}?)(total)?([kmgt]i?b|bytes)?$`)
+
+func partRunTogether(words []string) []string {
+	var parted []string
+	for _, word := range words {
+		match := runTogether.FindStringSubmatch(word)
+		if match == nil {
+			parted = append(parted, word)
+			continue
+		}
+		parted = append(parted, slices.DeleteFunc(match[1:], func(part string) bool { return part == "" })...)
+	}
+	return parted
 }
 
 func wordsOf(header string) []string {
@@ -184,17 +204,28 @@ func (r *Row) Name(key string) string {
 	return text
 }
 
+// Boolean reads the usual spellings of true and false.
+func Boolean(text string) (value, isBoolean bool) {
+	switch strings.ToLower(text) {
+	case "true", "yes", "y", "t", "on", "1":
+		return true, true
+	case "false", "no", "n", "f", "off", "0":
+		return false, true
+	}
+	return false, false
+}
+
 // Flag reads a boolean, which the column may also spell as the words yes and no.
 func (r *Row) Flag(yes, no string, keys ...string) *bool {
-	switch word := strings.ToLower(r.Text(keys...)); word {
-	case "", "unknown":
-	case yes, "true", "yes", "y", "t", "on", "1":
-		return new(true)
-	case no, "false", "no", "n", "f", "off", "0":
-		return new(false)
-	default:
-		r.Fail(r.Find(keys...), "must be %s or %s, not %s", yes, no, Describe(word))
+	word := strings.ToLower(r.Text(keys...))
+	value, isBoolean := Boolean(word)
+	switch {
+	case word == "" || word == "unknown":
+		return nil
+	case isBoolean || word == yes || word == no:
+		return new(value || word == yes)
 	}
+	r.Fail(r.Find(keys...), "must be %s or %s, not %s", yes, no, Describe(word))
 	return nil
 }
 

@@ -110,7 +110,13 @@ func TestPluginNames(t *testing.T) {
 		{
 			name:     "a bad alias, and one that contradicts another, have their lines",
 			conf:     "[pci]\nalias = {\nalias = " + aliasA + "\nalias = " + `{"name":"a","numa_policy":"required"}` + "\nalias = " + aliasB,
-			problems: list{":2: error: pci.alias", ":4: error: *numa_policy"},
+			problems: list{":2: error: pci.alias", ":4: error: *numa_policy", ":4: warning: *no vendor_id"},
+		},
+		{
+			name:     "an alias without both ids gets a warning",
+			conf:     "[pci]\nalias = " + `{"name":"bare"}` + "\nalias = " + `{"name":"any","vendor_id":"10de"}`,
+			want:     values{"pci.alias": {`{"name":"bare"}`, `{"name":"any","vendor_id":"10de"}`}},
+			problems: list{`:2: warning: *"bare" has no vendor_id or product_id`, `:3: warning: *"any" has no product_id`},
 		},
 		{
 			name: "an enabled plug-in judges its own options", conf: fs + "enabled_filters = RackFilter\n[acme]\nrack = attic",

@@ -5,9 +5,11 @@ import (
 	"regexp"
 	"slices"
 	"sort"
+	"strings"
 
 	"github.com/novasched/novasched/filters"
 	"github.com/novasched/novasched/filters/plugin"
+	"github.com/novasched/novasched/state/hardware"
 	"github.com/novasched/novasched/worker/internal/expression"
 	"github.com/novasched/novasched/worker/internal/guest"
 	"github.com/novasched/novasched/worker/internal/options"
@@ -145,7 +147,7 @@ func (l *loader) start(all family, running []text) {
 	}
 }
 
-// checkAliases reports the first line of [pci] alias that contradicts those before it.
+// checkAliases reports the first line of [pci] alias that contradicts those before it, and each that lacks an id.
 func (l *loader) checkAliases() {
 	const key = "pci.alias"
 	var err error
@@ -156,6 +158,28 @@ func (l *loader) checkAliases() {
 	})
 	if err != nil {
 		l.fail(l.values[key][bad].At, "%v", err)
+	}
+	for _, line := range l.values[key] {
+		l.warnOfLooseAlias(line)
+	}
+}
+
+// warnOfLooseAlias tells of an alias that matches more devices than its author is likely to have meant.
+func (l *loader) warnOfLooseAlias(line text) {
+	alias, err := hardware.ParseAlias(line.Text)
+	if err != nil || len(alias.Specs) == 0 {
+		return
+	}
+	var lacking []string
+	if alias.Specs[0].VendorID == "" {
+		lacking = append(lacking, "vendor_id")
+	}
+	if alias.Specs[0].ProductID == "" {
+		lacking = append(lacking, "product_id")
+	}
+	if len(lacking) > 0 {
+		l.warn(line.At, "[pci] alias %q has no %s, so any will do; give both ids, "+
+			"since newer releases of Nova can refuse such an alias", alias.Alias, strings.Join(lacking, " or "))
 	}
 }
 

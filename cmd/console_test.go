@@ -92,7 +92,11 @@ func TestWithoutATokenServeKeepsItsMetricsButNotItsConsoleBehindAProxy(t *testin
 }
 
 func TestTheDemosConsoleShowsWhatHappenedBeforeItWasOpened(t *testing.T) {
-	url := startConsole(t, "demo --stay --listen "+harness.FreeAddress(t))
+	address := harness.FreeAddress(t)
+	url := startConsole(t, "demo --http "+address+" --listen "+harness.FreeAddress(t))
+	if url != "http://"+address {
+		t.Errorf("the console is at %s, not at %s", url, address)
+	}
 	page(t, url+"/decisions", 200, ">db-2<")
 	page(t, url+"/decision?id=db-2", 200, "Ranking")
 }

@@ -6,8 +6,8 @@ import (
 	"testing"
 	"time"
 
-	"github.com/novasched/novasched/cmd/internal/demo/simulated"
 	"github.com/novasched/novasched/test/harness"
+	"github.com/novasched/novasched/worker/demo"
 )
 
 func TestTheDemoPlaysItsScenesAndLeavesNothing(t *testing.T) {
@@ -22,31 +22,31 @@ func TestTheDemoPlaysItsScenesAndLeavesNothing(t *testing.T) {
 
 func TestTheDemoStaysForTheCommandsItSuggests(t *testing.T) {
 	address := harness.FreeAddress(t)
-	demo := start(t, "demo --stay --listen "+address)
-	demo.await(t, "hosts --watch")
-	_, advice, _ := strings.Cut(demo.String(), "export NATS_URL=nats://"+address)
+	running := start(t, "demo --stay --listen "+address)
+	running.await(t, "hosts --watch")
+	_, advice, _ := strings.Cut(running.String(), "export NATS_URL=nats://"+address)
 	suggestions := strings.Split(strings.Replace(advice, "--watch", "", 1), "novasched ")[1:]
 	if len(suggestions) < 3 {
-		t.Errorf("want an address and commands to try in\n%s", demo)
+		t.Errorf("want an address and commands to try in\n%s", running)
 	}
 	for _, line := range suggestions {
 		expect(t, line+" --nats "+address, 0, "!warning")
 	}
 	expect(t, "demo --listen "+address, 1, address)
-	if code := demo.interrupt(); code != 0 {
-		t.Errorf("exit %d\n%s", code, demo)
+	if code := running.interrupt(); code != 0 {
+		t.Errorf("exit %d\n%s", code, running)
 	}
 }
 
 func TestSimulatedNodesConfirmClaimsAndMoveInstances(t *testing.T) {
 	d := deploy(t)
-	fleet, err := simulated.Start(t.Context(), d.Client)
+	fleet, err := demo.StartNodes(t.Context(), d.Client)
 	check(t, err)
 	now := time.Now()
 	boot := func() {
 		check(t, fleet.Step(t.Context(), now))
 		d.expect("claims", 0, "x node-")
-		now = now.Add(simulated.BootTime)
+		now = now.Add(demo.BootTime)
 		check(t, fleet.Step(t.Context(), now))
 		d.expect("claims", 0, "No claim")
 	}

@@ -15,7 +15,6 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/novasched/novasched/cmd/internal/commands"
-	"github.com/novasched/novasched/cmd/internal/demo"
 	"github.com/novasched/novasched/cmd/internal/terminal"
 	"github.com/novasched/novasched/worker/config"
 	"github.com/novasched/novasched/worker/fleet"
@@ -42,7 +41,6 @@ func run(ctx context.Context, args []string, stdout, stderr io.Writer) int {
 	}
 	root.AddCommand(slices.Concat(
 		commands.All(),
-		demo.Commands(),
 	)...)
 	if slices.Equal(args, []string{"--version"}) {
 		args = []string{"version"}

@@ -6,20 +6,18 @@ import (
 	"slices"
 
 	"github.com/spf13/cobra"
-
-	"github.com/novasched/novasched/cmd/internal/flags"
 )
 
 // All returns every subcommand.
 func All() []*cobra.Command {
 	return slices.Concat(
 		[]*cobra.Command{
-			ScheduleCommand(new(flags.Remote)),
+			scheduleCommand(),
 			releaseCommand(),
 			agentCommand(),
 			importCommand(),
 			claimsCommand(),
-			ListCommand(new(flags.Remote)),
+			hostsCommand(),
 			aggregateCommand(),
 			serviceCommand(),
 			nodeCommand(),
@@ -31,6 +29,7 @@ func All() []*cobra.Command {
 			explainCommand(),
 			capacityCommand(),
 			consoleCommand(),
+			demoCommand(),
 			configCommand(),
 			openstackCommand(),
 			routeCommand(),

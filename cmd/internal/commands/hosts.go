@@ -24,8 +24,8 @@ type hosts struct {
 	interval time.Duration
 }
 
-// ListCommand returns the hosts command, which calls a worker as r says.
-func ListCommand(r *flags.Remote) *cobra.Command {
+func hostsCommand() *cobra.Command {
+	r := new(flags.Remote)
 	h := hosts{Remote: r, source: flags.Source{NATS: &r.Server}}
 	command := &cobra.Command{
 		Use:   "hosts [HOST...]",

@@ -23,8 +23,8 @@ type schedule struct {
 	limit           int
 }
 
-// ScheduleCommand returns the schedule command, which calls a worker as r says.
-func ScheduleCommand(r *flags.Remote) *cobra.Command {
+func scheduleCommand() *cobra.Command {
+	r := new(flags.Remote)
 	s := schedule{Remote: r, source: flags.Source{NATS: &r.Server}}
 	command := &cobra.Command{
 		Use:   "schedule",

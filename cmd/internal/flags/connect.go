@@ -63,6 +63,18 @@ func (f *Connection) Bind(command *cobra.Command) {
 	command.Flag("tlsfirst").NoOptDefVal = "true"
 }
 
+// UnsetConnectionVariables takes the variables that stand in for a Connection's flags out of the process's environment.
+func UnsetConnectionVariables() error {
+	var f Connection
+	f.Bind(new(cobra.Command))
+	for _, s := range []setting{f.url, f.prefix, f.domain, f.inbox, f.creds, f.nkey, f.token, f.user, f.password, f.ca, f.cert, f.key, f.tlsFirst} {
+		if err := os.Unsetenv(s.variable); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
 // Given says whether --nats or NATS_URL names a server.
 func (f *Connection) Given() bool { return f.url.value() != "" }
 

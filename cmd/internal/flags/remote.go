@@ -22,8 +22,6 @@ type Remote struct {
 	Server   Connection
 	timeout  time.Duration
 	attempts int
-	// Client, if set, is used in place of a connection made from the flags.
-	Client *client.Client
 
 	warnings admin.Warnings
 }
@@ -42,9 +40,6 @@ func (f *Remote) Bind(command *cobra.Command) {
 
 // Call does a command's work with a client that prints the warnings of replies.
 func (f *Remote) Call(command *cobra.Command, work func(context.Context, *client.Client) error) error {
-	if f.Client != nil {
-		return work(command.Context(), f.Client)
-	}
 	return f.Connected(command, func(ctx context.Context, conn *nats.Conn) error {
 		return work(ctx, f.NewClient(conn, f.Server.Prefix()))
 	})

@@ -35,6 +35,7 @@ var (
 			"event":        view.Event,
 			"eventSize":    view.EventSize,
 			"pairs":        view.Pairs[string],
+			"group":        view.Group,
 			"class":        view.ClassLabel,
 			"count":        view.Count[int],
 		}).ParseFS(templateFiles, "*.html"))

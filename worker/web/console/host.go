@@ -44,7 +44,7 @@ func (n hostNode) Headroom() stockList { return firstStocks(n.Stocks) }
 
 type hostInstance struct {
 	messages.InstanceRow
-	Size, Hardware string
+	Size, Status, Hardware string
 }
 
 func gatherHost(_ context.Context, r *replica, query url.Values) (any, error) {
@@ -81,7 +81,7 @@ func (page *hostPage) read(f *fleet.Fleet, name string) error {
 	}
 	rows := f.State().Instances(messages.InstancesQuery{Host: page.Name}, maxRows+1)
 	for _, row := range firstRows(rows, &page.Cut) {
-		instance := hostInstance{InstanceRow: row, Hardware: view.Hardware(row.NUMA, row.PCI)}
+		instance := hostInstance{InstanceRow: row, Status: view.InstanceStatus(&row), Hardware: view.Hardware(row.NUMA, row.PCI)}
 		if row.Flavor != nil {
 			instance.Size = view.Size(&messages.Request{Flavor: *row.Flavor})
 		}

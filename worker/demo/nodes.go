@@ -1,11 +1,10 @@
-// Package simulated is the demo's fleet: nodes that report, heartbeat, and
-// start the instances that are claimed on them.
-package simulated
+package demo
 
 import (
 	"context"
 	"errors"
 	"maps"
+	"slices"
 	"time"
 
 	"github.com/novasched/novasched/messages"
@@ -13,44 +12,47 @@ import (
 	"github.com/novasched/novasched/worker/publisher"
 )
 
-// BootTime is how long a claim stays pending, which leaves time to look at it.
-const BootTime = 20 * time.Second
+const (
+	// BootTime is how long the claim of a new instance stays pending, which leaves time to look at it.
+	BootTime = 20 * time.Second
+	// moveTime is how long an instance takes to move to another node.
+	moveTime = 300 * time.Millisecond
+	stepTime = 100 * time.Millisecond
+)
 
-// Fleet is not safe for concurrent use.
-type Fleet struct {
-	client   *client.Client
-	reporter *publisher.Publisher
-	nodes    []*node
+// Nodes is the simulated fleet. Its nodes report, send heartbeats, and start the
+// instances that are claimed on them. It is not safe for concurrent use.
+type Nodes struct {
+	client    *client.Client
+	publisher *publisher.Publisher
+	nodes     []*node
 	// booting holds when each pending claim was first seen.
 	booting map[claimKey]time.Time
 }
 
 type claimKey struct{ request, instance string }
 
-// Start publishes the fleet's aggregates, reports and heartbeats.
-func Start(ctx context.Context, c *client.Client) (*Fleet, error) {
+// StartNodes publishes the fleet's aggregates, reports and heartbeats.
+func StartNodes(ctx context.Context, c *client.Client) (*Nodes, error) {
 	nodes, aggregates := layout()
 	if err := c.UpdateAggregates(ctx, aggregates...); err != nil {
 		return nil, err
 	}
-	f := &Fleet{client: c, reporter: publisher.New(c, publisher.Options{}), nodes: nodes}
+	f := &Nodes{client: c, publisher: publisher.New(c, publisher.Options{}), nodes: nodes}
 	for _, n := range nodes {
-		f.reporter.Set(n.report())
-		f.reporter.SetUp(n.facts.Host, !n.silent)
+		f.publisher.Set(n.report())
+		f.publisher.SetUp(n.facts.Host, !n.silent)
 	}
-	return f, f.reporter.Send(ctx, time.Now())
+	return f, f.publisher.Send(ctx, time.Now())
 }
 
-// Size counts the nodes.
-func (f *Fleet) Size() int { return len(f.nodes) }
-
 // Run keeps the fleet alive until the context ends.
-func (f *Fleet) Run(ctx context.Context) error {
+func (f *Nodes) Run(ctx context.Context) error {
 	for {
 		select {
 		case <-ctx.Done():
 			return nil
-		case now := <-time.After(time.Second):
+		case now := <-time.After(stepTime):
 			if err := f.Step(ctx, now); err != nil && !errors.Is(err, client.ErrUnavailable) {
 				return err
 			}
@@ -59,7 +61,7 @@ func (f *Fleet) Run(ctx context.Context) error {
 }
 
 // Step starts the instances that have booted by now, and publishes what is due.
-func (f *Fleet) Step(ctx context.Context, now time.Time) error {
+func (f *Nodes) Step(ctx context.Context, now time.Time) error {
 	booting := map[claimKey]time.Time{}
 	for claim, err := range f.client.Claims(ctx, messages.Query{}) {
 		if err != nil {
@@ -71,16 +73,20 @@ func (f *Fleet) Step(ctx context.Context, now time.Time) error {
 			since = now
 		}
 		booting[key] = since
-		if now.Sub(since) >= BootTime {
+		if waited := now.Sub(since); waited >= BootTime || waited >= moveTime && f.runs(claim.InstanceUUID) {
 			f.boot(claim)
 		}
 	}
 	f.booting = booting
-	return f.reporter.Send(ctx, now)
+	return f.publisher.Send(ctx, now)
+}
+
+func (f *Nodes) runs(instance string) bool {
+	return slices.ContainsFunc(f.nodes, func(n *node) bool { return n.instances[instance] != nil })
 }
 
 // boot starts an instance on its node and, if that is a move, stops it elsewhere.
-func (f *Fleet) boot(claim messages.ClaimRow) {
+func (f *Nodes) boot(claim messages.ClaimRow) {
 	for _, n := range f.nodes {
 		old, running := n.instances[claim.InstanceUUID]
 		switch here := n.facts.Host == claim.Host; {
@@ -91,6 +97,6 @@ func (f *Fleet) boot(claim messages.ClaimRow) {
 		default:
 			continue
 		}
-		f.reporter.Set(n.report())
+		f.publisher.Set(n.report())
 	}
 }

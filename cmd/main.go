@@ -39,9 +39,7 @@ func run(ctx context.Context, args []string, stdout, stderr io.Writer) int {
 		SilenceErrors: true,
 		SilenceUsage:  true,
 	}
-	root.AddCommand(slices.Concat(
-		commands.All(),
-	)...)
+	root.AddCommand(commands.All()...)
 	if slices.Equal(args, []string{"--version"}) {
 		args = []string{"version"}
 	}

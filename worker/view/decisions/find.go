@@ -45,6 +45,9 @@ func (q Question) Find(ctx context.Context, history History, since time.Time, op
 		if found != nil && (last == nil || found.Time.After(last.Time)) {
 			last = found
 		}
+		if options.Warn != nil {
+			WarnOfUnconfirmed(player, options.Warn)
+		}
 		return err
 	})
 	return last, err

@@ -22,7 +22,7 @@ func (a *attempt) explain() *messages.Explanation {
 		clear(s.Scales)
 		tiers = nil
 	}
-	explanation := &messages.Explanation{Filters: s.Counts(), Rejected: a.rejected()}
+	explanation := &messages.Explanation{Filters: s.Counts(), Rejected: a.rejected(noStep)}
 	for _, r := range tiers.best(s, explainedNodes, nil) {
 		shares := make(map[string]float64, len(s.Scales))
 		for i, scale := range s.Scales {
@@ -73,10 +73,39 @@ func (a *attempt) misses() (misses []miss, judged int) {
 	return misses, len(nodes)
 }
 
-// rejected lists the nearest misses, with their reasons.
-func (a *attempt) rejected() []messages.RejectedHost {
+// noStep is the index of no filter.
+const noStep = -1
+
+// postpone changes misses as if one filter ran after the others that remove any node.
+func (a *attempt) postpone(step int, misses []miss) {
+	if step == noStep {
+		return
+	}
+	removes := make([]bool, len(a.plan.Steps))
+	for _, m := range misses {
+		removes[m.step] = true
+	}
+	for i := range misses {
+		m := &misses[i]
+		for later := step + 1; later < len(removes) && m.step == step; later++ {
+			if removes[later] && !a.plan.Accepts(&a.plan.Steps[later], m.node) {
+				m.step = later
+			}
+		}
+	}
+}
+
+// rejected lists the nearest misses, with their reasons. The filter last, unless it is noStep, counts as the last to run.
+func (a *attempt) rejected(last int) []messages.RejectedHost {
 	misses, _ := a.misses()
-	slices.SortStableFunc(misses, func(a, b miss) int { return cmp.Or(b.step-a.step, cmp.Compare(a.shortfall, b.shortfall)) })
+	a.postpone(last, misses)
+	passed := func(m miss) int {
+		if m.step == last {
+			return len(a.plan.Steps)
+		}
+		return m.step
+	}
+	slices.SortStableFunc(misses, func(a, b miss) int { return cmp.Or(passed(b)-passed(a), cmp.Compare(a.shortfall, b.shortfall)) })
 	rejected := make([]messages.RejectedHost, min(len(misses), explainedNodes))
 	for i := range rejected {
 		rejected[i] = a.rejection(&a.plan.Steps[misses[i].step], misses[i].node)

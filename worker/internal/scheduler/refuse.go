@@ -7,6 +7,7 @@ import (
 
 	"github.com/novasched/novasched/messages"
 	"github.com/novasched/novasched/state"
+	"github.com/novasched/novasched/worker/internal/scheduler/rules"
 )
 
 // refuse makes the reply a refusal of the instance that found no host.
@@ -19,10 +20,12 @@ func (a *attempt) refuse() *messages.Error {
 	}
 	// A later instance's counts are Nova's: they begin with the nodes that were left for the instance before.
 	// People want to know about the whole fleet, or their zone, so the message and the explanation count again.
-	told := counts
-	if len(a.chosen) > 0 {
-		if all := a.recount(); len(all) > 0 && all[len(all)-1].End == 0 {
-			told = all
+	// Both end with the same filter, so that a refusal has one cause.
+	told, last := counts, noStep
+	if len(a.chosen) > 0 && len(counts) > 0 {
+		cause := slices.IndexFunc(a.plan.Steps, func(s rules.Step) bool { return s.Name == counts[len(counts)-1].Name })
+		if all := a.recount(cause); all != nil {
+			told, last = all, cause
 		}
 	}
 	a.reply = messages.Reply{
@@ -31,7 +34,7 @@ func (a *attempt) refuse() *messages.Error {
 	}
 	if a.job.Request.Explain {
 		a.reply.Explanation = &messages.Explanation{
-			Filters: append([]messages.FilterCount{}, told...), Ranking: []messages.RankedHost{}, Rejected: a.rejected(),
+			Filters: append([]messages.FilterCount{}, told...), Ranking: []messages.RankedHost{}, Rejected: a.rejected(last),
 		}
 	}
 	return a.reply.Error
@@ -80,18 +83,25 @@ func (a *attempt) progress() string {
 	return fmt.Sprintf(" There is room for %d, on %s%s.", len(a.chosen), nodes(len(taken)), where)
 }
 
-// recount says how many of all the nodes each filter leaves for the current instance.
-func (a *attempt) recount() (counts []messages.FilterCount) {
+// recount says how many of all the nodes each filter leaves for the current instance, with one filter run last.
+// It returns nil unless that filter is then the one that leaves none.
+func (a *attempt) recount(last int) (counts []messages.FilterCount) {
 	misses, left := a.misses()
+	a.postpone(last, misses)
 	failed := make([]int, len(a.plan.Steps))
 	for _, m := range misses {
 		failed[m.step]++
 	}
-	for i := 0; i < len(failed) && left > 0; i++ {
-		counts = append(counts, messages.FilterCount{Name: a.plan.Steps[i].Name, Start: left, End: left - failed[i]})
-		left -= failed[i]
+	if last == noStep || failed[last] == 0 || len(misses) < left {
+		return nil
 	}
-	return counts
+	for i, n := range failed {
+		if i < last || i > last && n > 0 {
+			counts = append(counts, messages.FilterCount{Name: a.plan.Steps[i].Name, Start: left, End: left - n})
+			left -= n
+		}
+	}
+	return append(counts, messages.FilterCount{Name: a.plan.Steps[last].Name, Start: left})
 }
 
 func nodes(n int) string {

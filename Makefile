@@ -25,7 +25,7 @@ lint: $(GOLANGCI_LINT) ## golangci-lint, on the example module too
 lint-scripts: ## Python, shell and JavaScript; needs what .ci/install installs
 	git ls-files '*.py' | xargs /usr/bin/python3 -m mypy --strict --ignore-missing-imports --allow-subclassing-any --cache-dir /dev/null
 	git ls-files '*.py' | xargs /usr/bin/python3 -m pyflakes
-	git ls-files '*.sh' .ci/run .ci/install | xargs shellcheck
+	git ls-files '*.sh' .ci/run .ci/install 'docs/deploy/debian/p*' | xargs shellcheck
 	git ls-files '*.js' '*.mjs' | xargs .ci/node_modules/.bin/eslint --config .ci/eslint.config.mjs
 
 $(GOLANGCI_LINT):
@@ -46,7 +46,7 @@ faults: ## 200 kills, pauses and partitions of real processes under load, and a 
 bench: ## every figure of docs/performance.md; needs Debian's python3-nova
 	$(GO) run ./test/bench $(BENCHFLAGS)
 
-dist: ## release archives in dist/
+dist: ## an archive, a Debian package and an OCI image for each architecture, in dist/
 	docs/deploy/dist.sh
 
 clean:

@@ -29,7 +29,7 @@ func Main() {
 	os.Exit(run(ctx, os.Args[1:], os.Stdout, os.Stderr))
 }
 
-func run(ctx context.Context, args []string, stdout, stderr io.Writer) int {
+func newRoot() *cobra.Command {
 	root := &cobra.Command{
 		Use:   "novasched",
 		Short: "Nova's filter scheduler as a NATS worker",
@@ -40,6 +40,11 @@ func run(ctx context.Context, args []string, stdout, stderr io.Writer) int {
 		SilenceUsage:  true,
 	}
 	root.AddCommand(commands.All()...)
+	return root
+}
+
+func run(ctx context.Context, args []string, stdout, stderr io.Writer) int {
+	root := newRoot()
 	if slices.Equal(args, []string{"--version"}) {
 		args = []string{"version"}
 	}

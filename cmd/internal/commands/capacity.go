@@ -31,7 +31,13 @@ func capacityCommand() *cobra.Command {
 the fleet at the end of a file. Nothing is claimed. The settings are the workers' unless you give others.
 
 --flavors without --flavor counts every flavor of the file, and --by splits each count by zone or by
-an aggregate key. --flavor and --zone may be repeated. Each flavor is counted as if it had the fleet to itself.`,
+an aggregate key. --flavor and --zone may be repeated. Each flavor is counted as if it had the fleet to itself.
+
+Every filter counts, and so do limits on builds under way, though these pass with time. Where instances must
+be tried one by one (hardware, groups, and filters that read usage), counting stops at 4,096 on a node, and the
+answer then says "at least". A table of flavors has this JSON, where the domain "" is the hosts that lack the key:
+
+  {by?, flavors: [{flavor, fit, at_least?, domains?, runs_out?, error?}], warnings?}`,
 		Example: `  novasched capacity --vcpus 4 --ram 16G --disk 40
   novasched capacity --flavor m1.large --flavors flavors.json --zone az1 --fleet fleet.jsonl --config nova.conf
   novasched capacity --flavors flavors.json --by zone

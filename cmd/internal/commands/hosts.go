@@ -34,7 +34,10 @@ func hostsCommand() *cobra.Command {
 
 "24/32×4" reads: 24 used, of 32 with an allocation ratio of 4. The bar is full
 at 128, where the filters stop. What a node reserves for itself is in neither figure.
-Hosts whose last event was dropped are listed below, with the cause.`,
+Hosts whose last event was dropped are listed below, with the cause.
+
+A host must meet all of the names, --zone and --aggregate that are given. --watch outlasts
+outages. Into a pipe, it prints the fleet whenever that has changed, in JSON as one line.`,
 		Example: `  novasched hosts
   novasched hosts --zone east --sort ram --limit 20 --watch
   novasched hosts --fleet fleet.jsonl --aggregate gpu

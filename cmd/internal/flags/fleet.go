@@ -62,7 +62,7 @@ func (s *Source) OnFile(command *cobra.Command) (bool, error) {
 // BindWhatIf adds --add-hosts, --like and --without, which Load then applies.
 func (s *Source) BindWhatIf(command *cobra.Command) {
 	flags := command.Flags()
-	flags.IntSliceVar(&s.whatIf.AddHosts, "add-hosts", nil, "suppose that the fleet had `N` more hosts, all empty; repeatable, each with its --like")
+	flags.IntSliceVar(&s.whatIf.AddHosts, "add-hosts", nil, "suppose that the fleet had `N` more hosts, new-1 and so on, all empty; repeatable, each with its --like")
 	flags.StringArrayVar(&s.whatIf.Like, "like", nil, "the `host` whose hardware, traits and aggregates the added hosts have")
 	flags.StringArrayVar(&s.whatIf.Without, "without", nil, "suppose that these `hosts` were gone, with their instances; separated by commas")
 }

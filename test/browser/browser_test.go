@@ -54,7 +54,12 @@ func openTab(t *testing.T) *tab {
 	must(t, command.Start())
 	must(t, theirIn.Close())
 	must(t, theirOut.Close())
-	t.Cleanup(func() { _, _, _, _ = in.Close(), command.Wait(), out.Close(), os.RemoveAll(profile) })
+	t.Cleanup(func() {
+		_ = in.Close() // Chromium ends when its pipe does
+		_ = command.Wait()
+		_ = out.Close()
+		_ = os.RemoveAll(profile)
+	})
 
 	b := &tab{t: t, in: in, out: out, replies: bufio.NewReader(out)}
 	var target struct{ TargetID, SessionID string }

@@ -2,7 +2,9 @@ package browser
 
 import (
 	"fmt"
+	"path/filepath"
 	"strings"
+	"syscall"
 	"testing"
 
 	"github.com/novasched/novasched/messages"
@@ -56,6 +58,7 @@ func TestEveryViewOfALiveDeploymentByKeyboard(t *testing.T) {
 	b.press("/")
 	b.until(`document.activeElement.name === "q"`)
 	b.use("[name=q]", "NODE-0")
+	b.see("r0 12 up; 10 of 12 shown")
 	b.see("10 of 72 nodes")
 
 	schedule("web", "shop", 4096, "node-01")
@@ -78,6 +81,9 @@ func TestEveryViewOfALiveDeploymentByKeyboard(t *testing.T) {
 	b.use("[name=host]", "node-50")
 	b.see("Every filter that node-50 fails: ComputeFilter", "<em>fan</em>")
 	b.inspect("decision")
+	b.eval(`window.askedOnce = true`)
+	b.use("[name=host]", "node-50")
+	b.until(`!window.askedOnce && !document.querySelector("[aria-busy]")`)
 
 	b.visit(worker.HTTP+"/try", "Dry run")
 	b.use("[name=ram]", "300G")
@@ -85,19 +91,30 @@ func TestEveryViewOfALiveDeploymentByKeyboard(t *testing.T) {
 	b.use("[name=ram]", "250G")
 	b.see("→ node-01")
 	b.inspect("try")
+	b.eval(`history.back()`)
+	b.see("refused by RamFilter")
+	b.until(`document.querySelector("[name=ram]").value === "300G"`)
+	b.resize(360, 600, "light")
+	b.use("[name=ram]", "250G")
+	b.see("→ node-01")
+	b.until(`document.getElementById("answer").getBoundingClientRect().top < innerHeight / 2`)
+	b.resize(1280, 790, "light")
 	b.use("[value=capacity]", "")
-	b.see("Room for 1 ", "in east 1 in north 0", "What runs out first")
+	b.see("There is room for 1 more instance", "in east 1 Asked for in north 0", "What runs out first")
 	b.inspect("capacity")
 
 	b.visit(worker.HTTP+"/plans", "Could these hosts go?")
 	b.use("[name=hosts]", "node-01")
-	b.see("The goal is reached", "Before and after", "web 2 4,096 node-01")
+	b.see("The goal is reached", "Before and after", "web", "4,096 node-01")
 	b.inspect("plans")
 	b.use(".another button", "")
 	b.see("Failures, worst first")
 
 	must(t, c.Report(t.Context(), messages.NodeReport{Host: "h" + markup, VCPUs: 1, MemoryMB: 1}))
 	b.visit(worker.HTTP+"/?status=down", "h"+markup+" down")
+	b.eval(`window.notSent = true`)
+	b.use("form button", "")
+	b.until(`!window.notSent && location.search.includes("status=down")`)
 	b.use(".groups section:last-child .heat a", "")
 	b.see("h"+markup, "It has sent no heartbeat")
 	server.Kill()
@@ -109,6 +126,71 @@ func TestEveryViewOfALiveDeploymentByKeyboard(t *testing.T) {
 	b.until(`!document.body.innerText.includes("Disconnected") && document.body.innerText.includes("It has sent no heartbeat")`)
 }
 
+func TestARefreshKeepsTheUsersPlaceAndAHangIsInSight(t *testing.T) {
+	b := openTab(t)
+	server := harness.NATS(t, "")
+	worker := harness.Join(t, server.URL, "--set", "DEFAULT.service_down_time=3600")
+	c := client.New(harness.Connect(t, server.URL))
+	fill(t, c)
+	b.resize(400, 500, "light")
+	b.visit(worker.HTTP, "70 up", "Live")
+
+	// A host and a key arrive that sort before those that the user is at.
+	b.eval(`document.querySelector("[name=by]").value = "rack"; document.querySelector('.heat a[href$="node-70"]').focus()`)
+	must(t, c.Report(t.Context(), messages.NodeReport{Host: "a-new-one", VCPUs: 1, MemoryMB: 1}))
+	must(t, c.UpdateAggregates(t.Context(), messages.Aggregate{
+		Name: "new", Hosts: []string{"a-new-one"}, Metadata: map[string]string{"availability_zone": "west", "aisle": "1"},
+	}))
+	b.see("west 23 up, 1 down")
+	b.until(`document.activeElement.href.endsWith("node-70") && document.querySelector("[name=by]").value === "rack" && scrollY > 0`)
+
+	worker.Signal(syscall.SIGSTOP)
+	b.until(`(box => box.height > 0 && box.top >= 0 && box.bottom < innerHeight)(document.getElementById("offline").getBoundingClientRect())`)
+	// The request is still waiting, so the page did not wait for it to fail.
+	b.until(`performance.getEntriesByType("resource").every(entry => entry.responseStatus === 200) && document.getElementById("status").textContent === ""`)
+	worker.Signal(syscall.SIGCONT)
+	b.until(`document.getElementById("offline").hidden`)
+}
+
+func TestOddNamesAndFigures(t *testing.T) {
+	const file = "testdata/odd-names.jsonl"
+	b := openTab(t)
+	console := openFile(b, file)
+	b.see("pinned 100% pCPUs", "almost 99% RAM", "both down, disabled", "1 down, 1 disabled; 1 both")
+	b.inspect("odd-fleet")
+	for name, view := range map[string]struct{ path, text string }{
+		"host":      {"/host?name=bigdisk", "48 GB of 3 TB free"},
+		"long-host": {"/host?name=overcloud-novacompute-dpdk-sriov-0123.rack-17.dc-frankfurt-2.prod.cloud.example.com", "k8s-prod"},
+		"decisions": {"/decisions", "web-c"},
+		"decision":  {"/decision?id=web-b&host=ironic/<b>bm-1</b>", "for web-b"},
+		"plans":     {"/plans?goal=drain&zone=<s>zone</s>", "The goal is"},
+	} {
+		b.visit(console+view.path, view.text)
+		b.inspect("odd-" + name)
+		if b.eval(`[...document.querySelectorAll(".scroll")].some(table => table.scrollWidth > table.clientWidth)`) == true {
+			t.Errorf("a long name pushes a table of %s out of a wide window", view.path)
+		}
+	}
+
+	report := filepath.Join(t.TempDir(), "report.html")
+	harness.Run(t, "replay", file, "--html", report)
+	b.visit("file://"+report, "pinned (100% pCPUs)", "12 nodes up, 1 down, 1 disabled", "Left out as down or disabled: 1 node")
+	b.inspect("odd-report")
+	b.use("#find-decision", "WEB-B")
+	b.see("Showing 1 of the 3 listed")
+}
+
+// openFile starts the console of a file, shows its fleet, and returns its URL.
+func openFile(b *tab, path string) string {
+	address := harness.FreeAddress(b.t)
+	harness.Launch(b.t, harness.Binary(b.t), "console", "--http", address, "--fleet", path)
+	harness.Eventually(b.t, "the console answers", func() bool {
+		var navigation struct{ ErrorText string }
+		return b.call("Page.navigate", object{"url": "http://" + address}, &navigation) && navigation.ErrorText == ""
+	})
+	return "http://" + address
+}
+
 func TestAFileOfTenThousandHosts(t *testing.T) {
 	b := openTab(t)
 	var scenario strings.Builder
@@ -116,13 +198,9 @@ func TestAFileOfTenThousandHosts(t *testing.T) {
 		fmt.Fprintf(&scenario, `{"subject":"nova.compute.state.h%04d","data":{"host":"h%04[1]d","vcpus":8,"memory_mb":1000,"memory_mb_used":%d}}`+"\n", i, i*7919%1001)
 		fmt.Fprintf(&scenario, `{"subject":"nova.compute.heartbeat.h%04d"}`+"\n", i)
 	}
-	address := harness.FreeAddress(t)
-	harness.Launch(t, harness.Binary(t), "console", "--http", address, "--fleet", harness.WriteFile(t, "fleet.jsonl", scenario.String()))
-	harness.Eventually(t, "the console answers", func() bool {
-		var navigation struct{ ErrorText string }
-		return b.call("Page.navigate", object{"url": "http://" + address}, &navigation) && navigation.ErrorText == ""
-	})
+	openFile(b, harness.WriteFile(t, "fleet.jsonl", scenario.String()))
 	b.until(`document.querySelectorAll(".heat a").length === 10000`)
+	b.see("(100% RAM).")
 	b.inspect("large")
 	b.eval(`document.querySelector(".heat a").focus()`)
 	b.press("End")

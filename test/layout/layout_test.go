@@ -48,7 +48,7 @@ var layers = []layer{
 	{packages: []string{"worker/admin", "worker/importer/...", "worker/view/capacity", "worker/view/decisions", "worker/web/..."}},
 	{packages: []string{"worker", "worker/internal/service"}},
 	// The services beside a worker.
-	{packages: []string{"worker/agent/...", "worker/bench", "worker/openstack/...", "worker/router", "worker/runner/..."}},
+	{packages: []string{"worker/agent/...", "worker/bench", "worker/demo", "worker/openstack/...", "worker/router", "worker/runner/..."}},
 	{packages: []string{"cmd/..."}},
 	{packages: []string{"docs/...", "test/..."}},
 }

@@ -15,13 +15,19 @@ var computeCapabilitiesFilter = Filter{
 	Once: true,
 	New: func(s plugin.Settings) (Prepare, error) {
 		attributes := attribute.NewTable(s.Ratios())
+		knowsAddressBits := s.NovaRelease().Knows(sinceAddressBits)
 		return func(spec *plugin.RequestSpec) (Check, error) {
-			specs, key := pairsOf(spec.Flavor.ExtraSpecs, func(key, _ string) bool { return inScope(key, capabilitiesScope) })
+			specs, key := pairsOf(spec.Flavor.ExtraSpecs, func(key, _ string) bool {
+				return inScope(key, capabilitiesScope) || key == addressBitsSpec && knowsAddressBits
+			})
 			if specs == nil {
 				return Check{}, nil
 			}
 			c := &capabilities{stability: attribute.OfKind}
 			for _, p := range specs {
+				if p.key == addressBitsSpec {
+					p = pair{capabilitiesScope + "cpu_info:maxphysaddr:bits", ">= " + p.value}
+				}
 				c.add(p, attributes)
 			}
 			return Check{Reads: readsOf(c.stability), Key: key, Cost: c.cost, Passes: c.passes, Reason: c.reason}, nil
@@ -30,6 +36,12 @@ var computeCapabilitiesFilter = Filter{
 }
 
 const capabilitiesScope = "capabilities:"
+
+// From this release on, Nova holds a guest's physical address bits against those of the host's CPU.
+const (
+	addressBitsSpec                 = "hw:maxphysaddr_bits"
+	sinceAddressBits plugin.Release = 29
+)
 
 // inScope says whether an extra spec has this scope, or none.
 func inScope(key, scope string) bool {

@@ -33,8 +33,10 @@ type Event struct {
 
 	RequestID    string `json:"request_id,omitempty"`
 	InstanceUUID string `json:"instance_uuid,omitempty"`
-	Host         string `json:"host,omitempty"`
-	Node         string `json:"node,omitempty"`
+	// Name is the server's, in a refusal that Nova got.
+	Name string `json:"name,omitempty"`
+	Host string `json:"host,omitempty"`
+	Node string `json:"node,omitempty"`
 
 	ProjectID string `json:"project_id,omitempty"`
 	Flavor    string `json:"flavor,omitempty"`

@@ -58,6 +58,7 @@ func (p Process) Run(ctx context.Context) error {
 		defer server.Close()
 	}
 
+	p.Companions = append([]Companion{keepRefusals}, p.Companions...)
 	var running sync.WaitGroup
 	failures := make([]error, len(p.Companions))
 	for i, companion := range p.Companions {

@@ -94,10 +94,16 @@ func (a Admin) DeleteAggregate(ctx context.Context, name string) error {
 	if _, err := (&fleet.Directory{Aggregates: all}).Aggregate(name); err != nil {
 		return err
 	}
+	if err := a.refuseIfMirrored(ctx, "openstack aggregate delete"); err != nil {
+		return err
+	}
 	return a.Client.DeleteAggregate(ctx, name)
 }
 
 func (a Admin) storeAggregate(ctx context.Context, aggregate messages.Aggregate) error {
+	if err := a.refuseIfMirrored(ctx, "openstack aggregate create, set, add host or remove host"); err != nil {
+		return err
+	}
 	return a.Client.UpdateAggregates(ctx, aggregate)
 }
 

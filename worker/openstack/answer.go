@@ -8,6 +8,7 @@ import (
 
 	"github.com/prometheus/client_golang/prometheus"
 
+	"github.com/novasched/novasched/messages"
 	"github.com/novasched/novasched/worker/openstack/bridge"
 	"github.com/novasched/novasched/worker/openstack/objects"
 	"github.com/novasched/novasched/worker/openstack/oslo"
@@ -23,6 +24,8 @@ type answerer struct {
 	log    *slog.Logger
 	// able says why no call can be decided now, or returns nil.
 	able func() error
+	// keep stores the refusals of one call.
+	keep func(context.Context, []messages.Event) error
 	// stop ends the command with an error.
 	stop context.CancelCauseFunc
 }
@@ -56,39 +59,72 @@ func (a *answerer) handle(ctx context.Context, m *oslo.Message) (any, *oslo.Fail
 		a.log.Warn("refused a message", "cause", "the message is malformed: "+err.Error())
 		return nil, oslo.Fail("MalformedMessage", "the message is malformed: "+err.Error())
 	}
-	ctx, cancel := context.WithTimeout(ctx, bridge.Patience+time.Duration(len(call.Instances))*time.Second)
-	defer cancel()
-	began, job := time.Now(), a.bridge.NewJob(m, call)
-	go a.recallIfUnable(ctx, job, cancel)
-	selections, err := job.Select(ctx)
-	if job.Recalled() {
-		a.count("handed_back")
-		a.log.Warn("handed a call back", "request", job.LastRequest(), "instance", call.Instances[0])
-		return nil, oslo.HandBack
+	job := a.bridge.NewJob(m, call)
+	if m.Late {
+		return nil, a.refuse(ctx, job, call, "late", &bridge.Refusal{Reason: "The request waited in the scheduler's queue for longer than its caller waits."})
 	}
-	a.seconds.Observe(time.Since(began).Seconds())
-	a.vetoes.Add(float64(job.Vetoes))
-	log := a.log.With("request", job.LastRequest(), "instance", call.Instances[0], "instances", len(call.Instances))
-	if len(job.Ignored) > 0 {
-		log = log.With("ignored", job.Ignored)
-	}
+	selections, err := a.decide(ctx, job, len(call.Instances))
 	refusal, refused := errors.AsType[*bridge.Refusal](err)
 	switch {
+	case job.Recalled():
+		a.count("handed_back")
+		a.logOf(job, call).Warn("handed a call back")
+		return nil, oslo.HandBack
 	case err == nil:
 		a.count("placed")
-		log.Info("placed", "host", selections[0][0].Data.Host)
+		a.logOf(job, call).Info("placed", "host", selections[0][0].Data.Host)
 		return selections, nil
 	case !refused:
-		a.count("failed")
-		log.Error("could not decide", "cause", err)
-		return nil, oslo.NoValidHost("The scheduler could not reach a service that it needs.")
+		a.logOf(job, call).Error("could not decide", "cause", err)
+		return nil, a.refuse(ctx, job, call, "failed", &bridge.Refusal{Reason: "The scheduler could not reach a service that it needs."})
 	case refusal.Unsupported:
-		a.count("unsupported")
-	default:
-		a.count("refused")
+		return nil, a.refuse(ctx, job, call, "unsupported", refusal)
 	}
+	return nil, a.refuse(ctx, job, call, "refused", refusal)
+}
+
+func (a *answerer) decide(ctx context.Context, job *bridge.Job, instances int) ([][]objects.Selection, error) {
+	ctx, cancel := context.WithTimeout(ctx, bridge.Patience+time.Duration(instances)*time.Second)
+	defer cancel()
+	go a.recallIfUnable(ctx, job, cancel)
+	began := time.Now()
+	selections, err := job.Select(ctx)
+	a.seconds.Observe(time.Since(began).Seconds())
+	a.vetoes.Add(float64(job.Vetoes))
+	return selections, err
+}
+
+func (a *answerer) logOf(job *bridge.Job, call *objects.Call) *slog.Logger {
+	log := a.log.With("request", job.LastRequest(), "instance", call.Instances[0], "instances", len(call.Instances))
+	if len(job.Ignored) > 0 {
+		return log.With("ignored", job.Ignored)
+	}
+	return log
+}
+
+// keepPatience bounds how long Nova waits for its refusal to be stored.
+const keepPatience = 5 * time.Second
+
+// refuse stores the refusal before Nova hears of it, while the servers' names are still where Nova keeps those that it is building.
+func (a *answerer) refuse(ctx context.Context, job *bridge.Job, call *objects.Call, outcome string, refusal *bridge.Refusal) *oslo.Failure {
+	a.count(outcome)
+	log := a.logOf(job, call)
 	log.Info("refused", "reason", refusal.Reason)
-	return nil, oslo.NoValidHost(refusal.Reason)
+	ctx, cancel := context.WithTimeout(ctx, keepPatience)
+	defer cancel()
+	names, flavor := a.bridge.Mirror.Databases.Names(ctx, call.Instances), call.Spec.Flavor.Data
+	var events []messages.Event
+	for _, instance := range call.Instances {
+		events = append(events, messages.Event{
+			Kind: messages.EventRefused, Time: time.Now().UTC(), RequestID: job.LastRequest(), InstanceUUID: instance, Name: names[instance],
+			ProjectID: call.Spec.ProjectID, Flavor: flavor.Name, VCPUs: flavor.VCPUs, MemoryMB: flavor.MemoryMB,
+			Filter: refusal.Filter, Reason: refusal.Reason,
+		})
+	}
+	if err := a.keep(ctx, events); err != nil {
+		log.Warn("the refusal was not kept", "cause", err)
+	}
+	return oslo.NoValidHost(refusal.Reason)
 }
 
 // recallEvery is how often a call that is still undecided asks whether it can be decided here.

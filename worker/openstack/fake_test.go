@@ -98,6 +98,7 @@ func newFake(t *testing.T, hosts int, claims bool, set ...string) *fake {
 	f.bridge, err = standIn.newBridge(w, client.New(server.Conn), freed)
 	must(t, err)
 	f.able = func() error { return nil }
+	f.keep = func(context.Context, []messages.Event) error { return nil }
 	f.refresh()
 	return f
 }

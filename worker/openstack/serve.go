@@ -15,6 +15,7 @@ import (
 	"github.com/novasched/novasched/worker/openstack/database"
 	"github.com/novasched/novasched/worker/openstack/objects"
 	"github.com/novasched/novasched/worker/openstack/oslo"
+	"github.com/novasched/novasched/worker/refusals"
 )
 
 // Serve answers Nova's calls, and does nova-scheduler's other work, until the context ends. It is a worker.Companion.
@@ -29,6 +30,11 @@ func (s *StandIn) Serve(ctx context.Context, w *worker.Worker) error {
 		return 1
 	}))
 	return s.run(ctx, w, a.freed.Inc, func(ctx context.Context, with attached) error {
+		store, err := refusals.Open(with.conn, w.Prefix(), w.Domain())
+		if err != nil {
+			return err
+		}
+		a.keep = store.AddOfNova
 		var background sync.WaitGroup
 		defer background.Wait()
 		ctx, a.stop = context.WithCancelCause(ctx)
@@ -39,8 +45,8 @@ func (s *StandIn) Serve(ctx context.Context, w *worker.Worker) error {
 		background.Go(func() { s.reportService(ctx, w.Log()) })
 		background.Go(func() { s.discoverHosts(ctx, w.Log()) })
 		background.Go(func() { s.watchPeers(ctx, with) })
-		server := oslo.Server{Broker: s.broker, Topic: "scheduler", Handle: a.handle, Able: h.check, Log: w.Log(), Refused: a.count}
-		err := server.Run(ctx)
+		server := oslo.Server{Broker: s.broker, Topic: "scheduler", Handle: a.handle, Able: h.check, Log: w.Log(), Malformed: func() { a.count("malformed") }}
+		err = server.Run(ctx)
 		if cause := context.Cause(ctx); errors.Is(cause, objects.ErrVersion) {
 			return cause
 		}
@@ -57,7 +63,7 @@ type health struct {
 
 // check never waits, since it is asked many times a second.
 func (h *health) check() error {
-	if err := workerReady(h.worker); err != nil {
+	if err := h.worker.Ready(); err != nil {
 		return fmt.Errorf("the worker cannot decide: %w", err)
 	}
 	if !h.conn.IsConnected() {

@@ -10,6 +10,9 @@ import (
 // Event words what an event is about, without its kind and time.
 func Event(e *messages.Event) string {
 	var details []string
+	if e.Name != "" {
+		details = append(details, "server "+e.Name)
+	}
 	if size := EventSize(e); size != "" {
 		details = append(details, size)
 	}
@@ -21,7 +24,11 @@ func Event(e *messages.Event) string {
 	}
 	subject := NodeName(e.Host, e.Node)
 	if e.Kind == messages.EventRefused {
-		subject = strings.TrimSpace(e.InstanceUUID + " by " + cmp.Or(e.Filter, "lack of hosts"))
+		cause := "lack of hosts"
+		if e.Seq == 0 { // no worker has decided it
+			cause = "the OpenStack bridge"
+		}
+		subject = strings.TrimSpace(e.InstanceUUID + " by " + cmp.Or(e.Filter, cause))
 	} else if e.InstanceUUID != "" {
 		subject = e.InstanceUUID + " on " + subject
 	}

@@ -8,6 +8,7 @@ import (
 
 	"github.com/novasched/novasched/cmd/internal/flags"
 	"github.com/novasched/novasched/cmd/internal/terminal"
+	"github.com/novasched/novasched/worker/fleet"
 	"github.com/novasched/novasched/worker/replay"
 	"github.com/novasched/novasched/worker/view/decisions"
 )
@@ -26,7 +27,9 @@ func explainCommand() *cobra.Command {
 		Short: "Say why a request or an instance got its host, or none",
 		Long: `Decide a past request again, on the state that its worker saw, and show the hosts that each
 filter left, the ranking with each weigher's share, and which weigher decided.
-ID is a request's or an instance's. Of several requests for it, the last is explained.`,
+ID is a request's, an instance's or Nova's req-… id, or an instance's name. Of several
+requests for it, the last is explained. Of a refusal that has left the journal, the
+reason is still known for 30 days.`,
 		Example: `  novasched explain vm-17
   novasched explain req-42 --recording night.jsonl.gz --host compute-3`,
 		Args: cobra.ExactArgs(1),
@@ -78,5 +81,10 @@ func (f *explainFlags) find(command *cobra.Command, question decisions.Question,
 	if f.source.Path != "" {
 		return question.Find(command.Context(), history, time.Time{}, options)
 	}
-	return question.FindInJournal(command.Context(), history, options)
+	var found *decisions.Decision
+	err := f.source.NATS.WithJournal(func(deployment fleet.Journal) (err error) {
+		found, err = question.FindInDeployment(command.Context(), deployment, history, options)
+		return err
+	})
+	return found, err
 }

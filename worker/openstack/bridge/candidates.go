@@ -106,7 +106,7 @@ func (j *Job) survey(ctx context.Context) error {
 
 func (j *Job) placementVetoer() string {
 	if j.routed {
-		return "Placement, on the segments of the server's networks,"
+		return "Placement (for the segments of the server's networks)"
 	}
 	return "Placement"
 }

@@ -51,15 +51,19 @@ func (j *Job) refusal(counts []messages.FilterCount) *Refusal {
 	for len(clauses) > 1 && len(opening+strings.Join(clauses, ", then ")) >= longestReason {
 		clauses = clauses[1:]
 	}
-	return &Refusal{Reason: opening + strings.Join(clauses, ", then ") + ".", Filter: counts[len(counts)-1].Name}
+	return &Refusal{Reason: opening + strings.Join(clauses, ", then ") + ".", Filter: j.stepName(counts[len(counts)-1].Name)}
 }
 
-// clause names RetryFilter for what it does here, since the owner of the server never asked for a retry.
-func (j *Job) clause(count messages.FilterCount) string {
-	name, left := count.Name, "none"
-	if name == "RetryFilter" {
-		name = cmp.Or(j.vetoer, "the check for hosts that are down")
+// stepName names RetryFilter for what it does here, since the owner of the server never asked for a retry.
+func (j *Job) stepName(filter string) string {
+	if filter == "RetryFilter" {
+		return cmp.Or(j.vetoer, "the check for hosts that are down")
 	}
+	return filter
+}
+
+func (j *Job) clause(count messages.FilterCount) string {
+	name, left := j.stepName(count.Name), "none"
 	if count.End > 0 {
 		left = strconv.Itoa(count.End)
 	}

@@ -29,6 +29,9 @@ type Message struct {
 	UserID    string `json:"_context_user_id"`
 	// Began is when the API took the request that led to this message.
 	Began string `json:"_context_timestamp"`
+
+	// Late says that the call waited in the queue for so long that its caller may have given up.
+	Late bool `json:"-"`
 }
 
 type envelope struct {

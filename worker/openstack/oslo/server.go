@@ -38,8 +38,8 @@ type Server struct {
 	// Able says why no call can be answered now, or returns nil. The server takes calls only while it returns nil.
 	Able func() error
 	Log  *slog.Logger
-	// Refused is told of each message that never reached Handle: "malformed" or "late".
-	Refused func(outcome string)
+	// Malformed is told of each message that never reached Handle.
+	Malformed func()
 
 	// sender belongs to the newest connection, so that a reply outlives the connection that its call came on.
 	sender atomic.Pointer[sender]
@@ -186,12 +186,11 @@ func (s *Server) take(ctx context.Context, body []byte, waited bool) {
 	handle := s.Handle
 	switch {
 	case err != nil:
-		handle = s.refuse("malformed", Fail("MalformedMessage", "the message is malformed: "+err.Error()))
+		handle = s.refuse(Fail("MalformedMessage", "the message is malformed: "+err.Error()))
 	case call.ID == "" || call.ReplyQueue == "" || len(call.ReplyQueue) > 255:
-		call.ID, handle = "", s.refuse("malformed", Fail("MalformedMessage", "the message names no queue for its reply"))
-	case waited && call.overdue(time.Now()):
-		handle = s.refuse("late", NoValidHost("The request waited in the scheduler's queue for longer than its caller waits."))
+		call.ID, handle = "", s.refuse(Fail("MalformedMessage", "the message names no queue for its reply"))
 	}
+	call.Late = waited && call.overdue(time.Now())
 	s.calls.Go(func() {
 		defer func() { <-s.slots }()
 		s.answer(ctx, call, body, handle)
@@ -222,9 +221,9 @@ func (s *Server) handBack(ctx context.Context, call *Message, body []byte) {
 	}
 }
 
-func (s *Server) refuse(outcome string, failure *Failure) Handler {
+func (s *Server) refuse(failure *Failure) Handler {
 	s.Log.Warn("refused a message", "cause", failure.Message)
-	s.Refused(outcome)
+	s.Malformed()
 	return func(context.Context, *Message) (any, *Failure) { return nil, failure }
 }
 

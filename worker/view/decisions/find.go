@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/novasched/novasched/worker/fleet"
+	"github.com/novasched/novasched/worker/refusals"
 	"github.com/novasched/novasched/worker/replay"
 )
 
@@ -20,7 +21,7 @@ const (
 
 // Question asks for the last decision about a request or an instance.
 type Question struct {
-	// ID is a request's or an instance's.
+	// ID is a request's, an instance's, or Nova's own for a call that the OpenStack bridge answered.
 	ID string
 	// Instance is the instance to explain, if ID names a request for several.
 	Instance string
@@ -63,7 +64,7 @@ func (q Question) FindInJournal(ctx context.Context, history History, options re
 }
 
 func (q Question) concerns(a *fleet.Answer) bool {
-	return a.Concerns(q.ID) && (q.Line == 0 || a.Line == q.Line)
+	return (a.Concerns(q.ID) || refusals.IsForNova(a.Reply.RequestID, q.ID)) && (q.Line == 0 || a.Line == q.Line)
 }
 
 func (q Question) lastIn(ctx context.Context, player *replay.Player) (*Decision, error) {

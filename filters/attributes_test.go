@@ -15,7 +15,7 @@ func describedFleet() *state.HostStateMap {
 		&report{
 			Host: "a", VCPUs: 8, VCPUsUsed: 3, MemoryMB: 4096, MemoryMBUsed: 1024, LocalGB: 10, LocalGBUsed: 2, HostIP: "10.0.0.1",
 			HypervisorType: "QEMU", HypervisorVersion: 6002000, NumIOOps: 2, FailedBuilds: 1, RAMAllocationRatio: 1.5,
-			CPUInfo:            `{"vendor":"Intel","features":["aes","avx2"],"topology":{"cores":8}}`,
+			CPUInfo:            `{"vendor":"Intel","features":["aes","avx2"],"topology":{"cores":8},"maxphysaddr":{"bits":46}}`,
 			SupportedInstances: [][3]string{{"x86_64", "KVM", "hvm"}}, Stats: texts{"rack": "r1", "gpu": `{"count":2}`},
 			Metrics: map[string]float64{"load": 1, "heat": 0},
 		},
@@ -29,6 +29,9 @@ func TestComputeCapabilities(t *testing.T) {
 	one := func(key, value string) messages.Request { return withSpecs(texts{key: value}) }
 	run(t, "ComputeCapabilitiesFilter", describedFleet(), []trial{
 		{name: "other scopes do not count", request: one("hw:vcpus_total", "1"), passing: "a b c"},
+		{name: "the CPU must have the address bits", request: one("hw:maxphysaddr_bits", "46"), passing: "a"},
+		{name: "one bit more is too many", request: one("hw:maxphysaddr_bits", "47")},
+		{name: "Nova 28 does not read them", settings: plugin.Settings{"novasched.nova_release": {"28"}}, request: one("hw:maxphysaddr_bits", "47"), passing: "a b c"},
 		{name: "an attribute is compared", request: one("capabilities:free_ram_mb", "<= 512"), passing: "b c", reason: `needs capabilities:free_ram_mb "<= 512", has "3072"`},
 		{name: "a path leads into cpu_info", request: one("capabilities:cpu_info:topology:cores", "8"), passing: "a", reason: `needs capabilities:cpu_info:topology:cores "8", has no such value`},
 		{name: "a part of a feature is found", request: one("capabilities:cpu_info:features", "<all-in> avx aes"), passing: "a"},

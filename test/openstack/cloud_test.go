@@ -33,6 +33,8 @@ func TestLab(t *testing.T) {
 		runScenarios(c)
 		c.run("a printed drain empties a host", drain)
 		c.run("sync", syncs)
+		c.run("states and migrations", states)
+		c.run("questions afterwards", askAfterwards)
 		c.run("no secret gets out", noSecrets)
 	})
 	if *withNova {
@@ -42,6 +44,7 @@ func TestLab(t *testing.T) {
 		})
 	}
 	at(t).run("shadow", shadows)
+	at(t).run("drop-in", dropIn)
 	at(t).run("faults", faults)
 }
 
@@ -317,6 +320,17 @@ func (c cloud) provider(name, parent, class string, total int, traits ...string)
 	c.api(Placement, "PUT", "/resource_providers/"+id+"/inventories", JSON{"resource_provider_generation": 0, "inventories": JSON{class: JSON{"total": total}}})
 	c.api(Placement, "PUT", "/resource_providers/"+id+"/traits", JSON{"resource_provider_generation": 1, "traits": traits})
 	return id
+}
+
+// join puts providers in an aggregate of Placement's.
+func (c cloud) join(aggregate string, providers ...string) {
+	for _, provider := range providers {
+		var old JSON
+		path := "/resource_providers/" + provider + "/aggregates"
+		c.api(Placement, "GET", path, nil, &old)
+		old["aggregates"] = append(old["aggregates"].([]any), aggregate)
+		c.api(Placement, "PUT", path, old)
+	}
 }
 
 // call sends a call for one instance past Nova's API, as change has altered it, and returns the answer and the instance.

@@ -105,7 +105,12 @@ func syncs(c cloud) {
 			scheduler := client.New(harness.Connect(c.T, worker.URL))
 			c.expect("reporting", scheduler.Report(c.Context(), messages.NodeReport{Host: "stray", VCPUs: 1, MemoryMB: 1}), nil)
 			c.expect("an aggregate", scheduler.UpdateAggregates(c.Context(), messages.Aggregate{Name: "stray"}), nil)
-			harness.Launch(c.T, "env", append(args, "--nats", worker.URL, "--interval", "500ms")...)
+			args := append(args, "--nats", worker.URL, "--interval", "500ms")
+			refused := harness.Launch(c.T, "env", args...)
+			c.expect("the exit code beside another fleet", refused.Wait(), 2)
+			c.expectIn(refused.Log(), "holds another fleet")
+			c.expectIn(c.novasched("aggregate", "list", "--nats", worker.URL), "stray")
+			c.untilLogged(harness.Launch(c.T, "env", append(args, "--replace-fleet")...), "deleted a node")
 			c.expect("the group's policy", c.described(worker.URL, pinned.ID).InstanceGroup.Policy, messages.AntiAffinity)
 			c.disable("node-901")
 			c.until("the deployment follows the cloud", func() bool {
@@ -153,7 +158,7 @@ func shadows(c cloud) {
 	c.act(c.boot(2, nil)[0], "migrate", nil)
 	c.create(JSON{"availability_zone": "west"})
 	c.refused(1, JSON{"flavorRef": "huge"}, "")
-	c.refused(1, JSON{"flavorRef": c.flavor("resources:VGPU=3")}, "")
+	c.refused(1, JSON{"flavorRef": c.flavor("resources1:VGPU=1", "resources2:VGPU=1", "resources3:VGPU=1", "group_policy=isolate")}, "")
 	c.until("both refusals are explained", func() bool {
 		_, metrics := same.Get("/metrics")
 		return strings.Contains(metrics, `novasched_openstack_shadow_total{verdict="both_refuse"} 2`)

@@ -11,6 +11,7 @@ import (
 	"os"
 	"strings"
 	"sync/atomic"
+	"syscall"
 
 	amqp "github.com/rabbitmq/amqp091-go"
 
@@ -27,6 +28,7 @@ func faults(c cloud) {
 	c.run("TLS, several broker hosts and quorum queues", secureQuorum)
 	c.run("nothing leaks for good", leaks)
 	c.run("a disabled cell", disabledCell)
+	c.run("a bridge that cannot decide leaves its calls to others", handsBack)
 	c.run("two bridges outlast restarts", restarts)
 }
 
@@ -61,8 +63,11 @@ func badMessages(c cloud) {
 		answer, _ := c.call(caller, change)
 		c.expectIn(answer.Failure, "MalformedMessage")
 	}
-	answer, _ := c.call(caller, func(call Call) { call.Spec()["scheduler_hints"] = JSON{"reservation": []string{"r1"}} })
-	c.expectIn(answer.Failure, "NoValidHost", "cannot be honoured", "reservation")
+	answer, _ := c.call(caller, func(call Call) {
+		call.Spec()["flavor"].(JSON)["nova_object.data"].(JSON)["extra_specs"] = JSON{"hw:numa_nodes": "many"}
+	})
+	c.expectIn(answer.Failure, "NoValidHost", "cannot be honoured", "hw:numa_nodes")
+	c.expectIn(c.novasched("events", "refused", "--since", "1h", "--nats", bridge.URL), "hw:numa_nodes")
 	c.placed(caller)
 	answer, _ = c.call(caller, func(call Call) { call["version"] = "5.0" })
 	c.expectIn(answer.Failure, "UnsupportedVersion")
@@ -92,6 +97,14 @@ func badConfiguration(c cloud) {
 
 func secureQuorum(c cloud) {
 	account := ":" + c.Password + "@"
+	// An earlier release has left its queue, which was not durable.
+	c.expect("declaring", c.Caller(c.T, "spare").Declare(c.T, func(channel *amqp.Channel) error {
+		if _, err := channel.QueueDelete("scheduler_fanout_novasched", false, false, false); err != nil {
+			return err
+		}
+		_, err := channel.QueueDeclare("scheduler_fanout_novasched", false, false, false, false, amqp.Table{"x-max-length": int64(0)})
+		return err
+	}), nil)
 	bridge := c.Serve(c.T, fmt.Sprintf(`[DEFAULT]
 transport_url = rabbit://bridge%[1]s%[2]s,bridge%[1]s%[3]s/spare
 [oslo_messaging_rabbit]
@@ -163,17 +176,41 @@ func disabledCell(c cloud) {
 	c.expectPlaced(c.act(s, "migrate", nil), "VERIFY_RESIZE")
 }
 
+// handsBack freezes a bridge's NATS, so that the bridge takes a call before it notices.
+func handsBack(c cloud) {
+	nats := harness.NATS(c.T, "")
+	cutOff, caller := c.Serve(c.T, "", "--nats", nats.URL), c.Caller(c.T, "")
+	server, _ := os.FindProcess(nats.PID())
+	c.expect("freezing", server.Signal(syscall.SIGSTOP), nil)
+	call, instance := c.newCall(func(call Call) {
+		call["_timeout"] = 1
+		delete(call, "_context_timestamp") // so that it is never late
+	})
+	c.expect("sending", caller.Send(call), nil)
+	beat, err := caller.Next(call)
+	c.expect("the first reply is a heartbeat", []any{beat.Ending, err}, []any{false, nil})
+	c.bridge = c.Serve(c.T, "")
+	nats.Kill()
+	answer, err := caller.Wait(call)
+	c.expect("the answer", []any{answer.Failure, err, len(c.holds(instance))}, []any{"", nil, 1})
+	c.expectIn(cutOff.Log(), "handed a call back")
+	for range 4 {
+		c.placed(caller)
+	}
+	status, _ := cutOff.Get("/readyz")
+	c.expect("its readiness, and the consumers", []int{status, caller.Consumers(c.T)}, []int{http.StatusServiceUnavailable, 1})
+}
+
 func restarts(c cloud) {
 	nats := harness.NATS(c.T, "")
 	bridges := []*harness.Process{c.Serve(c.T, "", "--nats", nats.URL), c.Serve(c.T, "", "--nats", nats.URL)}
 	caller := c.Caller(c.T, "")
-	// Each call is sent while its service is away, and is kept alive by heartbeats.
+	// Each call is sent while its service is away, and waits in the queue.
 	outlast := func(stop, start func()) {
 		stop()
-		call, instance := c.newCall(func(call Call) { call["_timeout"] = 3 })
+		call, instance := c.newCall(func(call Call) { call["_timeout"] = 600 })
 		c.expect("sending", caller.Send(call), nil)
-		beat, err := caller.Next(call)
-		c.expect("the first reply is a heartbeat", []any{beat.Ending, err}, []any{false, nil})
+		c.until("no bridge consumes", func() bool { return caller.Consumers(c.T) == 0 })
 		start()
 		answer, err := caller.Wait(call)
 		c.expect("the answer", []any{answer.Failure, err, len(c.holds(instance))}, []any{"", nil, 1})
@@ -196,6 +233,7 @@ func restarts(c cloud) {
 	c.placed(caller)
 	for _, bridge := range bridges {
 		c.expectIn(bridge.Log(), " placed ")
+		c.expect("it takes the other for a stranger", strings.Contains(bridge.Log(), "another journal"), false)
 		c.expect("exit code", bridge.Stop(), 0)
 	}
 }

@@ -19,6 +19,7 @@ func runScenarios(c cloud) {
 		{"affinity", affinity},
 		{"anti-affinity", antiAffinity},
 		{"hints", hints},
+		{"a hint that no filter reads", unreadHint},
 		{"zones and the second cell", zones},
 		{"requested, forced and disabled hosts", namedHosts},
 		{"resize", resize},
@@ -78,6 +79,11 @@ func hints(c cloud) {
 	second := c.create(JSON{"availability_zone": "west", "hints": JSON{"different_host": first.ID}})
 	c.expect("different_host", second.Host, "node-901")
 	c.refused(1, JSON{"availability_zone": "west", "hints": JSON{"different_host": []string{first.ID, second.ID}}}, "DifferentHostFilter left none")
+}
+
+func unreadHint(c cloud) {
+	s := c.create(JSON{"hints": JSON{"heat_stack_id": "s1"}})
+	c.expect("has moved", c.act(s, "os-migrateLive", JSON{"host": nil, "block_migration": "auto"}).Host != s.Host, true)
 }
 
 func zones(c cloud) {
@@ -194,7 +200,9 @@ func pci(c cloud) {
 
 func vgpus(c cloud) {
 	// Three fit the sum of 2 + 2, but neither device.
-	c.refused(1, JSON{"flavorRef": c.flavor("resources:VGPU=3")}, "Placement left none")
+	c.refused(1, JSON{"flavorRef": c.flavor("resources:VGPU=3")}, "ResourceFilter left none")
+	both := c.create(JSON{"flavorRef": c.flavor("resources1:VGPU=2", "resources2:VGPU=2", "group_policy=none")})
+	c.remove(both)
 	apart := c.holds(c.create(JSON{"flavorRef": c.flavor("resources1:VGPU=1", "resources2:VGPU=1", "group_policy=isolate")}).ID)
 	c.expect("isolated groups", []any{apart["node-002_gpu0"], apart["node-002_gpu1"]}, []any{JSON{"VGPU": 1}, JSON{"VGPU": 1}})
 	one := JSON{"flavorRef": c.flavor("resources:VGPU=1")}
@@ -208,13 +216,7 @@ func vgpus(c cloud) {
 
 func sharing(c cloud) {
 	pool, aggregate := c.provider("pool", "", "CUSTOM_POOL_GB", 12, "MISC_SHARES_VIA_AGGREGATE", "CUSTOM_FAST"), NewUUID()
-	for _, provider := range []string{pool, c.providers()["node-003"]} {
-		var old JSON
-		path := "/resource_providers/" + provider + "/aggregates"
-		c.api(Placement, "GET", path, nil, &old)
-		old["aggregates"] = append(old["aggregates"].([]any), aggregate)
-		c.api(Placement, "PUT", path, old)
-	}
+	c.join(aggregate, pool, c.providers()["node-003"])
 	// With a zone, nova-scheduler would want the pool in the zone's aggregate.
 	plain := JSON{"flavorRef": c.flavor("resources:CUSTOM_POOL_GB=5"), "availability_zone": nil}
 	fast := JSON{"flavorRef": c.flavor("resources:CUSTOM_POOL_GB=5", "trait:CUSTOM_FAST=required"), "availability_zone": nil}

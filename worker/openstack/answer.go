@@ -132,10 +132,14 @@ const recallEvery = 250 * time.Millisecond
 
 // recallIfUnable ends a job early if this bridge cannot finish it, and another scheduler still could.
 func (a *answerer) recallIfUnable(ctx context.Context, job *bridge.Job, cancel func()) {
-	every(ctx, recallEvery, func() bool {
-		if a.able() != nil && job.Recall() {
-			cancel()
+	for checks := time.Tick(recallEvery); ; {
+		select {
+		case <-ctx.Done():
+			return
+		case <-checks:
+			if a.able() != nil && job.Recall() {
+				cancel()
+			}
 		}
-		return true
-	})
+	}
 }

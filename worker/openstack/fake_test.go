@@ -54,8 +54,8 @@ type fake struct {
 	held   map[string]placement.Consumer
 	writes int
 	token  int
-	// unreachable has a proxy answer every write in Placement's place.
-	unreachable bool
+	// unreachable, if set, is told of each write, which a proxy then answers in Placement's place.
+	unreachable func()
 	// interfere, if set, may answer a write in Placement's place.
 	interfere func(w http.ResponseWriter) bool
 }
@@ -182,7 +182,8 @@ func (f *fake) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	case r.Method == http.MethodDelete:
 		delete(f.held, instance)
 		w.WriteHeader(http.StatusNoContent)
-	case f.unreachable:
+	case f.unreachable != nil:
+		f.unreachable()
 		w.WriteHeader(http.StatusServiceUnavailable)
 	default:
 		body, _ := io.ReadAll(r.Body)

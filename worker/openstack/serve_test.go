@@ -245,7 +245,8 @@ func TestACallIsHandedBackOnlyWhilePlacementHoldsNothingForIt(t *testing.T) {
 	r, _ := create(t, 0, 1)
 	f.expectHosts(r, "node-001")
 
-	f.change(func() { f.unreachable = true })
+	written.Store(false)
+	f.change(func() { f.unreachable = func() { written.Store(true) } })
 	r, ids := create(t, 1, 1)
 	_, failure := f.handle(t.Context(), r.decode(t))
 	expect(t, "handed back", failure == oslo.HandBack, true)

@@ -180,8 +180,7 @@ func disabledCell(c cloud) {
 func handsBack(c cloud) {
 	nats := harness.NATS(c.T, "")
 	cutOff, caller := c.Serve(c.T, "", "--nats", nats.URL), c.Caller(c.T, "")
-	server, _ := os.FindProcess(nats.PID())
-	c.expect("freezing", server.Signal(syscall.SIGSTOP), nil)
+	nats.Signal(syscall.SIGSTOP)
 	call, instance := c.newCall(func(call Call) {
 		call["_timeout"] = 1
 		delete(call, "_context_timestamp") // so that it is never late

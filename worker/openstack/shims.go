@@ -8,4 +8,3 @@ import (
 func standingBy(*worker.Worker) bool                 { return false }
 func onReload(*worker.Worker, func(plugin.Settings)) {}
 func reload(*worker.Worker) error                    { return nil }
-func workerReady(*worker.Worker) error               { return nil }

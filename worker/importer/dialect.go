@@ -86,8 +86,10 @@ var vmDialects = []dialect{
 
 // mapColumns gives a row's cells the fields that the user has chosen, and then those of the row's dialect, if it has one.
 func (in *Inventory) mapColumns(path string, r *sheet.Row, chosen []column, dialects []dialect) {
+	// RVTools' "# Cores" is another column than a plain "Cores".
 	has := func(header string) bool {
-		return slices.ContainsFunc(r.Cells, func(c *sheet.Cell) bool { return strings.EqualFold(c.Header, header) })
+		c := r.Under(header)
+		return c != nil && strings.HasPrefix(c.Header, "#") == strings.HasPrefix(header, "#")
 	}
 	var spoken dialect
 	for _, d := range dialects {
@@ -97,13 +99,13 @@ func (in *Inventory) mapColumns(path string, r *sheet.Row, chosen []column, dial
 		}
 	}
 	for header, unit := range spoken.units {
-		if c := cellUnder(r, header); c != nil {
+		if c := r.Under(header); c != nil {
 			c.AssumeUnit(unit)
 		}
 	}
 	var columns []column
 	for _, c := range chosen {
-		if cellUnder(r, c.header) != nil {
+		if r.Under(c.header) != nil {
 			in.foundColumns[c] = true
 			columns = append(columns, c)
 		}
@@ -125,20 +127,11 @@ func (c column) isOverruledBy(chosen column) bool {
 	return chosen.field == c.field && c.field != ignored || sheet.SameHeader(chosen.header, c.header)
 }
 
-func cellUnder(r *sheet.Row, header string) *sheet.Cell {
-	for _, c := range r.Cells {
-		if sheet.SameHeader(c.Header, header) {
-			return c
-		}
-	}
-	return nil
-}
-
 // remap gives the cells of some columns their fields' names, in place of any that had those names. The row must have the columns.
 func remap(r *sheet.Row, columns []column) {
 	var mapped, replaced []*sheet.Cell
 	for _, c := range columns {
-		from := cellUnder(r, c.header)
+		from := r.Under(c.header)
 		to := *from
 		to.Field = c.field
 		to.Factor = c.factor

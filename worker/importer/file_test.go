@@ -30,6 +30,7 @@ var spellings = map[string]string{
 	"units in the header":          "Hostname,cpu_milli,Total RAM (GiB),ram_allocation_ratio,cell\na,8000,16,1.5,Köln\n",
 	"units at the end of a header": "Host,NumCpu,TotalMemoryGiB,ram_allocation_ratio,cell\na,8,16,1.5,Köln\n",
 	"a table in box characters":    "┌─┬─┐\n│ host │ vcpus │ memory_mb │ ram_allocation_ratio │ cell │\n╞═╪═╡\n│ a │ 8 │ 16384 │ 1.5 │ Köln │\n└─┴─┘\n",
+	"full-width digits":            "host,vcpus,memory_mb,ram_allocation_ratio,cell\na,８,１６３８４,１．５,Köln\n",
 	"units in the cells":           "host,cores,memory,ram_allocation_ratio,cell\na,8,16 GB,1.5,Köln\n",
 	"a drawn table":                "+--+\n| host | vcpus | memory_mb | ram_allocation_ratio | cell |\n+--+\n| a | 8 | 16384 | 1.5 | Köln |\n+--+\n",
 	"a table in Markdown":          "# Fleet\n\n| Host | vCPUs | Memory MB | RAM allocation ratio | Cell |\n|---|--:|--:|--:|---|\n| a | 8 | 16384 | 1.5 | Köln |\n",

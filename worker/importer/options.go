@@ -114,7 +114,7 @@ func (o *Options) choosesVMs(r *sheet.Row) bool {
 			chosen = append(chosen, c)
 		}
 	}
-	isMissing := func(c column) bool { return cellUnder(r, c.header) == nil }
+	isMissing := func(c column) bool { return r.Under(c.header) == nil }
 	hasHost := slices.ContainsFunc(chosen, func(c column) bool { return c.field == "vm_host" }) || r.Has(vmHostKeys...)
 	hasName := slices.ContainsFunc(chosen, func(c column) bool { return c.field == "vm_name" }) || r.Has(vmNameKeys...)
 	return len(chosen) > 0 && hasHost && hasName && !slices.ContainsFunc(chosen, isMissing)
@@ -123,7 +123,7 @@ func (o *Options) choosesVMs(r *sheet.Row) bool {
 // deniesVMs says whether the user skips the column that would be a VM's name, and so says that the row is a host's.
 func (o *Options) deniesVMs(r *sheet.Row) bool {
 	return slices.ContainsFunc(o.vmColumns, func(c column) bool {
-		skipped := cellUnder(r, c.header)
+		skipped := r.Under(c.header)
 		return c.field == ignored && skipped != nil && slices.Contains(vmNameKeys, skipped.Key)
 	})
 }

@@ -82,6 +82,10 @@ func TestOtherPlatformsHostsAreRead(t *testing.T) {
 	}
 }
 
+func TestADialectsHeadersMayBeWrittenAsWords(t *testing.T) {
+	expectHosts(t, mustRead(t, Options{}, "nodes", "Node,Max CPU,Max mem,Mem\na,8,16 GiB,1 GiB\n"), "a 0/8 1024/16384 up")
+}
+
 func TestProxmoxsResourcesAreNodesAndGuestsInBytes(t *testing.T) {
 	fleet := mustRead(t, Options{}, "resources.json", `[
 		{"id": "qemu/100", "type": "qemu", "vmid": 100, "name": "web", "node": "alder", "status": "running", "cpu": 0.1, "maxcpu": 2,

@@ -8,6 +8,8 @@ import (
 	"strconv"
 	"strings"
 
+	"golang.org/x/text/width"
+
 	"github.com/novasched/novasched/messages"
 )
 
@@ -76,7 +78,7 @@ func (d *decimalMarks) mark(separator rune) string {
 // parseNumber reads a number as spreadsheets of any country save it. Unless the
 // decimal mark is known, 1.024 and 1,024 are plain only where no fraction can stand.
 func parseNumber(text, decimalMark string, whole bool) (float64, error) {
-	text = strings.Replace(text, "−", "-", 1)
+	text = strings.Replace(width.Narrow.String(text), "−", "-", 1)
 	switch lone := oneMark.MatchString(text); {
 	case lone && decimalMark != "" && strings.Contains(text, decimalMark):
 	case lone && (decimalMark != "" || whole && !strings.HasSuffix(text, "000")):

@@ -36,6 +36,8 @@ type Cell struct {
 
 	// unit is the one that the header names, if any.
 	unit string
+	// plainHeader is what SameHeader compares.
+	plainHeader string
 }
 
 // MemberPattern matches the headers that name one member of a map. They keep their spelling as a key.
@@ -47,7 +49,7 @@ func NewRow(place string) *Row { return &Row{Place: place, decimalMark: "."} }
 // NewCell returns a cell without a value. Copying one is much cheaper than making it again.
 func NewCell(header string) Cell {
 	key, unit := KeyOf(header)
-	return Cell{Header: header, Key: key, unit: unit}
+	return Cell{Header: header, Key: key, unit: unit, plainHeader: plainHeader(header)}
 }
 
 // AssumeUnit gives the cell a unit, such as "mb" or "bytes", for when neither its header nor its value names one.
@@ -100,8 +102,21 @@ func wordsOf(header string) []string {
 	return strings.FieldsFunc(header, func(r rune) bool { return !unicode.IsLetter(r) && !unicode.IsDigit(r) })
 }
 
-// SameHeader ignores letter case and punctuation.
-func SameHeader(a, b string) bool { return slices.Equal(wordsOf(a), wordsOf(b)) }
+// SameHeader ignores letter case, spaces and punctuation.
+func SameHeader(a, b string) bool { return plainHeader(a) == plainHeader(b) }
+
+func plainHeader(header string) string { return strings.Join(wordsOf(header), "") }
+
+// Under returns the first cell that has the header by SameHeader, or nil.
+func (r *Row) Under(header string) *Cell {
+	plain := plainHeader(header)
+	for _, c := range r.Cells {
+		if c.plainHeader == plain {
+			return c
+		}
+	}
+	return nil
+}
 
 // Fail keeps an error about a cell, unless the row has one already.
 func (r *Row) Fail(c *Cell, format string, args ...any) {

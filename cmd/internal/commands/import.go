@@ -27,11 +27,12 @@ func importCommand() *cobra.Command {
 	var c importFlags
 	command := &cobra.Command{
 		Use:   "import FILE|FOLDER...",
-		Short: "Turn OpenStack exports or a CSV of hosts into a fleet",
+		Short: "Turn OpenStack exports, or sheets of hosts and VMs, into a fleet",
 		Long: `Import joins exports of hypervisors, compute services, aggregates, servers, flavors,
-server groups and Placement's resource providers, and any CSV with the columns host,
-vcpus and memory_mb. It reads the APIs' JSON, and the tables, JSON, YAML and CSV that
-the openstack client prints, with or without the prompt. "-" is standard input.
+server groups and Placement's resource providers, and any sheet of hosts (host,
+vcpus, memory_mb) or of VMs (name, host, vcpus, memory_mb, power state). It reads the
+APIs' JSON, and the tables, JSON, YAML and CSV that the openstack client prints, with
+or without the prompt. "-" is standard input.
 
 It writes a scenario for 'schedule --fleet' and 'replay', or publishes the fleet
 with --nats. On standard error it says what the files lack.
@@ -42,6 +43,7 @@ file's name, or give the file as NAME=FILE.`,
   novasched import exports/ --out fleet.jsonl
   novasched import hypervisors.json cmp1=inventories.json cmp1=usages.json
   novasched import nodes.csv --column host=Serial --column 'memory_mb=RAM*1024' --column resources:VGPU=GPUs
+  novasched import vHost.csv vInfo.csv --column aggregate:site=Datacenter --out fleet.jsonl
   novasched import hosts.csv --nats nats://127.0.0.1:4222 --stay`,
 		Args: cobra.MinimumNArgs(1),
 		RunE: c.run,

@@ -94,6 +94,8 @@ type InstanceRow struct {
 	Name         string `json:"name,omitempty"`
 	Host         string `json:"host"`
 	Node         string `json:"node"`
+	// RequestID is that of the request that placed the instance, while that still stands.
+	RequestID string `json:"request_id,omitempty"`
 	// State is empty in the row of a node that does not list the instance yet.
 	State InstanceState `json:"state,omitempty"`
 	// Leftover says that this node has only a stopped definition of an instance that lives elsewhere.
@@ -107,12 +109,14 @@ type InstanceRow struct {
 	Movable   bool `json:"movable"`
 
 	// Flavor is nil for an instance that has no description.
-	Flavor           *Flavor             `json:"flavor,omitempty"`
-	Image            *Image              `json:"image,omitempty"`
-	ProjectID        string              `json:"project_id,omitempty"`
-	AvailabilityZone string              `json:"availability_zone,omitempty"`
-	IsBFV            bool                `json:"is_bfv,omitempty"`
-	SchedulerHints   map[string][]string `json:"scheduler_hints,omitempty"`
+	Flavor             *Flavor             `json:"flavor,omitempty"`
+	Image              *Image              `json:"image,omitempty"`
+	ProjectID          string              `json:"project_id,omitempty"`
+	AvailabilityZone   string              `json:"availability_zone,omitempty"`
+	IsBFV              bool                `json:"is_bfv,omitempty"`
+	SchedulerHints     map[string][]string `json:"scheduler_hints,omitempty"`
+	PCIRequests        []PCIRequest        `json:"pci_requests,omitempty"`
+	RequestedResources []RequestGroup      `json:"requested_resources,omitempty"`
 	// InstanceGroup has no policy if the instance was placed in stored format 1, and has not been described since.
 	InstanceGroup *InstanceGroup `json:"instance_group,omitempty"`
 	NUMA          *NUMAClaim     `json:"numa,omitempty"`

@@ -25,9 +25,6 @@ type Batch struct {
 	Format int
 }
 
-// AppendOp is Batch.AppendOp for a batch in format 1.
-func AppendOp(buf []byte, op Op) []byte { return new(Batch).AppendOp(buf, op) }
-
 // AppendOp appends an operation's encoding in the batch's format. It panics on
 // an operation that came with a later format, and on a report, which is stored
 // as the node sent it and never in a batch.

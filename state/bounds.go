@@ -33,7 +33,7 @@ const (
 	recordBytes   = 1024
 )
 
-// LimitNames lists the names that OverLimit may have. It serves only the engine.
+// LimitNames lists the names that OverLimit may have.
 func LimitNames() (names []string) {
 	for _, b := range []*bound{nodesOfHost, bytesOfHost, allNodes, allBytes, strayHosts, namedHosts, allAggregates, allPendingClaims} {
 		names = append(names, b.name)
@@ -42,11 +42,11 @@ func LimitNames() (names []string) {
 }
 
 // OverLimit counts, by the limit's name, the operations that this map has
-// refused since it was made or restored. It serves only the engine.
-func (m *HostStateMap) OverLimit() map[string]int64 { return maps.Clone(m.refusals) }
+// refused since it was made or restored.
+func (m *HostStateMap) OverLimit() map[string]int64 { return maps.Clone(m.overLimits) }
 
 func (m *HostStateMap) overLimit(b *bound) Outcome {
-	m.refusals[b.name]++
+	m.overLimits[b.name]++
 	return Outcome{Status: OverLimit, Limit: b.text}
 }
 
@@ -73,14 +73,14 @@ func (m *HostStateMap) hostLimit(b *bound, name string) *bound {
 }
 
 // reportLimit judges a report for a node, which is nil if it is new.
-func (m *HostStateMap) reportLimit(h *HostState, r *messages.NodeReport) *bound {
+func (m *HostStateMap) reportLimit(h *HostState, r *messages.NodeReport, specBytes int64) *bound {
 	var nodes, bytes int64
 	if owner := m.hosts[r.Host]; owner != nil {
 		nodes, bytes = int64(len(owner.nodes)), owner.reportBytes
 	}
-	newNodes, newBytes := int64(1), reportBytes(r)
+	newNodes, newBytes := int64(1), reportBytes(r)+specBytes
 	if h != nil {
-		newNodes, newBytes = 0, newBytes-reportBytes(h.report)
+		newNodes, newBytes = 0, newBytes-reportBytes(h.report)-h.specBytes
 	}
 	for _, b := range [...]*bound{
 		m.exceeded(nodesOfHost, nodes, newNodes), m.exceeded(bytesOfHost, bytes, newBytes),
@@ -143,6 +143,40 @@ func reportBytes(r *messages.NodeReport) int64 {
 		}
 	}
 	return int64(size)
+}
+
+// specBytes is what the descriptions that a node's instance_sizes make count against the limits on reports, from
+// format 3 on. Such a description outlasts the report that gave it, so it counts for as long as the node lists the instance.
+func (m *HostStateMap) specBytes(h *HostState, r *messages.NodeReport) (total int64) {
+	if m.format < 3 {
+		return 0
+	}
+	var given map[string]int
+	for i := range r.InstanceSizes {
+		size := &r.InstanceSizes[i]
+		if len(size.ExtraSpecs) == 0 && len(size.PCIRequests) == 0 {
+			continue
+		}
+		if given == nil {
+			given = map[string]int{}
+		}
+		c := codec{format: m.format, buf: m.scratch[:0]}
+		c.sharedDescription(reportedDescription(size))
+		m.scratch = c.buf
+		given[messages.CanonicalID(size.InstanceUUID)] = min(len(c.buf)+1, maxDescriptionBytes)
+	}
+	if given == nil && (h == nil || h.specBytes == 0) {
+		return 0
+	}
+	for _, id := range r.Instances {
+		bytes := given[messages.CanonicalID(id)]
+		if inst := m.instances.get(id); inst != nil && inst.description.sizeOnly() {
+			bytes = max(bytes, len(inst.description.encoded()))
+		}
+		// A description of sizes alone is within what the instance counts anyway.
+		total += int64(max(0, bytes-instanceBytes/2))
+	}
+	return total
 }
 
 func textBytes(texts []string, overhead int) (size int) {

@@ -2,7 +2,6 @@ package state
 
 import (
 	"iter"
-	"maps"
 	"slices"
 
 	"github.com/novasched/novasched/messages"
@@ -65,6 +64,8 @@ type Census struct {
 	kept, own counts
 	// anchors are the hosts that hold a member which this request is not moving.
 	anchors map[*host]struct{}
+	// moving is a member of an affinity group whose move is under way, or "".
+	moving string
 }
 
 func (m *HostStateMap) census(g *messages.InstanceGroup, placing []string) *Census {
@@ -88,8 +89,24 @@ func (m *HostStateMap) census(g *messages.InstanceGroup, placing []string) *Cens
 			}
 		}
 	}
+	var leftBehind []*host
+	if m.format >= 3 {
+		for inst := range m.leavers[g.UUID] {
+			if !counted[inst] {
+				leftBehind = append(leftBehind, c.countLeaver(inst)...)
+			}
+		}
+	}
 	if g.Policy == messages.Affinity {
 		c.findAnchors(placing)
+	}
+	if len(c.anchors) > 1 && m.format >= 3 {
+		if remembered != nil {
+			for inst := range remembered.members {
+				counted[inst] = true
+			}
+		}
+		c.dropUnsureAnchors(counted, leftBehind, placing)
 	}
 	return c
 }
@@ -114,19 +131,20 @@ func (c *Census) count(inst *instance) {
 	}
 }
 
-func (c *Census) findAnchors(placing []string) {
-	moving := newCounts("")
-	for _, id := range slices.Compact(slices.Sorted(slices.Values(placing))) {
-		if inst := c.fleet.instances.get(id); inst != nil {
-			moving.tally(inst, +1)
+// countLeaver counts an instance on the hosts where it is a member again if its move to another group fails, and returns those.
+func (c *Census) countLeaver(inst *instance) []*host {
+	hosts := inst.formerHosts(c.group.UUID)
+	var domains []string
+	for _, h := range hosts {
+		c.own.hosts[h] = c.onHost(h) + 1
+		if c.own.key != "" {
+			domains = union(domains, h.aggregates.valuesOf(c.own.key))
 		}
 	}
-	c.anchors = map[*host]struct{}{}
-	for h := range c.hosts {
-		if c.onHost(h) > moving.hosts[h] {
-			c.anchors[h] = struct{}{}
-		}
+	for _, domain := range domains {
+		c.own.domains[domain] = c.inDomain(domain) + 1
 	}
+	return hosts
 }
 
 // add counts an instance that is about to get a claim on the node.
@@ -224,14 +242,6 @@ func (c *Census) InDomain(h *HostState) int64 {
 // Hosts lists, in no order, the hosts that hold a member.
 func (c *Census) Hosts() []string { return hostNames(c.hosts, len(c.own.hosts)+len(c.kept.hosts)) }
 
-// Anchors lists, by name, the hosts to which affinity binds the next instance.
-// With none, any host will do.
-func (c *Census) Anchors() []string {
-	names := hostNames(maps.Keys(c.anchors), len(c.anchors))
-	slices.Sort(names)
-	return names
-}
-
 func hostNames(hosts iter.Seq[*host], most int) []string {
 	names := make([]string, 0, most)
 	for h := range hosts {
@@ -255,7 +265,7 @@ func (c *Census) Allows(h *HostState, instance string) bool {
 		return found
 	case messages.Affinity:
 		_, anchored := c.anchors[h.host]
-		return anchored || len(c.anchors) == 0
+		return anchored || len(c.anchors) == 0 && c.moving == ""
 	default:
 		return true
 	}

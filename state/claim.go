@@ -26,9 +26,13 @@ type claim struct {
 	// inPlace says that the node listed the instance already, so its listing confirms nothing.
 	// resize says that, besides, the demand is only the growth, and the instance is not counted again.
 	inPlace, resize bool
-	expiresAt       int64
-	serial          uint64 // orders claims; they are drafted in this order too
-	heapIndex       int
+	// standIns are the other nodes whose listing confirms the claim.
+	standIns standIns
+	// pooledGB is the part of the demand for disk that the instance has in the node's storage pool already.
+	pooledGB  int64
+	expiresAt int64
+	serial    uint64 // orders claims; they are drafted in this order too
+	heapIndex int
 }
 
 // setClaim replaces an instance's claim in its nodes' usage, and nowhere else.
@@ -61,6 +65,9 @@ func (m *HostStateMap) account(c *claim, sign int64) {
 			h.claimedMB += n
 		case DiskGB:
 			h.claimedGB += n
+			if h.pool != nil {
+				h.pool.claimedGB += n
+			}
 		default:
 			if h.claimedOther == nil {
 				h.claimedOther = map[string]int64{}
@@ -77,7 +84,7 @@ func (m *HostStateMap) account(c *claim, sign int64) {
 	m.notify(h, ChangedUsage)
 }
 
-// ClaimEnd tells of a pending claim that has ended. It serves only the engine.
+// ClaimEnd tells of a pending claim that has ended.
 type ClaimEnd struct {
 	Instance, RequestID string
 	Node                messages.NodeName
@@ -99,41 +106,59 @@ const (
 )
 
 // OnClaimEnd has Apply call a function for each claim that ends, or none if it is nil.
-// The function must not use the map, which is in the middle of a change. It serves only the engine.
+// The function must not use the map, which is in the middle of a change.
 func (m *HostStateMap) OnClaimEnd(tell func(ClaimEnd)) { m.onClaimEnd = tell }
 
 // retire takes a claim out of the pending ones. Its instance must still have its request.
-func (m *HostStateMap) retire(c *claim, cause EndCause) {
+func (m *HostStateMap) retire(c *claim, on *HostState, cause EndCause) {
 	heap.Remove(&m.pending, c.heapIndex)
 	if m.onClaimEnd != nil {
-		m.onClaimEnd(ClaimEnd{Instance: c.instance.id, RequestID: c.instance.request.key(), Node: c.node.name, Cause: cause})
+		m.onClaimEnd(ClaimEnd{Instance: c.instance.id, RequestID: c.instance.request.key(), Node: on.name, Cause: cause})
 	}
 }
 
-// confirmClaim ends a claim whose instance now runs as it was placed.
-func (m *HostStateMap) confirmClaim(inst *instance) {
+// changeClaim puts a changed copy in the place of a pending claim, since a snapshot may be reading the claim itself.
+func (m *HostStateMap) changeClaim(inst *instance, change func(*claim)) {
+	changed := *inst.claim
+	change(&changed)
+	m.pending[changed.heapIndex] = &changed
+	m.setClaim(inst, &changed)
+}
+
+// confirmClaim ends a claim whose instance now runs on a node: the claim's own, or one of its stand-ins.
+func (m *HostStateMap) confirmClaim(inst *instance, h *HostState) {
 	c := inst.claim
 	if m.format >= 2 {
 		inst.changeFacts(func(f *facts) {
-			f.holding = c.allocation
+			f.holding = nil
+			if h == c.node {
+				f.holding = c.allocation
+			}
 			if len(inst.others()) > 0 {
-				f.arrival = arrival{to: c.node.name, at: m.clock, before: inst.description, groupBefore: c.groupBefore}
+				f.arrival = arrival{to: h.name, at: m.clock, before: inst.description, groupBefore: c.groupBefore}
 			}
 		})
 		inst.description = inst.latestDescription()
 	}
 	m.notifyPlaces(inst)
-	m.retire(c, Confirmed)
+	m.retire(c, h, Confirmed)
 	m.setClaim(inst, nil)
 }
 
 // cancelClaim ends a claim that nothing has confirmed. If the instance runs, it is again what it was before.
 func (m *HostStateMap) cancelClaim(inst *instance, cause EndCause) {
 	c := inst.claim
-	m.retire(c, cause)
+	m.retire(c, c.node, cause)
 	m.setClaim(inst, nil)
-	m.setGroup(inst, c.groupBefore)
 	m.supersede(inst)
+	if inst.node == nil && !inst.description.known() && c.groupBefore == "" {
+		// A slow build may still end in a listing, and the instance must then have its group.
+		inst.description = c.description
+		m.noteAbsence(inst, neverListed, nil)
+	} else {
+		m.setGroup(inst, c.groupBefore)
+		m.noteAbsence(inst, dropped, nil)
+	}
 	m.forgetIfGone(inst)
 }
 
@@ -145,7 +170,7 @@ func (m *HostStateMap) release(op *messages.Release) Outcome {
 			continue
 		}
 		if op.Resized && inst.listedBy(inst.claim.node) {
-			m.confirmClaim(inst)
+			m.confirmClaim(inst, inst.claim.node)
 		} else {
 			m.cancelClaim(inst, Released)
 		}

@@ -9,7 +9,7 @@ import (
 // PendingClaims counts the pending claims.
 func (m *HostStateMap) PendingClaims() int { return len(m.pending) }
 
-// NextExpiry is the Clock at which the next pending claim expires, or math.MaxInt64. It serves only the engine.
+// NextExpiry is the Clock at which the next pending claim expires, or math.MaxInt64.
 func (m *HostStateMap) NextExpiry() int64 {
 	if len(m.pending) == 0 {
 		return never

@@ -13,6 +13,9 @@ type codec struct {
 	// format is the stored format. Below 2, it means 1.
 	format  int
 	reading bool
+	// hashing says that the bytes are only hashed. They then lack the ends of tagged fields,
+	// so that a value which sets no such field has the same hash in every format from 2 on.
+	hashing bool
 	broken  bool   // reading met the end, or a length beyond it
 	buf     []byte // what was written, or what is left to read
 }
@@ -71,6 +74,46 @@ func (c *codec) float(v *float64) {
 	c.fixed(&bits)
 	if c.reading {
 		*v = math.Float64frombits(bits)
+	}
+}
+
+// tagged says whether a field that came with format 3 or later is to be written or read here. Such fields follow
+// a type's older ones, in the order of their tags, and take no room unless they are set. So a new field needs
+// no branch on the format. Tags count from 1, and endTags must follow the last.
+func (c *codec) tagged(tag byte, set bool) bool {
+	switch {
+	case c.format < 3:
+		return false
+	case !c.reading:
+		if set {
+			c.buf = append(c.buf, tag)
+		}
+		return set
+	case len(c.buf) > 0 && c.buf[0] == tag:
+		c.buf = c.buf[1:]
+		return true
+	default:
+		return false
+	}
+}
+
+func (c *codec) endTags() {
+	if c.format >= 3 && !c.hashing && !c.tagged(0, true) {
+		c.fail()
+	}
+}
+
+// taggedText is a tagged field that holds a string.
+func (c *codec) taggedText(tag byte, v *string) {
+	if c.tagged(tag, *v != "") {
+		c.str(v)
+	}
+}
+
+// taggedInt is a tagged field that holds a number.
+func (c *codec) taggedInt(tag byte, v *int64) {
+	if c.tagged(tag, *v != 0) {
+		c.int(v)
 	}
 }
 

@@ -15,6 +15,8 @@ func (c *codec) decision(d *Decision) {
 	c.fixed(&d.Seed)
 	optional(c, &d.Claim, (*codec).claim)
 	optional(c, &d.Refusal, (*codec).refusal)
+	c.taggedInt(1, &d.Waited)
+	c.endTags()
 }
 
 func (c *codec) claim(claim *Claim) {
@@ -30,6 +32,8 @@ func (c *codec) claim(claim *Claim) {
 		optional(c, &claim.Resize, (*codec).resize)
 		list(c, &claim.Spares, (*codec).candidate)
 	}
+	c.taggedText(1, &claim.From)
+	c.endTags()
 }
 
 func (c *codec) resize(r *Resize) {

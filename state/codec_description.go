@@ -10,10 +10,13 @@ func (c *codec) instanceDescription(d *messages.InstanceDescription) {
 	optional(c, &d.NUMA, (*codec).numaClaim)
 	list(c, &d.PCI, (*codec).devices)
 	c.sharedDescription(d)
+	c.taggedText(1, (*string)(&d.State))
+	c.endTags()
 }
 
 // sharedDescription is the part of a description that many instances have in
-// common. It begins with the two numbers that description.hasSize reads.
+// common. It begins with the five numbers that description.size reads, and
+// description.project skips the fields before the project.
 func (c *codec) sharedDescription(d *messages.InstanceDescription) {
 	f := &d.Flavor
 	c.ints(&f.VCPUs, &f.MemoryMB, &f.RootGB, &f.EphemeralGB, &f.SwapMB)
@@ -27,6 +30,7 @@ func (c *codec) sharedDescription(d *messages.InstanceDescription) {
 	list(c, &d.PCIRequests, (*codec).pciRequest)
 	list(c, &d.RequestedResources, (*codec).requestGroup)
 	optional(c, &d.InstanceGroup, (*codec).group)
+	c.endTags()
 }
 
 func (c *codec) image(image *messages.Image) {

@@ -21,6 +21,8 @@ func (c *codec) report(r *messages.NodeReport) {
 	table(c, &r.Resources, func(c *codec, stock *messages.Inventory) {
 		c.ints(&stock.Total, &stock.Used, &stock.Reserved)
 		c.float(&stock.AllocationRatio)
+		c.taggedInt(1, &stock.MaxUnit)
+		c.endTags()
 	})
 	c.str(&r.HostIP)
 	c.str(&r.Cell)
@@ -35,6 +37,8 @@ func (c *codec) report(r *messages.NodeReport) {
 			t.Time = time.Unix(seconds, nanos).UTC()
 		}
 	})
+	c.taggedText(1, &r.StoragePool)
+	c.endTags()
 }
 
 // profile is the part of a report that decides its node's Kind.

@@ -26,6 +26,8 @@ type storedClaim struct {
 	serial          uint64
 	description     uint64
 	groupBefore     string
+	standIns        standIns
+	pooledGB        int64
 }
 
 type storedFacts struct {
@@ -35,6 +37,13 @@ type storedFacts struct {
 	arrivedAt   int64
 	before      uint64
 	groupBefore string
+	state       messages.InstanceState
+	leftovers   []messages.NodeName
+}
+
+type storedAbsentee struct {
+	absence
+	description uint64
 }
 
 func (c *codec) snapshotHeader(h *snapshotHeader) {
@@ -44,6 +53,9 @@ func (c *codec) snapshotHeader(h *snapshotHeader) {
 	if c.format >= 2 {
 		c.ints(&h.changes, &h.descriptions)
 	}
+	c.taggedInt(1, &h.refusals)
+	c.taggedInt(2, &h.absentees)
+	c.endTags()
 }
 
 func (c *codec) storedConfig(s *storedConfig) {
@@ -72,6 +84,16 @@ func (c *codec) nodeEntry(n *nodeEntry) {
 	c.uint(&n.reportSeq)
 	c.uint(&n.changedSeq)
 	c.ints(&n.reportedAt, &n.updatedAt)
+	if c.tagged(1, len(n.idle) > 0) {
+		table(c, &n.idle, (*codec).idleListing)
+	}
+	c.taggedInt(2, &n.specBytes)
+	c.endTags()
+}
+
+func (c *codec) idleListing(l *idleListing) {
+	c.str((*string)(&l.state))
+	c.int(&l.diskGB)
 }
 
 func (c *codec) endedRequest(e *endedRequest) {
@@ -107,6 +129,14 @@ func (c *codec) storedClaim(s *storedClaim) {
 		c.uint(&s.description)
 		c.str(&s.groupBefore)
 	}
+	if c.tagged(1, s.standIns.any) {
+		c.bool(&s.standIns.any)
+	}
+	if c.tagged(2, len(s.standIns.nodes) > 0) {
+		list(c, &s.standIns.nodes, (*codec).alternate)
+	}
+	c.taggedInt(3, &s.pooledGB)
+	c.endTags()
 }
 
 func (c *codec) storedFacts(s *storedFacts) {
@@ -116,6 +146,31 @@ func (c *codec) storedFacts(s *storedFacts) {
 	c.int(&s.arrivedAt)
 	c.uint(&s.before)
 	c.str(&s.groupBefore)
+	c.taggedText(1, (*string)(&s.state))
+	if c.tagged(2, len(s.leftovers) > 0) {
+		list(c, &s.leftovers, (*codec).alternate)
+	}
+	c.endTags()
+}
+
+func (c *codec) storedAbsentee(s *storedAbsentee) {
+	c.str(&s.id)
+	c.str(&s.name)
+	c.str(&s.group)
+	c.ints((*int64)(&s.cause), &s.since)
+	c.uint(&s.description)
+	c.bool(&s.immovable)
+	optional(c, &s.hardware, func(c *codec, left *leftHardware) {
+		c.alternate(&left.on)
+		optional(c, &left.holding, (*codec).allocation)
+	})
+	c.endTags()
+}
+
+func (c *codec) recentRefusal(r *recentRefusal) {
+	c.fixed(&r.request)
+	c.uint(&r.seq)
+	c.int(&r.at)
 }
 
 func (c *codec) madeChange(change *madeChange) {

@@ -36,7 +36,7 @@ func (m *HostStateMap) LastConfig() *Config {
 	return nil
 }
 
-// Founded says whether any worker has written to the journal yet. It serves only the engine.
+// Founded says whether any worker has written to the journal yet.
 func (m *HostStateMap) Founded() bool {
 	return m.format >= 2 || len(m.configs) > 0 || len(m.writers) > 0
 }

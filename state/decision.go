@@ -19,6 +19,8 @@ type Decision struct {
 	Request []byte
 	// Basis is the last record that the worker had folded.
 	Basis uint64
+	// Waited is how many of the records up to Basis may have been stored after the request had arrived.
+	Waited int64
 	// Serial counts the worker's claims before this decision. The last InFlight
 	// of them were not folded yet, and were assumed in their order.
 	Serial, InFlight uint64
@@ -49,6 +51,9 @@ type Claim struct {
 	Resize      *Resize                       `json:"resize,omitempty"`
 	// Spares serve any instance whose own candidates no longer hold.
 	Spares []Candidate `json:"spares,omitempty"`
+
+	// From, since format 3, is the host that the instances must run on, with no other move under way. It may be empty.
+	From string `json:"from,omitempty"`
 }
 
 // Placement ranks the nodes for one instance. It gets the first that still holds.
@@ -73,7 +78,11 @@ func (m *HostStateMap) applyDecision(d *Decision) Outcome {
 		return outcome
 	}
 	if d.Claim == nil {
+		m.noteRefusal(d)
 		return Outcome{Status: Refused}
+	}
+	if m.overtaken(d) {
+		return Outcome{Status: Overtaken}
 	}
 	if limit := m.exceeded(allPendingClaims, int64(len(m.pending)), int64(len(d.Claim.Placements))); limit != nil {
 		return m.overLimit(limit)
@@ -82,7 +91,7 @@ func (m *HostStateMap) applyDecision(d *Decision) Outcome {
 	if !m.place(d.Claim, d.Basis, &outcome) {
 		return Outcome{Status: Lost}
 	}
-	m.commit(m.remember(d, outcome.Selections), d.Claim.TTL)
+	m.commit(m.remember(d, outcome.Selections), outcome.Selections, d.Claim.TTL)
 	return outcome
 }
 
@@ -93,6 +102,9 @@ func (m *HostStateMap) place(c *Claim, basis uint64, outcome *Outcome) bool {
 		ids = append(ids, c.Placements[i].Instance)
 	}
 	if len(ids) == 0 || m.overlooksGroup(c, ids) {
+		return false
+	}
+	if c.From != "" && m.CheckMove(ids, c.From) != nil {
 		return false
 	}
 	p := placing{Claim: c, basis: basis, outcome: outcome, draft: m.Draft(ids, c.Group)}
@@ -206,7 +218,7 @@ func (p *placing) fit(placement *Placement, h *HostState, rank int) (*hardware.A
 
 func (c *Claim) holds(h *HostState, instance string, census *Census) bool {
 	for _, need := range c.Needs {
-		if h.Room(need.Limit) < need.Amount {
+		if h.Room(need.Limit) < need.Amount || !h.PoolHolds(need, instance) {
 			return false
 		}
 	}
@@ -234,19 +246,24 @@ func (m *HostStateMap) alternates(c *Claim, p *Placement, rank int, winner *Host
 }
 
 // commit turns the only draft into pending claims of a request.
-func (m *HostStateMap) commit(r *request, ttl time.Duration) {
+func (m *HostStateMap) commit(r *request, selections []messages.Selection, ttl time.Duration) {
 	expiresAt := int64(never)
 	if ttl > 0 && int64(ttl) < never-m.clock {
 		expiresAt = m.clock + int64(ttl)
 	}
 	for _, step := range m.undo {
 		if step.claim != nil {
-			m.retire(step.claim, Replaced)
+			m.retire(step.claim, step.claim.node, Replaced)
 			continue
 		}
 		inst := step.instance
+		if m.format >= 3 {
+			inst.claim.standIns = m.startAfresh(inst, selections[0].Alternates)
+			selections = selections[1:]
+		}
 		m.supersede(inst)
-		inst.request, inst.claim.expiresAt = r, expiresAt
+		inst.request = r
+		inst.claim.expiresAt = expiresAt
 		m.serial = inst.claim.serial
 		heap.Push(&m.pending, inst.claim)
 	}

@@ -36,7 +36,7 @@ const spareDescriptionBytes = 4 << 20
 
 // trimDescriptions waits until the table has grown in proportion to the instances, because forgetting looks at all of them.
 func (m *HostStateMap) trimDescriptions() {
-	if t := &m.descriptions; t.bytes > 2*t.keptBytes+spareDescriptionBytes+8*m.instances.count {
+	if t := &m.descriptions; t.bytes > 2*t.keptBytes+spareDescriptionBytes+8*(m.instances.count+m.absentees.byID.count) {
 		m.forgetDescriptions()
 	}
 }
@@ -55,6 +55,9 @@ func (m *HostStateMap) forgetDescriptions() {
 		if inst.claim != nil {
 			keep(inst.claim.description)
 		}
+	}
+	for a := range m.absentees.inOrder {
+		keep(a.description)
 	}
 	maps.DeleteFunc(t.byText, func(_ string, e *sharedEncoding) bool {
 		unused := !e.used

@@ -59,13 +59,20 @@ func (d Draft) Hold(id string, h *HostState, demand []Amount, allocation *hardwa
 	m := d.fleet
 	c := &claim{node: h, demand: demand, allocation: allocation, serial: m.serial + 1 + uint64(len(m.undo))}
 	if h.credit != nil {
-		c.demand, c.resize = h.credit.growth(demand), true
+		c.demand = h.credit.growth(demand)
+		c.resize = true
+	} else if h.pool != nil {
+		c.pooledGB = min(amountOf(demand, DiskGB), m.heldInPool(h.pool, id))
 	}
 	m.setCredit(nil)
 	inst := m.instance(id)
 	c.instance = inst
 	c.inPlace = inst.listedBy(h)
 	c.groupBefore = inst.groupUUID()
+	if m.format < 2 {
+		// In format 1 a claim's group replaces the instance's for good.
+		c.groupBefore = d.group
+	}
 	m.undo = append(m.undo, undoStep{inst, nil, inst.groupUUID()})
 	if d.census != nil {
 		d.census.add(inst, h)
@@ -73,10 +80,6 @@ func (d Draft) Hold(id string, h *HostState, demand []Amount, allocation *hardwa
 	m.setClaim(inst, c)
 	if d.census != nil || m.format < 2 {
 		m.setGroup(inst, d.group)
-	}
-	if m.format < 2 {
-		// In format 1 a claim's group replaces the instance's for good.
-		c.groupBefore = d.group
 	}
 }
 
@@ -100,7 +103,7 @@ func (m *HostStateMap) rollBack(base int) {
 // Assume drafts a decision's claim as the fold would judge it now. A worker
 // decides on top of its claims in flight in this way.
 func (m *HostStateMap) Assume(d *Decision) {
-	if d.Claim != nil && m.requests.get(d.RequestID) == nil {
+	if d.Claim != nil && m.requests.get(d.RequestID) == nil && !m.overtaken(d) {
 		m.place(d.Claim, d.Basis, nil)
 	}
 }

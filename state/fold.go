@@ -29,6 +29,8 @@ const (
 	Lost Status = "lost"
 	// Refused: a refusal was recorded.
 	Refused Status = "refused"
+	// Overtaken: another try of the request was refused after this one had arrived, so this one claims nothing.
+	Overtaken Status = "overtaken"
 	// Repeated: the request was placed before, and that still stands; or the change was made before.
 	Repeated Status = "repeated"
 	// Superseded: the request was placed before, and that no longer stands.
@@ -69,10 +71,12 @@ func (m *HostStateMap) Apply(r *Record) (outcomes []Outcome, expired int) {
 	}
 	m.seq = r.Seq
 	m.stamp = stamp
-	m.format = max(m.format, r.Format)
+	m.raiseFormat(r.Format)
 	expired = m.expireClaims()
 	m.forgetEndedRequests()
 	m.forgetChanges()
+	m.refusals.forget(m.clock)
+	m.absentees.forget(m.clock)
 	m.sweep()
 	m.trimDescriptions()
 

@@ -9,7 +9,7 @@ import (
 // NewestFormat is the newest stored format that this release reads and writes.
 // A format covers how batches and snapshots are written, how a report is read,
 // and every rule of the fold. See docs/formats.md.
-const NewestFormat = 2
+const NewestFormat = 3
 
 var (
 	// ErrNewerFormat means that a later release wrote the data. It must not be skipped.
@@ -22,9 +22,17 @@ var (
 // follows that format's rules, and a snapshot is written in it.
 func (m *HostStateMap) Format() int { return m.format }
 
+// raiseFormat makes the map follow the rules of a format from now on, unless it has a later one.
+func (m *HostStateMap) raiseFormat(format int) {
+	if m.format < 3 && format >= 3 {
+		m.mergeSpellings()
+	}
+	m.format = max(m.format, format)
+}
+
 // Decoder turns a journal's entries into operations. A report does not say
 // which format it is in, so the Decoder remembers that from the batches before
-// it, just as the map will when it folds them. It serves only the engine.
+// it, just as the map will when it folds them.
 type Decoder struct {
 	format int
 }
@@ -52,9 +60,6 @@ func (d *Decoder) Report(host string, payload []byte) Op {
 	return report
 }
 
-// ReportOp is Decoder.Report in format 1.
-func ReportOp(host string, payload []byte) Op { return NewDecoder(1).Report(host, payload) }
-
 // Dropped describes an event that failed validation.
 func Dropped(host string, err error) *DroppedEvent {
 	event := &DroppedEvent{Host: host[:min(len(host), messages.MaxNameBytes+1)], Cause: err.Error()}
@@ -62,10 +67,4 @@ func Dropped(host string, err error) *DroppedEvent {
 		event.Cause = invalid.Message
 	}
 	return event
-}
-
-// NeedsUpgrade is the error for what a deployment in format 1 cannot do. It serves only the engine.
-func NeedsUpgrade(what string) *messages.Error {
-	return messages.Errorf(messages.InvalidRequest,
-		"%s needs stored format 2, and this deployment is in format 1; upgrade every worker, then run: novasched journal upgrade", what)
 }

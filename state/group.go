@@ -32,12 +32,13 @@ func (inst *instance) groupUUID() string {
 	return inst.group.uuid
 }
 
-// tally takes the instance out of its group's counts, or puts it back. Whatever
+// tally takes the instance out of its group's counts and the map's indexes, or puts it back. Whatever
 // changes where an instance is, or its group, stands between those two calls.
 func (inst *instance) tally(sign int64) {
 	if g := inst.group; g != nil && g.counts != nil {
 		g.counts.tally(inst, sign)
 	}
+	inst.index(sign)
 }
 
 func (m *HostStateMap) setGroup(inst *instance, uuid string) {
@@ -53,14 +54,13 @@ func (m *HostStateMap) setGroup(inst *instance, uuid string) {
 		}
 	}
 	inst.group = m.groups[uuid]
-	if uuid == "" {
-		return
+	if uuid != "" {
+		if inst.group == nil {
+			inst.group = &group{uuid: uuid, members: map[*instance]struct{}{}}
+			m.groups[uuid] = inst.group
+		}
+		inst.group.members[inst] = struct{}{}
 	}
-	if inst.group == nil {
-		inst.group = &group{uuid: uuid, members: map[*instance]struct{}{}}
-		m.groups[uuid] = inst.group
-	}
-	inst.group.members[inst] = struct{}{}
 	inst.tally(+1)
 }
 
@@ -81,7 +81,7 @@ func (g *group) policyOfPeers() (found *messages.InstanceGroup) {
 
 // GroupFor returns the server group that a request is decided under, or nil:
 // the one that it names, or else the one that its instances are in. If that has no rule
-// for failure domains, the flavor may give one, or else the instance that moves. It serves only the engine.
+// for failure domains, the flavor may give one, or else the instance that moves.
 func (m *HostStateMap) GroupFor(r *messages.Request) (*messages.InstanceGroup, error) {
 	g := r.InstanceGroup
 	if m.format < 2 {

@@ -18,6 +18,12 @@ type HostState struct {
 	profile *profile
 	slot    int
 	removed bool
+	// pool is nil unless the node shares its storage.
+	pool *pool
+	// idle holds, by canonical id, the instances that the report lists in another state than running. It is replaced, never changed.
+	idle map[string]idleListing
+	// specBytes is what the extra specs and devices of the node's instance_sizes count against the limits on reports.
+	specBytes int64
 
 	reportSeq  uint64
 	reportedAt int64  // by the fold's clock
@@ -139,7 +145,7 @@ func (h *HostState) Row(downTime time.Duration, defaults Ratios) messages.HostRo
 		Disabled: service.Disabled, DisabledReason: service.DisabledReason, ForcedDown: service.ForcedDown,
 		VCPUs: r.VCPUs, VCPUsUsed: h.VCPUsUsed(),
 		MemoryMB: r.MemoryMB, MemoryMBUsed: r.MemoryMBUsed + h.claimedMB,
-		LocalGB: r.LocalGB, LocalGBUsed: r.LocalGBUsed + h.claimedGB,
+		LocalGB: r.LocalGB, LocalGBUsed: r.LocalGBUsed + h.claimedGB, StoragePool: r.StoragePool,
 		NumInstances: h.NumInstances(), PendingClaims: int64(len(h.claims)),
 		CPUAllocationRatio: ratios.CPU, RAMAllocationRatio: ratios.RAM, DiskAllocationRatio: ratios.Disk,
 		LastReportError: h.host.reportError,

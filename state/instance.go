@@ -8,8 +8,8 @@ import (
 	"github.com/novasched/novasched/state/hardware"
 )
 
-// instance exists while it is pending or running. There may be millions, so
-// what few of them have is kept apart, in rare.
+// instance exists while it has a claim or a node lists it. There may be millions, so
+// what few of them have is kept apart, in uncommon.
 type instance struct {
 	id, name string
 	node     *HostState // a node whose report lists it
@@ -18,21 +18,25 @@ type instance struct {
 	request  *request // the one that placed it, while that still stands
 	// description is what it runs as. A pending claim holds what it is to become.
 	description description
-	rare        *rarities
+	uncommon    *uncommon
 }
 
-type rarities struct {
+type uncommon struct {
 	// others are the further nodes that list the instance, as they do during a move.
 	others map[*HostState]struct{}
 	facts
 }
 
-// facts is what a snapshot holds of an instance's rarities.
+// facts is what a snapshot holds of what is uncommon in an instance.
 type facts struct {
 	immovable bool
 	// holding is the hardware that the instance has on the node where it last arrived, if that is known.
 	holding *hardware.Allocation
 	arrival arrival
+	// state is what a description has said, unless a report has given a state since.
+	state messages.InstanceState
+	// leftovers is nil, or the nodes that have only a stopped definition of the instance, by name. It is replaced, never changed.
+	leftovers *[]*HostState
 }
 
 // arrival is a move that its target has confirmed, while the source still lists the instance.
@@ -49,33 +53,35 @@ func (a arrival) happened() bool { return a.to.Host != "" }
 func (inst *instance) key() string { return inst.id }
 
 func (inst *instance) others() map[*HostState]struct{} {
-	if inst.rare == nil {
+	if inst.uncommon == nil {
 		return nil
 	}
-	return inst.rare.others
+	return inst.uncommon.others
 }
 
 func (inst *instance) facts() facts {
-	if inst.rare == nil {
+	if inst.uncommon == nil {
 		return facts{}
 	}
-	return inst.rare.facts
+	return inst.uncommon.facts
 }
 
 func (inst *instance) changeFacts(change func(*facts)) {
 	f := inst.facts()
 	change(&f)
-	inst.setRarities(inst.others(), f)
+	inst.index(-1)
+	inst.setUncommon(inst.others(), f)
+	inst.index(+1)
 }
 
-func (inst *instance) setRarities(others map[*HostState]struct{}, f facts) {
+func (inst *instance) setUncommon(others map[*HostState]struct{}, f facts) {
 	switch {
 	case len(others) == 0 && f == facts{}:
-		inst.rare = nil
-	case inst.rare == nil:
-		inst.rare = &rarities{others, f}
+		inst.uncommon = nil
+	case inst.uncommon == nil:
+		inst.uncommon = &uncommon{others, f}
 	default:
-		*inst.rare = rarities{others, f}
+		*inst.uncommon = uncommon{others, f}
 	}
 }
 
@@ -99,6 +105,18 @@ func (m *HostStateMap) forgetIfGone(inst *instance) {
 func (inst *instance) listedBy(h *HostState) bool {
 	_, found := inst.others()[h]
 	return found || inst.node == h
+}
+
+// listings yields, in no order, the nodes that list the instance. Leftovers are not among them.
+func (inst *instance) listings(yield func(*HostState) bool) {
+	if inst.node == nil || !yield(inst.node) {
+		return
+	}
+	for h := range inst.others() {
+		if !yield(h) {
+			return
+		}
+	}
 }
 
 func (inst *instance) runsOn(owner *host) bool {
@@ -138,80 +156,4 @@ func (m *HostStateMap) HostsOf(id string) []string {
 	}
 	slices.Sort(names)
 	return names
-}
-
-// relist follows a node's list of instances, and confirms the claims that it
-// now includes. It makes after share the ids' memory.
-func (m *HostStateMap) relist(h *HostState, before, after []string) {
-	if slices.Equal(before, after) {
-		copy(after, before)
-		return
-	}
-	stayed := map[*instance]bool{}
-	for i, id := range after {
-		inst := m.instance(id)
-		after[i] = inst.id
-		if inst.listedBy(h) {
-			stayed[inst] = true
-		} else {
-			inst.list(h)
-		}
-		if c := inst.claim; c != nil && c.node == h && !c.inPlace {
-			m.confirmClaim(inst)
-		}
-	}
-	for _, id := range before {
-		if inst := m.instances.get(id); inst != nil && !stayed[inst] && inst.listedBy(h) {
-			inst.unlist(h)
-			m.forgetIfGone(inst)
-		}
-	}
-}
-
-// list takes a node that does not list the instance yet.
-func (inst *instance) list(h *HostState) {
-	inst.tally(-1)
-	switch others := inst.others(); {
-	case inst.node == nil:
-		inst.node = h
-	case others == nil:
-		inst.setRarities(map[*HostState]struct{}{h: {}}, inst.facts())
-	default:
-		others[h] = struct{}{}
-	}
-	inst.tally(+1)
-}
-
-// unlist takes a node that lists the instance. If that is the target of a move
-// whose source still lists it, the move was undone, and the old description and group hold again.
-func (inst *instance) unlist(h *HostState) {
-	inst.tally(-1)
-	others, f := inst.others(), inst.facts()
-	delete(others, h)
-	if inst.node == h {
-		inst.node = nil
-		for other := range others {
-			inst.node = other
-			delete(others, other)
-			break
-		}
-	}
-	group := inst.groupUUID()
-	switch {
-	case !f.arrival.happened():
-		f.holding = nil
-	case f.arrival.to == h.name:
-		if inst.claim == nil {
-			group = f.arrival.groupBefore
-		}
-		inst.description = f.arrival.before
-		f.holding = nil
-		f.arrival = arrival{}
-		h.fleet.notifyPlaces(inst)
-	case len(others) == 0:
-		f.arrival = arrival{}
-	}
-	inst.setRarities(others, f)
-	inst.tally(+1)
-	h.fleet.setGroup(inst, group)
 }

@@ -21,6 +21,16 @@ type Amount struct {
 	N     int64  `json:"n"`
 }
 
+// amountOf is how much of a class a list holds.
+func amountOf(amounts []Amount, class string) int64 {
+	for _, amount := range amounts {
+		if amount.Class == class {
+			return amount.N
+		}
+	}
+	return 0
+}
+
 // LimitKind says what a Limit counts.
 type LimitKind int64
 
@@ -85,8 +95,12 @@ func (h *HostState) Usage(l Limit) (capacity, used int64) {
 }
 
 // Room is the most that one more instance may take under a limit. The filters
-// and the fold both judge by it.
+// and the fold both judge by it. The disk of a node in a storage pool has no limit here,
+// because other nodes change what is left of it. PoolRoom has that limit.
 func (h *HostState) Room(l Limit) int64 {
+	if h.pool != nil && l.Class == DiskGB {
+		return unlimited
+	}
 	if h.credit != nil {
 		return h.credit.room(l, h.freeRoom(l))
 	}
@@ -100,20 +114,32 @@ func (h *HostState) freeRoom(l Limit) int64 {
 	}
 	stock := h.Inventory(l.Class)
 	capacity, used := h.resourceUsage(l, stock)
-	return min(stock.Total, capacity-used)
+	return min(largestUnit(stock), capacity-used)
+}
+
+// largestUnit is the most that one instance can take of a stock, whatever the ratio.
+func largestUnit(stock messages.Inventory) int64 {
+	if stock.MaxUnit > 0 {
+		return min(stock.Total, stock.MaxUnit)
+	}
+	return stock.Total
 }
 
 func (h *HostState) resourceUsage(l Limit, stock messages.Inventory) (capacity, used int64) {
-	ratio := cmp.Or(stock.AllocationRatio, l.Default, 1)
-	if l.ByAggregate {
-		if o, found := h.AggregateOverride(ratioKeys[l.Class]); found {
-			ratio = o
-		}
-	}
 	if l.PhysicalDisk {
 		stock.Used = stock.Total - h.FreeDiskMB()/1024
 	}
-	return floor(float64(stock.Total-stock.Reserved) * ratio), stock.Used - stock.Reserved
+	return floor(float64(stock.Total-stock.Reserved) * h.Ratio(l, stock)), stock.Used - stock.Reserved
+}
+
+// Ratio is the allocation ratio that holds for a stock of the node's under a limit.
+func (h *HostState) Ratio(l Limit, stock messages.Inventory) float64 {
+	if l.ByAggregate {
+		if ratio, found := h.AggregateOverride(ratioKeys[l.Class]); found {
+			return ratio
+		}
+	}
+	return cmp.Or(stock.AllocationRatio, l.Default, 1)
 }
 
 var ratioKeys = map[string]string{VCPU: "cpu_allocation_ratio", MemoryMB: "ram_allocation_ratio", DiskGB: "disk_allocation_ratio"}
@@ -127,15 +153,17 @@ func (h *HostState) maximum(l Limit, key string) int64 {
 	return floor(l.Default)
 }
 
+// unlimited is more than any request can ask for, and small enough to calculate with.
+const unlimited = 1 << 61
+
 // floor saturates, because converting a float that is out of range differs between processors.
 func floor(f float64) int64 {
-	const most = 1 << 61
 	switch {
-	case f >= most:
-		return most
-	case f > -most:
+	case f >= unlimited:
+		return unlimited
+	case f > -unlimited:
 		return int64(math.Floor(f))
 	default:
-		return -most
+		return -unlimited
 	}
 }

@@ -2,9 +2,7 @@
 // claims, as a pure fold of the journal. It reads no clock, configuration or
 // random source. Nothing in it is safe for concurrent use, except Snapshot.
 //
-// Filters and weighers read a HostState and a Census. The rest serves only the
-// engine: Apply, drafts, watchers, and the types of the stored formats. Those
-// are exported because the worker lives in another package.
+// Filters and weighers read a HostState and a Census. docs/plugins.md lists the names that they can rely on.
 package state
 
 import (
@@ -38,18 +36,29 @@ type HostStateMap struct {
 	aggregateChanges uint64
 
 	instances set[*instance]
+	absentees absentees
 	groups    map[string]*group
-	pending   claimHeap
-	serial    uint64 // of the last claim
-	requests  set[*request]
-	ended     []endedRequest // oldest first
+	// leavers holds, by a group's uuid, the instances that are in that group again if their move fails.
+	leavers  map[string]map[*instance]struct{}
+	pending  claimHeap
+	serial   uint64 // of the last claim
+	requests set[*request]
+	ended    []endedRequest // oldest first
+
+	refusals recentRefusals
+
+	pools map[string]*pool
+	// scattered holds the instances that are listed and also have a claim, a second listing or a leftover.
+	// copiesCounted says that each pool knows how much of its usage counts one of them twice.
+	scattered     map[*instance]struct{}
+	copiesCounted bool
 
 	changes       []madeChange // oldest first
 	changeDigests map[uint64]struct{}
 
-	// These totals are held against the limits of bounds.go, and refusals counts what those refused.
+	// These totals are held against the limits of bounds.go, and overLimits counts what those refused.
 	hostsWithNodes, reportBytes, aggregateBytes int64
-	refusals                                    map[string]int64
+	overLimits                                  map[string]int64
 
 	undo         []undoStep
 	credit       *credit
@@ -65,10 +74,12 @@ type HostStateMap struct {
 // New returns the state of an empty journal. It is in format 1 until it folds a batch of a later format.
 func New() *HostStateMap { return NewInFormat(1) }
 
-// NewInFormat returns an empty state that follows the rules of a format from the start. It serves only the engine.
+// NewInFormat returns an empty state that follows the rules of a format from the start.
 func NewInFormat(format int) *HostStateMap {
-	return &HostStateMap{
-		format:        format,
+	m := &HostStateMap{
+		leavers:       map[string]map[*instance]struct{}{},
+		pools:         map[string]*pool{},
+		scattered:     map[*instance]struct{}{},
 		hosts:         map[string]*host{},
 		profiles:      map[string]*profile{},
 		aggregates:    map[string]*aggregate{},
@@ -76,8 +87,10 @@ func NewInFormat(format int) *HostStateMap {
 		writers:       map[string]writer{},
 		groups:        map[string]*group{},
 		changeDigests: map[uint64]struct{}{},
-		refusals:      map[string]int64{},
+		overLimits:    map[string]int64{},
 	}
+	m.raiseFormat(format)
+	return m
 }
 
 // Seq is the sequence of the last record folded.

@@ -20,24 +20,25 @@ func (m *HostStateMap) applyReport(r *messages.NodeReport) Outcome {
 			return done
 		}
 	}
-	if limit := m.reportLimit(h, r); limit != nil {
+	specBytes := m.specBytes(h, r)
+	if limit := m.reportLimit(h, r, specBytes); limit != nil {
 		m.noteDropped(&DroppedEvent{Host: r.Host, Cause: "node " + strconv.Quote(r.Node) + ": " + limit.text})
 		return m.overLimit(limit)
 	}
-	h = m.putReport(h, r)
+	h = m.putReport(h, &nodeEntry{
+		report: r, idle: idleListings(r.InstanceSizes), specBytes: specBytes, reportSeq: m.seq, reportedAt: m.clock, updatedAt: updatedAt,
+	})
 	if m.format >= 2 {
 		m.applySizes(h, r.InstanceSizes)
 	}
 	r.InstanceSizes = nil
-	h.reportSeq = m.seq
-	h.reportedAt = m.clock
-	h.updatedAt = updatedAt
 	h.host.reportError = ""
 	return done
 }
 
 // putReport gives a report to its node, or to a new one if h is nil.
-func (m *HostStateMap) putReport(h *HostState, r *messages.NodeReport) *HostState {
+func (m *HostStateMap) putReport(h *HostState, e *nodeEntry) *HostState {
+	r := e.report
 	p := m.share(r)
 	var listed []string
 	if h == nil {
@@ -51,24 +52,33 @@ func (m *HostStateMap) putReport(h *HostState, r *messages.NodeReport) *HostStat
 		m.countReport(h, -1)
 	}
 	r.Host, r.Node = h.name.Host, h.name.Node
+	oldReport := h.report
+	oldIdle := h.idle
 	h.report = r
+	h.idle = e.idle
+	h.specBytes = e.specBytes
+	h.reportSeq = e.reportSeq
+	h.reportedAt = e.reportedAt
+	h.updatedAt = e.updatedAt
 	h.profile = p
 	h.pcpus = countPCPUs(r)
 	h.hardwareKnown = false
 	m.countReport(h, +1)
+	m.followPool(h, oldReport)
 	m.relist(h, listed, r.Instances)
+	m.followStates(h, oldIdle)
 	m.notify(h, ChangedUsage)
 	return h
 }
 
 func (m *HostStateMap) countReport(h *HostState, sign int64) {
-	bytes := sign * reportBytes(h.report)
+	bytes := sign * (reportBytes(h.report) + h.specBytes)
 	h.host.reportBytes += bytes
 	m.reportBytes += bytes
 }
 
 func sameIdentity(a, b *messages.NodeReport) bool {
-	return a.HostIP == b.HostIP && a.Cell == b.Cell &&
+	return a.HostIP == b.HostIP && a.Cell == b.Cell && a.StoragePool == b.StoragePool &&
 		a.VCPUs == b.VCPUs && a.MemoryMB == b.MemoryMB && a.LocalGB == b.LocalGB &&
 		a.CPUAllocationRatio == b.CPUAllocationRatio && a.RAMAllocationRatio == b.RAMAllocationRatio &&
 		a.DiskAllocationRatio == b.DiskAllocationRatio
@@ -123,7 +133,9 @@ func (m *HostStateMap) removeNode(h *HostState) {
 	for len(h.claims) > 0 {
 		m.cancelClaim(h.claims[0].instance, NodeRemoved)
 	}
+	h.removed = true
 	m.relist(h, h.report.Instances, nil)
+	m.leavePool(h, h.report)
 	m.unshare(h.profile)
 	at, _ := searchNode(h.host.nodes, h.Node())
 	h.host.nodes = slices.Delete(h.host.nodes, at, at+1)
@@ -131,7 +143,6 @@ func (m *HostStateMap) removeNode(h *HostState) {
 		m.hostsWithNodes--
 	}
 	m.countReport(h, -1)
-	h.removed = true
 	m.nodeCount--
 	m.sorted = nil
 	m.identityChanged(h)

@@ -16,7 +16,7 @@ const (
 
 // Once is a change with the id that its caller gave to every try. Only the
 // first try that the fold meets takes effect, so a late one cannot undo newer
-// work. It serves only the engine.
+// work.
 type Once struct {
 	ID string
 	Op Op
@@ -29,7 +29,7 @@ type madeChange struct {
 }
 
 func (m *HostStateMap) applyOnce(op *Once) Outcome {
-	c := codec{format: m.format, buf: m.scratch[:0]}
+	c := codec{format: m.format, hashing: true, buf: m.scratch[:0]}
 	c.once(op)
 	m.scratch = c.buf
 	digest := xxhash.Sum64(c.buf)

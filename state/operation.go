@@ -74,14 +74,6 @@ func define[T any](tag byte, since int, code func(*codec, *T), apply func(*HostS
 	}
 }
 
-// FormatOf is the oldest format that can hold a change whole. It serves only the engine.
-func FormatOf(change Op) int {
-	if release, ok := change.(*messages.Release); ok && release.Resized {
-		return 2
-	}
-	return operationsByType[reflect.TypeOf(change)].since
-}
-
 // applyOp calls an operation void if it is nil, or if the map's format does not have it.
 func (m *HostStateMap) applyOp(op Op) Outcome {
 	if o := operationsByType[reflect.TypeOf(op)]; o != nil && o.since <= m.format {

@@ -11,12 +11,14 @@ import (
 // Rehearsal moves running instances tentatively. Unlike a draft, it frees the
 // source, and the nodes look as they would in their reports once the move is
 // over. Whoever rehearses must own the map, and must neither fold into it nor
-// take a snapshot until End. It serves only the engine.
+// take a snapshot until End.
 type Rehearsal struct {
 	fleet *HostStateMap
 	nodes map[*HostState]*rehearsedNode
 	// origins holds the node that really lists each instance that was moved.
 	origins map[*instance]*HostState
+	// liftedFrom holds the storage pool of each instance that is lifted out of one.
+	liftedFrom map[*instance]*pool
 }
 
 // Footprint is what an instance takes of a node.
@@ -58,18 +60,11 @@ func (l *ledger) add(f Footprint, sign int64) {
 	}
 }
 
-func (l *ledger) of(class string) int64 {
-	for _, a := range l.amounts {
-		if a.Class == class {
-			return a.N
-		}
-	}
-	return 0
-}
+func (l *ledger) of(class string) int64 { return amountOf(l.amounts, class) }
 
-// Rehearse begins a rehearsal. It serves only the engine.
+// Rehearse begins a rehearsal.
 func (m *HostStateMap) Rehearse() *Rehearsal {
-	return &Rehearsal{fleet: m, nodes: map[*HostState]*rehearsedNode{}, origins: map[*instance]*HostState{}}
+	return &Rehearsal{fleet: m, nodes: map[*HostState]*rehearsedNode{}, origins: map[*instance]*HostState{}, liftedFrom: map[*instance]*pool{}}
 }
 
 // Lift takes an instance off its node, and leaves it nowhere. Exactly one node must list the
@@ -89,6 +84,10 @@ func (r *Rehearsal) Lift(id string, f Footprint) {
 	at := slices.Index(n.shown.Instances, id)
 	n.shown.Instances = slices.Delete(n.shown.Instances, at, at+1)
 	inst.relocate(nil)
+	if h.pool != nil {
+		h.pool.lifted[inst] = struct{}{}
+		r.liftedFrom[inst] = h.pool
+	}
 	r.show(h, n, f)
 }
 
@@ -105,6 +104,10 @@ func (r *Rehearsal) Land(id string, h *HostState, f Footprint) {
 	at, _ := slices.BinarySearch(n.shown.Instances, id)
 	n.shown.Instances = slices.Insert(n.shown.Instances, at, id)
 	inst.relocate(h)
+	if p := r.liftedFrom[inst]; p != nil {
+		delete(p.lifted, inst)
+		delete(r.liftedFrom, inst)
+	}
 	r.show(h, n, f)
 }
 
@@ -115,10 +118,15 @@ func (r *Rehearsal) End() {
 	}
 	for h, n := range r.nodes {
 		h.report = n.real
+		if h.pool != nil {
+			h.pool.rehearsedGB = 0
+			clear(h.pool.lifted)
+		}
 		h.pcpus = countPCPUs(n.real)
 		h.hardwareKnown = false
 		r.fleet.notify(h, ChangedUsage)
 	}
+	clear(r.liftedFrom)
 	clear(r.origins)
 	clear(r.nodes)
 }
@@ -152,8 +160,12 @@ func (r *Rehearsal) show(h *HostState, n *rehearsedNode, f Footprint) {
 	if n.real.NumInstances != nil {
 		n.count = max(0, *n.real.NumInstances-n.left.instances) + n.arrived.instances
 	}
+	diskBefore := n.shown.LocalGBUsed
 	for _, a := range f.Demand {
 		n.showUsage(a.Class)
+	}
+	if h.pool != nil {
+		h.pool.rehearsedGB += n.shown.LocalGBUsed - diskBefore
 	}
 	if f.Hardware != nil {
 		edited := n.real
@@ -181,7 +193,7 @@ func (n *rehearsedNode) showUsage(class string) {
 		shown.MemoryMBUsed = used(r.MemoryMBUsed, r.MemoryMBReserved)
 	case DiskGB:
 		shown.LocalGBUsed = used(r.LocalGBUsed, r.LocalGBReserved)
-		if r.DiskAvailableLeast != nil {
+		if r.DiskAvailableLeast != nil && r.StoragePool == "" {
 			*shown.DiskAvailableLeast = *r.DiskAvailableLeast + r.LocalGBUsed - shown.LocalGBUsed
 		}
 	default:

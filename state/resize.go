@@ -1,8 +1,6 @@
 package state
 
 import (
-	"slices"
-
 	"github.com/cespare/xxhash/v2"
 
 	"github.com/novasched/novasched/messages"
@@ -10,7 +8,7 @@ import (
 )
 
 // Resize says what an instance that changes its flavor holds already. On its
-// own node it then needs room, and makes a claim, only for the growth. It serves only the engine.
+// own node it then needs room, and makes a claim, only for the growth.
 type Resize struct {
 	On   messages.NodeName `json:"on"`
 	Held []Amount          `json:"held,omitempty"`
@@ -52,12 +50,7 @@ func (m *HostStateMap) setCredit(c *credit) {
 	}
 }
 
-func (c *credit) of(class string) int64 {
-	if i := slices.IndexFunc(c.held, func(a Amount) bool { return a.Class == class }); i >= 0 {
-		return c.held[i].N
-	}
-	return 0
-}
+func (c *credit) of(class string) int64 { return amountOf(c.held, class) }
 
 // room adds the credit to a node's room. What the instance holds stays its own
 // even on a node that is overfull, so shrinking always fits.
@@ -66,7 +59,7 @@ func (c *credit) room(l Limit, room int64) int64 {
 		return max(room, 1)
 	}
 	held := c.of(l.Class)
-	return max(held, min(c.node.Inventory(l.Class).Total, room+held))
+	return max(held, min(largestUnit(c.node.Inventory(l.Class)), room+held))
 }
 
 // growth is what a demand takes beyond what is held.

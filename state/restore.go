@@ -87,11 +87,12 @@ func (m *HostStateMap) restoreNodes(r *frameReader, h snapshotHeader) {
 		if e.report == nil {
 			return false
 		}
-		n := m.putReport(nil, e.report)
-		n.reportSeq = e.reportSeq
+		// The node lists its instances as running at first, since the snapshot says itself which listings are leftovers.
+		idle := e.idle
+		e.idle = nil
+		n := m.putReport(nil, e)
+		n.idle = idle
 		n.changedSeq = e.changedSeq
-		n.reportedAt = e.reportedAt
-		n.updatedAt = e.updatedAt
 		return true
 	})
 }
@@ -131,6 +132,17 @@ func (m *HostStateMap) restoreRequests(r *frameReader, h snapshotHeader) {
 		}
 		return (s.receipt == "" || s.receipt.sound()) && m.restoreInstance(inst, s, last, descriptions)
 	})
+	readFrames(r, h.refusals, (*codec).recentRefusal, func(refusal *recentRefusal) bool {
+		m.refusals.add(*refusal)
+		return true
+	})
+	readFrames(r, h.absentees, (*codec).storedAbsentee, func(s *storedAbsentee) bool {
+		sound := s.cause >= 0 && s.cause < absenceCauses && s.description < uint64(len(descriptions)) && m.absentees.byID.get(s.id) == nil
+		if sound {
+			m.absentees.add(&absentee{absence: s.absence, description: descriptions[s.description]})
+		}
+		return sound
+	})
 }
 
 func (m *HostStateMap) restoreRequest(stored receipt, first *instance) *request {
@@ -161,9 +173,18 @@ func (m *HostStateMap) restoreInstance(inst *instance, s *storedInstance, r *req
 		r.placed++
 	}
 	if f := s.facts; f != nil {
-		inst.setRarities(inst.others(), facts{
-			immovable: f.immovable, holding: f.holding,
-			arrival: arrival{to: f.arrivedOn, at: f.arrivedAt, before: numbered(f.before), groupBefore: f.groupBefore},
+		for _, name := range f.leftovers {
+			h := m.Node(name.Host, name.Node)
+			if h == nil || !inst.listedBy(h) || len(inst.others()) == 0 {
+				return false
+			}
+			inst.makeLeftover(h)
+		}
+		inst.changeFacts(func(into *facts) {
+			into.immovable = f.immovable
+			into.holding = f.holding
+			into.state = f.state
+			into.arrival = arrival{to: f.arrivedOn, at: f.arrivedAt, before: numbered(f.before), groupBefore: f.groupBefore}
 		})
 	}
 	k := s.claim
@@ -179,7 +200,7 @@ func (m *HostStateMap) restoreInstance(inst *instance, s *storedInstance, r *req
 	}
 	m.setClaim(inst, &claim{
 		instance: inst, node: node, demand: k.demand, allocation: k.allocation, inPlace: k.inPlace, expiresAt: k.expiresAt, serial: k.serial,
-		resize: k.resize, description: numbered(k.description), groupBefore: k.groupBefore,
+		resize: k.resize, description: numbered(k.description), groupBefore: k.groupBefore, standIns: k.standIns, pooledGB: k.pooledGB,
 	})
 	heap.Push(&m.pending, inst.claim)
 	return sound

@@ -4,6 +4,8 @@ import (
 	"hash/maphash"
 	"runtime"
 	"slices"
+
+	"github.com/novasched/novasched/messages"
 )
 
 // set finds values by their own keys. It holds instances and requests by the
@@ -13,17 +15,30 @@ type set[T interface{ key() string }] struct {
 	hashes []uint32 // 0 in a free slot; their number is a power of two
 	values []T
 	count  int
+	// anyCase makes keys equal if their messages.CanonicalID is. No key with capitals may be in the set when it is switched on.
+	anyCase bool
 }
 
 // The seed keeps callers from choosing ids that collide. Nothing may depend on a set's order.
 var setSeed = maphash.MakeSeed()
 
-func hashOf(key string) uint32 { return max(1, uint32(maphash.String(setSeed, key))) }
+func (s *set[T]) hashOf(key string) uint32 {
+	if s.anyCase {
+		key = messages.CanonicalID(key)
+	}
+	return max(1, uint32(maphash.String(setSeed, key)))
+}
+
+func (s *set[T]) sameKey(a, b string) bool {
+	return a == b || s.anyCase && messages.CanonicalID(a) == messages.CanonicalID(b)
+}
 
 // find returns the slot that holds a key, or else the free one where it belongs.
 func (s *set[T]) find(key string) (slot int, hash uint32) {
-	hash, mask := hashOf(key), len(s.hashes)-1
-	for slot = int(hash) & mask; s.hashes[slot] != 0 && (s.hashes[slot] != hash || s.values[slot].key() != key); {
+	hash = s.hashOf(key)
+	mask := len(s.hashes) - 1
+	slot = int(hash) & mask
+	for s.hashes[slot] != 0 && (s.hashes[slot] != hash || !s.sameKey(s.values[slot].key(), key)) {
 		slot = (slot + 1) & mask
 	}
 	return slot, hash
@@ -43,7 +58,7 @@ func (s *set[T]) warm(keys []string) {
 	mask, sum := uint32(len(s.hashes)-1), byte(0)
 	for keys := range slices.Chunk(keys, atOnce) {
 		for i, key := range keys {
-			hashes[i] = hashOf(key)
+			hashes[i] = s.hashOf(key)
 		}
 		for _, hash := range hashes[:len(keys)] {
 			sum += byte(s.hashes[hash&mask])

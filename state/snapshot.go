@@ -31,6 +31,8 @@ type Snapshot struct {
 	instances  []instanceEntry
 	extras     []instanceExtras
 	changes    []madeChange
+	refusals   []recentRefusal
+	absentees  []*absentee
 }
 
 type snapshotHeader struct {
@@ -40,6 +42,8 @@ type snapshotHeader struct {
 	configs, writers, aggregates, hosts, nodes, ended, instances int64
 	// Format 2 has these two kinds before the instances.
 	changes, descriptions int64
+	// Format 3 has these two kinds after the instances.
+	refusals, absentees int64
 }
 
 type hostEntry struct {
@@ -54,6 +58,8 @@ type nodeEntry struct {
 	report                *messages.NodeReport
 	reportSeq, changedSeq uint64
 	reportedAt, updatedAt int64
+	idle                  map[string]idleListing
+	specBytes             int64
 }
 
 // instanceEntry is an instance of which more is known than reports say. There may be millions, and they are sorted, so it is kept small.
@@ -83,6 +89,8 @@ func (m *HostStateMap) Snapshot() *Snapshot {
 	s := &Snapshot{
 		format:     m.format,
 		changes:    slices.Clone(m.changes),
+		refusals:   slices.Clone(m.refusals.list),
+		absentees:  slices.AppendSeq(make([]*absentee, 0, m.absentees.byID.count), m.absentees.inOrder),
 		writers:    slices.Collect(maps.Values(m.writers)),
 		aggregates: m.Aggregates(),
 		hosts:      make([]hostEntry, 0, len(m.hosts)),
@@ -97,7 +105,7 @@ func (m *HostStateMap) Snapshot() *Snapshot {
 	for _, h := range m.hosts {
 		s.hosts = append(s.hosts, hostEntry{h.name, h.service, h.heard, h.heartbeatAt, h.eventAt, h.reportError})
 		for _, n := range h.nodes {
-			s.nodes = append(s.nodes, nodeEntry{n.report, n.reportSeq, n.changedSeq, n.reportedAt, n.updatedAt})
+			s.nodes = append(s.nodes, nodeEntry{n.report, n.reportSeq, n.changedSeq, n.reportedAt, n.updatedAt, n.idle, n.specBytes})
 		}
 	}
 	for inst := range m.instances.all {
@@ -122,11 +130,12 @@ func (m *HostStateMap) Snapshot() *Snapshot {
 		configs: int64(len(s.configs)), writers: int64(len(s.writers)), aggregates: int64(len(s.aggregates)),
 		hosts: int64(len(s.hosts)), nodes: int64(len(s.nodes)), ended: int64(len(s.ended)),
 		changes: int64(len(s.changes)), instances: int64(len(s.instances)),
+		refusals: int64(len(s.refusals)), absentees: int64(len(s.absentees)),
 	}
 	return s
 }
 
-// instancesToStore is an estimate, so that the list is seldom grown. In format 2 nearly every instance has a description.
+// instancesToStore is an estimate, so that the list is seldom grown. From format 2 on, nearly every instance has a description.
 func (m *HostStateMap) instancesToStore() int {
 	if m.format >= 2 {
 		return m.instances.count
@@ -169,6 +178,10 @@ func (s *Snapshot) Encode(out io.Writer) error {
 		last = e.receipt
 		c.storedInstance(&stored)
 	})
+	writeFrames(&w, s.refusals, (*codec).recentRefusal)
+	writeFrames(&w, s.absentees, func(c *codec, a **absentee) {
+		c.storedAbsentee(&storedAbsentee{absence: (*a).absence, description: numbers[(*a).description]})
+	})
 	if err := w.out.Flush(); err != nil {
 		return err
 	}
@@ -195,6 +208,9 @@ func (s *Snapshot) numberDescriptions() (encoded []string, numbers map[descripti
 			number(extras.facts.arrival.before)
 		}
 	}
+	for _, a := range s.absentees {
+		number(a.description)
+	}
 	return encoded, numbers
 }
 
@@ -206,13 +222,18 @@ func (e *instanceEntry) stored(extras *instanceExtras, numbers map[description]u
 	if c := extras.claim; c != nil {
 		s.claim = &storedClaim{
 			node: c.node.name, demand: c.demand, allocation: c.allocation, inPlace: c.inPlace, expiresAt: c.expiresAt, serial: c.serial,
-			resize: c.resize, description: numbers[c.description], groupBefore: c.groupBefore,
+			resize: c.resize, description: numbers[c.description], groupBefore: c.groupBefore, standIns: c.standIns, pooledGB: c.pooledGB,
 		}
 	}
 	if f := extras.facts; f != nil {
 		s.facts = &storedFacts{
-			immovable: f.immovable, holding: f.holding,
+			immovable: f.immovable, holding: f.holding, state: f.state,
 			arrivedOn: f.arrival.to, arrivedAt: f.arrival.at, before: numbers[f.arrival.before], groupBefore: f.arrival.groupBefore,
+		}
+		if f.leftovers != nil {
+			for _, h := range *f.leftovers {
+				s.facts.leftovers = append(s.facts.leftovers, h.name)
+			}
 		}
 	}
 	return s

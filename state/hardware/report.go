@@ -10,7 +10,7 @@ import (
 
 // Without returns the report as it would be once an instance has given back its
 // cells, pinned CPUs, pages and devices. Only the NUMA topology and the device
-// pools differ, and the report itself is not changed. It serves only the engine.
+// pools differ, and the report itself is not changed.
 func Without(report *messages.NodeReport, held Allocation) *messages.NodeReport {
 	return adjusted(report, held, -1)
 }

@@ -1,6 +1,8 @@
 package filters
 
 import (
+	"fmt"
+
 	"github.com/novasched/novasched/filters/plugin"
 	"github.com/novasched/novasched/messages"
 	"github.com/novasched/novasched/state"
@@ -19,6 +21,9 @@ var serverGroupAffinityFilter = Filter{
 			EnforcesGroup: true,
 			Passes:        func(h *state.HostState) bool { return group.Allows(h, spec.Instance) },
 			Reason: func(*state.HostState) string {
+				if moving := group.Moving(); moving != "" && len(group.Anchors()) == 0 {
+					return fmt.Sprintf("may not be the group's host once the move of its member %.80q has ended", moving)
+				}
 				return "has no other member of the group, which is on " + listed(group.Anchors())
 			},
 		}

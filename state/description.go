@@ -116,8 +116,13 @@ func (m *HostStateMap) inProject(d description, project string) bool {
 // from a node's report alone or was too large to keep.
 func (d description) sizeOnly() bool { return d.known() && d.lastByte()&sizeOnlyFlag != 0 }
 
-// intern keeps of a description that is too large only the sizes, the owner, the zone and the group.
 func (m *HostStateMap) intern(d *messages.InstanceDescription, sizeOnly bool) description {
+	return m.descriptions.intern(m.encodeDescription(d, sizeOnly))
+}
+
+// encodeDescription returns the map's scratch memory. Of a description that is
+// too large, it keeps only the sizes, the owner, the zone and the group.
+func (m *HostStateMap) encodeDescription(d *messages.InstanceDescription, sizeOnly bool) []byte {
 	c := codec{format: m.format, buf: m.scratch[:0]}
 	c.sharedDescription(d)
 	if len(c.buf) > maxDescriptionBytes {
@@ -134,7 +139,7 @@ func (m *HostStateMap) intern(d *messages.InstanceDescription, sizeOnly bool) de
 		last |= sizeOnlyFlag
 	}
 	m.scratch = append(c.buf, last)
-	return m.descriptions.intern(m.scratch)
+	return m.scratch
 }
 
 // newDescription keeps of a group's members only those that the map does not

@@ -68,7 +68,7 @@ func (m *HostStateMap) correctSize(inst *instance, size *messages.InstanceSize) 
 		return
 	}
 	resized := !old.hasSize(size.VCPUs, size.MemoryMB)
-	if !resized && (m.format < 3 || !detailsMayDiffer(old, size)) {
+	if !resized && (m.format < 3 || !m.detailsMayDiffer(old, size)) {
 		return
 	}
 	d := old.decode()
@@ -95,13 +95,9 @@ func (m *HostStateMap) correctSize(inst *instance, size *messages.InstanceSize) 
 }
 
 // detailsMayDiffer is false for nearly every instance of every report, and decodes nothing.
-func detailsMayDiffer(d description, size *messages.InstanceSize) bool {
-	diskGB := flavorDiskGB(d.size())
-	if !d.sizeOnly() {
-		return size.DiskGB > diskGB
+func (m *HostStateMap) detailsMayDiffer(d description, size *messages.InstanceSize) bool {
+	if d.sizeOnly() {
+		return string(m.encodeDescription(reportedDescription(size), true)) != d.encoded()
 	}
-	// An encoding of sizes alone is shorter than one that has any extra spec or device.
-	const longestWithoutSpecs = 24
-	hadSpecs := len(d.encoded()) > longestWithoutSpecs
-	return size.DiskGB > 0 && size.DiskGB != diskGB || hadSpecs || len(size.ExtraSpecs) > 0 || len(size.PCIRequests) > 0
+	return size.DiskGB > flavorDiskGB(d.size())
 }

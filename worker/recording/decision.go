@@ -31,6 +31,7 @@ type decisionData struct {
 	RequestBase64 []byte          `json:"request_base64,omitempty"`
 
 	Basis    uint64          `json:"basis"`
+	Waited   int64           `json:"waited,omitempty"`
 	Serial   uint64          `json:"serial"`
 	InFlight uint64          `json:"in_flight"`
 	Digest   ID              `json:"digest"`
@@ -41,14 +42,14 @@ type decisionData struct {
 
 func newDecisionData(d *state.Decision) *decisionData {
 	return &decisionData{
-		RequestID: d.RequestID, Basis: d.Basis, Serial: d.Serial, InFlight: d.InFlight,
+		RequestID: d.RequestID, Basis: d.Basis, Waited: d.Waited, Serial: d.Serial, InFlight: d.InFlight,
 		Digest: ID(d.Digest), Seed: ID(d.Seed), Claim: newClaimData(d.Claim), Refusal: d.Refusal,
 	}
 }
 
 func (d *decisionData) decision() *state.Decision {
 	return &state.Decision{
-		RequestID: d.RequestID, Basis: d.Basis, Serial: d.Serial, InFlight: d.InFlight,
+		RequestID: d.RequestID, Basis: d.Basis, Waited: d.Waited, Serial: d.Serial, InFlight: d.InFlight,
 		Digest: uint64(d.Digest), Seed: uint64(d.Seed), Claim: d.Claim.claim(), Refusal: d.Refusal,
 	}
 }

@@ -1,7 +1,6 @@
 package core
 
 import (
-	"cmp"
 	"slices"
 
 	"github.com/novasched/novasched/messages"
@@ -20,8 +19,6 @@ const (
 // and the next grows meanwhile.
 type batch struct {
 	number uint64
-	// format is the stored format of ops. It is fixed by the first operation.
-	format int
 	// opened is the fold's clock at the first operation. The fold refuses a batch that arrives long after that.
 	opened int64
 	ops    []byte
@@ -40,15 +37,8 @@ func (b *batch) holdsConfig() bool { return slices.Contains(b.tasks, nil) }
 // was answered, or must wait.
 func (c *Core) add(op state.Op, t *Task) bool {
 	b := &c.open
-	if format := c.formatFor(op); format > b.format {
-		if len(b.tasks) > 0 {
-			b.full = true
-			return false
-		}
-		b.format = format
-	}
 	before := len(b.ops)
-	b.ops = (&state.Batch{Format: b.format}).AppendOp(b.ops, op)
+	b.ops = (&state.Batch{Format: state.NewestFormat}).AppendOp(b.ops, op)
 	switch size, most := len(b.ops)-before, c.MaxPayload-batchOverhead; {
 	case size > most:
 		if t != nil {
@@ -83,7 +73,7 @@ func (c *Core) send() {
 		return
 	}
 	c.addConfig()
-	header := state.Batch{Worker: c.ID, Number: b.number, Config: c.config.ID, Opened: b.opened, Format: cmp.Or(b.format, c.fleet.Format())}
+	header := state.Batch{Worker: c.ID, Number: b.number, Config: c.config.ID, Opened: b.opened, Format: state.NewestFormat}
 	payload := header.Encode(b.ops)
 	c.sent, c.open = *b, batch{number: b.number + 1, ops: b.ops[:0]}
 	if len(c.arrived) > 0 {

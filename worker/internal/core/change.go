@@ -14,31 +14,17 @@ const mostWarnings = 10
 
 // change puts a change or an event in the open batch. It returns false if the task must wait for room.
 func (c *Core) change(t *Task) bool {
-	if err := c.checkChange(t.Op); err != nil {
-		t.Fail(err)
-		return true
+	if update, ok := t.Op.(*messages.UpdateAggregates); ok {
+		if err := c.checkListable(update); err != nil {
+			t.Fail(err)
+			return true
+		}
 	}
 	op := t.Op
-	if t.ChangeID != "" && c.fleet.Format() >= 2 {
+	if t.ChangeID != "" {
 		op = &state.Once{ID: t.ChangeID, Op: op}
 	}
 	return c.add(op, t) || t.answered
-}
-
-func (c *Core) checkChange(op state.Op) *messages.Error {
-	switch op := op.(type) {
-	case *messages.UpdateAggregates:
-		return c.checkListable(op)
-	case *messages.UpgradeJournal:
-		return nil
-	}
-	if state.FormatOf(op) <= c.fleet.Format() {
-		return nil
-	}
-	if _, isRelease := op.(*messages.Release); isRelease {
-		return state.NeedsUpgrade("resized")
-	}
-	return state.NeedsUpgrade(string(messages.MethodOfChange(op)))
 }
 
 // replyToChange is what the caller gets once the fold has taken its change.

@@ -72,6 +72,8 @@ type Core struct {
 	fleet     *state.HostStateMap
 	scheduler *scheduler.Scheduler
 	config    state.Config
+	// mayUpgrade is set by AllowUpgrade.
+	mayUpgrade bool
 
 	// held is oldest first, and so in the order of the deadlines. Answered tasks leave it only from the front.
 	held            []*Task
@@ -155,8 +157,7 @@ func (c *Core) Submit(t *Task) {
 	switch {
 	case c.forwards(t):
 		c.forwarding.outbox = append(c.forwarding.outbox, t)
-	case t.reads() || state.FormatOf(t.Op) > c.fleet.Format() || t.ChangeID != "" && c.fleet.Format() < 2:
-		// A change that needs a later format, if only for its id, reads the format, since an upgrade may just have been acknowledged.
+	case t.reads():
 		c.arrived = append(c.arrived, t)
 	case t.isEvent():
 		c.events = append(c.events, t)
@@ -182,8 +183,8 @@ func (c *Core) HeadRead(seq uint64, age time.Duration) {
 
 // Step does some of the work that can be done now, and says whether there is more.
 func (c *Core) Step() (more bool) {
-	if !c.fleet.Founded() {
-		c.found()
+	if c.fleet.Format() < state.NewestFormat {
+		c.upgrade()
 		return false
 	}
 	c.forward()
@@ -252,8 +253,10 @@ func (c *Core) Idle() bool {
 func (c *Core) Expire(now time.Time) {
 	expired := false
 	for len(c.held) > 0 && (c.held[0].answered || !now.Before(c.held[0].Deadline)) {
-		expired = expired || !c.held[0].answered
-		c.held[0].Fail(messages.Errorf(messages.Unavailable, "the journal did not answer in time, or the worker is overloaded; %s", retryAdvice))
+		if t := c.held[0]; !t.answered {
+			expired = true
+			t.Fail(messages.Errorf(messages.Unavailable, "the journal did not answer in time, or the worker is overloaded; %s", retryAdvice))
+		}
 		c.held[0], c.held = nil, c.held[1:]
 	}
 	if expired {

@@ -34,26 +34,20 @@ func (c *Core) decide(t *Task) (done bool) {
 			done = true
 		}
 	}()
-	if err := c.checkFormat(t.Job.Request); err != nil {
-		t.Fail(err)
-		return true
-	}
 	if reply, repeat := c.scheduler.Repeat(t.Job); repeat {
 		t.answer(&reply)
 		return true
 	}
 	decision, reply, wait := c.decideInView(t)
-	switch {
+	switch oversize := c.checkReplySize(t, &reply); {
 	case wait:
 		last := c.open.number
 		if c.open.claims == 0 {
 			last = c.sent.number
 		}
 		c.gates = append(c.gates, gate{batch: last, tasks: []*Task{t}})
-	case t.elsewhere && reply.Error != nil && reply.Error.Code == messages.NoValidHost:
-		// A caller that has asked only once takes a refusal to mean that nothing is claimed.
-		t.Fail(messages.Errorf(messages.Unavailable, "no host has room now, but a worker that did not answer may yet place the request; %s", retryAdvice))
-	case !c.replyFits(t, &reply):
+	case oversize != nil:
+		t.Fail(oversize)
 	case decision == nil:
 		t.answer(&reply)
 	default:
@@ -87,7 +81,9 @@ func (c *Core) decideInView(t *Task) (decision *state.Decision, reply messages.R
 }
 
 func (c *Core) propose(t *Task, decision *state.Decision, reply messages.Reply) bool {
-	decision.Request, decision.Serial = t.Payload, c.serial
+	decision.Request = t.Payload
+	decision.Serial = c.serial
+	decision.Waited = int64(decision.Basis - min(t.ArrivedAfter, decision.Basis))
 	c.addConfig()
 	if c.open.full || !c.add(decision, t) {
 		return t.answered
@@ -102,20 +98,20 @@ func (c *Core) propose(t *Task, decision *state.Decision, reply messages.Reply) 
 	return true
 }
 
-// replyFits answers the task if its reply does not. It leaves room for the
+// checkReplySize refuses a reply that would not fit a message. It leaves room for the
 // fold to choose a node with longer names.
-func (c *Core) replyFits(t *Task, reply *messages.Reply) bool {
+func (c *Core) checkReplySize(t *Task, reply *messages.Reply) *messages.Error {
 	const plainReply = 64 << 10 // the most that one selection with a few alternates can take
 	if s := reply.Selections; c.MaxPayload >= plainReply && reply.Explanation == nil &&
 		(len(s) == 0 || len(s) == 1 && len(s[0].Alternates) <= fewCandidates && t.Job.Request.Flavor.ExtraSpecs == nil) {
-		return true
+		return nil
 	}
 	size, most := encodedSize(t.Encoding, reply), c.MaxPayload-c.MaxPayload/64
 	if size > most {
-		t.Fail(messages.Errorf(messages.InvalidRequest,
-			"payload: its reply would have %d bytes, and must fit a NATS message of %d; ask for fewer instances at a time", size, most))
+		return messages.Errorf(messages.InvalidRequest,
+			"payload: its reply would have %d bytes, and must fit a NATS message of %d; ask for fewer instances at a time", size, most)
 	}
-	return size <= most
+	return nil
 }
 
 func encodedSize(encoding messages.Encoding, message any) int {

@@ -11,8 +11,8 @@ import (
 
 // DeciderPrefix begins the ID of a worker that takes forwarded requests. The
 // journal shows IDs, so the workers need no other way to find each other, and
-// never forward to one of the first release.
-const DeciderPrefix = "d-"
+// never forward to one of a release that forwards in another way.
+const DeciderPrefix = "d3-"
 
 const (
 	// tenure is how long, by the journal's clock, the decider keeps its role

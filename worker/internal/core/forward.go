@@ -77,7 +77,7 @@ func (c *Core) Relayed(ticket uint64, answer any) {
 	h := &f.handed[ticket-f.first]
 	c.hear(h.decider)
 	if reply, ok := answer.(*messages.Reply); ok && reply.Error != nil && reply.Error.Code == messages.Unavailable {
-		c.takeBack(h, true)
+		c.takeBack(h)
 	} else {
 		h.task.answer(answer)
 		h.task = nil
@@ -90,7 +90,7 @@ func (c *Core) Undelivered(first, last uint64) {
 	f := &c.forwarding
 	for i := range f.handed {
 		if ticket := f.first + uint64(i); first <= ticket && ticket <= last {
-			c.takeBack(&f.handed[i], false)
+			c.takeBack(&f.handed[i])
 		}
 	}
 	f.trim()
@@ -111,7 +111,7 @@ func (c *Core) Tick(now time.Time) {
 		}
 		for i := range f.handed {
 			if f.handed[i].decider == oldest.decider {
-				c.takeBack(&f.handed[i], true)
+				c.takeBack(&f.handed[i])
 			}
 		}
 		f.trim()
@@ -120,12 +120,12 @@ func (c *Core) Tick(now time.Time) {
 
 // takeBack has this worker decide a request after all. If the other worker
 // decides it too, the fold lets only one of them claim, since the id is the same.
-func (c *Core) takeBack(h *handover, delivered bool) {
+// If this one refuses it, the other's claim is overtaken.
+func (c *Core) takeBack(h *handover) {
 	if h.task == nil {
 		return
 	}
 	c.election.shun(h.decider, c.now)
-	h.task.elsewhere = delivered
 	c.arrived = append(c.arrived, h.task)
 	h.task = nil
 }

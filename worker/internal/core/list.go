@@ -1,7 +1,6 @@
 package core
 
 import (
-	"cmp"
 	"fmt"
 	"slices"
 	"sort"
@@ -9,16 +8,12 @@ import (
 
 	"github.com/novasched/novasched/messages"
 	"github.com/novasched/novasched/state"
+	"github.com/novasched/novasched/worker/internal/paging"
 	"github.com/novasched/novasched/worker/internal/scheduler"
 )
 
-const (
-	defaultPage   = 1000
-	largestPage   = 10_000
-	maxUnreported = 100
-	// replyOverhead is room for a reply's own fields around its rows.
-	replyOverhead = 4096
-)
+// replyOverhead is room for a reply's own fields around its rows.
+const replyOverhead = 4096
 
 // listOne answers the oldest listing, unless the one before is still being sent. It only
 // copies the rows. Fitting them to a message and encoding them, which cost far more, are offloaded.
@@ -54,7 +49,7 @@ func (c *Core) list(t *Task) listing {
 	case *HostsQuery:
 		return c.listHosts(t, q)
 	case *ClaimsQuery:
-		rows := fleet.Claims(q.Host, q.After, pageLimit(q.Limit)+1)
+		rows := fleet.Claims(q.Host, q.After, paging.Limit(q.Limit)+1)
 		return page(c, t, rows, q.Limit, func(row messages.ClaimRow) string { return row.InstanceUUID },
 			func(rows []messages.ClaimRow, next string) any {
 				return &messages.ClaimsReply{Claims: rows, Next: next}
@@ -70,48 +65,30 @@ func (c *Core) list(t *Task) listing {
 }
 
 // listInstances counts instances against the limit, and not rows, so that the rows of one stay together.
+// It decodes no more descriptions than a message could hold.
 func (c *Core) listInstances(t *Task, q *messages.InstancesQuery) listing {
-	var warnings []string
-	if c.fleet.Format() < 2 {
-		if q.ProjectID != "" || q.Name != "" {
-			return fixed(&messages.Reply{Error: state.NeedsUpgrade("finding instances by name or project")})
-		}
-		warnings = []string{state.NeedsUpgrade("knowing more of an instance than its place").Message}
-	}
 	var instances [][]messages.InstanceRow
-	for _, row := range c.fleet.Instances(*q, pageLimit(q.Limit)+1) {
-		if last := len(instances) - 1; last >= 0 && instances[last][0].InstanceUUID == row.InstanceUUID {
-			instances[last] = append(instances[last], row)
-		} else {
-			instances = append(instances, []messages.InstanceRow{row})
+	limit := q.Limit
+	room := c.MaxPayload
+	for rows, bytes := range c.fleet.FindInstances(*q, paging.Limit(limit)+1) {
+		instances = append(instances, rows)
+		room -= bytes
+		if room < 0 && len(instances) > 1 {
+			limit = int64(len(instances) - 1)
+			break
 		}
 	}
-	return page(c, t, instances, q.Limit, func(rows []messages.InstanceRow) string { return rows[0].InstanceUUID },
+	return page(c, t, instances, limit, func(rows []messages.InstanceRow) string { return rows[0].InstanceUUID },
 		func(instances [][]messages.InstanceRow, next string) any {
-			return &messages.InstancesReply{Instances: append([]messages.InstanceRow{}, slices.Concat(instances...)...), Next: next, Warnings: warnings}
+			return &messages.InstancesReply{Instances: append([]messages.InstanceRow{}, slices.Concat(instances...)...), Next: next}
 		})
 }
 
-func pageLimit(limit int64) int { return int(min(cmp.Or(limit, defaultPage), largestPage)) }
-
-// page cuts rows, of which there is one more than the limit if the list goes on, to what fits a message.
+// page cuts rows to what fits a message. If the list goes on, there must be one more of them than the page can have.
 func page[Row any](c *Core, t *Task, rows []Row, limit int64, cursor func(Row) string, wrap func([]Row, string) any) listing {
-	encoding, most := t.Encoding, c.MaxPayload
-	return func() any {
-		for n := min(len(rows), pageLimit(limit)); ; n /= 2 {
-			next := ""
-			if n < len(rows) {
-				next = cursor(rows[n-1])
-			}
-			if reply := wrap(rows[:n], next); n <= 1 || encodedSize(encoding, reply) <= most {
-				return reply
-			}
-		}
-	}
+	p := paging.Page[Row]{Limit: limit, Encoding: t.Encoding, MaxBytes: c.MaxPayload, Cursor: cursor, Reply: wrap}
+	return func() any { return p.Cut(rows) }
 }
-
-// A host's name holds no space, so a space can end it in a cursor.
-func hostCursor(row messages.HostRow) string { return row.Host + " " + row.Node }
 
 func (c *Core) listHosts(t *Task, q *HostsQuery) listing {
 	nodes := c.fleet.Nodes()
@@ -121,14 +98,14 @@ func (c *Core) listHosts(t *Task, q *HostsQuery) listing {
 	var unreported []messages.UnreportedHost
 	if q.After == "" {
 		unreported = slices.DeleteFunc(c.fleet.Unreported(), func(h messages.UnreportedHost) bool { return q.Host != "" && h.Host != q.Host })
-		unreported = unreported[:min(len(unreported), maxUnreported)]
+		unreported = unreported[:min(len(unreported), paging.MostUnreported)]
 	} else {
 		host, node, hasNode := strings.Cut(q.After, " ")
 		nodes = nodes[sort.Search(len(nodes), func(i int) bool {
 			return nodes[i].Host() > host || hasNode && nodes[i].Host() == host && nodes[i].Node() > node
 		}):]
 	}
-	rows := make([]messages.HostRow, min(len(nodes), pageLimit(q.Limit)+1))
+	rows := make([]messages.HostRow, min(len(nodes), paging.Limit(q.Limit)+1))
 	downTime, ratios := c.Settings.DownTime(), c.Settings.Ratios()
 	row := func(h *state.HostState) messages.HostRow { return h.Row(downTime, ratios) }
 	if q.Detail {
@@ -137,7 +114,7 @@ func (c *Core) listHosts(t *Task, q *HostsQuery) listing {
 	for i := range rows {
 		rows[i] = row(nodes[i])
 	}
-	return page(c, t, rows, q.Limit, hostCursor, func(rows []messages.HostRow, next string) any {
+	return page(c, t, rows, q.Limit, paging.HostCursor, func(rows []messages.HostRow, next string) any {
 		return &messages.HostsReply{Hosts: rows, Next: next, Unreported: unreported}
 	})
 }
@@ -145,7 +122,7 @@ func (c *Core) listHosts(t *Task, q *HostsQuery) listing {
 func (c *Core) listAggregates(t *Task, q *messages.AggregatesQuery) listing {
 	rows := []messages.Aggregate{}
 	for _, a := range c.fleet.Aggregates() {
-		if a.Name > q.After && len(rows) <= pageLimit(q.Limit) {
+		if a.Name > q.After && len(rows) <= paging.Limit(q.Limit) {
 			rows = append(rows, aggregateRow(*a))
 		}
 	}

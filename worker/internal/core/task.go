@@ -13,6 +13,9 @@ type Task struct {
 	// Job is a select_destinations request, and Payload that request as it came.
 	Job     *scheduler.Job
 	Payload []byte
+	// ArrivedAfter is an entry that the journal had before the request reached its first worker.
+	// If another try of the request was refused in a later entry, this one claims nothing.
+	ArrivedAfter uint64
 	// Forwarded says that the request came from another worker, and not from its caller.
 	Forwarded bool
 	// List is a *HostsQuery or a *ClaimsQuery, or the payload of any other RPC that only reads.
@@ -31,8 +34,6 @@ type Task struct {
 	answered bool
 	decided  messages.Reply
 	losses   int
-	// elsewhere says that the request was taken back from a decider which may yet place it.
-	elsewhere bool
 }
 
 // The queries of the two RPCs that share a message.

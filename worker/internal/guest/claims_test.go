@@ -44,7 +44,7 @@ func (c *cloud) apply(ops ...state.Op) []state.Outcome {
 // report describes two cells, each with 4 dedicated CPUs, two 1 GB pages and a GPU.
 func (c *cloud) report(host, instances, pinnedCPUs string) {
 	const memory = `"memory_mb": 8192, "mempages": [{"size_kb": 4, "total": 1572864}, {"size_kb": 1048576, "total": 2}]`
-	c.apply(state.ReportOp(host, fmt.Appendf(nil, `{"host": %q, "vcpus": 4, "memory_mb": 16384, "instances": [%s],
+	c.apply(state.NewDecoder(1).Report(host, fmt.Appendf(nil, `{"host": %q, "vcpus": 4, "memory_mb": 16384, "instances": [%s],
 		"numa_topology": {"cells": [
 			{"id": 0, "cpuset": [8, 9], "pcpuset": [0, 1, 2, 3], "pinned_cpus": [%s], %s},
 			{"id": 1, "cpuset": [10, 11], "pcpuset": [4, 5, 6, 7], %[4]s}]},
@@ -69,7 +69,7 @@ func (c *cloud) decide(instances string, vcpus int, extraSpecs string) (settle f
 		if decision == nil {
 			return reply.Error.Error()
 		}
-		batch, err := state.DecodeBatch(new(state.Batch).Encode(state.AppendOp(nil, decision)))
+		batch, err := state.DecodeBatch(new(state.Batch).Encode(new(state.Batch).AppendOp(nil, decision)))
 		c.must(err)
 		if reply, final := scheduler.Settle(reply, c.apply(batch.Ops...)[0]); final {
 			return tell(reply)

@@ -33,6 +33,9 @@ var ErrStale = messages.Errorf(messages.Unavailable,
 // everything that the server had for them at a recent moment.
 // The zero value is ready for Start, and is safe for concurrent use.
 type Detector struct {
+	// Position, which the owner may advance, is how far it knows some sequence of events to have got. See ArrivedAfter.
+	Position atomic.Uint64
+
 	// newest is the last such proof, or nil before the first.
 	newest atomic.Pointer[proof]
 
@@ -44,20 +47,24 @@ type Detector struct {
 
 // proof says that no message which is handled from now on reached the server before asOf.
 // It counts only from validFrom.
-type proof struct{ asOf, validFrom time.Time }
+type proof struct {
+	asOf, validFrom time.Time
+	// position is the detector's Position at asOf.
+	position uint64
+}
 
 // Start watches a connection until stop is called. Call it before anything is
 // subscribed, since it assumes that no message is waiting yet.
 func (d *Detector) Start(conn *nats.Conn) (stop func()) {
-	d.prove(time.Now(), time.Now())
+	d.prove(proof{asOf: time.Now()}, time.Now())
 	ctx, cancel := context.WithCancel(context.Background())
 	var running sync.WaitGroup
 	running.Go(func() {
 		ticker := time.NewTicker(proofInterval)
 		defer ticker.Stop()
 		for {
-			began := time.Now()
-			d.Count(began)
+			began := proof{position: d.Position.Load(), asOf: time.Now()}
+			d.Count(began.asOf)
 			// The proofs overlap, so that a backlog delays each by no more than the backlog's own length.
 			running.Go(func() {
 				if WaitHandled(ctx, conn) == nil {
@@ -83,6 +90,16 @@ func (d *Detector) Stale(now time.Time) bool {
 	return p == nil || elapsed(p.asOf, now) > staleAge || now.Before(p.validFrom)
 }
 
+// ArrivedAfter returns a Position that had been reached when a message which is handled now came to the server.
+// While the process runs smoothly, a message is handled as it comes. After even a short pause, it may be as old as the last proof.
+func (d *Detector) ArrivedAfter(now time.Time) uint64 {
+	const smooth = 3 * proofInterval
+	if p := d.newest.Load(); p != nil && elapsed(p.asOf, now) > smooth {
+		return p.position
+	}
+	return d.Position.Load()
+}
+
 // Count notes that the process runs, and says how often it has been paused.
 func (d *Detector) Count(now time.Time) int {
 	d.mu.Lock()
@@ -96,13 +113,12 @@ func (d *Detector) Count(now time.Time) int {
 	return d.pauses
 }
 
-func (d *Detector) prove(asOf, now time.Time) {
+func (d *Detector) prove(next proof, now time.Time) {
 	d.mu.Lock()
 	defer d.mu.Unlock()
-	next := proof{asOf: asOf}
 	switch last := d.newest.Load(); {
 	case last == nil:
-	case asOf.Before(last.asOf):
+	case next.asOf.Before(last.asOf):
 		return
 	case elapsed(last.asOf, now) > staleAge:
 		next.validFrom = now.Add(quarantine)

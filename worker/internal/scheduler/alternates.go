@@ -42,8 +42,8 @@ const leastSpares = 32
 // another worker filled any one of its nodes, and on a busy fleet it would never hold.
 func (a *attempt) addFallbacks() {
 	group := a.plan.Spec.Group
-	// Format 1 cannot store spares. Instances that must share a host have nowhere else to go.
-	wantsSpares := a.fleet.Format() >= 2 && !a.job.Request.DryRun && (group == nil || group.Policy() != messages.Affinity)
+	// Instances that must share a host have nowhere else to go.
+	wantsSpares := !a.job.Request.DryRun && (group == nil || group.Policy() != messages.Affinity)
 	anyLeft := (a.maxAlternates > 0 || wantsSpares) && a.finder.Filter(false)
 	if anyLeft {
 		a.finder.Weigh()

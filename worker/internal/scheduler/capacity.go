@@ -28,7 +28,7 @@ type Room struct {
 
 // Capacity says of each node how many instances it would get if a request for
 // one were made again and again. It leaves the map unchanged.
-// Where a failure domain runs out first, its instances are counted on its first nodes by name.
+// Where a failure domain or a storage pool runs out first, its instances are counted on its first nodes by name.
 func (s *Scheduler) Capacity(j *Job, visit func(Room)) error {
 	j, err := s.recall(j)
 	if err != nil {
@@ -53,10 +53,15 @@ func (s *Scheduler) Capacity(j *Job, visit func(Room)) error {
 		}
 	}
 	tried := 0
+	inPools := map[string]int64{}
 	for nodes := s.fleet.Nodes(); len(nodes) > 0; {
 		// The nodes of one host share its group members, so their drafts are kept together.
 		ofHost, undo := s.fleet.NodesOf(nodes[0].Host()), s.fleet.Draft(nil, nil)
-		for _, h := range ofHost {
+		poolRoom := make([][]Room, len(ofHost))
+		for i, h := range ofHost {
+			poolRoom[i] = poolFits(p, h)
+		}
+		for i, h := range ofHost {
 			found := room(p, h, func() bool {
 				tried++
 				p.Spec.Budget.Extend(stepsPerCounted)
@@ -65,6 +70,7 @@ func (s *Scheduler) Capacity(j *Job, visit func(Room)) error {
 				return fits
 			})
 			found.Node = h
+			fitPool(&found, poolRoom[i], inPools)
 			visit(found)
 		}
 		undo.Discard()
@@ -113,6 +119,40 @@ func room(p *rules.Plan, h *state.HostState, consume func() bool) Room {
 	return room
 }
 
+// fitPool cuts a node's count down to what its storage pool has left after the instances that were counted on earlier nodes.
+func fitPool(found *Room, poolRoom []Room, counted map[string]int64) {
+	pool := found.Node.Report().StoragePool
+	if pool == "" {
+		return
+	}
+	for _, fits := range poolRoom {
+		if left := max(0, fits.Instances-counted[pool]); left < found.Instances {
+			found.Instances = left
+			found.Filter = fits.Filter
+			found.Class = state.DiskGB
+		}
+	}
+	counted[pool] += found.Instances
+}
+
+// poolFits counts, for each filter that needs disk, the instances that the node's whole storage pool has room for.
+func poolFits(p *rules.Plan, h *state.HostState) (counts []Room) {
+	for i := range p.Steps {
+		for _, need := range p.Steps[i].Needs {
+			if need.Limit.Class != state.DiskGB || h.Report().StoragePool == "" {
+				continue
+			}
+			capacity, used := h.PoolUsage(need.Limit)
+			fits := Room{Filter: p.Steps[i].Name}
+			if h.PoolHolds(need, "") {
+				fits.Instances = (capacity - used) / max(1, need.Amount)
+			}
+			counts = append(counts, fits)
+		}
+	}
+	return counts
+}
+
 func inNoDomain(group *state.Census, h *state.HostState) bool {
 	if group == nil || group.SpreadBy() == "" {
 		return false
@@ -125,6 +165,9 @@ func inNoDomain(group *state.Census, h *state.HostState) bool {
 func timesMet(h *state.HostState, need state.Need) int64 {
 	if h.Room(need.Limit) < need.Amount {
 		return 0
+	}
+	if need.Limit.Class == state.DiskGB && h.Report().StoragePool != "" {
+		return mostOnNode // fitPool counts that
 	}
 	capacity, used := h.Usage(need.Limit)
 	return (capacity - used) / max(1, need.Amount)

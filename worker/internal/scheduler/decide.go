@@ -57,7 +57,11 @@ type course struct {
 func (s *Scheduler) Decide(j *Job, candidates int) (*state.Decision, messages.Reply) {
 	decision, reply, err := s.decide(j, max(1, candidates), nil)
 	if err != nil {
-		return nil, messages.Reply{RequestID: j.Request.RequestID, Error: &messages.Error{Code: messages.InvalidRequest, Message: err.Error()}}
+		failure, coded := errors.AsType[*messages.Error](err)
+		if !coded {
+			failure = &messages.Error{Code: messages.InvalidRequest, Message: err.Error()}
+		}
+		return nil, messages.Reply{RequestID: j.Request.RequestID, Error: failure}
 	}
 	if j.Request.DryRun {
 		decision = nil
@@ -177,9 +181,7 @@ func (a *attempt) place(id string) error {
 			return err
 		}
 		selection.NUMA, selection.PCI = allocation.NUMA, allocation.PCI
-		if a.fleet.Format() >= 2 {
-			placement.Seats = allocation.Seats()
-		}
+		placement.Seats = allocation.Seats()
 	}
 	a.placements, a.reply.Selections = append(a.placements, placement), append(a.reply.Selections, selection)
 	return nil

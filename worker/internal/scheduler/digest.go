@@ -42,7 +42,11 @@ func digest(r *messages.Request) uint64 {
 	if r.Filters != nil {
 		c = c.flag(30, true).texts(31, *r.Filters...)
 	}
-	return xxhash.Sum64(c.flag(34, r.Resize).resolvedRequests(r))
+	c = c.flag(34, r.Resize).resolvedRequests(r).flag(43, r.Inherit)
+	if r.Move != nil {
+		c = c.text(44, r.Move.From).number(45, r.Move.TTL)
+	}
+	return xxhash.Sum64(c)
 }
 
 // resolvedRequests adds what the caller has worked out for the instance's devices and ports.

@@ -55,6 +55,10 @@ func (s *Scheduler) Repeat(j *Job) (messages.Reply, bool) {
 	if !known || j.Request.DryRun {
 		return messages.Reply{}, false
 	}
+	if len(outcome.Selections) == 1 {
+		// The map may know the instance's UUID in another case than the caller's.
+		outcome.Selections[0].InstanceUUID = j.Request.InstanceUUIDs[0]
+	}
 	return Settle(messages.Reply{RequestID: j.Request.RequestID}, outcome)
 }
 
@@ -77,6 +81,9 @@ func Settle(decided messages.Reply, outcome state.Outcome) (reply messages.Reply
 	case state.Conflict:
 		reply.Error = messages.Errorf(messages.InvalidRequest,
 			"request_id: %q was used for other content; a repeat must be the same request", reply.RequestID)
+	case state.Overtaken:
+		reply.Error = messages.Errorf(messages.Unavailable,
+			"another try of request %q was refused while this one was under way, so this one claims nothing; retry to have it decided again", reply.RequestID)
 	case state.OverLimit:
 		reply.Error = messages.Errorf(messages.Unavailable, "%s; nothing changed", outcome.Limit)
 	default:

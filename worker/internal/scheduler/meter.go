@@ -1,7 +1,6 @@
 package scheduler
 
 import (
-	"cmp"
 	"iter"
 	"maps"
 	"slices"
@@ -37,21 +36,18 @@ func NewMeter(settings plugin.Settings) *Meter {
 	return m
 }
 
-var ratioKeys = map[string]string{state.VCPU: "cpu_allocation_ratio", state.MemoryMB: "ram_allocation_ratio", state.DiskGB: "disk_allocation_ratio"}
-
-// Usage returns what a node holds and may hold of one resource class.
+// Usage returns what a node holds and may hold of one resource class. For the disk of a node in a storage pool, that is the whole pool's.
 func (m *Meter) Usage(h *state.HostState, class string) messages.ResourceUsage {
-	limit, stock := m.limits[class], h.Inventory(class)
-	limit.Class = class
-	u := messages.ResourceUsage{Total: stock.Total - stock.Reserved, AllocationRatio: cmp.Or(stock.AllocationRatio, limit.Default, 1)}
-	if limit.ByAggregate {
-		if ratio, found := h.AggregateOverride(ratioKeys[class]); found {
-			u.AllocationRatio = ratio
-		}
-	}
+	limit := m.Limit(class)
+	stock := h.Inventory(class)
 	capacity, used := h.Usage(limit)
-	u.Capacity, u.Used = max(0, capacity), max(0, used)
-	return u
+	if class == state.DiskGB && h.Report().StoragePool != "" {
+		stock = h.PoolInventory(limit)
+		capacity, used = h.PoolUsage(limit)
+	}
+	return messages.ResourceUsage{
+		Used: max(0, used), Capacity: max(0, capacity), Total: stock.Total - stock.Reserved, AllocationRatio: h.Ratio(limit, stock),
+	}
 }
 
 // Zones lists the availability zones of a node's host. Unless its aggregates disagree, that is one.

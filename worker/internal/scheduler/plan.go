@@ -54,6 +54,7 @@ func (s *Scheduler) prepareWithin(budget *plugin.Budget, j *Job, draft state.Dra
 		if err != nil {
 			return nil, err
 		}
+		s.heedPools(&check, spec)
 		p.Steps = append(p.Steps, rules.Step{Check: check, Name: f.Name, ID: f.id, Once: f.Once})
 	}
 	for _, w := range s.weighers {

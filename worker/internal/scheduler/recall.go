@@ -4,29 +4,40 @@ import (
 	"cmp"
 	"fmt"
 	"strings"
+	"time"
 
 	"github.com/novasched/novasched/messages"
 	"github.com/novasched/novasched/state"
 )
 
-// recall completes a job with what the map knows of its instances: the group
-// that they are in and, for a resize, what the instance holds. It returns the
-// job itself if there is nothing to add, and otherwise a copy.
+// recall completes a job with what the map knows of its instances: what the request is to inherit, the group
+// that they are in and, for a resize, what the instance holds. It returns the job itself if there is nothing to add, and otherwise a copy.
 func (s *Scheduler) recall(j *Job) (*Job, error) {
 	r := j.Request
+	if err := s.checkInstances(r); err != nil {
+		return j, err
+	}
+	var doubts []string
+	if r.Inherit {
+		var err error
+		r, doubts, err = s.inherit(r)
+		if err != nil {
+			return j, err
+		}
+	}
 	group, err := s.fleet.GroupFor(r)
 	if err != nil {
 		return j, err
 	}
 	running, moves := s.fleet.Running(r.InstanceUUIDs[0])
-	if group == r.InstanceGroup && !r.Resize && !moves {
+	if r == j.Request && group == r.InstanceGroup && !r.Resize && !moves {
 		return j, nil
 	}
-	recalled := &Job{request: *r, Digest: j.Digest, Seed: j.Seed, Unbudgeted: j.Unbudgeted}
+	recalled := &Job{request: *r, Digest: j.Digest, Seed: j.Seed, Unbudgeted: j.Unbudgeted, doubts: doubts}
 	recalled.Request = &recalled.request
 	recalled.request.InstanceGroup = group
-	if moves && s.fleet.Format() >= 2 {
-		recalled.doubts = doubtsOfMove(recalled.Request, running)
+	if moves {
+		recalled.doubts = append(doubts, doubtsOfMove(recalled.Request, running)...)
 	}
 	if r.Resize {
 		var doubt string
@@ -36,6 +47,27 @@ func (s *Scheduler) recall(j *Job) (*Job, error) {
 		}
 	}
 	return recalled, nil
+}
+
+// checkInstances refuses what the fold would never accept, however often it were decided.
+func (s *Scheduler) checkInstances(r *messages.Request) error {
+	if r.Move != nil {
+		if err := s.fleet.CheckMove(r.InstanceUUIDs, r.Move.From); err != nil {
+			return messages.Errorf(messages.Superseded, "move: %v; nothing changed", err)
+		}
+	}
+	// Ids that differ only in case were different instances in the older formats, which recordings may hold.
+	if len(r.InstanceUUIDs) == 1 || s.fleet.Format() < 3 {
+		return nil
+	}
+	seen := make(map[string]bool, len(r.InstanceUUIDs))
+	for _, id := range r.InstanceUUIDs {
+		if seen[messages.CanonicalID(id)] {
+			return fmt.Errorf("instance_uuids: must hold distinct ids, but %q is there twice", messages.CanonicalID(id))
+		}
+		seen[messages.CanonicalID(id)] = true
+	}
+	return nil
 }
 
 // doubtsOfMove tells of what a request leaves out that placed its instance. As in Nova, the filters see only the request.
@@ -63,18 +95,20 @@ func doubtsOfMove(r *messages.Request, running state.Instance) (doubts []string)
 		}
 	}
 	if len(missing) > 0 {
-		doubts = append(doubts, fmt.Sprintf("%s: %q was placed with that, but this request leaves it out, so no filter heeds it", strings.Join(missing, ", "), running.ID))
+		doubts = append(doubts, fmt.Sprintf("%s: %q was placed with that, but this request leaves it out, so no filter heeds it; inherit keeps it", strings.Join(missing, ", "), running.ID))
 	}
 	return doubts
 }
 
-// describe adds to a claim what the fold is to remember of its instances. Format 1 has no place for that.
+// describe adds to a claim what the fold is to remember of its instances.
 func (a *attempt) describe(claim *state.Claim) {
-	if a.fleet.Format() < 2 {
-		return
-	}
 	d := a.plan.Spec.Description()
-	claim.Description, claim.Resize = d, a.job.resize
+	claim.Description = d
+	claim.Resize = a.job.resize
+	if move := a.job.Request.Move; move != nil {
+		claim.From = move.From
+		claim.TTL = cmp.Or(time.Duration(move.TTL)*time.Second, claim.TTL)
+	}
 	if len(claim.Placements) > 1 || d.ProjectID != "" && d.Image != nil {
 		return
 	}

@@ -19,6 +19,9 @@ func (a *attempt) warn() {
 	for _, doubt := range a.job.doubts {
 		a.warnf("%s", doubt)
 	}
+	for _, ignored := range a.job.Request.Ignored {
+		a.warnf("ignored by the caller: %.255s", ignored)
+	}
 	a.warnOfExtraSpecs()
 	a.warnOfImage()
 	a.warnOfHints()

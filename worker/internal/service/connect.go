@@ -89,27 +89,3 @@ func (s *Service) noteReach(reached bool, now time.Time) {
 		go s.nc.ForceReconnect() //nolint:errcheck // it fails only once the connection is closed
 	}
 }
-
-// handleDelivered returns once the subscriptions have handled every message
-// that the server had queued for this worker when it was called.
-func (s *Service) handleDelivered(ctx context.Context) error {
-	if !s.nc.IsConnected() {
-		return nats.ErrDisconnected
-	}
-	ctx, cancel := context.WithTimeout(ctx, journal.CallTimeout)
-	defer cancel()
-	// The server answers a ping after all that it had queued, and a barrier passes each subscription after all that was read.
-	if err := s.nc.FlushWithContext(ctx); err != nil {
-		return err
-	}
-	passed := make(chan struct{})
-	if err := s.nc.Barrier(func() { close(passed) }); err != nil {
-		return err
-	}
-	select {
-	case <-passed:
-		return nil
-	case <-ctx.Done():
-		return ctx.Err()
-	}
-}

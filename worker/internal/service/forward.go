@@ -18,7 +18,7 @@ import (
 // Requests travel to the decider on its own subject, many in one message, and
 // their answers come back likewise. A message is a row of items:
 //
-//	a request   the request's id and its payload as the caller sent it
+//	a request   its task's ArrivedAfter, its id, and its payload as the caller sent it
 //	an answer   the request's ticket, and the payload for the caller; or, for an error, "" and that payload
 //
 // The reply subject of a message of requests ends in their first and last tickets.
@@ -66,7 +66,9 @@ func (ss *session) Forward(decider string, first uint64, tasks []*core.Task) {
 		var message []byte
 		n := 0
 		for ; n < len(tasks); n++ {
-			longer := appendField(appendField(message, tasks[n].Job.Request.RequestID), tasks[n].Payload)
+			longer := binary.BigEndian.AppendUint64(message, tasks[n].ArrivedAfter)
+			longer = appendField(longer, tasks[n].Job.Request.RequestID)
+			longer = appendField(longer, tasks[n].Payload)
 			if n > 0 && len(longer) > room {
 				break
 			}
@@ -120,12 +122,14 @@ func (s *Service) receiveForwarded(msg *nats.Msg) {
 	first, _, ok := tickets(msg.Reply)
 	var tasks []*core.Task
 	var ids []string
-	for rest := msg.Data; ok && len(rest) > 0; {
+	for rest := msg.Data; ok && len(rest) >= 8; {
+		arrivedAfter := binary.BigEndian.Uint64(rest)
 		var id, payload []byte
-		id, rest = cutField(rest)
+		id, rest = cutField(rest[8:])
 		payload, rest = cutField(rest)
 		ok = rest != nil
-		ids, tasks = append(ids, string(id)), append(tasks, &core.Task{Encoding: messages.EncodingOf(payload), Payload: payload, Forwarded: true})
+		ids = append(ids, string(id))
+		tasks = append(tasks, &core.Task{Encoding: messages.EncodingOf(payload), Payload: payload, Forwarded: true, ArrivedAfter: arrivedAfter})
 	}
 	if !ok || !strings.HasPrefix(msg.Reply, journal.InboxPrefix(s.prefix)+"."+core.DeciderPrefix) {
 		s.complain(slog.LevelWarn, "ignored a forwarded message that no worker sent", "reply", msg.Reply)

@@ -6,7 +6,6 @@ import (
 	"errors"
 	"os"
 	"regexp"
-	"strconv"
 	"strings"
 	"time"
 
@@ -17,6 +16,7 @@ import (
 	"github.com/novasched/novasched/state"
 	"github.com/novasched/novasched/worker/internal/core"
 	"github.com/novasched/novasched/worker/internal/options"
+	"github.com/novasched/novasched/worker/roster"
 )
 
 // pendingBytes is how much a subscription may hold before its handler sees it.
@@ -33,11 +33,7 @@ func (s *Service) join(id string) error {
 	if s.member != nil {
 		return nil
 	}
-	member, err := micro.AddService(s.nc, micro.Config{
-		Name: "novasched", Description: "Nova's filter scheduler", QueueGroup: messages.QueueGroup,
-		Version:  cmp.Or(release.FindString(strings.TrimPrefix(s.Version, "v")), "0.0.0"),
-		Metadata: s.metadata(id),
-	})
+	member, err := s.announce(id, false)
 	if err != nil {
 		return err
 	}
@@ -69,10 +65,15 @@ func (s *Service) join(id string) error {
 	return nil
 }
 
-// metadata tells novasched journal which worker this is, and the newest stored format that it reads.
-func (s *Service) metadata(id string) map[string]string {
+// announce makes the worker known to NATS's service discovery, as yet with no RPC.
+func (s *Service) announce(id string, standby bool) (micro.Service, error) {
 	hostname, _ := os.Hostname() // without it, the worker is still known by its id
-	return map[string]string{"subject_prefix": string(s.prefix), "format": strconv.Itoa(state.NewestFormat), "worker": id, "hostname": hostname}
+	self := roster.Worker{ID: id, Hostname: hostname, Format: state.NewestFormat, Standby: standby}
+	return micro.AddService(s.nc, micro.Config{
+		Name: roster.ServiceName, Description: "Nova's filter scheduler", QueueGroup: messages.QueueGroup,
+		Version:  cmp.Or(release.FindString(strings.TrimPrefix(s.Version, "v")), "0.0.0"),
+		Metadata: self.Metadata(s.prefix),
+	})
 }
 
 // leave quits the queue group. What was already sent to this worker still arrives.
@@ -82,7 +83,9 @@ func (s *Service) leave(why error) {
 	s.setTrouble(cmp.Or(why, errors.New("it is stopping")))
 	if s.member != nil {
 		// These fail only with the connection, which ends the subscriptions too.
-		_, _, _ = s.member.Stop(), s.heartbeats.Drain(), s.forwarded.Drain()
+		_ = s.member.Stop()
+		_ = s.heartbeats.Drain()
+		_ = s.forwarded.Drain()
 		s.member = nil
 	}
 }

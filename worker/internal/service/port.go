@@ -92,7 +92,7 @@ func (ss *session) appendBatches() {
 func (ss *session) store(batch outgoing) {
 	var err error
 	wanted := func() bool {
-		return ss.ctx.Err() == nil && ss.outstanding.Load() == batch.number && ss.vigil.countPauses(time.Now()) == batch.pauses
+		return ss.ctx.Err() == nil && ss.outstanding.Load() == batch.number && ss.pauseDetector.Count(time.Now()) == batch.pauses
 	}
 	for deadline := time.Now().Add(taskPatience); wanted() && time.Now().Before(deadline); pause(ss.ctx, callPause) {
 		var seq uint64

@@ -13,6 +13,7 @@ import (
 	"github.com/novasched/novasched/messages"
 	"github.com/novasched/novasched/state"
 	"github.com/novasched/novasched/worker/internal/core"
+	"github.com/novasched/novasched/worker/internal/pauses"
 	"github.com/novasched/novasched/worker/internal/scheduler"
 )
 
@@ -24,8 +25,8 @@ func (s *Service) receiveRPC(method messages.Method, replyTo, changeID string, p
 	if s.forbidden(replyTo) {
 		return
 	}
-	t := &core.Task{Encoding: messages.EncodingOf(payload), Payload: payload, ChangeID: changeID}
 	arrived := time.Now()
+	t := &core.Task{Encoding: messages.EncodingOf(payload), Payload: payload, ChangeID: changeID, ArrivedAfter: s.pauseDetector.ArrivedAfter(arrived)}
 	s.admit(method, "", t, func(message any) {
 		err := s.reply(replyTo, t.Encoding, message)
 		s.Metrics.Answered(method, t.Job != nil && t.Job.Request.DryRun, err, time.Since(arrived))
@@ -43,8 +44,8 @@ func (s *Service) admit(method messages.Method, requestID string, t *core.Task, 
 		reply(message)
 	}
 	queued, bytes := s.queued.Add(1), s.queuedBytes.Add(size)
-	if s.vigil.stale(now) {
-		t.Fail(errStale)
+	if s.pauseDetector.Stale(now) {
+		t.Fail(pauses.ErrStale)
 		return
 	}
 	switch invalid := decode(method, requestID, t); {
@@ -112,9 +113,9 @@ func (s *Service) receiveHeartbeat(msg *nats.Msg) {
 		}
 	}
 	// An old heartbeat would bring up a host that has since died.
-	if s.vigil.stale(now) {
+	if s.pauseDetector.Stale(now) {
 		s.Metrics.DroppedHeartbeats.Inc()
-		t.Fail(errStale)
+		t.Fail(pauses.ErrStale)
 		return
 	}
 	select {

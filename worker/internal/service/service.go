@@ -20,6 +20,7 @@ import (
 	"github.com/novasched/novasched/worker/internal/journal"
 	"github.com/novasched/novasched/worker/internal/metrics"
 	"github.com/novasched/novasched/worker/internal/options"
+	"github.com/novasched/novasched/worker/internal/pauses"
 )
 
 const (
@@ -63,12 +64,13 @@ type Service struct {
 	member                micro.Service // nil while outside the queue group
 	heartbeats, forwarded *nats.Subscription
 
-	vigil vigil
+	pauseDetector pauses.Detector
 	// unreachedSince is when the journal went out of reach, or zero. Only the goroutine of Run uses it.
 	unreachedSince time.Time
 
 	current     atomic.Pointer[session]
 	trouble     atomic.Pointer[error] // why it is not ready
+	standingBy  atomic.Bool
 	started     chan struct{}
 	startedOnce sync.Once
 	complaints  sync.Map // by message, when it was last logged
@@ -101,7 +103,7 @@ func (s *Service) Ready() error {
 	if !s.nc.IsConnected() {
 		return errors.New("NATS is away")
 	}
-	if s.vigil.stale(time.Now()) {
+	if s.pauseDetector.Stale(time.Now()) {
 		return errors.New("it was paused, or is behind with what NATS has sent it")
 	}
 	if current := s.current.Load(); current != nil {
@@ -127,13 +129,9 @@ func (s *Service) Run(ctx context.Context) error {
 		return err
 	}
 	defer s.disconnect()
-	// Nothing is subscribed yet, so nothing has waited. The vigil outlasts ctx, for what is answered after that has ended.
-	s.vigil.prove(time.Now(), time.Now())
-	vigilant, endVigil := context.WithCancel(context.WithoutCancel(ctx))
-	var vigil sync.WaitGroup
-	vigil.Go(func() { s.keepVigil(vigilant) })
-	defer vigil.Wait()
-	defer endVigil()
+	// The detector outlasts ctx, for what is answered after that has ended.
+	stopDetector := s.pauseDetector.Start(s.nc)
+	defer stopDetector()
 	for ctx.Err() == nil {
 		err := s.runSession(ctx)
 		s.leave(err)

@@ -13,6 +13,7 @@ import (
 	"github.com/novasched/novasched/worker/internal/journal"
 	"github.com/novasched/novasched/worker/internal/metrics"
 	"github.com/novasched/novasched/worker/internal/options"
+	"github.com/novasched/novasched/worker/internal/pauses"
 )
 
 // A session is the life of one state: from its restoring until the worker
@@ -79,7 +80,7 @@ func (s *Service) runSession(stop context.Context) error {
 		records: make(chan journal.Record, 256), calls: make(chan func(), 16),
 		headAsked: make(chan struct{}, 1), batches: make(chan outgoing, 1),
 		snapshotDue: make(chan struct{}, 1), storeFull: make(chan struct{}, 1),
-		mark: feed.Mark, foldedAt: time.Now(), liveFrom: feed.Start.Last + 1, pauses: s.vigil.countPauses(time.Now()),
+		mark: feed.Mark, foldedAt: time.Now(), liveFrom: feed.Start.Last + 1, pauses: s.pauseDetector.Count(time.Now()),
 	}
 	defer ss.helpers.Wait()
 	defer cancel(nil)
@@ -95,6 +96,7 @@ func (s *Service) runSession(stop context.Context) error {
 	ss.watch, ss.herald = newWatch(s.Settings, feed), newHerald(s.Settings, feed.Fleet)
 	ss.watch.unsaved.unusable = unusable
 	s.setTrouble(errors.New("it is catching up with the journal"))
+	s.pauseDetector.Position.Store(feed.Start.Last)
 	s.current.Store(ss)
 	ss.helpers.Go(func() { cancel(feed.Run(ctx, ss.receiveRecord)) })
 	ss.helpers.Go(ss.readHeads)
@@ -143,6 +145,7 @@ func (ss *session) receiveRecord(r journal.Record) error {
 	if r.Damage != nil {
 		ss.complain(slog.LevelError, "skipped an entry of the journal that no worker wrote", "seq", r.Seq, "cause", r.Damage)
 	}
+	ss.pauseDetector.Position.Store(r.Seq)
 	select {
 	case ss.records <- r:
 		return nil
@@ -197,8 +200,8 @@ func (ss *session) loop(stop <-chan struct{}, finishing bool) error {
 func (ss *session) beginRound() {
 	ss.progress.Add(1)
 	ss.now = time.Now()
-	if pauses := ss.vigil.countPauses(ss.now); pauses != ss.pauses {
-		ss.pauses = pauses
+	if count := ss.pauseDetector.Count(ss.now); count != ss.pauses {
+		ss.pauses = count
 		ss.Log.Warn("the worker was paused: refusing what has waited since")
 		ss.core.Abandon("the worker was paused")
 		ss.refuseQueued("the worker was paused")
@@ -224,7 +227,7 @@ func (ss *session) submit(t *core.Task) {
 	if ss.now.Before(t.Deadline) {
 		ss.core.Submit(t)
 	} else {
-		t.Fail(errStale)
+		t.Fail(pauses.ErrStale)
 	}
 }
 
@@ -234,7 +237,7 @@ func (ss *session) finish() error {
 	drained := make(chan struct{})
 	ss.helpers.Go(func() {
 		defer close(drained)
-		_ = ss.handleDelivered(ss.ctx) // if NATS is away, nothing more can come
+		_ = pauses.WaitHandled(ss.ctx, ss.nc) // if NATS is away, nothing more can come
 	})
 	return ss.loop(drained, true)
 }

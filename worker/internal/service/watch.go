@@ -1,6 +1,7 @@
 package service
 
 import (
+	"context"
 	"errors"
 	"time"
 
@@ -25,6 +26,8 @@ const (
 type watch struct {
 	// member says whether the worker is in the queue group.
 	member bool
+	// stopStandby is nil unless the worker waits for older ones to leave.
+	stopStandby context.CancelFunc
 	// hazard is why serving would be unsafe, according to the last audit. It keeps the worker out of the queue group.
 	hazard error
 	// target is an entry that was known to exist at targetAt. A member must fold
@@ -69,20 +72,22 @@ func (ss *session) watchMembership(finishing bool) error {
 		w.member, w.target = false, ss.feed.Wanted()
 	}
 	safe := w.hazard == nil
-	if w.member || finishing || !safe || ss.mark.Seq < max(w.target, ss.liveFrom-1) || !ss.core.Fleet().Founded() {
+	if w.member || finishing || !safe || ss.mark.Seq < max(w.target, ss.liveFrom-1) {
 		return nil
 	}
-	w.member, w.target = true, 0
 	fleet := ss.core.Fleet()
+	if fleet.Format() < state.NewestFormat {
+		ss.beginStandby(fleet)
+		return nil
+	}
+	ss.endStandby()
+	w.member = true
+	w.target = 0
 	if err := ss.join(ss.core.ID); err != nil {
 		return err
 	}
 	ss.Log.Info("serving", "worker", ss.core.ID, "subject_prefix", string(ss.prefix),
 		"seq", fleet.Seq(), "nodes", fleet.Len(), "pending_claims", fleet.PendingClaims())
-	if fleet.Format() < state.NewestFormat {
-		ss.Log.Info("the journal is in an older format; once every worker is upgraded, run: novasched journal upgrade",
-			"format", fleet.Format(), "newest_format", state.NewestFormat)
-	}
 	return nil
 }
 

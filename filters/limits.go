@@ -59,8 +59,6 @@ func shortfall(h *state.HostState, need state.Need) string {
 		return fmt.Sprintf("has %d I/O operations under way, and max_io_ops_per_host is %d", used, capacity)
 	case stock.Total == 0:
 		return fmt.Sprintf("needs %d %s, has none", need.Amount, unit)
-	case stock.MaxUnit > 0 && need.Amount > stock.MaxUnit:
-		return fmt.Sprintf("needs %d %s, and one instance can have at most %d", need.Amount, unit, stock.MaxUnit)
 	case need.Amount <= capacity-used:
 		return fmt.Sprintf("needs %d %s for one instance, has only %d in all", need.Amount, unit, stock.Total)
 	}

@@ -70,7 +70,7 @@ type Inventory struct {
 	Reserved int64 `json:"reserved,omitempty"`
 	// AllocationRatio is 0 when it is not set.
 	AllocationRatio float64 `json:"allocation_ratio,omitempty"`
-	// MaxUnit is the most that one instance can take, as when Total sums up several devices. It is 0 when there is no such limit.
+	// MaxUnit is the most that one request group can take, as when Total sums up several devices. It is 0 when there is no such limit.
 	MaxUnit int64 `json:"max_unit,omitempty"`
 }
 

@@ -70,6 +70,7 @@ func TestEveryFieldOfEveryOperationSurvivesABatch(t *testing.T) {
 			shared := d.Claim.Description
 			shared.InstanceUUID = ""
 			shared.Name = ""
+			shared.State = ""
 			shared.Movable = nil
 			shared.LeaveGroup = false
 			shared.NUMA = nil

@@ -16,7 +16,7 @@ import (
 
 // Once a format is released, its fixtures in testdata must never be
 // written again: a change that fails here needs a new format version.
-var fixtureHashes = map[int]string{1: "0c141014f180a741", 2: "c55dfdeb46ca9e9f"}
+var fixtureHashes = map[int]string{1: "0c141014f180a741", 2: "c55dfdeb46ca9e9f", 3: "8dd664ddf8cf8b65"}
 
 // fixtureEntry is a line of a journal fixture.
 type fixtureEntry struct {
@@ -88,8 +88,8 @@ func sealed(body []byte) []byte {
 }
 
 func TestANewerFormatIsNotMistakenForDamage(t *testing.T) {
-	_, batchErr := DecodeBatch(sealed([]byte(batchMagic + "\x03anything")))
-	_, snapshotErr := Restore(bytes.NewReader([]byte(snapshotMagic + "\x03anything")))
+	_, batchErr := DecodeBatch(sealed([]byte(batchMagic + "\x04anything")))
+	_, snapshotErr := Restore(bytes.NewReader([]byte(snapshotMagic + "\x04anything")))
 	for _, err := range []error{batchErr, snapshotErr} {
 		if !errors.Is(err, ErrNewerFormat) || errors.Is(err, ErrDamaged) {
 			t.Errorf("got %v", err)
@@ -114,7 +114,7 @@ func TestEveryDamageToASnapshotIsFound(t *testing.T) {
 
 // FuzzFold checks that no batch, however odd, stops the fold or makes a state that a snapshot cannot hold.
 func FuzzFold(f *testing.F) {
-	for _, e := range slices.Concat(journalFixture(f, 1), journalFixture(f, 2)) {
+	for _, e := range slices.Concat(journalFixture(f, 1), journalFixture(f, 2), journalFixture(f, 3)) {
 		if e.Host == "" {
 			f.Add(e.Payload[:len(e.Payload)-4])
 		}

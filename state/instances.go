@@ -150,7 +150,9 @@ func (inst *instance) busy() bool {
 
 func (view *Instance) fillDescription() {
 	d := view.Description
-	d.InstanceUUID, d.Name = view.ID, view.Name
+	d.InstanceUUID = view.ID
+	d.Name = view.Name
+	d.State = view.State
 	if d.InstanceGroup != nil {
 		d.InstanceGroup.UUID = view.Group
 	}

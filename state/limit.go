@@ -114,16 +114,9 @@ func (h *HostState) freeRoom(l Limit) int64 {
 	}
 	stock := h.Inventory(l.Class)
 	capacity, used := h.resourceUsage(l, stock)
-	return min(largestUnit(stock), capacity-used)
+	return min(stock.Total, capacity-used)
 }
 
-// largestUnit is the most that one instance can take of a stock, whatever the ratio.
-func largestUnit(stock messages.Inventory) int64 {
-	if stock.MaxUnit > 0 {
-		return min(stock.Total, stock.MaxUnit)
-	}
-	return stock.Total
-}
 
 func (h *HostState) resourceUsage(l Limit, stock messages.Inventory) (capacity, used int64) {
 	if l.PhysicalDisk {

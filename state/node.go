@@ -81,7 +81,16 @@ func sameIdentity(a, b *messages.NodeReport) bool {
 	return a.HostIP == b.HostIP && a.Cell == b.Cell && a.StoragePool == b.StoragePool &&
 		a.VCPUs == b.VCPUs && a.MemoryMB == b.MemoryMB && a.LocalGB == b.LocalGB &&
 		a.CPUAllocationRatio == b.CPUAllocationRatio && a.RAMAllocationRatio == b.RAMAllocationRatio &&
-		a.DiskAllocationRatio == b.DiskAllocationRatio
+		a.DiskAllocationRatio == b.DiskAllocationRatio && hasMaxUnitsOf(a, b) && hasMaxUnitsOf(b, a)
+}
+
+func hasMaxUnitsOf(a, b *messages.NodeReport) bool {
+	for class, stock := range b.Resources {
+		if a.Resources[class].MaxUnit != stock.MaxUnit {
+			return false
+		}
+	}
+	return true
 }
 
 func countPCPUs(r *messages.NodeReport) (stock messages.Inventory) {

@@ -59,7 +59,7 @@ func (c *credit) room(l Limit, room int64) int64 {
 		return max(room, 1)
 	}
 	held := c.of(l.Class)
-	return max(held, min(largestUnit(c.node.Inventory(l.Class)), room+held))
+	return max(held, min(c.node.Inventory(l.Class).Total, room+held))
 }
 
 // growth is what a demand takes beyond what is held.

@@ -73,6 +73,8 @@ func (m *HostStateMap) restoreEntries(r *frameReader) {
 }
 
 func (m *HostStateMap) restoreNodes(r *frameReader, h snapshotHeader) {
+	// The nodes list all their instances as running at first, since the snapshot says itself which listings are leftovers.
+	idle := map[*HostState]map[string]idleListing{}
 	var ids []string
 	prepare := func(run []nodeEntry) {
 		ids = ids[:0]
@@ -87,14 +89,18 @@ func (m *HostStateMap) restoreNodes(r *frameReader, h snapshotHeader) {
 		if e.report == nil {
 			return false
 		}
-		// The node lists its instances as running at first, since the snapshot says itself which listings are leftovers.
-		idle := e.idle
+		listings := e.idle
 		e.idle = nil
 		n := m.putReport(nil, e)
-		n.idle = idle
 		n.changedSeq = e.changedSeq
+		if listings != nil {
+			idle[n] = listings
+		}
 		return true
 	})
+	for n, listings := range idle {
+		n.idle = listings
+	}
 }
 
 // restoreRequests reads what the map knows of requests, changes and instances beyond the nodes' reports.

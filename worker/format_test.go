@@ -34,61 +34,31 @@ func TestADeploymentIsNewUntilAWorkerHasWritten(t *testing.T) {
 	d := deploy(t, "")
 	d.makeJournal()
 	d.report("early")
-	if d.start().logged("journal upgrade") {
-		t.Error("a new deployment is asked to upgrade")
+	if d.start().logged("the journal is upgraded") {
+		t.Error("a new deployment was upgraded")
 	}
 	d.expectFormat(state.NewestFormat)
 }
 
-func TestFormat1RefusesWhatItCannotKeepUntilItIsUpgraded(t *testing.T) {
+func TestAWorkerStandsByUntilNoOlderOneServes(t *testing.T) {
 	d := deploy(t, "")
 	d.makeJournal()
-	_, err := d.Conn.Request("nova.journal.batch", (&state.Batch{Worker: "old", Number: 1}).Encode(nil), natstest.Patience)
+	_, err := d.Conn.Request("nova.journal.batch", (&state.Batch{Worker: "old", Number: 1, Format: 2}).Encode(nil), natstest.Patience)
 	check(t, err)
-	d.start().waitForLog("novasched journal upgrade")
-	d.start()
+	older, err := d.Conn.Subscribe("nova.scheduler.aggregates", func(msg *nats.Msg) { _ = msg.Respond([]byte("{}")) })
+	check(t, err)
+	check(t, d.Conn.Flush())
+
+	standby := d.launch(nil)
+	standby.waitForLog("standing by")
+	if _, err := d.Conn.Request("nova.scheduler.hosts", nil, natstest.Patience); !errors.Is(err, nats.ErrNoResponders) || !standby.StandingBy() {
+		t.Fatalf("beside an older worker, a call got %v, and StandingBy is %v", err, standby.StandingBy())
+	}
+	check(t, older.Unsubscribe())
+	standby.waitForLog("the journal is upgraded")
 	d.addHost("a")
 	d.place("vm")
-	d.expectFormat(1)
-
-	schedule := func(change func(*messages.Request)) func() error {
-		return func() error {
-			r := request("")
-			r.InstanceUUIDs, r.DryRun = []string{"vm"}, true
-			change(&r)
-			_, err := d.patient.Schedule(t.Context(), r)
-			return err
-		}
-	}
-	calls := map[string]func() error{
-		"resize": schedule(func(r *messages.Request) { r.Resize = true }),
-		"spread_by": schedule(func(r *messages.Request) {
-			r.InstanceGroup = &messages.InstanceGroup{Policy: messages.AntiAffinity, Rules: &messages.GroupRules{SpreadBy: "rack"}}
-		}),
-		"describe_instances": func() error {
-			_, err := d.patient.DescribeInstances(t.Context(), messages.InstanceDescription{InstanceUUID: "vm"})
-			return err
-		},
-		"resized": func() error {
-			_, err := d.patient.Release(t.Context(), messages.Release{InstanceUUIDs: []string{"other"}, Resized: true})
-			return err
-		},
-	}
-	for name, call := range calls {
-		if err := call(); !errors.Is(err, client.ErrInvalidRequest) || !strings.Contains(err.Error(), name) || !strings.Contains(err.Error(), "novasched journal upgrade") {
-			t.Errorf("%s: %v", name, err)
-		}
-	}
-	d.expectFormat(1)
-	if status, err := d.patient.UpgradeJournal(t.Context()); err != nil || status.Format != 2 {
-		t.Fatalf("the upgrade gave %+v, %v", status, err)
-	}
-	for name, call := range calls {
-		if err := call(); err != nil && !errors.Is(err, client.ErrNoValidHost) {
-			t.Errorf("%s, after the upgrade: %v", name, err)
-		}
-	}
-	d.expectClaims(1)
+	d.expectFormat(state.NewestFormat)
 }
 
 func TestInstancesAreDescribedAndListedInPages(t *testing.T) {

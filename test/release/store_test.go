@@ -10,14 +10,16 @@ import (
 
 	"github.com/novasched/novasched/messages"
 	"github.com/novasched/novasched/messages/client"
+	"github.com/novasched/novasched/state"
 	"github.com/novasched/novasched/test/harness"
 )
 
-// store is a data folder that the release has written, with the server that has it open.
+// store is a data folder that a release has written, with the server that has it open.
 type store struct {
 	*testing.T
-	server *harness.Process
-	client *client.Client
+	release *harness.Version
+	server  *harness.Process
+	client  *client.Client
 	// told holds the release's answer to each request.
 	told map[string][]messages.Selection
 }
@@ -33,10 +35,10 @@ func node(host string, instances ...string) messages.NodeReport {
 	return messages.NodeReport{Host: host, VCPUs: 8, MemoryMB: 8192, MemoryMBUsed: 1024 * int64(len(instances)), Instances: instances}
 }
 
-// writtenByRelease has db1 running in a snapshot, and db2 pending in the journal after it.
-func writtenByRelease(t *testing.T) *store {
-	server := harness.FirstRelease.Serve(t, "--set", "novasched.snapshot_records=20", "--set", "novasched.replay_window=0", "--set", "DEFAULT.service_down_time=3600")
-	s := &store{T: t, server: server, client: client.New(harness.Connect(t, server.URL)), told: map[string][]messages.Selection{}}
+// writtenBy has db1 running in a snapshot, and db2 pending in the journal after it.
+func writtenBy(t *testing.T, release *harness.Version) *store {
+	server := release.Serve(t, "--set", "novasched.snapshot_records=20", "--set", "novasched.replay_window=0", "--set", "DEFAULT.service_down_time=3600")
+	s := &store{T: t, release: release, server: server, client: client.New(harness.Connect(t, server.URL)), told: map[string][]messages.Selection{}}
 	for _, host := range []string{"a", "b", "c"} {
 		check(t, s.client.Report(t.Context(), node(host)))
 		check(t, s.client.Heartbeat(t.Context(), host))
@@ -70,7 +72,7 @@ func (s *store) run(v *harness.Version, args ...string) string {
 
 // listings are what the release's own commands see.
 func (s *store) listings() string {
-	return s.run(harness.FirstRelease, "hosts", "--format", "json") + s.run(harness.Released, "aggregate", "list", "--format", "json")
+	return s.run(s.release, "hosts", "--format", "json") + s.run(harness.Released, "aggregate", "list", "--format", "json")
 }
 
 func (s *store) checkWhole(when, listings string) {
@@ -94,26 +96,24 @@ func (s *store) instances() (lines []string) {
 	return lines
 }
 
-func TestAStoreOfTheReleaseOpensUpgradesAndAnswersInstances(t *testing.T) {
-	s := writtenByRelease(t)
+func TestAStoreOfEachReleaseIsUpgradedAtTheStart(t *testing.T) {
+	for _, release := range []*harness.Version{harness.FirstRelease, harness.Released} {
+		t.Run(release.Name, func(t *testing.T) { writtenBy(t, release).upgradeAndUse() })
+	}
+}
+
+func (s *store) upgradeAndUse() {
 	listings := s.listings()
 	s.server.Kill()
 	s.server.Use(harness.Current)
 	s.server.Restart()
-	s.checkWhole("before the upgrade", listings)
-	description := messages.InstanceDescription{InstanceUUID: "db1", Name: "primary", Flavor: member("db1").Flavor}
-	if _, err := s.client.DescribeInstances(t.Context(), description); err == nil || !strings.Contains(err.Error(), "novasched journal upgrade") {
-		t.Errorf("describing an instance in format 1 gave %v", err)
+	for _, command := range []string{"status", "upgrade"} {
+		if status := s.run(harness.Current, "journal", command); !strings.Contains(status, fmt.Sprint("is in format ", state.NewestFormat)) {
+			s.Errorf("journal %s printed\n%s", command, status)
+		}
 	}
-	if status := s.run(harness.Current, "journal", "status"); !strings.Contains(status, "is in format 1") {
-		t.Errorf("before the upgrade, the status is\n%s", status)
-	}
-
-	if status := s.run(harness.Current, "journal", "upgrade"); !strings.Contains(status, "is in format 2") {
-		t.Errorf("the upgrade printed\n%s", status)
-	}
-	_, err := s.client.DescribeInstances(t.Context(), description)
-	check(t, err)
+	_, err := s.client.DescribeInstances(s.Context(), messages.InstanceDescription{InstanceUUID: "db1", Name: "primary", Flavor: member("db1").Flavor})
+	check(s, err)
 	want := []string{
 		fmt.Sprintf(`db1 on %s, pending false, named "primary"`, s.told["db1"][0].Host),
 		fmt.Sprintf(`db2 on %s, pending true, named ""`, s.told["db2"][0].Host),
@@ -121,11 +121,12 @@ func TestAStoreOfTheReleaseOpensUpgradesAndAnswersInstances(t *testing.T) {
 	for _, when := range []string{"after the upgrade", "after a further restart"} {
 		s.checkWhole(when, listings)
 		if got := s.instances(); !slices.Equal(got, want) {
-			t.Errorf("%s, the instances are %q, and not %q", when, got, want)
+			s.Errorf("%s, the instances are %q, and not %q", when, got, want)
 		}
-		if _, err := s.client.Schedule(t.Context(), member("db3")); !errors.Is(err, client.ErrNoValidHost) {
-			t.Errorf("%s, a third member for two hosts gets %v", when, err)
+		if _, err := s.client.Schedule(s.Context(), member("db3")); !errors.Is(err, client.ErrNoValidHost) {
+			s.Errorf("%s, a third member for two hosts gets %v", when, err)
 		}
 		s.server.Restart()
 	}
+	s.run(harness.Current, "schedule", "--id", "web", "--vcpus", "1", "--ram", "1G")
 }

@@ -25,6 +25,8 @@ type attempt struct {
 	againReply  messages.Reply
 	explanation *fleet.Explanation
 	err         error
+	// format is that of the state that it was decided on. Around an upgrade, its batch may have a later one.
+	format int
 }
 
 func (a *attempt) answer() *fleet.Answer {
@@ -67,6 +69,7 @@ func (p *Player) decideAgain(a *attempt) {
 	}
 	job := scheduler.NewJob(&a.Request)
 	job.Unbudgeted = true
+	a.format = p.fleet.State().Format()
 	a.again, a.againReply = decider.Decide(job, candidates)
 	if p.IsWhatIf() {
 		a.explain = p.picks(a, a.againReply)

@@ -109,7 +109,7 @@ func (d *deployment) verify(since time.Time) played {
 }
 
 func TestARecordingOfRealRacingWorkersVerifies(t *testing.T) {
-	d := deploy(t, 4, nil)
+	d := deploy(t, 4, plugin.Settings{"novasched.single_decider": {"false"}})
 	for range 30 {
 		d.race(100)
 		p := d.verify(time.Time{})

@@ -90,7 +90,7 @@ func TestAnEditedRecordingFailsVerification(t *testing.T) {
 		{"a basis", `"basis":`, `"basis":999`, "cannot be reproduced: its basis"},
 		{"a line less", `"operations":2,`, `"operations":3,`, "were removed"},
 		{"a later format", `{"format":2`, `{"format":3`, "upgrade novasched"},
-		{"a batch of a later format", `,"format":2`, `,"format":3`, "upgrade novasched"},
+		{"a batch of a later format", `,"format":3`, `,"format":4`, "upgrade novasched"},
 	} {
 		t.Run(c.name, func(t *testing.T) {
 			if p := playText(t, strings.ReplaceAll(file, c.from, c.to), Options{Verify: true}); p.err == nil || !strings.Contains(p.err.Error(), c.want) {

@@ -20,7 +20,7 @@ import (
 // simulation races the cores of several workers over a journal in memory. Its
 // seed gives what real workers give only by chance: lost races, batches that
 // are stored twice, and workers that lag by more than the window. With an odd
-// seed the journal begins in format 1, and is upgraded a quarter of the way through.
+// seed the journal begins in format 1, and is upgraded after the first reports.
 type simulation struct {
 	t       testing.TB
 	random  *rand.Rand
@@ -68,6 +68,7 @@ func simulate(t testing.TB, seed uint64, requests int) *simulation {
 		if err != nil {
 			t.Fatal(err)
 		}
+		w.AllowUpgrade()
 		s.workers = append(s.workers, w)
 	}
 	for i := range simulatedHosts {
@@ -80,9 +81,6 @@ func simulate(t testing.TB, seed uint64, requests int) *simulation {
 		case roll < 160:
 			s.ask(w, asked)
 			asked++
-			if asked == requests/4 {
-				w.Submit(&core.Task{Op: new(messages.UpgradeJournal)})
-			}
 		case roll < 200:
 			s.change(w, asked)
 		case roll < 220:
@@ -126,11 +124,21 @@ func (s *simulation) report(i int) {
 		r.NUMATopology = &messages.NUMATopology{Cells: []messages.NUMACell{{CPUSet: []int64{0, 1}, PCPUSet: []int64{2, 3}, MemoryMB: 4096}}}
 		r.PCIDevicePools = []messages.PCIPool{{VendorID: "10de", ProductID: "20b0", Count: 2, PhysicalNetwork: "net"}}
 	}
+	if i%3 > 0 {
+		r.LocalGB = 100
+		r.StoragePool = "shared"
+	}
 	// Each node runs an instance that it gives the size of, and sometimes one that may be elsewhere too.
 	r.InstanceSizes = []messages.InstanceSize{{InstanceUUID: fmt.Sprint("own", i), Name: r.Host + "'s", VCPUs: 1, MemoryMB: 512 << s.random.IntN(2)}}
 	r.Instances = []string{fmt.Sprint("own", i)}
 	if s.random.IntN(3) == 0 {
 		r.Instances = append(r.Instances, s.running())
+	}
+	if s.random.IntN(3) == 0 {
+		states := messages.InstanceStates()
+		r.InstanceSizes = append(r.InstanceSizes, messages.InstanceSize{
+			InstanceUUID: s.running(), VCPUs: 1, MemoryMB: 512, DiskGB: 10, State: states[s.random.IntN(len(states))],
+		})
 	}
 	s.store(r.Host, s.marshal(&r))
 }

@@ -92,9 +92,9 @@ func (a *attempt) decisionDiffers() *Difference {
 	return a.differs("its claim", asJSON(recording.AsRecorded(was.Claim)), asJSON(recording.AsRecorded(now.Claim)))
 }
 
-// encode gives what the attempt's batch could hold of a claim.
+// encode gives what the attempt's worker could store of a claim.
 func (a *attempt) encode(c *state.Claim) []byte {
-	return (&state.Batch{Format: a.batch.Format}).AppendOp(nil, &state.Decision{Claim: c})
+	return (&state.Batch{Format: min(a.format, a.batch.Format)}).AppendOp(nil, &state.Decision{Claim: c})
 }
 
 func (a *attempt) rankingDiffers(was, now state.Placement) *Difference {

@@ -25,8 +25,6 @@ type simulation struct {
 	disabled map[string]bool // the hosts whose disabling was acknowledged
 	calls    int             // that are unanswered
 	changes  int             // that were ever sent
-	// upgraded says that callers know the journal to be in format 2.
-	upgraded bool
 }
 
 func newSimulation(seed int, flaw flaw) *simulation {
@@ -57,9 +55,8 @@ func newSimulation(seed int, flaw flaw) *simulation {
 		hosts: 3 + w.IntN(14), told: map[string]*messages.Reply{}, ending: map[string]bool{}, disabled: map[string]bool{},
 	}
 	w.stored = s.note
-	s.upgraded = w.IntN(4) > 0
-	if !s.upgraded {
-		byRelease := state.Batch{Worker: "release", Number: 1, Format: 1}
+	if w.IntN(4) == 0 {
+		byRelease := state.Batch{Worker: "release", Number: 1, Format: 1 + w.IntN(2)}
 		w.store("", byRelease.Encode(byRelease.AppendOp(nil, &state.Config{ID: 1, Text: "{}"})))
 	}
 	for range 1 + w.IntN(8) {
@@ -231,10 +228,8 @@ func (s *simulation) churn() {
 		}
 		switch kind := s.IntN(8); kind {
 		case 4, 5:
-			if s.upgraded {
-				rules := &messages.GroupRules{SpreadBy: "rack", MaxServerPerDomain: int64(kind - 3)}
-				request.InstanceGroup = &messages.InstanceGroup{UUID: fmt.Sprint("racks", kind, s.IntN(2)), Policy: messages.AntiAffinity, Rules: rules}
-			}
+			rules := &messages.GroupRules{SpreadBy: "rack", MaxServerPerDomain: int64(kind - 3)}
+			request.InstanceGroup = &messages.InstanceGroup{UUID: fmt.Sprint("racks", kind, s.IntN(2)), Policy: messages.AntiAffinity, Rules: rules}
 		case 0:
 			request.InstanceGroup = &messages.InstanceGroup{UUID: fmt.Sprint("apart", s.IntN(2)), Policy: messages.AntiAffinity}
 		case 1:
@@ -273,9 +268,7 @@ func (s *simulation) followUp(request *messages.Request, reply *messages.Reply) 
 		again := *request
 		again.RequestID += "-again"
 		s.requests[again.RequestID] = new(again)
-		if s.upgraded {
-			again.InstanceGroup = nil // the scheduler must remember it, and the ledger does
-		}
+		again.InstanceGroup = nil // the scheduler must remember it, and the ledger does
 		s.schedule(&again, func(*messages.Reply) { lateDuplicate() })
 	case 2:
 		s.after(s.delay(), func() { s.report(first.Host, first.InstanceUUID); lateDuplicate() })

@@ -30,12 +30,9 @@ type operator struct {
 	memoryMB        int64
 }
 
-// begin upgrades the journal first, because only format 2 knows the ids of changes.
 func (o *operator) begin() {
 	o.reportOwn()
-	o.change(&messages.UpgradeJournal{}, func() {
-		o.call(Task{Op: &messages.Heartbeat{Host: ownHost}}, func(any) { o.step() })
-	})
+	o.call(Task{Op: &messages.Heartbeat{Host: ownHost}}, func(any) { o.step() })
 }
 
 func (o *operator) reportOwn() {
@@ -129,7 +126,7 @@ func (o *operator) resize(then func()) {
 	o.place(request, func() { o.change(&messages.Release{InstanceUUIDs: request.InstanceUUIDs, Resized: finished}, then) })
 }
 
-// removeNode takes the claim and the description along. The node then reports again.
+// removeNode takes the claim along. The node then reports again, and its instance is what it was.
 func (o *operator) removeNode(then func()) {
 	var removal state.Op = &messages.DeleteNode{Host: ownHost}
 	if !o.pending && o.IntN(2) == 0 {
@@ -137,8 +134,6 @@ func (o *operator) removeNode(then func()) {
 		removal = &state.DeadNode{Host: ownHost, Node: ownHost, ReportSeq: uint64(len(o.journal))}
 	}
 	o.pending = false
-	o.name = 0
-	o.memoryMB = 0
 	again := func() { o.after(time.Millisecond, func() { o.reportOwn(); then() }) }
 	if _, proposal := removal.(*state.DeadNode); proposal {
 		o.call(Task{Op: removal}, func(any) { again() })

@@ -79,7 +79,7 @@ func (s *simWorker) Forward(decider string, first uint64, tasks []*Task) {
 		return
 	}
 	for i, t := range tasks {
-		forwarded := Task{Job: t.Job, Payload: t.Payload, Forwarded: true, Reply: func(answer any) {
+		forwarded := Task{Job: t.Job, Payload: t.Payload, Forwarded: true, ArrivedAfter: t.ArrivedAfter, Reply: func(answer any) {
 			if !s.chance(2) {
 				s.later(s.delay(), func() {
 					s.relaying = true
@@ -117,6 +117,7 @@ func (s *simWorker) submit(t Task) {
 	const patience = 5 * time.Second
 	if !t.Forwarded {
 		t.Payload = binary.AppendUvarint(nil, s.acknowledged) // the Core copies it into its decision, for checkBasis
+		t.ArrivedAfter = uint64(len(s.journal))
 	}
 	mustSee, _ := binary.Uvarint(t.Payload)
 	sentAt, reply := s.now, t.Reply

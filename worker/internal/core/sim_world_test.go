@@ -148,6 +148,7 @@ func (w *world) start() *simWorker {
 	if err != nil {
 		panic(err)
 	}
+	worker.core.AllowUpgrade()
 	worker.pull()
 	return worker
 }

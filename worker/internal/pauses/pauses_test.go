@@ -15,14 +15,14 @@ func TestAMessageIsStaleFromAGapInTheProofsUntilTheQuarantineEnds(t *testing.T) 
 		}
 	}
 	expect(0, true)
-	d.prove(at(0), at(1))
+	d.prove(proof{asOf: at(0)}, at(1))
 	expect(2000, false)
 	expect(2001, true)
-	d.prove(at(100), at(15_000)) // it was asked for before a pause, and came after it
+	d.prove(proof{asOf: at(100)}, at(15_000)) // it was asked for before a pause, and came after it
 	expect(15_300, true)
-	d.prove(at(15_001), at(15_002))
-	d.prove(at(200), at(15_003))
-	d.prove(at(15_101), at(15_102))
+	d.prove(proof{asOf: at(15_001)}, at(15_002))
+	d.prove(proof{asOf: at(200)}, at(15_003))
+	d.prove(proof{asOf: at(15_101)}, at(15_102))
 	expect(15_200, true)
 	expect(15_300, false)
 }
@@ -36,5 +36,15 @@ func TestEveryObserverSeesAPauseWhoeverWakesFirst(t *testing.T) {
 		if got := d.Count(time.UnixMilli(c.ms)); got != c.pauses {
 			t.Errorf("step %d: %d pauses, want %d", i, got, c.pauses)
 		}
+	}
+}
+
+func TestAMessageAfterAShortPauseIsAsOldAsTheLastProof(t *testing.T) {
+	var d Detector
+	start := time.Now()
+	d.prove(proof{asOf: start, position: 5}, start)
+	d.Position.Store(9)
+	if smooth, paused := d.ArrivedAfter(start.Add(proofInterval)), d.ArrivedAfter(start.Add(time.Second)); smooth != 9 || paused != 5 {
+		t.Errorf("a message arrived after %d while all ran smoothly, and after %d in a pause", smooth, paused)
 	}
 }

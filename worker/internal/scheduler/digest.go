@@ -42,7 +42,7 @@ func digest(r *messages.Request) uint64 {
 	if r.Filters != nil {
 		c = c.flag(30, true).texts(31, *r.Filters...)
 	}
-	c = c.flag(34, r.Resize).resolvedRequests(r).flag(43, r.Inherit)
+	c = c.flag(34, r.Resize).resolvedRequests(r).flag(43, r.Inherit).texts(46, r.Ignored...)
 	if r.Move != nil {
 		c = c.text(44, r.Move.From).number(45, r.Move.TTL)
 	}

@@ -44,7 +44,7 @@ var layers = []layer{
 		"worker/internal/pauses", "worker/internal/peer", "worker/internal/replies", "worker/internal/rollcall",
 	}},
 	// Reading a deployment, and publishing to one.
-	{packages: []string{"worker/cluster", "worker/fleet", "worker/publisher", "worker/recording", "worker/refusals", "worker/replay"}},
+	{packages: []string{"worker/cluster", "worker/fleet", "worker/publisher", "worker/recording", "worker/refusals", "worker/replay", "worker/roster"}},
 	{packages: []string{"worker/admin", "worker/importer/...", "worker/view/capacity", "worker/view/decisions", "worker/web/..."}},
 	{packages: []string{"worker", "worker/internal/service"}},
 	// The services beside a worker.

@@ -7,6 +7,7 @@ import (
 	"net/url"
 	"slices"
 	"strings"
+	"unicode/utf8"
 
 	"github.com/novasched/novasched/worker/view"
 	"github.com/novasched/novasched/worker/web/page"
@@ -132,7 +133,7 @@ func (g *group) draw(most int, named, fullestFirst bool) {
 		out.WriteString(`<a href="/host?name=` + url.QueryEscape(c.Host) + `" class="` + c.shade() + `" title="` + name + ": " + figure + `"`)
 		switch {
 		case named:
-			out.WriteString("><b>" + name + "</b> " + figure + "</a>")
+			out.WriteString("><b>" + template.HTMLEscapeString(page.Plain(shortName(c.Name))) + "</b> " + figure + "</a>")
 		case i > 0:
 			out.WriteString(` tabindex="-1"></a>`)
 		default:
@@ -140,6 +141,25 @@ func (g *group) draw(most int, named, fullestFirst bool) {
 		}
 	}
 	g.Heat = template.HTML(out.String())
+}
+
+// shortName makes a long name fit a tile. It keeps the start and the end of what comes
+// before the domain, since hosts mostly differ in a number there, and a node's name after it.
+func shortName(name string) string {
+	const most, start = 24, 8
+	if utf8.RuneCountInString(name) <= most {
+		return name
+	}
+	if !strings.Contains(name, "/") {
+		if label, _, found := strings.Cut(name, "."); found {
+			name = label + "…"
+		}
+	}
+	runes := []rune(name)
+	if len(runes) <= most {
+		return name
+	}
+	return string(runes[:start]) + "…" + string(runes[len(runes)-(most-start-1):])
 }
 
 // compareUse puts the nodes that are in service first, and of them the fullest.

@@ -106,13 +106,18 @@ type Node struct {
 	Host, Node         string
 	Status             Status
 	Instances, Pending int64
+	// Pool names the storage pool whose disk the node shares with others, if any. Its stock of disk is then the whole pool's.
+	Pool string
 	// Stocks has each class that the node has, with the standard ones first.
 	Stocks []Stock
 }
 
 // Read fills the node in. It reuses the memory of Stocks, so one Node can serve a pass over a large fleet.
 func (n *Node) Read(row *messages.HostRow, resources iter.Seq2[string, messages.ResourceUsage]) {
-	*n = Node{Host: row.Host, Node: row.Node, Status: StatusOf(row), Instances: row.NumInstances, Pending: row.PendingClaims, Stocks: n.Stocks[:0]}
+	*n = Node{
+		Host: row.Host, Node: row.Node, Status: StatusOf(row), Pool: row.StoragePool,
+		Instances: row.NumInstances, Pending: row.PendingClaims, Stocks: n.Stocks[:0],
+	}
 	for class, usage := range resources {
 		n.Stocks = append(n.Stocks, stockOf(class, usage))
 	}
@@ -139,6 +144,8 @@ type Usage struct {
 	Instances, Pending int64
 
 	stocks map[string]*Stock
+	// pools holds the storage pools whose disk has been added.
+	pools map[string]bool
 	// lastHost is that of the node that was added last, and lastInUse the last host that had an instance.
 	lastHost, lastInUse string
 }
@@ -170,7 +177,7 @@ func (u *Usage) Add(n *Node) {
 	switch n.Status {
 	case Up:
 		u.Up++
-		u.addStocks(n.Stocks)
+		u.addStocks(n)
 	case Down:
 		u.Down++
 	case Disabled:
@@ -182,11 +189,19 @@ func (u *Usage) Add(n *Node) {
 	}
 }
 
-func (u *Usage) addStocks(stocks []Stock) {
+// addStocks adds the disk of a storage pool once, however many nodes share it.
+func (u *Usage) addStocks(n *Node) {
 	if u.stocks == nil {
 		u.stocks = map[string]*Stock{}
+		u.pools = map[string]bool{}
 	}
-	for _, s := range stocks {
+	for _, s := range n.Stocks {
+		if s.Class == state.DiskGB && n.Pool != "" {
+			if u.pools[n.Pool] {
+				continue
+			}
+			u.pools[n.Pool] = true
+		}
 		sum := u.stocks[s.Class]
 		if sum == nil {
 			sum = &Stock{Class: s.Class}

@@ -47,6 +47,17 @@ func TestUsageCountsANodeThatIsDownAndDisabledAsBoth(t *testing.T) {
 	}
 }
 
+func TestAStoragePoolCountsOnce(t *testing.T) {
+	var rows []messages.HostRow
+	for _, pool := range []string{"ceph", "", "ceph", "nfs", ""} {
+		detail := &messages.HostDetail{Resources: map[string]messages.ResourceUsage{state.DiskGB: {Used: 1, Capacity: 100}}}
+		rows = append(rows, messages.HostRow{Up: true, StoragePool: pool, Detail: detail})
+	}
+	if got := UsageOf(rows).Stock(state.DiskGB).Headroom(); got != "396 of 400 GB free" {
+		t.Errorf("two pools and two local disks give %s", got)
+	}
+}
+
 func TestAFormLeavesTheRequestUnderItAlone(t *testing.T) {
 	base := messages.Request{Flavor: messages.Flavor{VCPUs: 1, MemoryMB: 1}, Image: &messages.Image{ID: "old"}}
 	var form RequestForm

@@ -26,6 +26,10 @@ type planPage struct {
 	Plan           *planner.Plan
 	Failures       *planner.Failures
 	Stuck          []planner.Stuck
+	// Steps holds the moves: one step for each wave of a rolling plan, or one for all of another.
+	Steps []step
+	// StepsCut says that Steps leaves some moves or waves out.
+	StepsCut bool
 	// Unplaced counts the instances that Stuck stands for, and Lost the failures that are not survived.
 	Unplaced int64
 	Lost     int
@@ -33,6 +37,14 @@ type planPage struct {
 	MostRows int
 	Policy   string
 	Style    template.CSS
+}
+
+// step is a list of moves under a heading.
+type step struct {
+	Title string
+	// Hosts are those that a wave empties.
+	Hosts []string
+	Moves []planner.Move
 }
 
 var planTemplate = sync.OnceValue(func() *template.Template {
@@ -65,7 +77,26 @@ func Failures(failures *planner.Failures) (template.HTML, error) {
 }
 
 func pageOfPlan(plan *planner.Plan) planPage {
-	return planPage{Title: string(plan.Goal), Summary: plan.Summary, Reached: plan.Reached, Warnings: plan.Warnings, Plan: plan, Stuck: plan.Stuck}
+	p := planPage{Title: string(plan.Goal), Summary: plan.Summary, Reached: plan.Reached, Warnings: plan.Warnings, Plan: plan, Stuck: plan.Stuck}
+	var steps []step
+	for i, wave := range plan.Waves {
+		steps = append(steps, step{Title: fmt.Sprint("Wave ", i+1), Hosts: wave.Hosts, Moves: wave.Moves})
+	}
+	if len(steps) == 0 && len(plan.Moves) > 0 {
+		steps = []step{{Title: "Moves, in order", Moves: plan.Moves}}
+	}
+	rowsLeft := mostPlanRows
+	for _, s := range steps {
+		if rowsLeft <= 0 || len(s.Moves) > rowsLeft {
+			p.StepsCut = true
+		}
+		if rowsLeft > 0 {
+			s.Moves = s.Moves[:min(len(s.Moves), rowsLeft)]
+			p.Steps = append(p.Steps, s)
+			rowsLeft -= max(1, len(s.Moves))
+		}
+	}
+	return p
 }
 
 func pageOfFailures(failures *planner.Failures) planPage {

@@ -1,9 +1,6 @@
 package importer
 
-import (
-	"fmt"
-	"strings"
-)
+import "github.com/novasched/novasched/worker/view"
 
 // notes says each thing once, with the names that it applies to.
 type notes struct {
@@ -30,8 +27,8 @@ func (n *notes) lines() (lines []string) {
 
 func someOf(names []string, most int) string {
 	names = sortedSet(names)
-	if len(names) > most+1 {
-		return fmt.Sprintf("%s and %d more", strings.Join(names[:most], ", "), len(names)-most)
+	if len(names) == most+1 {
+		most++ // the last name is no longer than "and 1 more"
 	}
-	return strings.Join(names, ", ")
+	return view.List(names, most)
 }

@@ -1,9 +1,14 @@
 package view
 
-import "strings"
+import (
+	"fmt"
+	"strings"
+)
 
 // List names the first few of some things, and counts the rest.
 func List(names []string, most int) string {
-	shown := names[:min(len(names), most)]
-	return strings.Join(shown, ", ") + Also(len(names)-len(shown), "more")
+	if len(names) <= most {
+		return strings.Join(names, ", ")
+	}
+	return fmt.Sprintf("%s and %d more", strings.Join(names[:most], ", "), len(names)-most)
 }

@@ -3,10 +3,10 @@ package flags
 
 import (
 	"cmp"
+	"crypto/x509"
 	"errors"
 	"fmt"
 	"os"
-	"strings"
 	"time"
 
 	"github.com/nats-io/nats.go"
@@ -130,13 +130,13 @@ func (f *Connection) Connect(extra ...nats.Option) (*nats.Conn, error) {
 
 // Advise adds what to try to the error of a failed connection. It leaves other errors, and nil, alone.
 func Advise(err error) error {
-	switch text := strings.ToLower(fmt.Sprint(err)); {
+	switch {
 	case errors.Is(err, nats.ErrNoServers):
 		return fmt.Errorf("%w; start one with 'novasched serve', or name yours with --nats", err)
-	case strings.Contains(text, nats.AUTHORIZATION_ERR):
+	case errors.Is(err, nats.ErrAuthorization):
 		return fmt.Errorf("%w; check --creds, --nkey, --token, or --user and --password. A 'novasched serve' that has no credentials "+
 			"admits only its own user and root: use sudo, give both sides the same NATS_TOKEN, or serve with --allow-unauthenticated", err)
-	case strings.Contains(text, "unknown authority"):
+	case errors.As(err, new(x509.UnknownAuthorityError)):
 		return fmt.Errorf("%w; name the authority with --tlsca", err)
 	}
 	return err

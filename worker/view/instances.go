@@ -72,3 +72,30 @@ func InstanceTotals(rows []messages.InstanceRow) string {
 	}
 	return text
 }
+
+// InstanceDetails words the parts of an instance's description that a table of instances leaves out.
+// There is a line for each part that it has, and each is safe for a terminal.
+func InstanceDetails(row *messages.InstanceRow) []string {
+	var lines []string
+	add := func(label, value string) {
+		if value != "" {
+			lines = append(lines, Safe(label+": "+value))
+		}
+	}
+	add("Zone", row.AvailabilityZone)
+	if f := row.Flavor; f != nil {
+		if f.RootGB+f.EphemeralGB+f.SwapMB > 0 {
+			add("Disks", fmt.Sprintf("root %d GB, ephemeral %d GB, swap %d MB", f.RootGB, f.EphemeralGB, f.SwapMB))
+		}
+		add("Extra specs", Pairs(f.ExtraSpecs))
+	}
+	if row.IsBFV {
+		add("Boots from", "a volume")
+	}
+	if image := row.Image; image != nil {
+		add("Image", strings.TrimSpace(image.ID+" "+image.DiskFormat))
+		add("Image properties", Pairs(image.Properties))
+	}
+	add("Hints", Pairs(row.SchedulerHints))
+	return lines
+}

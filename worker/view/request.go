@@ -37,6 +37,9 @@ func (f *RequestForm) Set(name, text string) error {
 // Has says whether a field was given.
 func (f *RequestForm) Has(name string) bool { return len(f.texts[name]) > 0 }
 
+// IsEmpty says that no field was given.
+func (f *RequestForm) IsEmpty() bool { return len(f.texts) == 0 }
+
 // Last returns the last value of a field, or "" if it has none.
 func (f *RequestForm) Last(name string) string {
 	if !f.Has(name) {

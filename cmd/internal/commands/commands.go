@@ -24,6 +24,7 @@ func All() []*cobra.Command {
 			recordCommand(),
 			eventsCommand(),
 			instancesCommand(),
+			describeCommand(),
 			benchCommand(),
 			replayCommand(),
 			explainCommand(),

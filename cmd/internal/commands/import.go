@@ -115,7 +115,7 @@ func (c *importFlags) send(command *cobra.Command, fleet *importer.Fleet) error 
 	defer conn.Close()
 	ctx := command.Context()
 	cells := map[string]messages.Prefix{}
-	for _, cell := range flags.Cells(ctx, conn, c.nats.Prefix()).Cells {
+	for _, cell := range client.New(conn, client.WithPrefix(c.nats.Prefix())).Cells(ctx).Cells {
 		for _, zone := range cell.Zones {
 			cells[zone] = messages.Prefix(cell.Name)
 		}

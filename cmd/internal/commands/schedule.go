@@ -16,7 +16,7 @@ import (
 )
 
 type schedule struct {
-	*flags.Remote
+	flags.Remote
 	flags           flags.Request
 	source          flags.Source
 	dryRun, explain bool
@@ -24,8 +24,8 @@ type schedule struct {
 }
 
 func scheduleCommand() *cobra.Command {
-	r := new(flags.Remote)
-	s := schedule{Remote: r, source: flags.Source{NATS: &r.Server}}
+	s := &schedule{flags: flags.Request{Inherit: true}}
+	s.source.NATS = &s.Server
 	command := &cobra.Command{
 		Use:   "schedule",
 		Short: "Choose and claim hosts for instances",
@@ -33,11 +33,15 @@ func scheduleCommand() *cobra.Command {
 
 A claim lasts until the node reports the instance, it is released, or it expires.
 A refusal shows how many hosts each filter left and the nearest miss, and exits 1.
-With --fleet, the decision is made on a file, and no server is needed.`,
+If no reply arrives, the error gives the --request-id under which to try again safely.
+
+The --id of a running instance moves it, or with --resize resizes it. Whatever the flags
+leave out or give as 0, the size too, is then taken from the instance's description.`,
 		Example: `  novasched schedule --vcpus 2 --ram 4096 --disk 20
   novasched schedule --vcpus 4 --ram 8G --count 3 --group db --policy anti-affinity
   novasched schedule --vcpus 4 --ram 8G --count 3 --group db --policy anti-affinity --spread-by rack
-  novasched schedule --id db-1 --vcpus 8 --ram 24G --resize
+  novasched schedule --id db-1 --ignore-host compute-7
+  novasched schedule --id db-1 --ram 24G --resize
   novasched schedule --vcpus 8 --ram 32G --extra-spec resources:VGPU=1 --dry-run --explain
   novasched schedule --flavor m1.large --flavors flavors.json --fleet fleet.jsonl --config nova.conf
   novasched schedule --request request.json --format json`,

@@ -1,11 +1,14 @@
 package flags
 
 import (
+	"net/http/httptest"
 	"os"
 	"path/filepath"
 	"strings"
 	"testing"
+	"time"
 
+	"github.com/nats-io/nats-server/v2/server"
 	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nkeys"
 	"github.com/spf13/cobra"
@@ -119,4 +122,27 @@ func FuzzAPasswordNeverShowsInServers(f *testing.F) {
 			t.Errorf("%q shows as %q", flags.URL(), got)
 		}
 	})
+}
+
+func TestARefusedConnectionSaysWhatToTry(t *testing.T) {
+	guarded, err := server.NewServer(&server.Options{Host: "127.0.0.1", Port: server.RANDOM_PORT, Authorization: "right", NoLog: true, NoSigs: true})
+	if err != nil {
+		t.Fatal(err)
+	}
+	guarded.Start()
+	defer guarded.Shutdown()
+	if !guarded.ReadyForConnections(time.Minute) {
+		t.Fatal("the server did not start")
+	}
+	selfSigned := httptest.NewTLSServer(nil)
+	defer selfSigned.Close()
+	for advice, words := range map[string][]string{
+		"check --creds": {"--nats", guarded.ClientURL(), "--token", "wrong"},
+		"with --tlsca":  {"--nats", "tls://" + selfSigned.Listener.Addr().String(), "--tlsfirst"},
+	} {
+		flags, _ := parseConnection(t, words...)
+		if _, err := flags.Connect(nats.Timeout(time.Minute)); err == nil || !strings.Contains(err.Error(), advice) {
+			t.Errorf("the error is %v, which lacks %q", err, advice)
+		}
+	}
 }

@@ -16,15 +16,29 @@ import (
 
 // Request holds the flags that describe a request. They override the request file, and the flavor of --flavors.
 type Request struct {
+	// Inherit makes the request take what it leaves out from the running instance, so that a move needs no size.
+	Inherit bool
+
 	file, flavors string
 	form          view.RequestForm
 }
 
 // Bind adds the flags to a command.
-func (f *Request) Bind(command *cobra.Command) {
+func (f *Request) Bind(command *cobra.Command) { f.bind(command, func(string) bool { return true }) }
+
+// BindDescription adds only the flags that say what an instance needs, wherever and whenever it is placed.
+func (f *Request) BindDescription(command *cobra.Command) {
+	others := []string{"request", "count", "id", "request-id", "resize", "cell", "member", "ignore-host", "force-host", "force-node", "filters"}
+	f.bind(command, func(name string) bool { return !slices.Contains(others, name) })
+}
+
+func (f *Request) bind(command *cobra.Command, wanted func(name string) bool) {
 	flags := command.Flags()
 	flags.SortFlags = false
 	add := func(name, kind, usage string) {
+		if !wanted(name) {
+			return
+		}
 		flag := flags.VarPF(formField{&f.form, name, kind}, name, "", usage)
 		if kind == "bool" {
 			flag.NoOptDefVal = "true"
@@ -38,7 +52,9 @@ func (f *Request) Bind(command *cobra.Command) {
 	add("extra-spec", "key=value", "an extra spec of the flavor; repeatable")
 	add("flavor", "string", "the flavor's `name`; with --flavors, its size and extra specs too")
 	flags.StringVar(&f.flavors, "flavors", "", "a `file` of flavors exported from OpenStack")
-	flags.StringVar(&f.file, "request", "", "a whole request as a JSON `file` (- for standard input), which other flags override")
+	if wanted("request") {
+		flags.StringVar(&f.file, "request", "", "a whole request as a JSON `file` (- for standard input), which other flags override")
+	}
 	add("count", "int64", "`number` of instances, placed all or none (default 1)")
 	add("id", "stringArray", "an instance's `id`; repeatable (default: derived from the request id)")
 	add("request-id", "string", "the request's `id`, under which a repeat claims nothing more")
@@ -66,9 +82,40 @@ func (f *Request) Bind(command *cobra.Command) {
 // Request returns the request that the flags of a command describe. It is valid
 // as far as that can be told without a scheduler. Any error is one of usage.
 func (f *Request) Request(command *cobra.Command) (*messages.Request, error) {
+	request, err := f.read(command)
+	if err == nil && f.Inherit && !f.asksForNone(request) {
+		request.Inherit = true
+	}
+	return request, err
+}
+
+// asksForNone says that the user asked for no vCPUs or no memory, as bare metal does. With inherit, that would count as left out.
+func (f *Request) asksForNone(request *messages.Request) bool {
+	whole := f.flavors != "" || f.file != ""
+	return request.Flavor.VCPUs == 0 && (whole || f.form.Has("vcpus")) || request.Flavor.MemoryMB == 0 && (whole || f.form.Has("ram"))
+}
+
+// Changes returns the fields that the flags give, and the flavor of --flavors or nil.
+func (f *Request) Changes(command *cobra.Command) (*view.RequestForm, *messages.Flavor, error) {
+	if f.flavors == "" {
+		return &f.form, nil, nil
+	}
+	if !f.form.Has("flavor") {
+		return nil, nil, errFlavorName
+	}
+	flavors, err := f.readFlavors(command, []string{f.form.Last("flavor")})
+	if err != nil {
+		return nil, nil, terminal.Usagef("%w", err)
+	}
+	return &f.form, &flavors[0], nil
+}
+
+var errFlavorName = terminal.Usagef("--flavors needs --flavor NAME")
+
+func (f *Request) read(command *cobra.Command) (*messages.Request, error) {
 	if f.flavors != "" {
 		if !f.form.Has("flavor") {
-			return nil, terminal.Usagef("--flavors needs --flavor NAME")
+			return nil, errFlavorName
 		}
 		requests, err := f.Requests(command, []string{f.form.Last("flavor")})
 		if err != nil {
@@ -93,12 +140,9 @@ func (f *Request) Requests(command *cobra.Command, names []string) ([]*messages.
 	if err != nil {
 		return nil, terminal.Usagef("%w", err)
 	}
-	flavors, err := f.readFlavors(names)
+	flavors, err := f.readFlavors(command, names)
 	if err != nil {
 		return nil, terminal.Usagef("%w", err)
-	}
-	if slices.ContainsFunc(flavors, func(flavor messages.Flavor) bool { return flavor.MemoryMB > 0 && flavor.ExtraSpecs == nil }) {
-		terminal.Warn(command, f.flavors+" does not say whether the flavor has extra specs; export it with --long, or microversion 2.61")
 	}
 	var requests []*messages.Request
 	for _, flavor := range flavors {
@@ -111,7 +155,15 @@ func (f *Request) Requests(command *cobra.Command, names []string) ([]*messages.
 	return requests, nil
 }
 
-func (f *Request) readFlavors(names []string) ([]messages.Flavor, error) {
+func (f *Request) readFlavors(command *cobra.Command, names []string) ([]messages.Flavor, error) {
+	flavors, err := f.flavorsNamed(names)
+	if slices.ContainsFunc(flavors, func(flavor messages.Flavor) bool { return flavor.MemoryMB > 0 && flavor.ExtraSpecs == nil }) {
+		terminal.Warn(command, f.flavors+" does not say whether the flavor has extra specs; export it with --long, or microversion 2.61")
+	}
+	return flavors, err
+}
+
+func (f *Request) flavorsNamed(names []string) ([]messages.Flavor, error) {
 	if len(names) == 0 {
 		return importer.Flavors(f.flavors)
 	}
@@ -129,10 +181,13 @@ func (f *Request) readFlavors(names []string) ([]messages.Flavor, error) {
 // base returns what the request file says, or an empty request if there is none.
 func (f *Request) base(command *cobra.Command) (messages.Request, error) {
 	if f.file == "" {
-		if f.flavors == "" && (!f.form.Has("vcpus") || !f.form.Has("ram")) {
-			return messages.Request{}, errors.New("give the instance's size: --vcpus and --ram, or --flavor and --flavors, or --request")
+		switch {
+		case f.flavors != "" || f.form.Has("vcpus") && f.form.Has("ram"):
+			return messages.Request{}, nil
+		case f.Inherit && f.form.Has("id"):
+			return messages.Request{Inherit: true}, nil
 		}
-		return messages.Request{}, nil
+		return messages.Request{}, errors.New("give the instance's size: --vcpus and --ram, or --flavor and --flavors, or --request")
 	}
 	in := command.InOrStdin()
 	if f.file != "-" {

@@ -147,6 +147,9 @@ func (s *Sweeper) end(ctx context.Context, view *mirror.View, claim messages.Cla
 			return err
 		}
 	}
+	if !strings.HasPrefix(claim.RequestID, claimPrefix) && !fate.Known && s.Placement != nil {
+		s.Log.Warn("ending a claim for an instance that Nova does not know", "instance", claim.InstanceUUID, "request", claim.RequestID)
+	}
 	_, err := s.Client.Release(ctx, messages.Release{InstanceUUIDs: []string{claim.InstanceUUID}, RequestID: claim.RequestID, Resized: arrived})
 	return err
 }

@@ -46,6 +46,20 @@ func TestCapacity(t *testing.T) {
 	})
 }
 
+func TestEachRequestGroupMustFitOneDevice(t *testing.T) {
+	fleet := newFleet(
+		&report{Host: "a", Resources: map[string]messages.Inventory{"VGPU": {Total: 4, MaxUnit: 2}}},
+		&report{Host: "b", Resources: map[string]messages.Inventory{"VGPU": {Total: 4}}},
+	)
+	twoPorts := messages.Request{RequestedResources: []messages.RequestGroup{{Resources: map[string]int64{"VGPU": 2}}, {Resources: map[string]int64{"VGPU": 2}}}}
+	run(t, "ResourceFilter", fleet, []trial{
+		{name: "two fit one device", spec: demanding("VGPU", 2), passing: "a b"},
+		{name: "three do not", spec: demanding("VGPU", 3), request: withSpecs(texts{"resources:VGPU": "3"}), passing: "b", reason: "needs 3 VGPU from one device, and its largest has 2"},
+		{name: "two groups take a device each", spec: demanding("VGPU", 4), request: withSpecs(texts{"resources1:VGPU": "2", "resources2:VGPU": "2"}), passing: "a b"},
+		{name: "so do two ports", spec: demanding("VGPU", 4), request: twoPorts, passing: "a b"},
+	})
+}
+
 func TestPerHostMaximums(t *testing.T) {
 	fleet := newFleet(
 		&report{Host: "a", NumInstances: new(int64(50)), NumIOOps: 8},

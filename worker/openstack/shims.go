@@ -5,6 +5,5 @@ import (
 	"github.com/novasched/novasched/worker"
 )
 
-func standingBy(*worker.Worker) bool                 { return false }
 func onReload(*worker.Worker, func(plugin.Settings)) {}
 func reload(*worker.Worker) error                    { return nil }

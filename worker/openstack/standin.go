@@ -90,7 +90,7 @@ func (s *StandIn) Adjust(settings plugin.Settings) {
 
 // Ready returns nil while calls are taken, and while the worker stands by for an older one, whose bridge takes them.
 func (s *StandIn) Ready() error {
-	if w := s.worker.Load(); w != nil && standingBy(w) {
+	if w := s.worker.Load(); w != nil && w.StandingBy() {
 		return nil
 	}
 	select {

@@ -100,17 +100,26 @@ func (j *Job) decide(ctx context.Context) ([][]objects.Selection, error) {
 	if err != nil {
 		return nil, err
 	}
+	began := time.Now()
 	selections, err := j.place(ctx)
-	if refusal, ok := errors.AsType[*Refusal](err); ok && !refusal.Unsupported {
-		// Nova reads the cloud anew for every call. We do so before we say no.
-		if err := retry(ctx, func() error { return m.Refresh(ctx, mirror.RowsAndPlacement) }); err != nil {
-			return nil, err
-		}
-		if m.View().Changes != j.view.Changes {
-			return j.place(ctx)
-		}
+	refusal, refused := errors.AsType[*Refusal](err)
+	if !refused {
+		return selections, err
 	}
-	return selections, err
+	// Nova reads the cloud anew for every call. We do so before we say no.
+	depth := mirror.RowsAndPlacement
+	if refusal.Unsupported {
+		depth = mirror.Rows
+	}
+	if err := retry(ctx, func() error { return m.Refresh(ctx, depth) }); err != nil {
+		return nil, err
+	}
+	// During a reload, the call may have been translated by other settings than those that decided it.
+	reloaded := j.bridge.rules.Load().since.After(began.Add(-time.Second))
+	if reloaded || m.View().Changes != j.view.Changes {
+		return j.place(ctx)
+	}
+	return nil, refusal
 }
 
 // releaseLast ends the claim that a recalled job may have, if the scheduler answers soon. Otherwise the sweeper ends it.

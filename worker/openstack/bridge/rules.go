@@ -4,6 +4,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"time"
 
 	"github.com/novasched/novasched/filters"
 	"github.com/novasched/novasched/filters/plugin"
@@ -32,7 +33,9 @@ func InNovasOrder(settings plugin.Settings) []string {
 // rules is what the bridge needs to know of its worker's settings. It is safe for concurrent use.
 type rules struct {
 	settings plugin.Settings
-	enabled  []string
+	// since is when the bridge got them.
+	since   time.Time
+	enabled []string
 	// hints holds those that an enabled filter or weigher reads.
 	hints map[string]bool
 
@@ -50,7 +53,7 @@ func (b *Bridge) Configure(settings plugin.Settings) error {
 	if err != nil {
 		return err
 	}
-	r := &rules{settings: settings, specs: specs, enabled: settings.List(options.EnabledFilters), hints: map[string]bool{}}
+	r := &rules{settings: settings, since: time.Now(), specs: specs, enabled: settings.List(options.EnabledFilters), hints: map[string]bool{}}
 	var hints []string
 	for _, f := range catalog.Filters {
 		if r.enables(f.Name) || slices.ContainsFunc(f.Aliases, r.enables) {

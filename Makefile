@@ -12,7 +12,7 @@ test: ## every test; real NATS servers on loopback
 	$(GO) test -timeout 20m $(TESTFLAGS) ./...
 
 test-race: ## the packages that run goroutines of their own, under the race detector; needs a C compiler
-	$(GO) test -race -timeout 20m $(TESTFLAGS) ./cmd ./cmd/internal/console ./cmd/internal/openstack ./worker/publisher \
+	$(GO) test -race -timeout 20m $(TESTFLAGS) ./cmd ./worker/web/console ./worker/openstack ./worker/publisher ./worker/router \
 		./messages/client ./worker ./worker/internal/journal ./test/e2e
 
 test-openstack: ## installs and starts an OpenStack lab on Debian 12; NOVA=false leaves out the scenarios of nova-scheduler

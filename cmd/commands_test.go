@@ -1,6 +1,7 @@
 package cmd_test
 
 import (
+	"fmt"
 	"strings"
 	"testing"
 
@@ -8,6 +9,7 @@ import (
 	"github.com/nats-io/nats.go/micro"
 
 	"github.com/novasched/novasched/messages"
+	"github.com/novasched/novasched/state"
 	"github.com/novasched/novasched/test/harness"
 )
 
@@ -163,9 +165,9 @@ func TestTheJournalIsNotUpgradedWhileAnOlderWorkerServes(t *testing.T) {
 		return older.Info().ID
 	}
 	announce("other")
-	d.expect("journal upgrade", 0, "nova is in format 2, the newest")
+	d.expect("journal upgrade", 0, fmt.Sprintf("nova is in format %d, the newest", state.NewestFormat))
 	d.expect("journal status --subject-prefix other --format json", 0, `"format":1`, `"version":"0.1.0"`)
-	d.expect("journal upgrade", 1, "worker "+announce("nova"), "reads only format 1", "Nothing was changed")
+	d.expect("journal upgrade", 1, "worker "+announce("nova"), "while an older worker serves", "Nothing was changed")
 }
 
 func TestANodeIsDeletedOnlyByItsName(t *testing.T) {

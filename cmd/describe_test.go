@@ -25,6 +25,7 @@ func TestDescribeAdoptsAnInstanceThatANodeLists(t *testing.T) {
 	d.expect("describe x --zone east", 2, "give its size")
 	d.expect("describe nobody --vcpus 1 --ram 1G", 1, `the id or the name "nobody"`)
 	d.expect("describe x --vcpus 2 --ram 4G --state asleep", 2, "state")
+	d.expect("describe x --vcpus 2 --ram 4G --policy affinity", 2, "name one with --group")
 	d.expect("describe x --name db --vcpus 2 --ram 4G --group db --policy anti-affinity --state stopped", 0, "x db a stopped 2 4096 db anti-affinity")
 	d.expect("instances db", 0, "x db a stopped")
 	d.expect(small+"--dry-run --group db --policy anti-affinity --ignore-host b", 1, "ServerGroupAntiAffinityFilter")

@@ -75,3 +75,15 @@ func TestAGroupIsSpreadOverRacks(t *testing.T) {
 func TestInstancesReadsAFile(t *testing.T) {
 	expect(t, "instances --fleet "+harness.WriteFile(t, "fleet.jsonl", twoZones), 0, "old b running unknown")
 }
+
+func TestAUUIDIsFoundAndReleasedInEitherCase(t *testing.T) {
+	d := deploy(t, "a")
+	const upper, lower = "AAAAAAAA-0000-4000-8000-000000000001", "aaaaaaaa-0000-4000-8000-000000000001"
+	for _, placed := range []string{upper, lower} {
+		for _, typed := range []string{upper, lower} {
+			d.expect(small+"--id "+placed, 0)
+			d.expect("instances "+typed, 0, "a pending")
+			d.expect("release "+typed, 0, typed+" released")
+		}
+	}
+}

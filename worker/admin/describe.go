@@ -92,6 +92,9 @@ func (c *Correction) apply(row *messages.InstanceRow) (*messages.InstanceDescrip
 	if changesGroup && c.LeaveGroup {
 		return nil, config.Mistakef("--leave-group does not go with the flags that give a group")
 	}
+	if changesGroup && row.InstanceGroup == nil && !c.Form.Has("group") {
+		return nil, config.Mistakef("%s is in no server group, so name one with --group", row.InstanceUUID)
+	}
 	if row.Flavor == nil && c.Flavor == nil && (!c.Form.Has("vcpus") || !c.Form.Has("ram")) {
 		return nil, config.Mistakef("%s has no description yet, so give its size: --vcpus and --ram, or --flavor and --flavors", row.InstanceUUID)
 	}

@@ -72,7 +72,7 @@ func (l instanceLister) list(q InstancesQuery) ([]messages.InstanceRow, error) {
 
 func (l instanceLister) find(q messages.InstancesQuery, idOrName string) ([]messages.InstanceRow, error) {
 	byID, byName := q, q
-	byID.InstanceUUID = messages.CanonicalID(idOrName)
+	byID.InstanceUUID = idOrName
 	byName.Name = idOrName
 	rows, err := l.rows(byID)
 	if err != nil || len(rows) > 0 || idOrName == "" {

@@ -3,7 +3,6 @@ package commands
 import (
 	"context"
 	"fmt"
-	"slices"
 
 	"github.com/spf13/cobra"
 
@@ -64,8 +63,12 @@ once the instance runs in its new size, or without it to go back to the old one.
 
 func releaseTable(asked, released []string) *terminal.Table {
 	t := terminal.NewTable("INSTANCE", "CLAIM")
+	isReleased := map[string]bool{}
+	for _, id := range released {
+		isReleased[messages.CanonicalID(id)] = true
+	}
 	for _, id := range asked {
-		if slices.Contains(released, messages.CanonicalID(id)) {
+		if isReleased[messages.CanonicalID(id)] {
 			t.Add(id, "released")
 		} else {
 			t.Add(id, "none pending")

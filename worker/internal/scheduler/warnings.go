@@ -97,12 +97,17 @@ func (a *attempt) warnOfExtraSpecs() {
 			if !a.runs(aggregateSpecsFilter) && a.names.ofAggregates(a.fleet).values[key] != nil {
 				a.needs(aggregateSpecsFilter, extraSpecsField, key)
 			}
+		case scope == "traits":
+			// Nova reads what follows "trait" as the name of a request group, so this key does count.
+			a.warnf("%s%.255s: is read as a trait of the request group \"s\", so it does restrict the hosts; did you mean \"trait\"?", extraSpecsField, key)
 		case meant != "" && meant != scope:
 			a.warnf("%s%.255s: has no effect, since nothing reads the scope %q; did you mean %q?", extraSpecsField, key, scope, meant)
 		case scope == "aggregate_instance_extra_specs":
 			a.needs(aggregateSpecsFilter, extraSpecsField, key)
 		case scope == "capabilities":
 			a.needs("ComputeCapabilitiesFilter", extraSpecsField, key)
+		case scope == "hw" || scope == "pci_passthrough":
+			a.warnOfMisspeltSpec(key)
 		case scope == "novasched":
 			a.warnOfOwnSpec(key)
 		}

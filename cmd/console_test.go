@@ -1,6 +1,7 @@
 package cmd_test
 
 import (
+	"fmt"
 	"io"
 	"net/http"
 	"regexp"
@@ -68,6 +69,27 @@ func TestTheConsoleOfAFileExplainsAndNamesMistakes(t *testing.T) {
 		page(t, url+c.path, c.status, c.text)
 	}
 	expect(t, "console --http 127.0.0.1:0 --fleet -", 2, "a plain file")
+}
+
+func TestAHostCountsInEveryGroupThatItIsIn(t *testing.T) {
+	var projects []string
+	for i := range 40 {
+		projects = append(projects, fmt.Sprintf("p%02d", i))
+	}
+	scenario := node("a", "") + fmt.Sprintf(`{"subject": "nova.scheduler.update_aggregates", "data": {"aggregates": [`+
+		`{"name": "x", "hosts": ["a"], "metadata": {"filter_tenant_id": %q}}]}}`, strings.Join(projects, ","))
+	url := startConsole(t, "console --http 127.0.0.1:0 --fleet "+harness.WriteFile(t, "fleet.jsonl", scenario))
+	fetch(t, url+"/?by=filter_tenant_id").says("p39 1 up")
+}
+
+func TestHostsGoDownInTheConsoleThoughNoWorkerIsLeft(t *testing.T) {
+	d := deploy(t, "a")
+	d.expect(small+"--id x --extra-spec hw:cpu_polcy=dedicated", 0)
+	url := startConsole(t, "console --http 127.0.0.1:0 --set DEFAULT.service_down_time=8 --nats "+d.url)
+	d.stop()
+	d.read("explain x", 0, "warning: flavor.extra_specs.hw:cpu_polcy")
+	page(t, url+"/decision?id=x", 200, "nothing reads it")
+	harness.Eventually(t, "the host is down", func() bool { return strings.Contains(fetch(t, url).text(), "0 up , 1 down") })
 }
 
 func TestTheConsoleChecksItsTokenAndTheHostHeader(t *testing.T) {

@@ -28,6 +28,8 @@ type Explanation struct {
 	Taken int `json:"choices_taken,omitempty"`
 	// Caveat says in a sentence why the explanation is inexact.
 	Caveat string `json:"caveat,omitempty"`
+	// Warnings are those that the request gets. The journal does not keep the ones of its reply.
+	Warnings []string `json:"-"`
 	// Err says why the decision cannot be reproduced. The rest is then empty.
 	Err error `json:"-"`
 }
@@ -51,7 +53,7 @@ func (f *Fleet) Explain(decider *scheduler.Scheduler, request *messages.Request,
 		return nil
 	}
 	nodes := f.NodesNamed(focus.Host)
-	e := &Explanation{Explanation: *reply.Explanation, Later: later, HostNodes: len(nodes)}
+	e := &Explanation{Explanation: *reply.Explanation, Later: later, HostNodes: len(nodes), Warnings: reply.Warnings}
 	if len(nodes) > 0 {
 		e.HostFailures, e.Err = decider.Diagnose(job, nodes[0].Host())
 	}

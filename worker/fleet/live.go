@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/novasched/novasched/messages"
@@ -13,6 +14,9 @@ import (
 
 // rebuildPause separates a Live's tries to restore its state.
 const rebuildPause = time.Second
+
+// quietTime is how long a journal may be silent before a Live looks at what the passing time has changed.
+const quietTime = 2 * time.Second
 
 // endOfTime, as Journal.Since, picks the newest snapshot whatever the clocks say.
 var endOfTime = time.Date(2200, time.January, 1, 0, 0, 0, 0, time.UTC)
@@ -53,6 +57,10 @@ type Live struct {
 	fleet *Fleet
 	feed  *journal.Feed
 	err   error
+	// aged is a fork of fleet whose clock has moved on. It is nil unless the journal has been silent since it was made.
+	aged *Fleet
+	// atHead says that no record is known beyond those that fleet has folded.
+	atHead atomic.Bool
 }
 
 // Watch returns once it has caught up with the journal, and follows it until
@@ -94,19 +102,40 @@ func (l *Live) follow(ctx context.Context, j Journal, sink *liveSink) {
 	}
 }
 
-// View calls look with the fleet as of the last record. Following waits for
-// it. It may list, count and make dry runs, but must not claim, or keep the fleet.
+// View calls look with the fleet as of now, or as it was last seen if the Live is behind. Following
+// waits for it. It may list, count and make dry runs, but must not claim, or keep the fleet.
 func (l *Live) View(look func(*Fleet)) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	look(l.fleet)
+	// Only records move the fleet's clock. Without a worker there are none, and yet hosts go down and claims expire.
+	now := l.now()
+	if l.aged == nil && now.Sub(l.fleet.state.Time()) > max(quietTime, l.fleet.Settings().DownTime()/4) {
+		l.aged, _ = l.fleet.Fork() // if that fails, the fleet of the last record is shown
+	}
+	if l.aged == nil {
+		look(l.fleet)
+		return
+	}
+	if now.After(l.aged.state.Time()) {
+		l.aged.passTime(now)
+	}
+	look(l.aged)
+}
+
+// now is the time up to which the fleet is known. A Live that is behind has not
+// seen the last heartbeats, so letting time pass would show every host as down.
+func (l *Live) now() time.Time {
+	if !l.atHead.Load() || l.err != nil || l.feed.Trouble() != nil {
+		return l.fleet.state.Time()
+	}
+	return l.journalTime()
 }
 
 // Fork returns a copy of the fleet as of now, which the caller may change.
 func (l *Live) Fork() (*Fleet, error) {
 	l.mu.Lock()
 	snapshot := l.fleet.state.Snapshot()
-	now := l.journalTime()
+	now := l.now()
 	l.mu.Unlock()
 	fork, err := restore(snapshot, l.options)
 	if err != nil {
@@ -146,6 +175,7 @@ func (l *Live) show(feed *journal.Feed) error {
 		close(l.ready)
 	}
 	l.fleet = caughtUp
+	l.aged = nil
 	l.feed = feed
 	l.err = nil
 	return nil
@@ -175,12 +205,14 @@ func (s *liveSink) Begin(feed *journal.Feed) error {
 func (s *liveSink) Committed() bool { return s.shown }
 
 func (s *liveSink) Add(record journal.Record) error {
+	s.live.atHead.Store(false)
 	if s.shown {
 		if s.observer.Pace != nil {
 			s.observer.Pace()
 		}
 		s.live.mu.Lock()
 		defer s.live.mu.Unlock()
+		s.live.aged = nil
 	}
 	if s.folder != nil {
 		s.observer.Happened(s.folder.fold(record.Record))
@@ -191,6 +223,7 @@ func (s *liveSink) Add(record journal.Record) error {
 }
 
 func (s *liveSink) CaughtUp() error {
+	s.live.atHead.Store(true)
 	if s.shown {
 		return nil
 	}

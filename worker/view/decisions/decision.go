@@ -40,8 +40,12 @@ func Of(a *fleet.Answer) *Decision {
 		RequestID: a.Reply.RequestID, Time: a.Time, Request: a.Request, Line: a.Line,
 		Selections: a.Reply.Selections, Error: a.Reply.Error, Warnings: a.Reply.Warnings, Explanation: a.Explanation,
 	}
-	if a.Explanation != nil {
-		d.DecidedBy = decidingWeigher(a.Explanation.Ranking)
+	if a.Explanation == nil {
+		return d
+	}
+	d.DecidedBy = decidingWeigher(a.Explanation.Ranking)
+	if len(d.Warnings) == 0 {
+		d.Warnings = a.Explanation.Warnings
 	}
 	return d
 }

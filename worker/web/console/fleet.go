@@ -19,8 +19,6 @@ const (
 	maxCells   = 20_000
 	maxGroups  = 300
 	maxClasses = 12
-	// maxValues is the number of groups that one node is drawn in.
-	maxValues = 12
 	// Up to maxTiles nodes are drawn with their names, and up to maxSquares large enough to point at with ease.
 	maxTiles   = 240
 	maxSquares = 2500
@@ -66,8 +64,7 @@ func gatherFleet(_ context.Context, r *replica, query url.Values) (any, error) {
 	}
 	q.groupKey = cmp.Or(query.Get("of"), q.by)
 	page := &fleetPage{GroupKey: q.groupKey}
-	var groups map[string]*group
-	r.View(func(f *fleet.Fleet) { groups = page.read(f, q) })
+	r.View(func(f *fleet.Fleet) { page.read(f, q) })
 	for _, stock := range page.Whole.Stocks() {
 		page.Classes = append(page.Classes, stock.Class)
 	}
@@ -79,34 +76,59 @@ func gatherFleet(_ context.Context, r *replica, query url.Values) (any, error) {
 	default:
 		page.Size = "dots"
 	}
-	page.arrange(groups, q, query)
+	page.draw(q, query)
 	return page, nil
 }
 
-// read does all that needs the fleet, in one pass over its nodes. A group's usage
-// is that of all its nodes. The filters only choose which of them get a cell.
-func (page *fleetPage) read(f *fleet.Fleet, q fleetQuery) map[string]*group {
+// read does all that needs the fleet. The filters choose which nodes get a cell, and so which groups are drawn.
+func (page *fleetPage) read(f *fleet.Fleet, q fleetQuery) {
 	meter := f.Meter()
 	page.Keys = aggregateKeys(f.State())
 	page.Search = newSearch(f.State(), q.text)
 	page.readUnreported(f.State())
-	groups := map[string]*group{}
+	// cells has an entry for each node, which is nil if it is not drawn.
+	cells := make([]*cell, 0, f.State().Len())
+	names := map[string]bool{}
 	for h, node := range f.NodeUsage() {
 		page.Whole.Add(node)
-		var drawn *cell
-		if q.admits(h, node, meter) && page.Search.matches(h) {
-			drawn = newCell(node, q.colour)
-			page.Shown++
+		if !q.admits(h, node, meter) || !page.Search.matches(h) {
+			cells = append(cells, nil)
+			continue
 		}
+		page.Shown++
+		cells = append(cells, newCell(node, q.colour))
 		for _, name := range groupsOf(h, meter, q.by) {
-			if q.group != "" && q.groupKey == q.by && name != q.group {
-				continue // the host is also in another group than the chosen one
-			}
-			if groups[name] == nil {
-				groups[name] = new(group)
-			}
-			groups[name].add(node, drawn)
+			names[name] = true
 		}
+	}
+	groups := page.chooseGroups(names, q)
+	// A group's usage is that of all its nodes, drawn or not.
+	next := 0
+	for h, node := range f.NodeUsage() {
+		for _, name := range groupsOf(h, meter, q.by) {
+			if g := groups[name]; g != nil {
+				g.add(node, cells[next])
+			}
+		}
+		next++
+	}
+}
+
+// chooseGroups makes the page's groups, in order and with the nodes that lack the key last. It returns them by value.
+func (page *fleetPage) chooseGroups(values map[string]bool, q fleetQuery) map[string]*group {
+	if q.group != "" && q.groupKey == q.by {
+		// The hosts of the chosen group may be in others too.
+		maps.DeleteFunc(values, func(value string, _ bool) bool { return value != q.group })
+	}
+	sorted := slices.Sorted(maps.Keys(values))
+	if len(sorted) > 0 && sorted[0] == "" {
+		sorted = append(sorted[1:], "")
+	}
+	page.MoreGroups = max(0, len(sorted)-maxGroups)
+	groups := map[string]*group{}
+	for _, value := range sorted[:min(len(sorted), maxGroups)] {
+		groups[value] = &group{value: value}
+		page.Groups = append(page.Groups, groups[value])
 	}
 	return groups
 }
@@ -133,24 +155,15 @@ func (q *fleetQuery) admits(h *state.HostState, node *view.Node, meter *schedule
 	return q.status == ""
 }
 
-// arrange puts the groups that have cells in order, and draws them. The nodes that lack the key come last.
-func (page *fleetPage) arrange(groups map[string]*group, q fleetQuery, query url.Values) {
-	maps.DeleteFunc(groups, func(_ string, g *group) bool { return len(g.cells) == 0 })
-	names := slices.Sorted(maps.Keys(groups))
-	if len(names) > 0 && names[0] == "" {
-		names = append(names[1:], "")
-	}
-	page.MoreGroups = max(0, len(names)-maxGroups)
-	names = names[:min(len(names), maxGroups)]
+// draw gives each group its share of the cells that a page may have.
+func (page *fleetPage) draw(q fleetQuery, query url.Values) {
 	cells := 0
-	for _, name := range names {
-		cells += len(groups[name].cells)
+	for _, g := range page.Groups {
+		cells += len(g.cells)
 	}
-	for _, name := range names {
-		g := groups[name]
-		g.label(name, q, query)
+	for _, g := range page.Groups {
+		g.label(q, query)
 		g.draw(max(1, len(g.cells)*maxCells/cells), page.Size == "named", q.fullestFirst)
-		page.Groups = append(page.Groups, g)
 	}
 }
 
@@ -173,7 +186,7 @@ func groupsOf(h *state.HostState, meter *scheduler.Meter, key string) []string {
 		return meter.Zones(h)
 	}
 	if values := h.AggregateValuesOf(key); len(values) > 0 {
-		return values[:min(len(values), maxValues)]
+		return values
 	}
 	return noValue
 }

@@ -29,6 +29,8 @@ type group struct {
 	Matching, Hidden int
 	Fullest          []*cell
 
+	// value is the zone or the key's value, or "" for the nodes that lack the key.
+	value string
 	cells []*cell
 	// hosts stops growing once they are too many for a URL.
 	hosts []string
@@ -98,7 +100,8 @@ func firstStocks(all []view.Stock) stockList {
 	return stockList{all[:min(len(all), maxClasses)], max(0, len(all)-maxClasses)}
 }
 
-func (g *group) label(name string, q fleetQuery, query url.Values) {
+func (g *group) label(q fleetQuery, query url.Values) {
+	name := g.value
 	g.Name = cmp.Or(name, "no "+q.by)
 	if name != "" && (name != q.group || q.by != q.groupKey) {
 		g.Link = refined("/", query, "group", name, "of", q.by)

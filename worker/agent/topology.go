@@ -60,7 +60,8 @@ func (s *sysfs) cell(id int64) messages.NUMACell {
 	} else {
 		s.err = cmp.Or(s.err, fmt.Errorf("%smeminfo has no MemTotal", folder))
 	}
-	cell.MemoryMB, cell.MemPages = totalKB>>10, s.pages(folder, totalKB)
+	cell.MemoryMB = totalKB >> 10
+	cell.MemPages = s.pages(folder, totalKB)
 	return cell
 }
 
@@ -69,7 +70,8 @@ func (s *sysfs) pages(folder string, totalKB int64) []messages.MemPages {
 	pages := []messages.MemPages{{SizeKB: int64(os.Getpagesize() >> 10)}}
 	for _, sizeKB := range s.numbered(folder+"hugepages/hugepages-", "kB") {
 		pool := fmt.Sprintf("%shugepages/hugepages-%dkB/", folder, sizeKB)
-		total, free := s.number(pool+"nr_hugepages"), s.number(pool+"free_hugepages")
+		total := s.number(pool + "nr_hugepages")
+		free := s.number(pool + "free_hugepages")
 		pages = append(pages, messages.MemPages{SizeKB: sizeKB, Total: total, Used: max(total-free, 0)})
 		totalKB -= total * sizeKB
 	}

@@ -161,7 +161,8 @@ func sumSizes(report *messages.NodeReport, usage object) error {
 		if sized[size.InstanceUUID] {
 			return fmt.Errorf("instance_sizes: %q is there twice", size.InstanceUUID)
 		}
-		sized[size.InstanceUUID], memoryMB = true, memoryMB+size.MemoryMB
+		sized[size.InstanceUUID] = true
+		memoryMB = memoryMB + size.MemoryMB
 		if size.ExtraSpecs["hw:cpu_policy"] != "dedicated" {
 			vcpus += size.VCPUs
 		}

@@ -48,7 +48,7 @@ func (in *Inventory) joinAggregates(fleet *Fleet) error {
 	for _, name := range sortedKeys(in.aggregates) {
 		aggregate := *in.aggregates[name]
 		aggregate.Hosts = append([]string{}, sortedSet(aggregate.Hosts)...)
-		if err := check(messages.UpdateAggregates{Aggregates: []messages.Aggregate{aggregate}}); err != nil {
+		if err := checkMessage(messages.UpdateAggregates{Aggregates: []messages.Aggregate{aggregate}}); err != nil {
 			return fmt.Errorf("the aggregate %q: %s", name, cause(err))
 		}
 		for _, host := range aggregate.Hosts {

@@ -1,6 +1,7 @@
 package importer
 
 import (
+	"fmt"
 	"slices"
 	"strings"
 
@@ -51,4 +52,17 @@ func (in *Inventory) noteColumns(path string, r *sheet.Row) {
 			in.notes.add("columns of "+path+" that name no unit, read as "+unit+" (--column 'FIELD=HEADER*1024' converts)", c.Header)
 		}
 	}
+}
+
+func (in *Inventory) checkColumnsWereFound() error {
+	for _, c := range in.options.columns() {
+		switch {
+		case in.foundColumns[c]:
+		case slices.Contains(vmFields, c.field):
+			return fmt.Errorf("no sheet of VMs has the column %q that --column names", c.header)
+		default:
+			return fmt.Errorf("no file of hosts has the column %q that --column names", c.header)
+		}
+	}
+	return nil
 }

@@ -17,7 +17,7 @@ func (n *node) completeCPUInfo() {
 			fromTraits = append(fromTraits, name)
 		}
 	}
-	arch = strings.ToLower(cmp.Or(arch, only(fromTraits)))
+	arch = strings.ToLower(cmp.Or(arch, onlyName(fromTraits)))
 	// The map may be one that is assumed for many nodes.
 	info := facts{}
 	info.fill(as[map[string]any](n.facts["cpu_info"]))

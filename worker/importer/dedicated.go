@@ -17,7 +17,8 @@ const (
 // assumeCells gives a NUMA layout to a node that has dedicated CPUs and none, since a
 // pinned guest fits only in a cell. Placement knows the totals, so they are spread evenly.
 func (in *Inventory) assumeCells(n *node, r *messages.NodeReport) {
-	dedicated, cells := r.Resources["PCPU"], min(n.cellCount(), mostAssumedCells)
+	dedicated := r.Resources["PCPU"]
+	cells := min(n.cellCount(), mostAssumedCells)
 	if r.NUMATopology != nil || dedicated.Total == 0 || cells == 0 || dedicated.Total+r.VCPUs > mostAssumedCPUs {
 		return
 	}
@@ -25,7 +26,8 @@ func (in *Inventory) assumeCells(n *node, r *messages.NodeReport) {
 	var nextCPU int64
 	cpus := func(count int64) (ids []int64) {
 		for range count {
-			ids, nextCPU = append(ids, nextCPU), nextCPU+1
+			ids = append(ids, nextCPU)
+			nextCPU = nextCPU + 1
 		}
 		return ids
 	}

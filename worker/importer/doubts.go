@@ -36,7 +36,8 @@ func (in *Inventory) checkSpellings(fleet *Fleet) {
 		zones = append(zones, service.text(zoneKey))
 	}
 	for _, aggregate := range fleet.Aggregates {
-		hosts, zones = append(hosts, aggregate.Hosts...), append(zones, aggregate.Metadata[zoneKey])
+		hosts = append(hosts, aggregate.Hosts...)
+		zones = append(zones, aggregate.Metadata[zoneKey])
 		if !strings.HasPrefix(aggregate.Name, zonePrefix) {
 			aggregates = append(aggregates, aggregate.Name)
 		}

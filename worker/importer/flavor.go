@@ -66,7 +66,8 @@ func flavorRows(path string, export io.Reader) (rows []*sheet.Row, paged bool, e
 		for _, r := range s.rows {
 			// A typed table of flavors has too few columns to be told from one of hosts.
 			if s.kind == kindFlavors || s.kind == kindHosts && r.Has("name") {
-				rows, paged = append(rows, r), paged || s.paged
+				rows = append(rows, r)
+				paged = paged || s.paged
 			}
 		}
 	}
@@ -131,7 +132,8 @@ func (c *catalog) add(r *sheet.Row) {
 // of also takes for a name what the client prints in its place: the id, or "name (id)".
 func (c *catalog) of(id, name string) (*messages.Flavor, error) {
 	if match := nameAndID.FindStringSubmatch(name); match != nil && c.idsByName[name] == nil {
-		name, id = match[1], match[2]
+		name = match[1]
+		id = match[2]
 	}
 	switch ids := c.idsByName[name]; {
 	case c.byID[id] != nil:

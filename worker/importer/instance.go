@@ -48,7 +48,7 @@ func (in *Inventory) addImage(r *sheet.Row) {
 
 // addGroup leaves the members out of the group itself, since each description adds its own instance.
 func (in *Inventory) addGroup(r *sheet.Row) {
-	group := &messages.InstanceGroup{UUID: r.Name("id"), Policy: messages.Policy(only(r.List("policy", "policies")))}
+	group := &messages.InstanceGroup{UUID: r.Name("id"), Policy: messages.Policy(onlyName(r.List("policy", "policies")))}
 	if !r.Has("members", "memberids") {
 		in.notes.add("server groups were not used that do not list their members (export with: "+
 			"openstack server group list --all-projects --long -f json)", r.Text("name"))
@@ -60,7 +60,7 @@ func (in *Inventory) addGroup(r *sheet.Row) {
 		}
 		group.Rules = &messages.GroupRules{MaxServerPerHost: most}
 	}
-	if err := check(messages.Request{InstanceGroup: group}); err != nil && r.Err == nil {
+	if err := checkMessage(messages.Request{InstanceGroup: group}); err != nil && r.Err == nil {
 		r.Err = fmt.Errorf("%s: %s", r.Place, cause(err))
 	}
 	// Before microversion 2.64 the column is "policies", and there are no rules.
@@ -105,7 +105,7 @@ func (in *Inventory) describe(fleet *Fleet) {
 		if len(s.name) <= messages.MaxNameBytes {
 			instance.Name = s.name
 		}
-		if err := check(messages.DescribeInstances{Instances: []messages.InstanceDescription{instance}}); err != nil {
+		if err := checkMessage(messages.DescribeInstances{Instances: []messages.InstanceDescription{instance}}); err != nil {
 			in.notes.add("servers are not described, since "+cause(err), id)
 			continue
 		}
@@ -175,7 +175,8 @@ func (in *Inventory) checkCoverage(described map[*node]int64) {
 	var short []string
 	for _, n := range in.nodes {
 		count := max(n.count("num_instances"), int64(len(n.list("instances"))))
-		counted, covered = counted+count, covered+described[n]
+		counted = counted + count
+		covered = covered + described[n]
 		if described[n] < count {
 			short = append(short, n.name())
 		}

@@ -1,6 +1,6 @@
-// Package importer maps what Nova and Placement say of a cloud, and what a table says
-// of hosts, to the scheduler's messages. It opens no file and no connection: the
-// import command feeds it files, and the OpenStack sync feeds it HTTP responses.
+// Package importer maps what Nova and Placement say of a cloud, and what sheets say of hosts and VMs,
+// to the scheduler's messages. Read takes files, while the OpenStack sync feeds an Inventory with the
+// answers of the APIs. Below it, package sheet turns text of any format into rows.
 package importer
 
 import (
@@ -54,13 +54,21 @@ type Inventory struct {
 // NewInventory returns an inventory that holds nothing yet.
 func NewInventory(options Options) *Inventory {
 	return &Inventory{
-		options: options, foundColumns: map[column]bool{},
-		services: map[string]facts{}, aggregates: map[string]*messages.Aggregate{}, providerByID: map[string]*provider{},
-		servers: map[string]*server{}, images: map[string]*messages.Image{}, groupOf: map[string]*messages.InstanceGroup{},
-		flavors: catalog{byID: map[string]*messages.Flavor{}, idsByName: map[string][]string{}},
-		vms:     map[vmPlace]*server{}, namesakes: map[string]int{},
+		options:            options,
+		foundColumns:       map[column]bool{},
+		services:           map[string]facts{},
+		aggregates:         map[string]*messages.Aggregate{},
+		providerByID:       map[string]*provider{},
+		servers:            map[string]*server{},
+		images:             map[string]*messages.Image{},
+		groupOf:            map[string]*messages.InstanceGroup{},
+		flavors:            catalog{byID: map[string]*messages.Flavor{}, idsByName: map[string][]string{}},
+		vms:                map[vmPlace]*server{},
+		namesakes:          map[string]int{},
 		groupsWithoutRules: map[*messages.InstanceGroup]string{},
-		texts:              map[string]string{}, ownFlavors: map[string]*messages.Flavor{}, ownImages: map[string]*messages.Image{},
+		texts:              map[string]string{},
+		ownFlavors:         map[string]*messages.Flavor{},
+		ownImages:          map[string]*messages.Image{},
 	}
 }
 
@@ -152,14 +160,8 @@ func (in *Inventory) addRow(k kind, path string, r *sheet.Row) {
 
 // Fleet joins all that was added. Call it once, after the last Add.
 func (in *Inventory) Fleet() (*Fleet, error) {
-	for _, c := range in.options.columns() {
-		if in.foundColumns[c] {
-			continue
-		}
-		if slices.Contains(vmFields, c.field) {
-			return nil, fmt.Errorf("no sheet of VMs has the column %q that --column names", c.header)
-		}
-		return nil, fmt.Errorf("no file of hosts has the column %q that --column names", c.header)
+	if err := in.checkColumnsWereFound(); err != nil {
+		return nil, err
 	}
 	if err := in.readAnswers(); err != nil {
 		return nil, err
@@ -189,7 +191,10 @@ func (in *Inventory) Fleet() (*Fleet, error) {
 	}
 	// Joining fills in services and aggregates, which would hide that no file gave them.
 	fleet.Gaps = in.gaps()
-	if err := errors.Join(in.joinServices(fleet), in.joinAggregates(fleet)); err != nil {
+	if err := in.joinServices(fleet); err != nil {
+		return nil, err
+	}
+	if err := in.joinAggregates(fleet); err != nil {
 		return nil, err
 	}
 	in.checkSpellings(fleet)
@@ -202,8 +207,8 @@ func (in *Inventory) Fleet() (*Fleet, error) {
 	return fleet, nil
 }
 
-// check holds a message to a worker's rules.
-func check[T any](message T) error {
+// checkMessage holds a message to a worker's rules.
+func checkMessage[T any](message T) error {
 	payload, err := messages.JSON.Marshal(message)
 	if err != nil {
 		return err

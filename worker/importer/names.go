@@ -10,19 +10,21 @@ import (
 
 // completeNames gives a host to each row that names only a node, and the reverse.
 func (in *Inventory) completeNames() {
-	hostsOf, nodesOf := map[string][]string{}, map[string][]string{}
+	hostsOf := map[string][]string{}
+	nodesOf := map[string][]string{}
 	for _, n := range in.nodes {
 		if host, name := n.text("host"), n.text("node"); host != "" && name != "" {
-			hostsOf[name], nodesOf[host] = append(hostsOf[name], host), append(nodesOf[host], name)
+			hostsOf[name] = append(hostsOf[name], host)
+			nodesOf[host] = append(nodesOf[host], name)
 		}
 	}
 	serviceHosts := in.serviceHosts()
 	for _, n := range in.nodes {
 		name := n.name()
 		if !n.has("node") {
-			n.facts["node"] = cmp.Or(only(nodesOf[name]), name)
+			n.facts["node"] = cmp.Or(onlyName(nodesOf[name]), name)
 		}
-		if host := only(hostsOf[name]); host != "" {
+		if host := onlyName(hostsOf[name]); host != "" {
 			n.fill(facts{"host": host})
 		}
 		if n.has("host") {
@@ -33,7 +35,7 @@ func (in *Inventory) completeNames() {
 			continue
 		}
 		if alike := serviceHosts[firstLabel(name)]; !slices.Contains(alike, name) {
-			n.facts["host"] = cmp.Or(only(alike), name)
+			n.facts["host"] = cmp.Or(onlyName(alike), name)
 		}
 		in.notes.add("no file gives the service host, by which services, aggregates and servers name a hypervisor, so it was guessed "+
 			"from the name (`openstack hypervisor show` and /os-hypervisors/detail give it)", name+" on "+n.text("host"))
@@ -61,9 +63,11 @@ func (in *Inventory) serviceHosts() map[string][]string {
 // hostsOfServers indexes by firstLabel the servers' hosts that resemble a node's name. One that
 // is a node's very name tells nothing, since some versions of the client print the node there.
 func (in *Inventory) hostsOfServers() map[string][]string {
-	isNode, isLabel := map[string]bool{}, map[string]bool{}
+	isNode := map[string]bool{}
+	isLabel := map[string]bool{}
 	for _, n := range in.nodes {
-		isNode[n.name()], isLabel[firstLabel(n.name())] = true, true
+		isNode[n.name()] = true
+		isLabel[firstLabel(n.name())] = true
 	}
 	index := map[string][]string{}
 	for _, s := range in.servers {
@@ -79,8 +83,8 @@ func firstLabel(name string) string {
 	return label
 }
 
-// only is empty unless all the names are one.
-func only(names []string) string {
+// onlyName is empty unless all the names are one.
+func onlyName(names []string) string {
 	names = sortedSet(names)
 	if len(names) == 1 {
 		return names[0]

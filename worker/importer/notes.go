@@ -13,7 +13,8 @@ func (n *notes) add(note, subject string) {
 		n.subjects = map[string]map[string]bool{}
 	}
 	if n.subjects[note] == nil {
-		n.order, n.subjects[note] = append(n.order, note), map[string]bool{}
+		n.order = append(n.order, note)
+		n.subjects[note] = map[string]bool{}
 	}
 	n.subjects[note][subject] = true
 }

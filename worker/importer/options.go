@@ -86,7 +86,8 @@ func (o *Options) Assume(spec string) error {
 // cutField splits FIELD=REST. The field must be one of a host, or one of the others.
 func cutField(spec, form string, others []string) (name, rest string, err error) {
 	name, rest, _ = strings.Cut(spec, "=")
-	name, rest = strings.TrimSpace(name), strings.TrimSpace(rest)
+	name = strings.TrimSpace(name)
+	rest = strings.TrimSpace(rest)
 	names := slices.Clone(others)
 	for _, f := range hostFields {
 		names = append(names, f.name)

@@ -73,7 +73,8 @@ func largestUnit(stock messages.Inventory) int64 { return cmp.Or(stock.MaxUnit, 
 // absorb adds a child to its root. An instance still gets each amount from one provider, which MaxUnit remembers.
 func (p *provider) absorb(child *provider) {
 	if p.usages == nil {
-		p.inventories, p.usages = map[string]messages.Inventory{}, map[string]int64{}
+		p.inventories = map[string]messages.Inventory{}
+		p.usages = map[string]int64{}
 	}
 	for class, more := range child.inventories {
 		held := p.inventories[class]
@@ -91,7 +92,8 @@ func (p *provider) absorb(child *provider) {
 		p.usages[class] += used
 	}
 	p.path = cmp.Or(p.path, child.path)
-	p.traits, p.instances = append(p.traits, child.traits...), append(p.instances, child.instances...)
+	p.traits = append(p.traits, child.traits...)
+	p.instances = append(p.instances, child.instances...)
 }
 
 // applyPlacement overrules Nova's figures, as Placement does when Nova schedules.

@@ -90,10 +90,12 @@ func judgeOnePool(nodes []*messages.NodeReport) (isLikely, isSure bool) {
 	const largestLocalGB = 50_000
 	size := nodes[0].LocalGB
 	var left, used []int64
+	var allUsed int64
 	for _, n := range nodes {
 		if n.DiskAvailableLeast != nil {
 			left = append(left, *n.DiskAvailableLeast)
 			used = append(used, n.LocalGBUsed)
+			allUsed += n.LocalGBUsed
 		}
 	}
 	if len(left) < 2 {
@@ -105,6 +107,8 @@ func judgeOnePool(nodes []*messages.NodeReport) (isLikely, isSure bool) {
 	}
 	isFilledByOthers := size-slices.Max(used)-slices.Max(left) > size/5
 	isUnexplained := spread(used) > spread(left)+size/20
-	isSure = isUnexplained || size > largestLocalGB && isFilledByOthers
-	return isSure || isFilledByOthers || size > largestLocalGB, isSure
+	// A driver that does not measure the room says 0, and one pool would hardly have given out more than its size.
+	isCredible := slices.Max(left) > 0 && allUsed <= size
+	isSure = isCredible && (isUnexplained || size > largestLocalGB && isFilledByOthers)
+	return isUnexplained || isFilledByOthers || size > largestLocalGB, isSure
 }

@@ -42,6 +42,8 @@ func TestNovasNodesThatShowOnePoolShareIt(t *testing.T) {
 	expectDisks(t, mustRead(t, Options{}, "one pool", ofNova+onePool), "100/4000 a:disk", "900/4000 a:disk")
 	expectDisks(t, mustRead(t, ownDisks, "one pool", ofNova+onePool), "100/4000 ", "900/4000 ")
 	expectDisks(t, mustRead(t, Options{}, "new disks", ofNova+"a,1,64,100,0,70,1\nb,1,64,100,0,70,2\n"), "0/100 ", "0/100 ")
+	expectDisks(t, mustRead(t, Options{}, "not measured", ofNova+"a,1,64,100,0,0,1\nb,1,64,100,50,0,2\n"), "0/100 ", "50/100 ")
+	expectDisks(t, mustRead(t, Options{}, "too much in use", ofNova+"a,1,64,100,60,9,1\nb,1,64,100,90,9,2\n"), "60/100 ", "90/100 ")
 	expectNoNote(t, mustRead(t, Options{}, "used disks", ofNova+"a,1,64,4000,100,3700,1\nb,1,64,4000,900,2900,2\n"), "one disk pool")
 
 	sheet := mustRead(t, Options{}, "sheet", "host"+columns+onePool)

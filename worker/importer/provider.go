@@ -38,7 +38,8 @@ func (in *Inventory) addProvider(r *sheet.Row) {
 	p := in.providerByID[id]
 	if p == nil {
 		p = &provider{id: id}
-		in.providers, in.providerByID[id] = append(in.providers, p), p
+		in.providers = append(in.providers, p)
+		in.providerByID[id] = p
 	}
 	p.name = r.Name("name")
 	p.rootID = cmp.Or(r.Text("rootprovideruuid"), p.rootID)
@@ -67,7 +68,8 @@ func (in *Inventory) readAnswers() error {
 		if other, found := read[slot]; found {
 			return fmt.Errorf("%s and %s both hold the %s of %s; give one provider a file, as NAME=FILE", other, a.path, a.kind, p.name)
 		}
-		read[slot], p.path = a.path, a.path
+		read[slot] = a.path
+		p.path = a.path
 		for _, r := range a.rows {
 			in.readAnswerRow(p, a.kind, r)
 			if r.Err != nil {
@@ -82,7 +84,8 @@ func (in *Inventory) readAnswers() error {
 func (in *Inventory) indexProviders() map[string]*provider {
 	known := map[string]*provider{}
 	for _, p := range in.providers {
-		known[p.name], known[p.id] = p, p
+		known[p.name] = p
+		known[p.id] = p
 	}
 	for _, n := range in.nodes {
 		if known[n.name()] == nil {
@@ -131,11 +134,13 @@ var wordPattern = regexp.MustCompile(`[\pL\pN]+`)
 
 // namedIn finds the longest known name that is whole words of a text.
 func namedIn(text string, known map[string]*provider) (found *provider) {
-	words, longest := wordPattern.FindAllStringIndex(text, -1), 0
+	words := wordPattern.FindAllStringIndex(text, -1)
+	longest := 0
 	for i, first := range words {
 		for _, last := range words[i:] {
 			if name := text[first[0]:last[1]]; known[name] != nil && len(name) > longest {
-				found, longest = known[name], len(name)
+				found = known[name]
+				longest = len(name)
 			}
 		}
 	}
@@ -155,7 +160,8 @@ func (in *Inventory) readAnswerRow(p *provider, k kind, r *sheet.Row) {
 		return
 	}
 	if p.usages == nil {
-		p.inventories, p.usages = map[string]messages.Inventory{}, map[string]int64{}
+		p.inventories = map[string]messages.Inventory{}
+		p.usages = map[string]int64{}
 	}
 	class := r.Text("resourceclass")
 	if !classPattern.MatchString(class) && r.Err == nil {

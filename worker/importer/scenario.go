@@ -34,7 +34,8 @@ func WriteScenario(out io.Writer, fleet *Fleet, prefix messages.Prefix) error {
 // batches splits descriptions into lists that each fit one message with ease.
 func batches(instances []messages.InstanceDescription) iter.Seq[[]messages.InstanceDescription] {
 	return func(yield func([]messages.InstanceDescription) bool) {
-		first, size := 0, 0
+		first := 0
+		size := 0
 		for i := range instances {
 			payload, _ := messages.JSON.Marshal(&instances[i]) // writing reports the error
 			size += len(payload)
@@ -42,7 +43,8 @@ func batches(instances []messages.InstanceDescription) iter.Seq[[]messages.Insta
 				if !yield(instances[first:i]) {
 					return
 				}
-				first, size = i, len(payload)
+				first = i
+				size = len(payload)
 			}
 		}
 		if first < len(instances) {

@@ -57,11 +57,13 @@ func (in *Inventory) addServer(r *sheet.Row) {
 	// A table's cells are parts of one string for each row, which must not all be kept.
 	s.name = cmp.Or(strings.Clone(r.Text("name")), s.name)
 	if host, node := r.Text("osextsrvattrhost", "host"), r.Text("osextsrvattrhypervisorhostname"); host != "" || node != "" {
-		s.host, s.node = in.shared(host), in.shared(node)
+		s.host = in.shared(host)
+		s.node = in.shared(node)
 	}
 	s.project = cmp.Or(in.shared(r.Text("projectid", "tenantid")), s.project)
 	if r.Has("pinnedavailabilityzone") {
-		s.zone, s.askedZone = in.shared(r.Text("pinnedavailabilityzone")), true
+		s.zone = in.shared(r.Text("pinnedavailabilityzone"))
+		s.askedZone = true
 	} else if !s.askedZone {
 		s.zone = cmp.Or(in.shared(r.Text("osextazavailabilityzone", "availabilityzone")), s.zone)
 	}
@@ -84,7 +86,8 @@ func (in *Inventory) shared(text string) string {
 }
 
 func (in *Inventory) readServerFlavor(s *server, r *sheet.Row) {
-	id, name := r.Text("flavorid"), r.Text("flavorname")
+	id := r.Text("flavorid")
+	name := r.Text("flavorname")
 	if c := r.Find("flavor"); c != nil {
 		text := sheet.Scalar(c.Value)
 		if fields := r.Map(c); fields["vcpus"] != nil {
@@ -96,7 +99,8 @@ func (in *Inventory) readServerFlavor(s *server, r *sheet.Row) {
 		}
 	}
 	if id != "" || name != "" {
-		s.flavorID, s.flavorName = in.shared(id), in.shared(name)
+		s.flavorID = in.shared(id)
+		s.flavorName = in.shared(name)
 	}
 }
 
@@ -110,7 +114,8 @@ func (in *Inventory) ownFlavor(r *sheet.Row, fields map[string]any) *messages.Fl
 		}
 		flavor, err := readFlavor(inner)
 		flavor.Name = cmp.Or(inner.Text("originalname"), flavor.Name)
-		in.ownFlavors[key], r.Err = &flavor, cmp.Or(r.Err, err)
+		in.ownFlavors[key] = &flavor
+		r.Err = cmp.Or(r.Err, err)
 	}
 	return in.ownFlavors[key]
 }
@@ -184,7 +189,8 @@ func (in *Inventory) applyServers() {
 	byShortName := shortNames{}
 	for _, n := range in.nodes {
 		byShortName.add(n)
-		byHost[n.text("host")], byNode[n.name()] = append(byHost[n.text("host")], n), append(byNode[n.name()], n)
+		byHost[n.text("host")] = append(byHost[n.text("host")], n)
+		byNode[n.name()] = append(byNode[n.name()], n)
 		for _, id := range n.list("instances") {
 			byInstance[id] = n
 		}
@@ -201,7 +207,8 @@ func (in *Inventory) applyServers() {
 		s.runsOn = byInstance[s.id]
 		switch {
 		case len(nodes) == 1:
-			s.runsOn, nodes[0].facts["instances"] = nodes[0], append(nodes[0].list("instances"), s.id)
+			s.runsOn = nodes[0]
+			nodes[0].facts["instances"] = append(nodes[0].list("instances"), s.id)
 		case s.runsOn != nil || len(in.nodes) == 0:
 		case s.sheet != "" && s.host == "":
 			in.notes.add("VMs on no host were left out", cmp.Or(s.name, s.id))

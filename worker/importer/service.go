@@ -14,7 +14,8 @@ func (in *Inventory) addService(r *sheet.Row) {
 	if r.Name("binary") != "nova-compute" {
 		return
 	}
-	host, service := r.Name("host"), readFacts(r)
+	host := r.Name("host")
+	service := readFacts(r)
 	if r.Text("status") == "UNKNOWN" {
 		service["state"] = false
 		in.notes.add("status UNKNOWN, as when a cell does not answer, so taken as down", host)
@@ -55,7 +56,7 @@ func (in *Inventory) joinServices(fleet *Fleet) error {
 		if down, known := service["forced_down"].(bool); known {
 			update.ForcedDown = &down
 		}
-		if err := check(update); err != nil {
+		if err := checkMessage(update); err != nil {
 			return fmt.Errorf("the service of %q: %s", host, cause(err))
 		}
 		fleet.Services = append(fleet.Services, update)

@@ -44,7 +44,7 @@ func (g *diskGauge) measure(ctx context.Context, conn *virt.Libvirt, h *hypervis
 	g.takeAnswers()
 	urgent := newRound()
 	routine := newRound()
-	if d != poll && g.inspecting == nil && h.pool.canBeInspected() {
+	if (d != poll || !g.hasRun) && g.inspecting == nil && h.pool.canBeInspected() {
 		folder := h.pool.Folder
 		g.inspecting = start(urgent, newLane(1), func() (storage.FileSystem, error) { return storage.Inspect(ctx, folder) })
 	}

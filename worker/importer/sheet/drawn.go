@@ -75,7 +75,8 @@ func (p *parser) readDrawn() error {
 	if bordered {
 		p.nextDrawn()
 	}
-	d, headers := drawn{}, betweenBars(p.nextDrawn())
+	d := drawn{}
+	headers := betweenBars(p.nextDrawn())
 	for _, header := range headers {
 		d.widths = append(d.widths, uniseg.StringWidth(header)-2)
 	}

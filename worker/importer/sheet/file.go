@@ -105,7 +105,8 @@ func (p *parser) sections() error {
 // that reads it. The function is nil if no section begins in the lines that it looked at.
 func (p *parser) findSection() (titles int, read func() error) {
 	// A row with three known names is surely a header. One with fewer is, unless a better one follows.
-	mostKnown, at := 0, 0
+	mostKnown := 0
+	at := 0
 	for ; at < maxTitleLines && p.peek(at) != ""; at++ {
 		line := p.peek(at)
 		var sure func() error

@@ -110,7 +110,8 @@ func (l *lines) take(most int) string {
 	case piece == "":
 		return ""
 	case len(piece) > most:
-		piece, l.ahead[0] = piece[:most], piece[most:]
+		l.ahead[0] = piece[most:]
+		piece = piece[:most]
 	default:
 		l.ahead = l.ahead[1:]
 	}
@@ -133,7 +134,8 @@ func (l *lines) next() string {
 // unread puts back the part of the last line that a parser had no use for.
 func (l *lines) unread(rest string) {
 	if rest != "" {
-		l.ahead, l.midLine = append([]string{rest}, l.ahead...), true
+		l.ahead = append([]string{rest}, l.ahead...)
+		l.midLine = true
 	}
 }
 

@@ -40,7 +40,8 @@ func pythonToJSON(token string) string {
 		if err != nil {
 			return "?"
 		}
-		text, rest = append(text, r), tail
+		text = append(text, r)
+		rest = tail
 	}
 	quoted, _ := json.Marshal(string(text)) // runes always make valid UTF-8
 	return string(quoted)
@@ -54,7 +55,8 @@ func parsePairs(text string) map[string]any {
 		if match == nil {
 			return nil
 		}
-		pairs[strings.TrimSpace(match[1])], text = match[2]+match[3], text[len(match[0])-len(match[4]):]
+		pairs[strings.TrimSpace(match[1])] = match[2] + match[3]
+		text = text[len(match[0])-len(match[4]):]
 	}
 	return pairs
 }

@@ -56,9 +56,11 @@ func (d *decimalMarks) learn(rows []*Row, isHeader func(string) bool) {
 	for _, r := range rows {
 		for _, c := range r.Cells {
 			text := Scalar(c.Value)
-			point, comma := showsPoint.MatchString(text), showsComma.MatchString(text)
+			point := showsPoint.MatchString(text)
+			comma := showsComma.MatchString(text)
 			if (point || comma) && isHeader(c.Header) {
-				d.points, d.commas = d.points || point, d.commas || comma
+				d.points = d.points || point
+				d.commas = d.commas || comma
 			}
 		}
 	}
@@ -102,9 +104,11 @@ func parseNumber(text, decimalMark string, whole bool) (float64, error) {
 
 // quantity converts a cell from the unit that it or its header names.
 func (r *Row) quantity(c *Cell, m Measure, whole bool) (value float64, converted bool) {
-	text, unit := strings.TrimSpace(Scalar(c.Value)), c.unit
+	text := strings.TrimSpace(Scalar(c.Value))
+	unit := c.unit
 	if match := unitSuffix.FindStringSubmatch(text); match != nil && units[strings.ToLower(match[2])] != 0 {
-		text, unit = match[1], strings.ToLower(match[2])
+		text = match[1]
+		unit = strings.ToLower(match[2])
 	}
 	if c.Factor == 0 && c.unit == percent {
 		r.Fail(c, "is a percentage, not an amount")

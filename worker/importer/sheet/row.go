@@ -71,7 +71,8 @@ func KeyOf(header string) (key, unit string) {
 	words := partRunTogether(wordsOf(header))
 	for _, word := range words {
 		if slices.Contains([]string{percent, "percentage", "pct"}, word) {
-			key, unit = key+percent, percent
+			key = key + percent
+			unit = percent
 		} else if _, isUnit := units[word]; isUnit {
 			unit = word
 		} else if word != "total" || len(words) == 1 {

@@ -65,7 +65,8 @@ func (t *table) add(line int, cells []string) error {
 	r := NewRow(t.place(line))
 	for i, cell := range t.columns {
 		if i < len(cells) {
-			cell.Value, t.size = cells[i], t.size+len(cells[i])+1
+			cell.Value = cells[i]
+			t.size = t.size + len(cells[i]) + 1
 		}
 		if cell.Header != "" {
 			r.Cells = append(r.Cells, &cell)
@@ -87,13 +88,15 @@ func (t *table) flush() error {
 			return err
 		}
 	}
-	t.batch, t.size = nil, 0
+	t.batch = nil
+	t.size = 0
 	return nil
 }
 
 // readCSV reads up to a prompt, another table's header, or the end of the file.
 func (p *parser) readCSV(comma rune) error {
-	reader, above := newCSV(p.lines, comma), p.number
+	reader := newCSV(p.lines, comma)
+	above := p.number
 	var t *table
 	for t == nil || !p.endsCSV(comma) {
 		cells, err := reader.Read()
@@ -140,7 +143,8 @@ func (p *parser) endsCSV(comma rune) bool {
 
 func newCSV(text io.Reader, comma rune) *csv.Reader {
 	reader := csv.NewReader(text)
-	reader.Comma, reader.FieldsPerRecord = comma, -1
+	reader.Comma = comma
+	reader.FieldsPerRecord = -1
 	reader.TrimLeadingSpace = comma != '\t'
 	reader.LazyQuotes = comma == '|'
 	return reader
@@ -153,7 +157,8 @@ func (p *parser) bestSeparator(line string) (best rune, most int) {
 		reader.LazyQuotes = true
 		cells, _ := reader.Read()
 		if known := p.countKnown(trimCells(cells)); known > most {
-			best, most = comma, known
+			best = comma
+			most = known
 		}
 	}
 	return best, most

@@ -46,7 +46,8 @@ func (p *parser) beginsYAML(at int) bool {
 // readYAML reads a list, or a map. A loop of "show" commands writes its maps with
 // nothing between them, so a map ends where one of its keys comes again.
 func (p *parser) readYAML() error {
-	isList, seen := strings.HasPrefix(p.yamlLine(0), "-"), map[string]bool{}
+	isList := strings.HasPrefix(p.yamlLine(0), "-")
+	seen := map[string]bool{}
 	var text strings.Builder
 	first := p.number + 1
 	for line := p.yamlLine(0); isYAML(line) && !strings.HasPrefix(line, "---"); line = p.yamlLine(0) {

@@ -108,6 +108,9 @@ type InstanceRow struct {
 	Duplicate bool `json:"duplicate,omitempty"`
 	Movable   bool `json:"movable"`
 
+	// Violation is set if the query asks for that, and the instance is misplaced.
+	Violation *Violation `json:"violation,omitempty"`
+
 	// Flavor is nil for an instance that has no description.
 	Flavor             *Flavor             `json:"flavor,omitempty"`
 	Image              *Image              `json:"image,omitempty"`

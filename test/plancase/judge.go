@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"math"
+	"slices"
 	"strings"
 )
 
@@ -40,7 +41,7 @@ func (c *Case) CarryOut(moves []Move) error {
 			fault = "it is not movable"
 		case to.draining:
 			fault = "that host is being drained"
-		case strings.HasPrefix(vm.group, "together"):
+		case strings.HasPrefix(vm.group, "together") && vm.hasPeers():
 			fault = "it would leave its affinity group"
 		default:
 			fault = to.objection(vm)
@@ -51,6 +52,11 @@ func (c *Case) CarryOut(moves []Move) error {
 		to.take(vm)
 	}
 	return nil
+}
+
+// hasPeers says whether another member of the instance's group is on its host.
+func (vm *Instance) hasPeers() bool {
+	return slices.ContainsFunc(vm.Host.Instances, func(other *Instance) bool { return other != vm && other.group == vm.group })
 }
 
 // Left counts the instances on the hosts that are to be drained.

@@ -4,57 +4,43 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
+
+	"github.com/novasched/novasched/messages"
+	"github.com/novasched/novasched/worker/view"
 )
 
-// Balance plans at most maxMoves moves, each of which lowers the imbalance most of those that it compares.
-// It stops early once no move helps.
+// balance makes moves that each lower the imbalance most of those that it compares, and then exchanges. It stops once neither helps.
 func (s *search) balance() (*Plan, error) {
-	maxMoves := s.task.MaxMoves
+	plan := &Plan{Warnings: s.brokenGroups()}
+	plan.Warnings = append(plan.Warnings, s.keepRoom(everyNode).warnings()...)
+	s.confine()
 	b := newBalancer(s)
 	s.stage = [2]float64{0, 1 / float64(1+revisions)}
-	for len(s.trail) < maxMoves && !s.cancelled() && b.improve() {
-		s.report(len(s.trail), maxMoves)
+	for b.improve() {
+		s.report(s.away, s.task.MaxMoves)
 	}
 	b.revise()
-	if s.cancelled() {
-		return nil, s.ctx.Err()
+	b = newBalancer(s)
+	b.exchangeAll()
+	whyStuck := ""
+	if s.away == 0 && s.task.MaxMoves > 0 {
+		whyStuck = b.whyStuck()
 	}
-	plan := &Plan{Goal: "balance", Stuck: s.unknownInService()}
+	s.dropWaiting()
+	plan.Stuck = s.unknownInService()
 	s.conclude(plan, nil)
 	// Balancing has no end to fall short of, unless the instances that might help are not known.
 	plan.Reached = len(plan.Moves) > 0 || len(plan.Stuck) == 0 || plan.Before.Imbalance == 0
 	switch {
-	case maxMoves == 0:
+	case s.task.MaxMoves == 0:
 		plan.Summary = fmt.Sprintf("The imbalance is %.4f, and no move was allowed.", plan.Before.Imbalance)
 	case len(plan.Moves) == 0:
-		plan.Summary = fmt.Sprintf("No move lowers the imbalance of %.4f.", plan.Before.Imbalance)
+		plan.Summary = fmt.Sprintf("No move lowers the imbalance of %.4f.%s", plan.Before.Imbalance, whyStuck)
 	default:
-		plan.Summary = fmt.Sprintf("With %s, the imbalance falls from %.4f to %.4f.", plural(len(plan.Moves), "move"), plan.Before.Imbalance, plan.After.Imbalance)
+		plan.Summary = fmt.Sprintf("With %s, the imbalance falls from %.4f to %.4f.", view.Count(len(plan.Moves), "move"), plan.Before.Imbalance, plan.After.Imbalance)
 	}
-	if len(plan.Stuck) > 0 {
-		plan.Summary += " " + stuckSummary(plan.Stuck)
-	}
+	plan.Summary += stuckSummary(plan.Stuck)
 	return plan, nil
-}
-
-// unknownInService lists the instances on nodes in service that the plan could not consider, since it does not know them.
-func (s *search) unknownInService() (stuck []Stuck) {
-	for _, n := range s.nodes {
-		if !n.inService() {
-			continue
-		}
-		wasRead := n.read
-		for _, inst := range s.nativesOf(n) {
-			if inst.cause == Unknown || inst.cause == Invalid {
-				stuck = append(stuck, inst.stuck(inst.cause, inst.reason))
-			}
-		}
-		stuck = append(stuck, s.unnamed(n)...)
-		if !wasRead {
-			n.natives, n.read = nil, false
-		}
-	}
-	return stuck
 }
 
 // balancer descends by the steepest move between the fullest and the emptiest nodes.
@@ -66,11 +52,16 @@ type balancer struct {
 	spreads  [2]spread
 	// lastGain is what the last move brought.
 	lastGain float64
+	// detours counts the moves beyond the one that takes each instance from its origin to its last place.
+	detours int
 }
+
+// movesLeft is how many more moves the plan may have.
+func (b *balancer) movesLeft() int { return b.task.MaxMoves - b.away - b.detours }
 
 func newBalancer(s *search) *balancer {
 	b := &balancer{search: s, shares: make([][3]float64, len(s.nodes))}
-	nodes := slices.DeleteFunc(slices.Clone(s.nodes), func(n *node) bool { return !n.inService() })
+	nodes := slices.DeleteFunc(slices.Clone(s.nodes), func(n *node) bool { return !s.counts(n) })
 	for _, n := range nodes {
 		b.readShares(n)
 		for d := range b.spreads {
@@ -137,7 +128,7 @@ func (b *balancer) leastGain() float64 {
 // the best move is much worse than the last, as it is when rules hold the extreme nodes back.
 func (b *balancer) improve() bool {
 	best := candidate{gain: b.leastGain()}
-	for width := narrowest; width <= widest && !b.cancelled(); width *= 4 {
+	for width := narrowest; width <= widest && b.movesLeft() > 0 && !b.cancelled(); width *= 4 {
 		b.steepest(&best, width)
 		if best.instance != nil && best.gain > 0.7*b.lastGain || width >= len(b.rankings[0]) {
 			break
@@ -162,7 +153,7 @@ func (b *balancer) steepest(best *candidate, width int) {
 	now, targets := b.imbalance(b.spreads), map[*shape][]*node{}
 	for _, from := range b.sources(width) {
 		for _, inst := range from.natives {
-			if inst.at != from || !b.movable(inst) {
+			if inst.at != from || !b.movable(inst) || len(inst.residents) > b.movesLeft() {
 				continue
 			}
 			nodes, found := targets[inst.shape]
@@ -173,12 +164,28 @@ func (b *balancer) steepest(best *candidate, width int) {
 			without := b.shifted(b.spreads, from, inst.shape, -1)
 			for _, to := range nodes {
 				gain := now - b.imbalance(b.shifted(without, to, inst.shape, +1))
-				if gain > best.gain && to != from && b.accepts(inst, to) {
+				if gain <= best.gain || to == from {
+					continue
+				}
+				gain -= b.drawback(inst, to)
+				if gain > best.gain && b.accepts(inst, to) {
 					*best = candidate{instance: inst, to: to, gain: gain}
 				}
 			}
 		}
 	}
+}
+
+// drawback is too small to outweigh a real gain. Of two equal moves it makes that one win which stops no instance and harms no soft group.
+func (b *balancer) drawback(inst *instance, to *node) (price float64) {
+	const unit = 1e-10
+	if soft := b.softGroupOf(inst); soft != nil && soft.harm(to) > soft.harm(inst.at) {
+		price += unit
+	}
+	if inst.state != messages.StateStopped && b.kindOf(inst.resident, inst.at, to) == Cold {
+		price += 2 * unit
+	}
+	return price
 }
 
 // shifted returns the spreads as they would be if a node gained an instance, or lost one.

@@ -4,11 +4,10 @@ import (
 	"cmp"
 	"context"
 	"fmt"
-	"maps"
 	"slices"
 	"strings"
 
-	"github.com/novasched/novasched/messages"
+	"github.com/novasched/novasched/worker/view"
 )
 
 // Failures says of each host, zone or failure domain whether its instances could restart elsewhere.
@@ -54,9 +53,9 @@ func (f Failure) Lack() string {
 	for _, entry := range f.Stuck {
 		counts[entry.Cause] += entry.Count
 	}
-	for _, cause := range []Cause{Fixed, Unknown, Busy, Invalid} {
-		if counts[cause] > 0 {
-			parts = append(parts, fmt.Sprintf("%d %s", counts[cause], cause))
+	for _, row := range causes {
+		if row.cause != NoFit && counts[row.cause] > 0 {
+			parts = append(parts, fmt.Sprintf("%d %s", counts[row.cause], row.cause))
 		}
 	}
 	return strings.Join(parts, ", ")
@@ -71,11 +70,20 @@ type Use struct {
 // stock adds up the memory and the vCPUs of nodes.
 type stock struct{ used, capacity [2]int64 }
 
-func (t *stock) add(s *search, nodes []*node, sign int64) {
+func (s *search) stockOf(nodes []*node) (t stock) {
 	for _, n := range nodes {
 		for d := 0; d < len(t.used) && n.inService(); d++ {
-			t.used[d], t.capacity[d] = t.used[d]+sign*s.used(n, d), t.capacity[d]+sign*n.capacity[d]
+			t.used[d] += s.used(n, d)
+			t.capacity[d] += n.capacity[d]
 		}
+	}
+	return t
+}
+
+func (t *stock) subtract(part stock) {
+	for d := range t.used {
+		t.used[d] -= part.used[d]
+		t.capacity[d] -= part.capacity[d]
 	}
 }
 
@@ -91,112 +99,139 @@ type Shortage struct {
 	Instances int64  `json:"instances"`
 }
 
-// Failures checks the loss of each "host", of each "zone", or of each value of any other aggregate key.
+// Failures checks the loss of each "host", of each "zone", or of each value of any other aggregate key, as the task's
+// Each says. If the task has Hosts, it checks only the cases that include one of them. It reads no Goal.
 func (p *Planner) Failures(ctx context.Context, task Task) (*Failures, error) {
-	each := task.Each
 	s, err := p.begin(ctx, task)
 	if err != nil {
 		return nil, err
 	}
 	defer s.end()
-	result := &Failures{Each: each, Cases: []Failure{}}
-	domains, outside := s.domains(each)
-	if len(domains) == 0 && len(s.nodes) > 0 {
-		return nil, s.noSuchKey(each)
+	domains, outside, err := s.domainsBy(task.Each)
+	if err != nil {
+		return nil, err
 	}
+	s.restarts = true
+	result := &Failures{Each: task.Each, Cases: []Failure{}, Warnings: s.brokenGroups()}
 	if len(outside) > 0 {
-		result.Warnings = []string{fmt.Sprintf("no aggregate gives a value of %q to %s (%s), whose loss is not checked", each, plural(len(outside), "host"), some(outside))}
+		result.Warnings = append(result.Warnings, noValueWarning(task.Each, outside)+", whose loss is not checked")
 	}
-	var doubtful []step
-	var whole stock
-	whole.add(s, s.nodes, +1)
-	for i, name := range slices.Sorted(maps.Keys(domains)) {
-		s.stage = [2]float64{0, 1}
-		s.report(i, len(domains))
-		// A few large cases show their own progress, and many small ones are only counted.
-		s.stage = [2]float64{}
-		if len(domains) < 50 {
-			s.stage = [2]float64{share(int64(i), int64(len(domains))), share(int64(i+1), int64(len(domains)))}
-		}
-		result.Cases = append(result.Cases, s.lose(name, domains[name], whole, len(domains)))
+	c := &failureCheck{search: s, result: result, cases: len(domains), whole: s.stockOf(s.nodes)}
+	c.waiting = s.keepRoom(everyNode)
+	result.Warnings = append(result.Warnings, c.waiting.warnings()...)
+	// Most cases are survived with the waiting instances left where they are, which spares placing them all for each.
+	if len(c.waiting.placed) > 0 {
+		domains = slices.DeleteFunc(domains, c.survivesAsPlaced)
+		s.rollBack(0)
+	}
+	for _, d := range domains {
 		if s.cancelled() {
-			return nil, ctx.Err()
+			break
 		}
-		doubtful = append(doubtful, slices.DeleteFunc(slices.Clone(s.trail), func(st step) bool { return !st.instance.sizeOnly })...)
-		s.recover(domains[name])
+		c.lose(d)
 	}
-	result.Warnings = append(result.Warnings, doubts(doubtful)...)
+	if s.cancelled() {
+		return nil, ctx.Err()
+	}
+	result.Warnings = append(result.Warnings, s.doubts(c.doubtful)...)
 	result.conclude()
 	return result, nil
 }
 
-// domains groups the nodes. outside lists the hosts that are in no group.
-func (s *search) domains(each string) (domains map[string][]*node, outside []string) {
-	domains = map[string][]*node{}
-	for _, n := range s.nodes {
-		var names []string
-		switch each {
-		case "host":
-			names = []string{n.Host()}
-		case "zone", "availability_zone":
-			names = s.meter.Zones(n.HostState)
-		default:
-			names = slices.DeleteFunc(slices.Clone(n.AggregateValuesOf(each)), func(value string) bool { return value == "" })
-		}
-		for _, name := range names {
-			domains[name] = append(domains[name], n)
-		}
-		if len(names) == 0 {
-			outside = append(outside, n.Host())
-		}
-	}
-	return domains, slices.Compact(outside)
+// failureCheck is the state of one call of Failures.
+type failureCheck struct {
+	*search
+	result *Failures
+	cases  int
+	// whole is the stock of all nodes in service, and lostStock that of the present case.
+	whole, lostStock stock
+	waiting          waitingList
+	// doubtful holds the moves of instances that are known only by their size.
+	doubtful []step
 }
 
-func (s *search) noSuchKey(key string) error {
-	known := []string{"host", "zone"}
-	for _, aggregate := range s.fleet.Aggregates() {
-		known = append(known, slices.Sorted(maps.Keys(aggregate.Metadata))...)
+// enter takes a domain's nodes away, and returns the function that brings them back.
+func (c *failureCheck) enter(d domain) (leave func()) {
+	done := len(c.result.Cases)
+	c.stage = [2]float64{0, 1}
+	c.report(done, c.cases)
+	// A few large cases show their own progress, and many small ones are only counted.
+	c.stage = [2]float64{}
+	if c.cases < 50 {
+		c.stage = [2]float64{share(int64(done), int64(c.cases)), share(int64(done+1), int64(c.cases))}
 	}
-	known = slices.DeleteFunc(known, func(other string) bool { return other == key })
-	return fmt.Errorf("no host is in an aggregate with the metadata key %q; did you mean %q?", key, messages.Nearest(key, known))
+	c.lostStock = c.stockOf(d.nodes)
+	mark := len(c.trail)
+	c.close(d.nodes...)
+	c.giveUp(d.nodes)
+	return func() {
+		c.rollBack(mark)
+		c.reopen(0)
+		c.countZones(d.nodes, +1)
+		// Memory then follows one case and not the fleet. The waiting list still has the instances of nodes that are down.
+		for _, n := range d.nodes {
+			if n.up {
+				n.forget()
+			}
+		}
+	}
 }
 
-// lose plans one of so many cases, and leaves its moves made.
-func (s *search) lose(name string, nodes []*node, whole stock, cases int) Failure {
-	rest := whole
-	rest.add(s, nodes, -1)
-	s.close(nodes...)
-	movers, stuck := s.occupants(nodes)
+// survivesAsPlaced records a case if its instances fit beside the room that is kept for the waiting ones.
+func (c *failureCheck) survivesAsPlaced(d domain) bool {
+	if c.cancelled() || slices.ContainsFunc(d.nodes, func(n *node) bool { return !n.up }) {
+		return false
+	}
+	defer c.enter(d)()
+	mark := len(c.trail)
+	movers, stuck := c.occupants(d.nodes)
+	setLeaving(movers)
+	if len(c.placeTightly(movers)) > 0 {
+		return false
+	}
+	c.record(d, slices.DeleteFunc(slices.Clone(c.trail[mark:]), func(st step) bool { return st.instance.waiting }), stuck)
+	return true
+}
+
+// lose plans one case from the fleet as it is.
+func (c *failureCheck) lose(d domain) {
+	c.forgetHosting()
+	defer c.enter(d)()
+	// An instance's shape depends on whether its zone is lost.
+	for _, inst := range slices.Concat(c.waiting.placed, c.waiting.homeless) {
+		inst.waiting = !slices.Contains(d.nodes, inst.origin)
+		inst.shape = c.shapeOfMove(inst)
+		inst.leaving = false
+	}
+	movers, stuck := c.occupants(d.nodes)
+	waiting, _ := divide(c.waiting.placed, func(inst *instance) bool { return inst.waiting })
+	movers = append(movers, waiting...)
+	setLeaving(movers)
 	// The cases share one budget, so that a large fleet with no room does not take hours.
-	s.effort = min(effortFor(len(movers)), 500_000/cases+4*len(movers))
-	stuck = append(s.evacuate(movers), stuck...)
-	f := Failure{Name: name, Hosts: hostsWithout(nodes, nil), Survived: len(stuck) == 0, Moves: s.moves(true), Short: []Shortage{}, Stuck: []Stuck{}}
+	stuck = append(c.evacuate(movers, min(effortFor(len(movers)), 4_000_000/c.cases+40*len(movers))), stuck...)
+	c.dropWaiting()
+	c.record(d, c.trail, stuck)
+}
+
+func (c *failureCheck) record(d domain, steps []step, stuck []Stuck) {
+	f := Failure{Name: d.name, Hosts: hostsWithout(d.nodes, nil), Survived: len(stuck) == 0, Moves: c.describe(steps), Short: []Shortage{}, Stuck: []Stuck{}}
 	f.Restarted, f.Instances = int64(len(f.Moves)), int64(len(f.Moves))
-	for _, st := range s.trail {
-		for d := range rest.used {
-			rest.used[d] += st.instance.shape.takes[d]
+	rest := c.whole
+	rest.subtract(c.lostStock)
+	for _, st := range steps {
+		for i := range rest.used {
+			rest.used[i] += st.instance.shape.takes[i]
+		}
+		if st.instance.sizeOnly {
+			c.doubtful = append(c.doubtful, st)
 		}
 	}
-	f.Before, f.After = whole.use(), rest.use()
+	f.Before, f.After = c.whole.use(), rest.use()
 	for _, entry := range stuck {
 		f.add(entry)
 	}
 	slices.SortStableFunc(f.Short, func(a, b Shortage) int { return cmp.Compare(b.Instances, a.Instances) })
-	return f
-}
-
-// recover undoes lose. It forgets the instances too, so that memory follows one case and not the fleet.
-func (s *search) recover(nodes []*node) {
-	s.rollBack(0)
-	s.reopen(0)
-	for _, n := range s.hosting {
-		n.isHosting = false
-	}
-	s.hosting, s.cursor = s.hosting[:0], 0
-	for _, n := range nodes {
-		n.natives, n.read = nil, false
-	}
+	c.result.Cases = append(c.result.Cases, f)
 }
 
 func (f *Failure) add(entry Stuck) {
@@ -223,9 +258,9 @@ func (f *Failures) conclude() {
 	}
 	f.Reached = lost == 0
 	if f.Reached {
-		f.Summary = fmt.Sprintf("The loss of any one %s is survived: in %s, all instances could restart elsewhere.", f.Each, plural(len(f.Cases), "case"))
+		f.Summary = fmt.Sprintf("The loss of any one %s is survived: in %s, all instances could restart elsewhere.", f.Each, view.Count(len(f.Cases), "case"))
 		return
 	}
-	f.Summary = fmt.Sprintf("The loss of one %s is not survived in %d of %s. The worst is %s, where %s",
-		f.Each, lost, plural(len(f.Cases), "case"), f.Cases[0].Name, stuckSummary(f.Cases[0].Stuck))
+	f.Summary = fmt.Sprintf("The loss of one %s is not survived in %d of %s. The worst is %s, where%s",
+		f.Each, lost, view.Count(len(f.Cases), "case"), f.Cases[0].Name, stuckSummary(f.Cases[0].Stuck))
 }

@@ -50,6 +50,8 @@ func goals() []goalRow {
 		{goal: GoalBalance, plan: (*search).balance},
 		{goal: GoalPack, plan: (*search).pack, disablesHosts: true, switchesOff: true},
 		{goal: GoalMakeRoom, plan: (*search).makeRoom},
+		{goal: GoalRolling, plan: (*search).roll, disablesHosts: true},
+		{goal: GoalMend, plan: (*search).mend},
 	}
 }
 
@@ -150,5 +152,9 @@ func (p *Planner) Plan(ctx context.Context, task Task) (*Plan, error) {
 	if s.cancelled() {
 		return nil, ctx.Err()
 	}
-	return plan, err
+	if err != nil {
+		return nil, err
+	}
+	s.complete(plan)
+	return plan, nil
 }

@@ -26,6 +26,8 @@ type model struct {
 	down       []string
 	// tail holds further lines of the scenario.
 	tail []line
+	// options are those of every plan, and the judge of its moves heeds them too.
+	options planner.Options
 }
 
 type line struct {
@@ -161,33 +163,6 @@ func (m *model) clone() *model {
 
 func (m *model) vm(id string) *vm {
 	return m.vms[slices.IndexFunc(m.vms, func(v *vm) bool { return v.InstanceUUID == id })]
-}
-
-// carryOut asks the scheduler about each move, on a fleet loaded afresh with the moves before it made.
-// A request that names its destination and wants an explanation is decided by the plain scan.
-func (m *model) carryOut(moves []planner.Move) {
-	m.t.Helper()
-	moved := map[string]bool{}
-	for i, move := range moves {
-		v := m.vm(move.InstanceUUID)
-		stays := v.known > bySize || v.Movable != nil && !*v.Movable || v.InstanceGroup != nil && v.InstanceGroup.Policy == messages.Affinity
-		if stays || moved[v.InstanceUUID] || v.host != move.From.Host || v.host == move.To.Host || slices.Contains(m.down, move.To.Host) {
-			m.t.Fatalf("move %d must not be made: %+v of %+v", i+1, move, v)
-		}
-		request := v.Request()
-		request.DryRun = true
-		request.Explain = true
-		request.RequestedDestination = &messages.Destination{Host: move.To.Host}
-		reply, err := m.load().Schedule(request)
-		check(m.t, err)
-		if reply.Error != nil {
-			m.t.Fatalf("move %d, %+v, is refused: %v", i+1, move, reply.Error)
-		}
-		v.host = move.To.Host
-		v.NUMA = reply.Selections[0].NUMA
-		v.PCI = reply.Selections[0].PCI
-		moved[v.InstanceUUID] = true
-	}
 }
 
 // on counts the instances of some hosts.

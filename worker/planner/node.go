@@ -46,6 +46,10 @@ type node struct {
 	*state.HostState
 	index, kind int
 	up          bool
+	zones       []string
+	platform    *platform
+	// chosen says that the goal is about this node, and done that its maintenance is over.
+	chosen, done bool
 	// atom is nil for a node that is down or disabled. Such a node never receives an instance.
 	atom *atom
 
@@ -53,11 +57,15 @@ type node struct {
 	capacity [2]int64
 	free     vector
 	// natives are the instances that really are on the node, wherever the search has put them. They are read on first use.
-	natives []*instance
-	read    bool
+	natives          []*instance
+	read, hintsNoted bool
+	// departed counts the natives that are away. rank says how early the first of them left.
+	departed, rank int
 	// newcomers are those that the search has brought here, and brought is what they take.
 	newcomers []*instance
 	brought   vector
+	// kept is the memory and the vCPUs of those newcomers that only wait for room.
+	kept      [2]int64
 	isHosting bool
 
 	// These make the node a part of its atom's tree while it is open.
@@ -86,9 +94,12 @@ func (s *search) measure(n *node) {
 	for d := range s.dimensions {
 		s.measureOne(n, d)
 	}
-	n.brought = vector{}
+	n.brought, n.kept = vector{}, [2]int64{}
 	for _, inst := range n.newcomers {
 		n.brought.add(&inst.shape.takes, 1)
+		for d := 0; inst.waiting && d < len(n.kept); d++ {
+			n.kept[d] += inst.shape.takes[d]
+		}
 	}
 }
 
@@ -101,6 +112,9 @@ func (s *search) measureOne(n *node, d int) {
 	// Sums over a whole fleet must not overflow, however large a ratio is.
 	const most = 1 << 42
 	capacity, used = min(capacity, most), min(used, most)
+	if n.inPool(s.dimensions[d].limit.Class) {
+		capacity, used = most, 0
+	}
 	n.free[d] = capacity - used
 	if d < len(n.capacity) {
 		n.capacity[d] = max(0, capacity)
@@ -108,13 +122,20 @@ func (s *search) measureOne(n *node, d int) {
 	}
 }
 
+// inPool says whether the node shares its stock of a class with others. Only the filters judge the room there.
+func (n *node) inPool(class string) bool {
+	return class == state.DiskGB && n.Report().StoragePool != ""
+}
+
 // reserve is the headroom of a node's memory or vCPUs.
 func (s *search) reserve(n *node, d int) int64 {
-	return int64(math.Ceil(float64(n.capacity[d]) * s.headroom))
+	return int64(math.Ceil(float64(n.capacity[d]) * s.task.Headroom))
 }
 
 // used is the memory or the vCPUs that a node's instances have.
-func (s *search) used(n *node, d int) int64 { return max(0, n.capacity[d]-s.reserve(n, d)-n.free[d]) }
+func (s *search) used(n *node, d int) int64 {
+	return max(0, n.capacity[d]-s.reserve(n, d)-n.free[d]-n.kept[d])
+}
 
 // refresh follows a change of the node's usage.
 func (s *search) refresh(n *node) {
@@ -166,4 +187,10 @@ func (s *search) reopen(mark int) {
 		s.plant(n)
 	}
 	s.closed = s.closed[:mark]
+}
+
+// markDone makes a node one of those that are preferred as targets.
+func (s *search) markDone(n *node) {
+	defer s.reopen(s.close(n))
+	n.done, s.prefersDone = true, true
 }

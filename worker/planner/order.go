@@ -39,12 +39,12 @@ func (p *precedence) trafficOf(n *node) *traffic {
 }
 
 // add takes the next move, and returns the indexes of those that it must follow.
-func (p *precedence) add(index int, inst *instance, from, to *node) []int {
+func (p *precedence) add(index int, r *resident, from, to *node) []int {
 	source := p.trafficOf(from)
 	target := p.trafficOf(to)
 	// A move may need the room that earlier moves have made on its target.
 	after := append([]int{source.barrier, target.barrier}, target.departures...)
-	if inst.shape.orderMatters {
+	if r.own.orderMatters {
 		after = append(after, target.arrivals...)
 		*target = traffic{barrier: index}
 	} else {
@@ -52,7 +52,7 @@ func (p *precedence) add(index int, inst *instance, from, to *node) []int {
 	}
 	source.departures = append(source.departures, index)
 
-	for _, t := range inst.ties() {
+	for _, t := range r.ties() {
 		if earlier, found := p.last[t]; found {
 			after = append(after, earlier)
 		}
@@ -64,18 +64,18 @@ func (p *precedence) add(index int, inst *instance, from, to *node) []int {
 
 // ties names the instance itself, those that it must be near, and its server group if that
 // looks beyond the target host. Plain anti-affinity needs no tie, since an arrival waits for the host's departures.
-func (inst *instance) ties() []tie {
-	ties := []tie{{instance: inst.id}}
-	for _, id := range inst.description.SchedulerHints["same_host"] {
-		ties = append(ties, tie{instance: id})
+func (r *resident) ties() []tie {
+	ties := []tie{{instance: messages.CanonicalID(r.id)}}
+	for _, id := range r.description.SchedulerHints["same_host"] {
+		ties = append(ties, tie{instance: messages.CanonicalID(id)})
 	}
-	g := inst.description.InstanceGroup
+	g := r.description.InstanceGroup
 	if g != nil && (g.Policy == messages.Affinity || g.Rules != nil && g.Rules.SpreadBy != "") {
 		if g.UUID != "" {
 			ties = append(ties, tie{group: g.UUID})
 		}
 		for _, id := range g.Members {
-			ties = append(ties, tie{instance: id})
+			ties = append(ties, tie{instance: messages.CanonicalID(id)})
 		}
 	}
 	return ties

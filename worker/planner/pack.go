@@ -4,226 +4,226 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
+
+	"github.com/novasched/novasched/worker/view"
 )
 
+// pack empties as many hosts in service as it can.
 func (s *search) pack() (*Plan, error) {
-	maxMoves := s.task.MaxMoves
-	k := &packer{search: s, maxMoves: maxMoves}
-	hosts, stuck := k.survey()
-	fewest := k.fewestHosts(hosts)
-	emptied := k.emptyAll(hosts)
-	if s.cancelled() {
-		return nil, s.ctx.Err()
-	}
-	plan := &Plan{Goal: "pack", Reached: len(emptied) > 0, Stuck: append(k.whyNoMore(hosts, len(hosts)-len(emptied) <= fewest), stuck...)}
-	var nodes []*node
-	for _, h := range emptied {
-		nodes = append(nodes, h.nodes...)
-	}
-	sortNodes(nodes)
+	plan := &Plan{Warnings: s.brokenGroups()}
+	waiting := s.keepRoom(everyNode)
+	plan.Warnings = append(plan.Warnings, waiting.warnings()...)
+	s.confine()
+	k := newPacker(s)
+	emptied := k.run()
+	proven := len(emptied) >= k.most
+	plan.Stuck = k.whyNoMore(emptied, proven)
+	emptied = k.spareFor(waiting.homeless, emptied)
+	s.dropWaiting()
+
+	nodes := nodesOfAll(emptied)
+	plan.Reached = len(emptied) > 0
 	plan.Hosts = hostsWithout(nodes, nil)
 	plan.Emptied = plan.Hosts
-	plan.Summary = fmt.Sprintf("%d of %s in service can be switched off after %s.", len(emptied), plural(len(hosts), "host"), plural(len(s.trail), "move"))
+	plan.Summary = fmt.Sprintf("%d of %s in service can be switched off after %s.", len(emptied), view.Count(len(k.hosts), "host"), view.Count(s.away, "move"))
+	var blockers []Stuck
+	for _, h := range k.hosts {
+		blockers = append(blockers, h.blockers...)
+	}
 	switch {
-	case slices.ContainsFunc(stuck, func(entry Stuck) bool { return entry.Cause != Fixed }):
-		// The bound takes such instances to stay, though they might well move once they are known.
-	case len(hosts)-len(emptied) <= fewest:
+	case slices.ContainsFunc(blockers, func(entry Stuck) bool { return entry.Cause != Fixed }):
+		// The bound takes such instances to stay, though they might well move later.
+	case len(emptied) >= k.most:
 		plan.Summary += " It is proven that no plan switches off more."
 	default:
-		plan.Summary += fmt.Sprintf(" By the instances' total size alone, at least %d must stay on.", fewest)
+		plan.Summary += fmt.Sprintf(" By the instances' total size alone, at least %d must stay on.", len(k.hosts)-k.most)
 	}
-	if len(stuck) > 0 {
-		plan.Summary += " " + stuckSummary(stuck)
-	}
+	plan.Summary += stuckSummary(blockers)
+	plan.Stuck = append(plan.Stuck, blockers...)
 	s.conclude(plan, nodes)
 	return plan, nil
 }
 
-// packer empties one host after another. It may place an instance again and again on the way, but only its last place counts.
+// packer searches for the largest set of hosts that can be emptied. It empties one host after another, and
+// backtracks while its budget lasts. It may place an instance again and again on the way, but only its last place counts.
 type packer struct {
 	*search
-	maxMoves, movesMade int
-	// spare is the memory and the vCPUs that the open nodes have left together, beyond the headroom.
-	spare [2]int64
+	hosts []*host
+	*volumes
+	// most is how many hosts can be switched off at best, by the instances' volume.
+	most int
+
+	// These belong to one round. emptied holds the hosts that are empty now.
+	emptied []*host
+	budget  int
+	// backtracks says that the round has come to its first dead end.
+	backtracks bool
+	// record is the largest number of hosts so far. recordHosts and recordMoves are set if this round has reached it.
+	record      int
+	recordHosts []*host
+	recordMoves outcome
 }
 
-// host is a host in service.
-type host struct {
-	nodes []*node
-	// blocked says that an instance of it cannot move.
-	blocked, emptied bool
-	instances        int
-	// capacity does not include the headroom. load is the instances' size together.
-	capacity, used [2]int64
-	load           float64
-	// overhead is what it uses beyond its instances' sizes. That goes when it is switched off.
-	overhead [2]int64
-}
-
-// survey lists the hosts in service, with those first that are easiest to empty, and what cannot move.
-func (k *packer) survey() (hosts []*host, stuck []Stuck) {
-	for i := 0; i < len(k.nodes) && !k.cancelled(); {
-		h := &host{nodes: k.nodes[i : i+len(k.fleet.NodesOf(k.nodes[i].Host()))]}
-		i += len(h.nodes)
-		if !h.nodes[0].inService() {
-			continue
+func newPacker(s *search) *packer {
+	k := &packer{search: s}
+	for _, nodes := range s.byHost(s.chosen) {
+		if nodes[0].inService() && !s.cancelled() {
+			k.hosts = append(k.hosts, s.survey(nodes))
 		}
-		movers, staying := k.occupants(h.nodes)
-		h.blocked = len(staying) > 0
-		h.instances = len(movers)
-		stuck = append(stuck, staying...)
-		for d := range k.spare {
-			for _, n := range h.nodes {
-				h.capacity[d] += n.capacity[d] - k.reserve(n, d)
-				h.used[d] += k.used(n, d)
-			}
-			k.spare[d] += h.capacity[d] - h.used[d]
-			if k.headroom == 0 {
-				k.spare[d] += max(0, h.used[d]-h.capacity[d]) // one overbooked host takes no room from the others
-			}
-			if !h.blocked {
-				h.overhead[d] = max(0, h.used[d]-takenBy(movers, d))
-			}
-		}
-		for _, inst := range movers {
-			h.load += inst.shape.size
-		}
-		hosts = append(hosts, h)
 	}
-	slices.SortStableFunc(hosts, func(a, b *host) int {
-		if k.maxMoves != NoLimit && a.instances != b.instances {
-			return a.instances - b.instances
-		}
-		return cmp.Or(cmp.Compare(a.load, b.load), cmp.Compare(a.capacity[memory], b.capacity[memory]))
-	})
-	return hosts, stuck
+	k.volumes = s.newVolumes(k.hosts)
+	k.most = k.mostToSwitchOff(k.hosts)
+	return k
 }
 
-func takenBy(instances []*instance, d int) (amount int64) {
-	for _, inst := range instances {
-		amount += inst.shape.takes[d]
+// packRound is one way to search: an order of the hosts, and whether the instances of those that stay may move too.
+type packRound struct {
+	order      func(a, b *host) int
+	bystanders bool
+}
+
+// rounds come with those first that tend to need the fewest moves, since a later one wins only with more hosts.
+func (k *packer) rounds() []packRound {
+	byLoad := func(a, b *host) int { return cmp.Or(cmp.Compare(a.load, b.load), cmp.Compare(k.size[a], k.size[b])) }
+	// Switching a host off costs the others all of its capacity, however little it holds. So more of the small ones can go.
+	bySize := func(a, b *host) int { return cmp.Or(cmp.Compare(k.size[a], k.size[b]), cmp.Compare(a.load, b.load)) }
+	// Small instances fit into the gaps that others leave.
+	byLumpiness := func(a, b *host) int {
+		return cmp.Or(cmp.Compare(k.size[a], k.size[b]), cmp.Compare(a.lumpiness, b.lumpiness))
 	}
-	return amount
-}
-
-// fewestHosts is how many hosts any plan keeps: the blocked ones, and as many of the largest others as the instances' volume needs.
-func (k *packer) fewestHosts(hosts []*host) (fewest int) {
-	for d := range k.spare {
-		var lacking int64
-		var capacities []int64
-		count := 0
-		for _, h := range hosts {
-			// A host that is overbooked already may stay so, unless there must be headroom.
-			capacity := h.capacity[d] - h.overhead[d]
-			if k.headroom == 0 {
-				capacity = max(h.capacity[d], h.used[d]) - h.overhead[d]
-			}
-			lacking += h.used[d] - h.overhead[d]
-			if h.blocked {
-				lacking, count = lacking-capacity, count+1
-			} else {
-				capacities = append(capacities, capacity)
-			}
-		}
-		slices.Sort(capacities)
-		for i := len(capacities) - 1; i >= 0 && lacking > 0; i-- {
-			lacking, count = lacking-capacities[i], count+1
-		}
-		fewest = max(fewest, count)
+	rounds := []packRound{{order: byLoad}, {order: bySize}, {order: byLumpiness}, {order: byLumpiness, bystanders: true}, {order: byLoad, bystanders: true}}
+	if k.task.MaxMoves != NoLimit {
+		byCount := func(a, b *host) int { return cmp.Or(a.instances-b.instances, bySize(a, b)) }
+		rounds = slices.Insert(rounds, 0, packRound{order: byCount})
 	}
-	return fewest
+	return rounds
 }
 
-// emptyAll returns the hosts that it emptied, and leaves their moves on the trail in an order that works.
-func (k *packer) emptyAll(hosts []*host) (emptied []*host) {
+// run returns the hosts that it has emptied and closed, and leaves their moves on the trail in an order that works.
+func (k *packer) run() (best []*host) {
+	start := slices.Clone(k.trail)
+	bestMoves := start
+	candidates := slices.DeleteFunc(slices.Clone(k.hosts), func(h *host) bool { return len(h.blockers) > 0 })
 	instances := 0
-	for _, h := range hosts {
+	for _, h := range candidates {
 		instances += h.instances
 	}
-	budget := 4 * effortFor(instances)
-	for i, h := range hosts {
-		k.stage = [2]float64{0, 1}
-		k.report(i, len(hosts))
-		if k.cancelled() {
-			return nil
+	var previous []*host
+	rounds := k.rounds()
+	for i, round := range rounds {
+		ordered := slices.SortedStableFunc(slices.Values(candidates), round.order)
+		if len(best) >= k.most || !round.bystanders && slices.Equal(ordered, previous) {
+			continue
 		}
-		// No host may use up more than a part of the budget.
-		allowed := min(budget/8, effortFor(0))
-		k.stage, k.effort = [2]float64{}, allowed
-		h.emptied = k.empty(h)
-		if h.emptied {
-			emptied = append(emptied, h)
+		previous = ordered
+		k.stage = [2]float64{float64(i) / float64(len(rounds)), float64(i+1) / float64(len(rounds))}
+		k.record, k.recordHosts = len(best), nil
+		k.budget, k.backtracks = packEffort+packEffortEach*instances, false
+		k.quick, k.ejectsNatives = true, round.bystanders
+		k.dive(ordered)
+		k.quick, k.ejectsNatives = false, false
+		if k.recordHosts == nil {
+			continue
 		}
-		budget -= allowed - k.effort
+		reopenAt := len(k.closed)
+		if emptied := k.arrangeEmptied(k.recordMoves, k.recordHosts); len(emptied) > len(best) {
+			best, bestMoves = emptied, slices.Clone(k.trail)
+		}
+		k.reopen(reopenAt)
+		k.rollBack(0)
+		k.redo(start)
 	}
-	// If an instance finds no turn, its host stays on, and then its other instances need not move.
-	for moves := k.netMoves(); ; moves = k.netMoves() {
-		left := k.sequence(moves)
-		if len(left) == 0 {
-			return emptied
+	k.stage = [2]float64{}
+	k.rollBack(0)
+	k.redo(bestMoves)
+	k.close(nodesOfAll(best)...)
+	return best
+}
+
+// The budget of a round, and what each instance adds to it.
+const (
+	packEffort     = 100_000
+	packEffortEach = 100
+)
+
+// dive empties each of the candidates that it can, and goes on from there with those after it.
+func (k *packer) dive(candidates []*host) {
+	for i, h := range candidates {
+		hopeless := len(k.emptied)+min(len(candidates)-i, k.mostMore()) <= k.record
+		if hopeless || k.record >= k.most || k.backtracks && k.budget <= 0 || k.cancelled() {
+			break
 		}
-		emptied = slices.DeleteFunc(emptied, func(h *host) bool {
-			h.emptied = !slices.ContainsFunc(left, func(inst *instance) bool { return slices.Contains(h.nodes, inst.origin) })
-			if !h.emptied {
-				k.sendAllHome(h)
-			}
-			return !h.emptied
-		})
+		if !k.backtracks {
+			k.report(len(k.hosts)-len(candidates)+i, len(k.hosts))
+		}
+		if undo := k.tryToEmpty(h); undo != nil {
+			k.emptied = append(k.emptied, h)
+			k.withdraw(h, -1)
+			k.dive(candidates[i+1:])
+			k.withdraw(h, +1)
+			k.emptied = k.emptied[:len(k.emptied)-1]
+			undo()
+		}
+	}
+	k.backtracks = true
+	if len(k.emptied) > k.record {
+		k.record = len(k.emptied)
+		k.recordHosts, k.recordMoves = slices.Clone(k.emptied), k.outcome()
 	}
 }
 
-func (k *packer) sendAllHome(h *host) {
-	for _, n := range h.nodes {
-		for _, inst := range n.natives {
-			k.sendHome(inst)
-		}
+// tryToEmpty is empty within the limits of a packing.
+func (k *packer) tryToEmpty(h *host) (undo func()) {
+	k.budget--
+	if !k.canSpare(h) || !k.ejectsNatives && h.instances > k.task.MaxMoves-k.away {
+		return nil
 	}
+	// No host may use up more than a part of the budget.
+	allowed := max(0, k.budget/16)
+	k.effort = allowed
+	undo = k.empty(h, k.bestFit, patienceFor(k.away+h.instances))
+	k.budget -= allowed - k.effort
+	if undo != nil && k.away > k.task.MaxMoves {
+		undo()
+		return nil
+	}
+	return undo
 }
 
-// empty moves everything off a host and closes it, or else changes nothing.
-func (k *packer) empty(h *host) bool {
-	if h.blocked || h.instances > k.maxMoves-k.movesMade {
-		return false
+// spareFor keeps those of the emptied hosts on that could take an instance which has no room elsewhere. It returns the others.
+func (k *packer) spareFor(homeless []*instance, emptied []*host) []*host {
+	if len(homeless) == 0 {
+		return emptied
 	}
-	// Its instances stay in the fleet, so the remaining nodes lose all of its capacity.
-	spare := k.spare
-	for d := range spare {
-		spare[d] += h.overhead[d] - h.capacity[d]
-		if spare[d] < 0 && h.capacity[d] > 0 && (h.instances > 0 || k.headroom > 0) {
-			return false
+	defer k.rollBack(len(k.trail))
+	needed := map[string]bool{}
+	homeless = k.placeTightly(homeless)
+	k.reopen(len(k.closed) - len(nodesOfAll(emptied)))
+	for _, inst := range homeless {
+		if n := k.bestFit(inst); n != nil {
+			k.move(inst, n)
+			needed[n.Host()] = true
 		}
 	}
-	mark, reopenAt := len(k.trail), k.close(h.nodes...)
-	movers, _ := k.occupants(h.nodes)
-	for _, inst := range k.placeTightly(movers) {
-		if !k.insist(inst, patienceFor(k.movesMade+h.instances)) {
-			k.rollBack(mark)
-			k.reopen(reopenAt)
-			for _, inst := range movers {
-				inst.leaving = inst.at != inst.origin
-			}
-			return false
-		}
-	}
-	k.spare, k.movesMade = spare, k.movesMade+h.instances
-	return true
+	emptied = slices.DeleteFunc(emptied, func(h *host) bool { return needed[h.name()] })
+	k.close(nodesOfAll(emptied)...)
+	return emptied
 }
 
 // whyNoMore explains the instances that keep the next host on. It has nothing to say if the limit on moves does, or if the total size does.
-func (k *packer) whyNoMore(hosts []*host, proven bool) (stuck []Stuck) {
-	at := slices.IndexFunc(hosts, func(h *host) bool { return !h.emptied && !h.blocked })
-	if at < 0 || proven && k.movesMade > 0 || hosts[at].instances > k.maxMoves-len(k.trail) {
-		return nil
-	}
-	defer k.rollBack(len(k.trail))
-	defer k.reopen(k.close(hosts[at].nodes...))
-	movers, _ := k.occupants(hosts[at].nodes)
-	proofs := k.newProver(nil)
-	for _, inst := range k.placeTightly(movers) {
-		if proven {
-			proofs.proofs[inst.shape] = proof{text: "the instances' total size needs all the hosts that stay on"}
+func (k *packer) whyNoMore(emptied []*host, proven bool) []Stuck {
+	var next *host
+	for _, h := range k.hosts {
+		if len(h.blockers) == 0 && k.open.has(h.nodes[0].index) && (next == nil || h.load < next.load) {
+			next = h
 		}
-		stuck = append(stuck, k.explain(inst, proofs))
 	}
-	return stuck
+	switch {
+	case next == nil || proven && len(emptied) > 0 || next.instances > k.task.MaxMoves-k.away:
+		return nil
+	case proven:
+		return k.whyNotEmpty(next, "the instances' total size needs all the hosts that stay on")
+	default:
+		return k.whyNotEmpty(next, "")
+	}
 }

@@ -61,7 +61,8 @@ func knownAs(k knowledge) func(*vm) { return func(v *vm) { v.known = k } }
 func (m *model) expect(plan *planner.Plan, err error, reached bool, texts ...string) {
 	m.t.Helper()
 	check(m.t, err)
-	m.clone().carryOut(plan.Moves)
+	m.clone().carryOut(plan, asListed)
+	m.clone().carryOut(plan, latestFirst)
 	words := plan.Summary + "\n" + strings.Join(plan.Warnings, "\n") + "\n"
 	for _, move := range plan.Moves {
 		words += fmt.Sprintf("%s>%s%s ", move.InstanceUUID, move.To.Host, strings.TrimPrefix(move.How(), "live"))
@@ -76,10 +77,18 @@ func (m *model) expect(plan *planner.Plan, err error, reached bool, texts ...str
 	}
 }
 
-func (m *model) drain(hosts string, reached bool, texts ...string) {
+// plan plans a task with the model's options, and goes on as expect does.
+func (m *model) plan(task planner.Task, reached bool, texts ...string) *planner.Plan {
 	m.t.Helper()
-	plan, err := m.planner().Plan(m.t.Context(), planner.Task{Goal: planner.GoalDrain, Hosts: strings.Fields(hosts)})
+	task.Options = m.options
+	plan, err := m.planner().Plan(m.t.Context(), task)
 	m.expect(plan, err, reached, texts...)
+	return plan
+}
+
+func (m *model) drain(hosts string, reached bool, texts ...string) *planner.Plan {
+	m.t.Helper()
+	return m.plan(planner.Task{Goal: planner.GoalDrain, Hosts: strings.Fields(hosts)}, reached, texts...)
 }
 
 func TestADrainSearches(t *testing.T) {
@@ -108,7 +117,7 @@ func TestWhatCannotGoHasItsReason(t *testing.T) {
 	// The two full hosts would have to swap instances, which no order of moves does.
 	hostsOf(t, 8, 10, 10).fill("h0", 2).fill("h1", 5, 4).fill("h2", 6, 3).drain("h0", false, "Not proven: the search gave up")
 
-	m := hostsOf(t, 64, 64).fill("h0", 1, 1, 1, 1, 1, 1, 1).with(inGroup(groups[4]), "h0a").with(func(v *vm) { v.Movable = new(false) }, "h0b")
+	m := hostsOf(t, 64, 64).fill("h0", 1, 1, 1, 1, 1, 1, 1, 1).with(inGroup(groups[4]), "h0a", "h0h").with(func(v *vm) { v.Movable = new(false) }, "h0b")
 	m.with(knownAs(byID), "h0c").with(knownAs(notAtAll), "h0d").with(knownAs(bySize), "h0e")
 	m.vm("h0f").SchedulerHints = map[string][]string{"colour": {"red"}}
 	m.tail = []line{{Subject: "scheduler.select_destinations", Data: messages.Request{

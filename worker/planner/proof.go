@@ -6,7 +6,6 @@ import (
 
 	"github.com/novasched/novasched/messages"
 	"github.com/novasched/novasched/state"
-	"github.com/novasched/novasched/worker/internal/scheduler/rules"
 )
 
 // proof shows that no plan can place all that is wanted. Its text is empty if there is none.
@@ -22,10 +21,16 @@ type proof struct {
 type prover struct {
 	*search
 	// wanted counts, by shape, the instances that need a place.
-	wanted   map[*shape]int64
-	proofs   map[*shape]proof
-	confined map[*class]map[*shape]int64
-	groups   map[groupShape]string
+	wanted         map[*shape]int64
+	proofs         map[*shape]proof
+	confinedCounts map[*class]map[*shape]int64
+	// needed caches, by class, what the instances that are confined to it need together.
+	needed map[*class]vector
+	// closedSpace caches the space of each class's closed nodes.
+	closedSpace map[*class]vector
+	groups      map[groupShape]string
+	// work is what is left of the budget for counting. Where every instance has a size of its own, counting for each would take too long.
+	work int
 }
 
 type groupShape struct {
@@ -36,7 +41,9 @@ type groupShape struct {
 func (s *search) newProver(movers []*instance) *prover {
 	p := &prover{
 		search: s, wanted: map[*shape]int64{}, proofs: map[*shape]proof{},
-		confined: map[*class]map[*shape]int64{}, groups: map[groupShape]string{},
+		confinedCounts: map[*class]map[*shape]int64{}, needed: map[*class]vector{}, closedSpace: map[*class]vector{},
+		work:   100_000 + 32*len(s.nodes),
+		groups: map[groupShape]string{},
 	}
 	for _, inst := range movers {
 		p.wanted[inst.shape]++
@@ -52,11 +59,14 @@ func (p *prover) of(sh *shape) proof {
 	}
 	if sh.class.members.shared(p.open) == 0 {
 		found = proof{text: "no move changes that", alone: true}
-	} else if found = p.byCount(sh); found.text == "" {
+	} else if p.work > 0 {
+		found = p.byCount(sh)
+	}
+	if found.text == "" {
 		found.text = p.byVolume(sh, sh.class, "those nodes")
-		if found.text == "" {
-			found.text = p.byVolume(sh, p.classOf(nil), "the remaining nodes")
-		}
+	}
+	if found.text == "" {
+		found.text = p.byVolume(sh, p.classOf(nil), "the remaining nodes")
 	}
 	p.proofs[sh] = found
 	return found
@@ -64,17 +74,10 @@ func (p *prover) of(sh *shape) proof {
 
 // known returns the text of a proof that was found for an instance's shape, or of one about its group.
 func (p *prover) known(inst *instance) string {
-	if text := p.proofs[inst.shape].text; text != "" || inst.group() == "" {
+	if text := p.proofs[inst.shape].text; text != "" {
 		return text
 	}
-	key := groupShape{inst.group(), inst.shape}
-	if _, found := p.groups[key]; !found {
-		p.groups[key] = p.byGroup(inst)
-		if p.groups[key] == "" {
-			p.groups[key] = p.byGroupAndRoom(inst)
-		}
-	}
-	return p.groups[key]
+	return p.ofGroup(inst)
 }
 
 // yielding lists the instances that could leave an open node.
@@ -103,8 +106,8 @@ func (p *prover) space(n *node) (room vector) {
 
 // confinedTo counts, by shape, the instances that must end up on a class's open nodes and that could move.
 func (p *prover) confinedTo(c *class) map[*shape]int64 {
-	if p.confined[c] != nil {
-		return p.confined[c]
+	if p.confinedCounts[c] != nil {
+		return p.confinedCounts[c]
 	}
 	counts := map[*shape]int64{}
 	for sh, count := range p.wanted {
@@ -123,7 +126,7 @@ func (p *prover) confinedTo(c *class) map[*shape]int64 {
 			delete(counts, sh)
 		}
 	}
-	p.confined[c] = counts
+	p.confinedCounts[c] = counts
 	return counts
 }
 
@@ -138,7 +141,7 @@ type bar struct {
 // tries the shape's own size, and then in each dimension some of the next smaller ones.
 func (p *prover) byCount(sh *shape) proof {
 	own := bar{class: sh.class, needs: sh.needs}
-	if sh.guest != nil {
+	if len(sh.guests) == 1 {
 		own.guest = sh
 	}
 	switch count, slots := p.count(own); {
@@ -179,6 +182,7 @@ func (p *prover) tooMany(count, slots int64, size string) proof {
 
 // count returns how many instances that reach a bar are confined to its class, and for how many there are places.
 func (p *prover) count(b bar) (instances, slots int64) {
+	p.work -= len(p.confinedTo(b.class)) + len(p.closed)
 	for other, n := range p.confinedTo(b.class) {
 		if other == b.guest || b.guest == nil && other.needs.covers(&b.needs) {
 			instances += n
@@ -187,6 +191,7 @@ func (p *prover) count(b bar) (instances, slots int64) {
 	// The sum over the whole class is kept, so that checking every host's failure does not add it up for each.
 	slots, known := p.slots[b]
 	if !known {
+		p.work -= len(p.nodes)
 		for _, n := range p.nodes {
 			if b.class.members.has(n.index) {
 				slots += p.slotsOn(n, &b)
@@ -216,18 +221,18 @@ func (p *prover) slotsOn(n *node, b *bar) int64 {
 	mark, present := len(p.trail), int64(0)
 	defer p.rollBack(mark)
 	for _, inst := range p.yielding(n) {
-		if inst.shape.guest == nil {
+		if inst.shape.guests == nil {
 			continue
 		}
-		if inst.held == nil {
+		if inst.held == nil || len(inst.residents) > 1 && slices.Contains(inst.held, nil) {
 			return slots // nobody knows what it would free
 		}
-		p.put(inst, nil, nil)
-		if inst.shape.guest == b.guest.guest {
+		p.lift(inst)
+		if slices.Contains(inst.shape.guests, b.guest.guests[0]) {
 			present++
 		}
 	}
-	if n.Hardware().Fits(b.guest.guest) {
+	if n.Hardware().Fits(b.guest.guests[0]) {
 		return slots
 	}
 	return present
@@ -235,9 +240,12 @@ func (p *prover) slotsOn(n *node, b *bar) int64 {
 
 // byVolume compares what the instances that are confined to a class need with what its nodes have.
 func (p *prover) byVolume(sh *shape, c *class, which string) string {
-	var needed vector
-	for other, count := range p.confinedTo(c) {
-		needed.add(&other.needs, count)
+	needed, known := p.needed[c]
+	if !known {
+		for other, count := range p.confinedTo(c) {
+			needed.add(&other.needs, count)
+		}
+		p.needed[c] = needed
 	}
 	if c.spaceDimensions != len(p.dimensions) {
 		c.space, c.spaceDimensions = vector{}, len(p.dimensions)
@@ -247,12 +255,15 @@ func (p *prover) byVolume(sh *shape, c *class, which string) string {
 			}
 		}
 	}
-	room := c.space
-	for _, n := range p.closed {
-		if c.members.has(n.index) {
-			room.add(new(p.space(n)), -1)
+	lost, known := p.closedSpace[c]
+	for i := 0; !known && i < len(p.closed); i++ {
+		if n := p.closed[i]; c.members.has(n.index) {
+			lost.add(new(p.space(n)), 1)
 		}
 	}
+	p.closedSpace[c] = lost
+	room := c.space
+	room.add(&lost, -1)
 	for d := range c.spaceDimensions {
 		if sh.needs[d] > 0 && needed[d] > room[d] {
 			return fmt.Sprintf("%s are %d %s short of what all the instances need that have no other place", which, needed[d]-room[d], p.dimensions[d].unit())
@@ -279,88 +290,4 @@ func unitOf(class string) string {
 		return "GB of disk"
 	}
 	return class
-}
-
-// byGroup proves that an instance's group fills all places that the instance qualifies for, with members that cannot go elsewhere.
-func (p *prover) byGroup(inst *instance) string {
-	full := false
-	p.judge(inst, func(plan *rules.Plan, _ func(*node) bool) {
-		full = nil == p.find(inst.shape.class, &vector{}, roomiest, 1, func(n *node) bool { return groupAllows(plan, n) })
-	})
-	if !full {
-		return ""
-	}
-	for _, member := range p.membersOf(inst) {
-		if member.leaving || p.bystanders && p.movable(member) {
-			if member.group() != inst.group() || !p.staysInside(member.shape.class, inst.shape.class) {
-				return ""
-			}
-		}
-	}
-	return "its server group has more members than those nodes have places for under its policy"
-}
-
-// byGroupAndRoom proves that an instance's group rules out every node which had room for it. That holds
-// for every plan if no other member moves and no bystander does, since room can then only shrink.
-func (p *prover) byGroupAndRoom(inst *instance) (text string) {
-	if p.bystanders {
-		return ""
-	}
-	sh := inst.shape
-	p.judge(inst, func(plan *rules.Plan, _ func(*node) bool) {
-		roomy := false
-		allowed := func(n *node) bool { roomy = true; return groupAllows(plan, n) }
-		if p.find(sh.class, &sh.needs, roomiest, 1, allowed) != nil {
-			return
-		}
-		for _, st := range p.trail {
-			if n := st.to; n != nil && sh.class.members.has(n.index) && p.open.has(n.index) && n.hadRoomFor(sh) && allowed(n) {
-				return
-			}
-		}
-		if roomy && !slices.ContainsFunc(p.membersOf(inst), func(member *instance) bool { return member != inst && member.leaving }) {
-			text = "its server group rules out every node that has room for it"
-		}
-	})
-	return text
-}
-
-// hadRoomFor says whether a shape's needs were free before any instance arrived.
-func (n *node) hadRoomFor(sh *shape) bool {
-	room := n.free
-	for _, inst := range n.newcomers {
-		room.add(&inst.shape.takes, 1)
-	}
-	return room.covers(&sh.needs)
-}
-
-func groupAllows(plan *rules.Plan, n *node) bool {
-	return !slices.ContainsFunc(plan.Steps, func(step rules.Step) bool { return step.EnforcesGroup && !step.Accepts(n.HostState) })
-}
-
-// membersOf lists the running members of an instance's group.
-func (p *prover) membersOf(inst *instance) (members []*instance) {
-	ids := slices.Clone(inst.description.InstanceGroup.Members)
-	for _, row := range p.fleet.Instances(messages.InstancesQuery{Group: inst.group()}, messages.MaxCount) {
-		ids = append(ids, row.InstanceUUID)
-	}
-	for _, id := range ids {
-		if member := p.lookUp(id); member != nil {
-			members = append(members, member)
-		}
-	}
-	return members
-}
-
-// lookUp finds an instance by its id, or returns nil.
-func (s *search) lookUp(id string) *instance {
-	if view, found := s.fleet.Running(id); found {
-		n := s.nodeOf[view.Node]
-		for _, inst := range slices.Concat(s.nativesOf(n), n.newcomers) {
-			if inst.id == id {
-				return inst
-			}
-		}
-	}
-	return nil
 }

@@ -37,7 +37,7 @@ func (d dice) settings() plugin.Settings {
 func (d dice) node(name string) messages.NodeReport {
 	r := messages.NodeReport{
 		Host: name, VCPUs: 8, MemoryMB: pick[int64](d, 32768, 49152), LocalGB: pick[int64](d, 100, 400),
-		MemoryMBReserved: 512, MemoryMBUsed: 512, CPUAllocationRatio: pick(d, 2.0, 3.0),
+		HypervisorVersion: pick[int64](d, 6002000, 8002000, 8002000, 8002000), MemoryMBReserved: 512, MemoryMBUsed: 512, CPUAllocationRatio: pick(d, 2.0, 3.0),
 	}
 	if d.IntN(3) == 0 {
 		r.Resources = map[string]messages.Inventory{"VGPU": {Total: 2}}
@@ -87,6 +87,7 @@ func (d dice) description(id string) messages.InstanceDescription {
 // fleet lets the scheduler fill random hosts, so that every instance holds hardware that it really could.
 func (d dice) fleet(t *testing.T) *model {
 	m := &model{t: t, settings: d.settings()}
+	m.options = planner.Options{AllowCold: d.IntN(3) > 0, CrossZones: d.IntN(3) > 0, MoveGroups: d.IntN(2) == 0}
 	for _, name := range []string{"r0", "r1", "r2", "r3"} {
 		m.aggregates = append(m.aggregates, messages.Aggregate{Name: name, Metadata: map[string]string{"rack": name, "availability_zone": pick(d, "east", "west")}})
 	}
@@ -120,6 +121,9 @@ func (d dice) fleet(t *testing.T) *model {
 				v.Movable = nil
 			}
 		}
+		if v.known <= withoutHardware {
+			v.State = pick(d, "", "", "", "", "", "", messages.StatePaused, messages.StateStopped)
+		}
 		m.vms = append(m.vms, v)
 	}
 	if d.IntN(3) == 0 {
@@ -139,57 +143,58 @@ func TestRandomPlansPassThePlainScan(t *testing.T) {
 			covered.tryGoals(d, d.fleet(t))
 		})
 	}
-	for _, what := range []string{"drain", "failure", "balance", "pack", "make-room", "cells", "devices", "domains", "no_fit", "fixed", "unknown"} {
+	for _, what := range []string{"drain", "failure", "balance", "pack", "make-room", "rolling", "mend",
+		"live", "cold", "restart", "after", "zones", "cells", "devices", "domains", "no_fit", "fixed", "unknown"} {
 		if covered[what] == 0 && !t.Failed() {
 			t.Errorf("no plan covered %s: %v", what, covered)
 		}
 	}
 }
 
-func (covered tally) tryGoals(d dice, m *model) {
-	t, ctx, p := m.t, m.t.Context(), m.planner()
-	// One planner makes every plan twice, so a plan that left a trace on the fleet would show.
-	try := func(goal func() (*planner.Plan, error)) (*planner.Plan, *model) {
-		plan, err := goal()
-		check(t, err)
-		if again, _ := goal(); !reflect.DeepEqual(plan, again) {
-			t.Fatalf("the same input gave\n%+v\n%+v", plan, again)
-		}
-		after := m.clone()
-		after.carryOut(plan.Moves)
-		covered.add(plan, m)
-		if after.on(plan.Emptied...) > 0 {
-			t.Errorf("%s leaves instances on %v", plan.Goal, plan.Emptied)
-		}
-		return plan, after
+// try plans a task twice with one planner, so a plan that left a trace on the fleet would show. It returns the fleet after the moves.
+func (covered tally) try(d dice, m *model, p *planner.Planner, task planner.Task) (*planner.Plan, *model) {
+	t := m.t
+	task.Options = m.options
+	plan, err := p.Plan(t.Context(), task)
+	check(t, err)
+	if again, _ := p.Plan(t.Context(), task); !reflect.DeepEqual(plan, again) {
+		t.Fatalf("the same input gave\n%+v\n%+v", plan, again)
 	}
+	after := m.clone()
+	after.carryOut(plan, pick(d, asListed, latestFirst))
+	covered.add(plan, m)
+	return plan, after
+}
+
+func (covered tally) tryGoals(d dice, m *model) {
+	t, p := m.t, m.planner()
 	hosts := slices.Compact([]string{pick(d, m.nodes...).Host, pick(d, m.nodes...).Host})
-	for _, goal := range []func() (*planner.Plan, error){
-		func() (*planner.Plan, error) { return p.Plan(ctx, planner.Task{Goal: planner.GoalDrain, Hosts: hosts}) },
-		func() (*planner.Plan, error) {
-			return p.Plan(ctx, planner.Task{Goal: planner.GoalFailure, Hosts: hosts})
-		},
-	} {
-		plan, after := try(goal)
+	for _, goal := range []planner.Goal{planner.GoalDrain, planner.GoalFailure} {
+		plan, after := covered.try(d, m, p, planner.Task{Goal: goal, Hosts: hosts})
 		var stuck int64
 		for _, entry := range plan.Stuck {
-			stuck += entry.Count
+			if slices.Contains(hosts, entry.Host) {
+				stuck += entry.Count
+			}
 		}
-		if stuck != after.on(hosts...) || plan.Reached != (stuck == 0) {
+		if stuck != after.on(hosts...) || plan.Reached != (len(plan.Stuck) == 0) {
 			t.Errorf("%d instances are left, and the plan says: %s", after.on(hosts...), plan.Summary)
 		}
 	}
-	if plan, _ := try(func() (*planner.Plan, error) {
-		return p.Plan(ctx, planner.Task{Goal: planner.GoalBalance, MaxMoves: 6})
-	}); len(plan.Moves) > 6 || plan.After.Imbalance > plan.Before.Imbalance {
+	plan, _ := covered.try(d, m, p, planner.Task{Goal: planner.GoalBalance, MaxMoves: 6})
+	if len(plan.Moves) > 6 || plan.After.Imbalance > plan.Before.Imbalance {
 		t.Errorf("%+v", plan)
 	}
-	maxMoves, headroom := pick(d, 5, planner.NoLimit), pick(d, 0, 0.1)
-	if plan, _ := try(func() (*planner.Plan, error) {
-		return p.Plan(ctx, planner.Task{Goal: planner.GoalPack, MaxMoves: maxMoves, Headroom: headroom})
-	}); len(plan.Moves) > maxMoves {
+	packing := planner.Task{Goal: planner.GoalPack, MaxMoves: pick(d, 5, planner.NoLimit), Headroom: pick(d, 0, 0.1)}
+	if plan, _ := covered.try(d, m, p, packing); len(plan.Moves) > packing.MaxMoves {
 		t.Errorf("%+v", plan)
 	}
+	covered.try(d, m, p, planner.Task{Goal: planner.GoalRolling, Each: pick(d, "", "rack"), MaxHosts: d.IntN(3)})
+	covered.tryRoom(d, m, p)
+	covered.tryMending(d, m)
+}
+
+func (covered tally) tryRoom(d dice, m *model, p *planner.Planner) {
 	description := d.description("")
 	request := description.Request()
 	request.RequestID = "room"
@@ -197,18 +202,37 @@ func (covered tally) tryGoals(d dice, m *model) {
 	request.NumInstances = 1 + d.Int64N(3)
 	request.DryRun = true
 	request.Flavor.MemoryMB *= 2
-	plan, after := try(func() (*planner.Plan, error) {
-		return p.Plan(ctx, planner.Task{Goal: planner.GoalMakeRoom, Request: &request})
-	})
+	plan, after := covered.try(d, m, p, planner.Task{Goal: planner.GoalMakeRoom, Request: &request})
 	if reply, _ := after.load().Schedule(request); plan.Reached && reply.Error != nil || !plan.Reached && len(plan.Moves) > 0 {
-		t.Errorf("%s But: %v", plan.Summary, reply.Error)
+		m.t.Errorf("%s But: %v", plan.Summary, reply.Error)
+	}
+}
+
+// tryMending changes the zones and the groups of some instances behind the scheduler's back.
+func (covered tally) tryMending(d dice, m *model) {
+	m = m.clone()
+	for _, v := range m.vms {
+		if v.known <= withoutHardware && d.IntN(6) == 0 {
+			v.InstanceGroup, v.AvailabilityZone = pick(d, groups...), pick(d, "", "", "east")
+		}
+	}
+	plan, after := covered.try(d, m, m.planner(), planner.Task{Goal: planner.GoalMend})
+	left, err := after.load().Violations()
+	check(m.t, err)
+	for _, v := range left {
+		if !slices.ContainsFunc(plan.Stuck, func(entry planner.Stuck) bool { return entry.InstanceUUID == v.InstanceUUID }) {
+			m.t.Errorf("%s But %s %s", plan.Summary, v.InstanceUUID, v.Reason)
+		}
 	}
 }
 
 func (covered tally) add(plan *planner.Plan, m *model) {
 	for _, move := range plan.Moves {
 		group := m.vm(move.InstanceUUID).InstanceGroup
-		for what, has := range map[string]bool{string(plan.Goal): true, "cells": move.NUMA != nil, "devices": move.PCI != nil, "domains": group != nil && group.Rules != nil} {
+		for what, has := range map[string]bool{
+			string(plan.Goal): true, string(move.Kind): true, "cells": move.NUMA != nil, "devices": move.PCI != nil,
+			"domains": group != nil && group.Rules != nil, "after": len(move.After) > 0, "zones": move.FromZone != move.ToZone,
+		} {
 			if has {
 				covered[what]++
 			}
@@ -241,9 +265,9 @@ func TestProofsAndGivingUpAgreeWithTryingEverything(t *testing.T) {
 			}
 		}
 		direct, anyhow := m.clone().solvable(0, false), m.clone().solvable(0, true)
-		drain, err := m.planner().Plan(t.Context(), planner.Task{Goal: planner.GoalDrain, Hosts: []string{"h0"}})
+		drain, err := m.planner().Plan(t.Context(), planner.Task{Goal: planner.GoalDrain, Hosts: []string{"h0"}, Options: planner.Options{CrossZones: true}})
 		check(t, err)
-		fail, err := m.planner().Plan(t.Context(), planner.Task{Goal: planner.GoalFailure, Hosts: []string{"h0"}})
+		fail, err := m.planner().Plan(t.Context(), planner.Task{Goal: planner.GoalFailure, Hosts: []string{"h0"}, Options: planner.Options{CrossZones: true}})
 		check(t, err)
 		proven := func(s planner.Stuck) bool { return s.Proven }
 		if fail.Reached != direct || direct && int64(len(drain.Moves)) != m.on("h0") || anyhow && slices.ContainsFunc(drain.Stuck, proven) || drain.Reached && !anyhow {

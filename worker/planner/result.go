@@ -1,14 +1,10 @@
 package planner
 
 import (
-	"fmt"
-	"math"
-	"slices"
 	"strconv"
 	"strings"
 
 	"github.com/novasched/novasched/messages"
-	"github.com/novasched/novasched/state"
 )
 
 // Plan is the moves towards a goal, and what stands in its way. docs/planning.md describes its JSON.
@@ -24,6 +20,8 @@ type Plan struct {
 	// Hosts lists the hosts that are to be empty, and Emptied those of them that hold nothing afterwards.
 	Hosts   []string `json:"hosts,omitempty"`
 	Emptied []string `json:"emptied,omitempty"`
+	// Violations are the misplaced instances that a plan to mend has found.
+	Violations []messages.Violation `json:"violations,omitempty"`
 	// Selections say where the scheduler puts the request of make-room after the moves.
 	Selections []messages.Selection `json:"selections,omitempty"`
 
@@ -94,9 +92,24 @@ const (
 	Unknown Cause = "unknown"
 	// Busy means that it is being built, moved or resized.
 	Busy Cause = "busy"
+	// WrongState means that it is suspended, paused or in error, or that its host is down, so the operator must act first.
+	WrongState Cause = "state"
 	// Invalid means that the scheduler would refuse a request with its description.
 	Invalid Cause = "invalid"
 )
+
+// causes lists every cause, with the words that count it in a summary.
+var causes = []struct {
+	cause Cause
+	label string
+}{
+	{NoFit, "for which the search gave up"},
+	{Fixed, "held by a rule"},
+	{Unknown, "unknown"},
+	{Busy, "being built, moved or resized"},
+	{WrongState, "in a state that the operator must change"},
+	{Invalid, "with an invalid description"},
+}
 
 // Stuck is an instance that cannot go.
 type Stuck struct {
@@ -137,137 +150,6 @@ type Load struct {
 	Instances int64 `json:"instances"`
 	// Resources holds each class that the node has.
 	Resources map[string]messages.ResourceUsage `json:"resources"`
-}
-
-func (s *search) loadOf(n *node) Load {
-	return Load{Instances: n.NumInstances(), Resources: s.meter.Row(n.HostState).Detail.Resources}
-}
-
-// moves describes the trail, in which no instance may have two steps.
-func (s *search) moves(restart bool) []Move {
-	moves := make([]Move, len(s.trail))
-	order := newPrecedence()
-	for i, st := range s.trail {
-		inst, flavor := st.instance, &st.instance.description.Flavor
-		m := Move{
-			InstanceUUID: inst.id, Name: inst.name, VCPUs: flavor.VCPUs, MemoryMB: flavor.MemoryMB,
-			From: st.from.name(), To: st.to.name(), Kind: Live, After: order.add(i, inst, st.from, st.to),
-			FromZone: s.meter.Zones(st.from.HostState)[0], ToZone: s.meter.Zones(st.to.HostState)[0],
-		}
-		if inst.held != nil {
-			m.NUMA, m.PCI = inst.held.NUMA, inst.held.PCI
-		}
-		switch {
-		case restart || !st.from.up:
-			m.Kind, m.IsRestart = Restart, true
-		case slices.ContainsFunc(m.PCI, func(c messages.PCIClaim) bool { return c.PhysicalNetwork == "" }):
-			m.Kind, m.IsCold = Cold, true
-		}
-		moves[i] = m
-	}
-	return moves
-}
-
-// conclude fills in the moves of the trail and what they change, and undoes them. The nodes are those that the goal is about.
-func (s *search) conclude(plan *Plan, nodes []*node) {
-	plan.Moves = s.moves(plan.Goal == GoalFailure)
-	plan.After = s.measures()
-	plan.Warnings = append(plan.Warnings, doubts(s.trail)...)
-	nodes = slices.Clone(nodes)
-	for _, st := range s.trail {
-		nodes = append(nodes, st.from, st.to)
-	}
-	sortNodes(nodes)
-	nodes = slices.Compact(nodes)
-	plan.Nodes = make([]NodeChange, len(nodes))
-	for i, n := range nodes {
-		plan.Nodes[i] = NodeChange{Host: n.Host(), Node: n.Node(), After: s.loadOf(n)}
-	}
-	s.rollBack(0)
-	for i, n := range nodes {
-		plan.Nodes[i].Before = s.loadOf(n)
-	}
-	plan.Before = s.measures()
-	if plan.Stuck == nil {
-		plan.Stuck = []Stuck{}
-	}
-}
-
-// doubts names what the moves take on trust.
-func doubts(moves []step) (warnings []string) {
-	var bySize, unheld []string
-	for _, st := range moves {
-		inst := st.instance
-		if inst.sizeOnly {
-			bySize = append(bySize, inst.id)
-		}
-		if inst.shape.guest != nil && inst.originHeld == nil && !inst.leaving {
-			unheld = append(unheld, inst.id)
-		}
-	}
-	if bySize != nil {
-		warnings = append(warnings, fmt.Sprintf("only the size is known of %s (%s), so the moves keep no zone, group or image; describe_instances adds those",
-			plural(len(bySize), "moved instance"), some(bySize)))
-	}
-	return append(warnings, unheldWarning(unheld)...)
-}
-
-func unheldWarning(ids []string) []string {
-	if ids == nil {
-		return nil
-	}
-	return []string{fmt.Sprintf("the cells, CPUs and devices of %s (%s) are not known, so the plan does not count a move as freeing them",
-		plural(len(ids), "instance"), some(ids))}
-}
-
-func some(names []string) string {
-	const most = 3
-	if len(names) > most {
-		return fmt.Sprintf("%s and %d more", strings.Join(names[:most], ", "), len(names)-most)
-	}
-	return strings.Join(names, ", ")
-}
-
-func (s *search) measures() (m Measures) {
-	var spreads [2]spread
-	last := ""
-	for _, n := range s.nodes {
-		if !n.inService() {
-			continue
-		}
-		for d := range spreads {
-			if n.capacity[d] > 0 {
-				spreads[d].add(share(s.used(n, d), n.capacity[d]))
-			}
-		}
-		if n.Host() != last && (n.NumInstances() > 0 || n.Inventory(state.VCPU).Used > n.Report().VCPUsReserved && n.Report().NumInstances == nil) {
-			m.HostsInUse, last = m.HostsInUse+1, n.Host()
-		}
-	}
-	m.Imbalance = spreads[memory].deviation() + spreads[vcpus].deviation()
-	return m
-}
-
-// spread holds what the standard deviation of some shares follows from.
-type spread struct{ count, sum, squares float64 }
-
-func (s *spread) add(x float64) {
-	s.count = s.count + 1
-	s.sum = s.sum + x
-	s.squares = s.squares + x*x
-}
-
-// shifted is the spread once one of the shares has gone from x to y.
-func (s spread) shifted(x, y float64) spread {
-	return spread{count: s.count, sum: s.sum + y - x, squares: s.squares + y*y - x*x}
-}
-
-func (s spread) deviation() float64 {
-	// Rounding leaves a trace of variance among equal shares, and a root would magnify it.
-	if mean := s.sum / s.count; s.count > 0 && s.squares/s.count-mean*mean > 1e-13 {
-		return math.Sqrt(s.squares/s.count - mean*mean)
-	}
-	return 0
 }
 
 // Zones names the move's zone, or both if it crosses from one to another.

@@ -16,7 +16,7 @@ func (b *balancer) revise() {
 	reached := b.measures().Imbalance
 	for pass := range revisions {
 		b.stage = [2]float64{float64(pass+1) / (1 + revisions), float64(pass+2) / (1 + revisions)}
-		moves := b.netMoves()
+		moves := slices.DeleteFunc(b.netMoves(), func(m step) bool { return m.instance.moveCount() != 1 })
 		for i := 0; i < len(moves) && !b.cancelled(); i++ {
 			for _, other := range moves[i+1 : min(len(moves), i+1+tradeWindow)] {
 				b.trade(moves[i].instance, other.instance)
@@ -28,9 +28,9 @@ func (b *balancer) revise() {
 		}
 	}
 	// The revised moves may have no order that works. The first ones always have.
-	b.sequence(b.netMoves())
+	b.replay(b.netMoves())
 	if b.measures().Imbalance > reached {
-		b.sequence(first)
+		b.replay(first)
 	}
 }
 
@@ -40,10 +40,10 @@ func (b *balancer) reconsider(inst *instance) {
 	held := inst.held
 	fits := false
 	// Its own CPUs and devices may have gone to others, which the filters would not see.
-	if inst.shape.guest != nil && len(inst.origin.newcomers) > 0 {
+	if inst.shape.guests != nil && len(inst.origin.newcomers) > 0 {
 		return
 	}
-	b.judge(inst, func(plan *rules.Plan, _ func(*node) bool) { fits = objection(plan, inst.origin) == nil })
+	b.inspect(inst.resident, inst.origin, func(plan *rules.Plan) { fits = passes(plan, inst.origin) })
 	if !fits && len(inst.origin.newcomers) > 0 {
 		return
 	}

@@ -3,11 +3,8 @@ package planner
 import (
 	"encoding/binary"
 	"encoding/json"
-	"math/bits"
 	"slices"
-	"strconv"
 
-	"github.com/novasched/novasched/filters"
 	"github.com/novasched/novasched/messages"
 	"github.com/novasched/novasched/state"
 	"github.com/novasched/novasched/state/hardware"
@@ -16,59 +13,60 @@ import (
 
 // shape is what instances have in common that take the same and qualify for the same nodes.
 type shape struct {
+	id     int
 	demand []state.Amount
-	guest  *hardware.Guest
+	// guests holds the hardware of each resident that needs some.
+	guests []*hardware.Guest
 	// needs is the room that the filters ask for, and takes is what the instance then uses.
 	needs, takes vector
+	// neededBy names the filter that asks for each need.
+	neededBy [maxDimensions]string
 	// size is the share that it takes of the fleet's room, so whatever is scarce counts most.
 	size float64
 
+	// plain says that its class, its needs, its hardware and its server group are all that the filters go by.
+	plain bool
 	// orderMatters says that what else arrives on a host, and when, can decide whether it fits there.
 	orderMatters bool
+	// neverLive names the hardware with which it cannot migrate while it runs, if it has such.
+	neverLive string
 
 	verdicts []*verdict
-	class    *class
+	// class holds the nodes that it qualifies for. liveClass, unless nil, holds the fewer that it can reach without being stopped.
+	class, liveClass *class
 }
 
-// verdict holds the nodes that pass one test whose outcome no move can change.
-type verdict struct {
-	filter, resource string
-	passes           bitmap
-}
-
-// class holds the nodes in service that pass all of a shape's verdicts.
-type class struct {
-	members   bitmap
-	atoms     []*atom
-	atomsSeen int
-	// space caches the sum of prover.space over the members, in that many dimensions.
-	space           vector
-	spaceDimensions int
-}
-
-// shapeOf returns the error with which the scheduler would refuse the request as invalid.
+// shapeOf returns the shape of a request by the scheduler's filters alone, which has no
+// class yet. Its error is the one with which the scheduler would refuse the request as invalid.
 func (s *search) shapeOf(r *messages.Request) (found *shape, err error) {
 	err = s.scheduler.Inspect(r, func(plan *rules.Plan, _ state.Draft) {
-		key := shapeKey(plan)
-		found = s.shapes[string(key)]
+		neverLive := s.neverLive(plan.Spec)
+		key := string(shapeKey(plan)) + neverLive
+		found = s.shapes[key]
 		if found == nil {
 			found = s.newShape(plan)
-			s.shapes[string(key)] = found
+			found.neverLive = neverLive
+			s.register(key, found)
 		}
 	})
 	return found, err
 }
 
+// static says whether no move can change a step's verdict on a node. A disk's room in a storage pool changes with moves elsewhere.
+func static(step *rules.Step) bool { return step.Static() && len(step.Needs) == 0 }
+
 func shapeKey(plan *rules.Plan) []byte {
-	key := make([]byte, 0, 256)
+	key := append(make([]byte, 0, 256), 'f')
 	add := func(n int64, text string) {
 		key = append(binary.AppendUvarint(binary.AppendVarint(key, n), uint64(len(text))), text...)
 	}
 	for step := range plan.Checks {
-		if step.Static() {
-			add(int64(step.ID), step.Key)
-		}
-		if len(step.Needs) > 0 {
+		switch {
+		case static(step):
+			add(int64(step.ID), "="+step.Key)
+		case step.Passes != nil:
+			add(int64(step.ID), "?")
+		case len(step.Needs) > 0:
 			add(int64(step.ID), "")
 		}
 	}
@@ -83,159 +81,131 @@ func shapeKey(plan *rules.Plan) []byte {
 }
 
 func (s *search) newShape(plan *rules.Plan) *shape {
-	sh := &shape{demand: plan.Spec.Demand, guest: plan.Spec.Guest}
-	need := func(wanted dimension, amount int64) {
+	sh := &shape{demand: plan.Spec.Demand, plain: true}
+	if guest := plan.Spec.Guest; guest != nil {
+		sh.guests = []*hardware.Guest{guest}
+	}
+	need := func(wanted dimension, amount int64, filter string) {
 		if d := s.dimensionOf(wanted); d >= 0 {
-			sh.needs[d] = amount
+			sh.needs[d], sh.neededBy[d] = amount, filter
+		} else {
+			sh.plain = false
 		}
 	}
 	for step := range plan.Checks {
-		if step.Static() {
+		if static(step) {
 			sh.verdicts = append(sh.verdicts, s.verdictOfStep(step))
-		}
-		if step.Passes != nil && !step.Static() && !step.EnforcesGroup {
-			sh.orderMatters = true
+		} else if step.Passes != nil {
+			sh.noteChanging(step)
 		}
 		for _, n := range step.Needs {
 			if n.Limit.Kind != state.LimitInstances {
 				sh.verdicts = append(sh.verdicts, s.verdictOfNeed(step, n))
 			}
 			if n.Limit.Kind != state.LimitIOOps {
-				need(dimension{limit: n.Limit}, n.Amount)
+				need(dimension{limit: n.Limit}, n.Amount, step.Name)
 			}
 		}
 	}
 	if devices := sh.takesOf(dimension{devices: true}); devices > 0 {
-		need(dimension{devices: true}, devices)
+		need(dimension{devices: true}, devices, "")
 	}
+	return sh
+}
+
+// noteChanging takes a step whose verdict on a node can change with the moves.
+func (sh *shape) noteChanging(step *rules.Step) {
+	switch {
+	case step.Name == "ServerGroupAffinityFilter" || step.Name == "ServerGroupAntiAffinityFilter":
+	case step.Name == "NUMATopologyFilter" || step.Name == "PciPassthroughFilter":
+		sh.orderMatters = true
+	case len(step.Needs) > 0: // room in a storage pool
+		sh.plain = false
+	default:
+		sh.plain, sh.orderMatters = false, true
+	}
+}
+
+// register completes a new shape.
+func (s *search) register(key string, sh *shape) {
+	sh.id = len(s.shapes)
 	for d, dim := range s.dimensions {
 		sh.takes[d] = sh.takesOf(dim)
 		sh.size += share(sh.takes[d], max(1, s.total[d]))
 	}
+	s.shapes[key] = sh
+}
+
+// shapeOfMove adds up the own shapes of an instance's residents, and adds the rules that a move must keep.
+func (s *search) shapeOfMove(inst *instance) *shape {
+	required, preferred := s.ruleVerdicts(inst)
+	key := appendVerdicts([]byte{'m'}, required)
+	if preferred != nil {
+		key = binary.AppendVarint(key, -int64(preferred.id))
+	}
+	key = append(key, 0)
+	for _, r := range inst.residents {
+		key = binary.AppendUvarint(key, uint64(r.own.id))
+	}
+	if known := s.shapes[string(key)]; known != nil {
+		return known
+	}
+	sh := &shape{plain: len(inst.residents) == 1}
+	for _, r := range inst.residents {
+		sh.include(r.own)
+	}
+	sh.verdicts = append(sh.verdicts, required...)
 	sh.class = s.classOf(sh.verdicts)
+	if preferred != nil {
+		if live := s.classOf(append(slices.Clip(sh.verdicts), preferred)); live != sh.class {
+			sh.liveClass = live
+		}
+	}
+	s.register(string(key), sh)
 	return sh
 }
 
+// include adds all that another shape asks for.
+func (sh *shape) include(part *shape) {
+	sh.demand = append(sh.demand, part.demand...)
+	// This amount stands for the part's place among a node's instances.
+	sh.demand = append(sh.demand, state.Amount{Class: headClass, N: 1})
+	sh.guests = append(sh.guests, part.guests...)
+	sh.verdicts = append(sh.verdicts, part.verdicts...)
+	sh.needs.add(&part.needs, 1)
+	for d, filter := range part.neededBy {
+		if filter != "" {
+			sh.neededBy[d] = filter
+		}
+	}
+	sh.plain = sh.plain && part.plain
+	sh.orderMatters = sh.orderMatters || part.orderMatters
+}
+
+// headClass is no resource class, since those are in capitals.
+const headClass = "instances"
+
 func (sh *shape) takesOf(dim dimension) (n int64) {
 	switch {
-	case dim.devices && sh.guest != nil:
-		for _, request := range sh.guest.Devices {
-			n += request.Count
+	case dim.devices:
+		for _, guest := range sh.guests {
+			for _, request := range guest.Devices {
+				n += request.Count
+			}
 		}
+		return n
 	case dim.limit.Kind == state.LimitInstances:
-		n = 1
+		return max(1, sh.wants(headClass))
 	default:
-		n = sh.wants(dim.limit.Class)
+		return sh.wants(dim.limit.Class)
 	}
-	return n
 }
 
-func (sh *shape) wants(class string) int64 {
+func (sh *shape) wants(class string) (n int64) {
 	for _, amount := range sh.demand {
 		if amount.Class == class {
-			return amount.N
+			n += amount.N
 		}
 	}
-	return 0
-}
-
-func (s *search) verdictOfStep(step *rules.Step) *verdict {
-	passes := step.Passes
-	if step.Reads == filters.ReadsKind {
-		known, passed := newBitmap(s.kinds), newBitmap(s.kinds)
-		passes = func(h *state.HostState) bool {
-			kind := s.nodeOf[h].kind
-			if !known.has(kind) {
-				known.set(kind, true)
-				passed.set(kind, step.Passes(h))
-			}
-			return passed.has(kind)
-		}
-	}
-	return s.verdict(strconv.Itoa(step.ID)+":"+step.Key, verdict{filter: step.Name}, passes)
-}
-
-// verdictOfNeed rules out the nodes that are too small for a need however empty they are.
-// Moves run one after another and add no I/O operation, so a limit on those is settled too.
-func (s *search) verdictOfNeed(step *rules.Step, need state.Need) *verdict {
-	key := step.Name + ":" + need.Limit.Class + ":" + strconv.FormatInt(need.Amount, 10)
-	return s.verdict(key, verdict{filter: step.Name, resource: need.Limit.Class}, func(h *state.HostState) bool {
-		if need.Limit.Kind == state.LimitIOOps {
-			return h.Room(need.Limit) >= need.Amount
-		}
-		return h.Inventory(need.Limit.Class).Total >= need.Amount
-	})
-}
-
-func (s *search) verdict(key string, v verdict, passes func(*state.HostState) bool) *verdict {
-	if s.verdicts[key] == nil {
-		v.passes = newBitmap(len(s.nodes))
-		for _, n := range s.nodes {
-			v.passes.set(n.index, n.inService() && passes(n.HostState))
-		}
-		s.verdicts[key] = &v
-	}
-	return s.verdicts[key]
-}
-
-func (s *search) classOf(verdicts []*verdict) *class {
-	members := slices.Clone(s.open)
-	for _, n := range s.closed {
-		members.set(n.index, true)
-	}
-	for _, v := range verdicts {
-		members.intersect(v.passes)
-	}
-	key, _ := binary.Append(nil, binary.LittleEndian, []uint64(members)) // a slice of numbers always encodes
-	c := s.classes[string(key)]
-	if c == nil {
-		c = &class{members: members}
-		s.classes[string(key)] = c
-		s.divide(members)
-	}
-	return c
-}
-
-// bitmap is a set of small numbers.
-type bitmap []uint64
-
-func newBitmap(size int) bitmap { return make(bitmap, (size+63)/64) }
-
-func (b bitmap) has(i int) bool { return b[i/64]&(1<<(i%64)) != 0 }
-
-func (b bitmap) set(i int, on bool) {
-	b[i/64] &^= 1 << (i % 64)
-	if on {
-		b[i/64] |= 1 << (i % 64)
-	}
-}
-
-func (b bitmap) intersect(other bitmap) {
-	for i := range b {
-		b[i] &= other[i]
-	}
-}
-
-// shared counts the numbers that both sets hold.
-func (b bitmap) shared(other bitmap) (count int) {
-	for i := range b {
-		count += bits.OnesCount64(b[i] & other[i])
-	}
-	return count
-}
-
-// first returns the least number of a set that is not empty.
-func (b bitmap) first() int {
-	i := slices.IndexFunc(b, func(word uint64) bool { return word != 0 })
-	return 64*i + bits.TrailingZeros64(b[i])
-}
-
-// staysInside says whether every open node of the class is in outer too.
-func (s *search) staysInside(c, outer *class) bool {
-	for i, word := range c.members {
-		if word&s.open[i]&^outer.members[i] != 0 {
-			return false
-		}
-	}
-	return true
+	return n
 }

@@ -7,7 +7,16 @@ import "slices"
 // dimension. Each of them knows the most room below it, in every dimension.
 type atom struct {
 	nodes []*node
-	root  *node
+	// The nodes that are done have a treap of their own, so that a search can look at them alone.
+	done, others *node
+}
+
+// root is where the node's treap hangs.
+func (n *node) root() **node {
+	if n.done {
+		return &n.atom.done
+	}
+	return &n.atom.others
 }
 
 // tighter says whether a has less room than b. Names break a tie.
@@ -35,9 +44,9 @@ func (n *node) gather() *node {
 	return n
 }
 
-func (s *search) plant(n *node) { n.atom.root = s.insert(n.atom.root, n) }
+func (s *search) plant(n *node) { *n.root() = s.insert(*n.root(), n) }
 
-func (s *search) uproot(n *node) { n.atom.root = s.remove(n.atom.root, n) }
+func (s *search) uproot(n *node) { *n.root() = s.remove(*n.root(), n) }
 
 func (s *search) insert(root, n *node) *node {
 	switch {
@@ -118,20 +127,24 @@ func (n *node) walk(needs *vector, by order, visit func(*node) bool) bool {
 func (s *search) find(c *class, needs *vector, by order, count int, accept func(*node) bool) []*node {
 	before := func(a, b *node) bool { return s.tighter(a, b) == (by == tightest) }
 	var found []*node
+	visit := func(n *node) bool {
+		if len(found) == count && !before(n, found[count-1]) {
+			return false
+		}
+		if accept == nil || accept(n) {
+			at := len(found)
+			for at > 0 && before(n, found[at-1]) {
+				at--
+			}
+			found = slices.Insert(found[:min(len(found), count-1)], at, n)
+		}
+		return true
+	}
 	for _, a := range s.atomsOf(c) {
-		a.root.walk(needs, by, func(n *node) bool {
-			if len(found) == count && !before(n, found[count-1]) {
-				return false
-			}
-			if accept == nil || accept(n) {
-				at := len(found)
-				for at > 0 && before(n, found[at-1]) {
-					at--
-				}
-				found = slices.Insert(found[:min(len(found), count-1)], at, n)
-			}
-			return true
-		})
+		a.done.walk(needs, by, visit)
+		if !s.onlyDone {
+			a.others.walk(needs, by, visit)
+		}
 	}
 	return found
 }

@@ -9,17 +9,21 @@ const maxDepth = 3
 // place, which adds no move. Of two ways with as many moves, the one with smaller instances is cheaper.
 func perMove(inst *instance) float64 {
 	tieBreak := (1 + inst.shape.size/(1+inst.shape.size)) / (1 << 16)
+	// A member of a soft group is the last of its size to go, since its new host may suit the group less.
+	if inst.policy() != "" {
+		tieBreak += 1.0 / (1 << 24)
+	}
 	if inst.leaving {
 		return tieBreak
 	}
-	return 1 + tieBreak
+	return float64(len(inst.residents)) + tieBreak
 }
 
 // extraMoves counts the steps of bystanders.
 func extraMoves(steps []step) (count int) {
 	for _, st := range steps {
 		if !st.instance.leaving {
-			count++
+			count += len(st.instance.residents)
 		}
 	}
 	return count
@@ -37,13 +41,18 @@ func (s *search) makeWay(w *wish, breadth int) *node {
 	return nil
 }
 
-// ways lists the nodes whose instances could free enough, with those first that seem to need the fewest moves.
-func (s *search) ways(w *wish, breadth int) (options []*ejection) {
+// nodesFor lists so many of the roomiest nodes that qualify for a wish, and its home.
+func (s *search) nodesFor(w *wish, breadth int) []*node {
 	nodes := s.find(w.class, &vector{}, roomiest, breadth, nil)
 	if w.home != nil && w.class.members.has(w.home.index) && !slices.Contains(nodes, w.home) {
 		nodes = append(nodes, w.home)
 	}
-	for _, n := range nodes {
+	return nodes
+}
+
+// ways lists the nodes whose instances could free enough, with those first that seem to need the fewest moves.
+func (s *search) ways(w *wish, breadth int) (options []*ejection) {
+	for _, n := range s.nodesFor(w, breadth) {
 		e := &ejection{node: n}
 		for _, inst := range slices.Concat(s.nativesOf(n), n.newcomers) {
 			// A bystander moves once at most.
@@ -72,9 +81,7 @@ func (s *search) takeShortest(w *wish, options []*ejection, depth int) (best *no
 		}
 		s.rollBack(mark)
 	}
-	for _, m := range shortest {
-		s.move(m.instance, m.to)
-	}
+	s.redo(shortest)
 	return best
 }
 
@@ -93,7 +100,7 @@ func (s *search) clear(w *wish, e *ejection, depth int) bool {
 		s.rollBack(mark)
 		stays := e.victims[at]
 		e.pool = slices.DeleteFunc(e.pool, func(inst *instance) bool {
-			return inst == stays || inst.shape == stays.shape && inst.typical() && stays.typical() && at == 0
+			return inst == stays || inst.shape == stays.shape && s.typical(inst) && s.typical(stays) && at == 0
 		})
 	}
 	return false
@@ -112,4 +119,20 @@ func (s *search) relocate(victim *instance, depth int) bool {
 		s.move(victim, n)
 	}
 	return n != nil
+}
+
+// recallBystanders drops the moves of bystanders whose own node has room for them after all. The trail must be arranged.
+func (s *search) recallBystanders() {
+	arranged := slices.Clone(s.trail)
+	for _, st := range arranged {
+		inst := st.instance
+		byNumbers := inst.shape.plain && inst.shape.guests == nil && s.typical(inst)
+		if byNumbers && !inst.leaving && s.open.has(st.from.index) && st.from.free.covers(&inst.shape.takes) {
+			s.sendHome(inst)
+		}
+	}
+	if len(s.trail) > len(arranged) && len(s.replay(s.netMoves())) > 0 {
+		s.rollBack(0)
+		s.redo(arranged)
+	}
 }

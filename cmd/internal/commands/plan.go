@@ -16,7 +16,7 @@ import (
 // planCommands returns the plan command.
 func planCommands() []*cobra.Command {
 	group := terminal.Group("plan", "Plan moves of running instances: drain, roll, survive a failure, balance, pack, make room, mend",
-		drainCommand(), failuresCommand(), balanceCommand(), packCommand(), makeRoomCommand())
+		drainCommand(), rollingCommand(), failuresCommand(), balanceCommand(), packCommand(), makeRoomCommand(), mendCommand())
 	group.Long = `Plan moves of running instances, by the very filters that the scheduler runs.
 
 A plan is made on a copy of the fleet and changes nothing. Its moves come in an
@@ -39,6 +39,36 @@ func drainCommand() *cobra.Command {
 			return f.run(command, planner.Task{Goal: planner.GoalDrain})
 		},
 	}
+	flags.BindSelection(command, &f.selection)
+	f.bind(command)
+	return command
+}
+
+func rollingCommand() *cobra.Command {
+	var f planFlags
+	task := planner.Task{Goal: planner.GoalRolling}
+	command := &cobra.Command{
+		Use:   "rolling [HOST...]",
+		Short: "Plan waves that empty every host once, for maintenance",
+		Long: `Plan waves that empty every host once, for maintenance.
+
+Name hosts, or give --aggregate or --zone, to roll through a part of the fleet.
+A wave is one host, unless --each or --max-hosts allows more.`,
+		Example: `  novasched plan rolling --max-hosts 5
+  novasched plan rolling --each rack --zone east`,
+		RunE: func(command *cobra.Command, args []string) error {
+			if command.Flags().Changed("max-hosts") && task.MaxHosts < 1 {
+				return terminal.Usagef("--max-hosts must be at least 1, not %d", task.MaxHosts)
+			}
+			if command.Flags().Changed("each") && task.Each == "" {
+				return terminal.Usagef("--each needs host, zone or an aggregate key")
+			}
+			f.selection.Names = args
+			return f.run(command, task)
+		},
+	}
+	command.Flags().StringVar(&task.Each, "each", "", "make a wave of each zone, or of each value of this aggregate `key`, such as rack")
+	command.Flags().IntVar(&task.MaxHosts, "max-hosts", 0, "empty at most `N` hosts at a time (default: 1, or with --each all that share a value)")
 	flags.BindSelection(command, &f.selection)
 	f.bind(command)
 	return command
@@ -166,3 +196,21 @@ func makeRoomCommand() *cobra.Command {
 	return command
 }
 
+func mendCommand() *cobra.Command {
+	var f planFlags
+	command := &cobra.Command{
+		Use:   "mend [HOST...]",
+		Short: "Find the fewest moves that end broken server groups and misplaced instances",
+		Long: `Find the fewest moves that end broken server groups, and that take instances
+off hosts which their filters no longer allow. 'novasched instances --misplaced'
+lists both. Name hosts, or give --aggregate or --zone, to mend only those.`,
+		Example: "  novasched plan mend",
+		RunE: func(command *cobra.Command, args []string) error {
+			f.selection.Names = args
+			return f.run(command, planner.Task{Goal: planner.GoalMend})
+		},
+	}
+	flags.BindSelection(command, &f.selection)
+	f.bind(command)
+	return command
+}

@@ -18,6 +18,13 @@ const barWidth = 6
 
 // writePlan ends with the summary, which is then what a terminal shows of a long plan.
 func writePlan(out io.Writer, plan *planner.Plan) {
+	if len(plan.Violations) > 0 {
+		t := terminal.NewTable("MISPLACED", "NAME", "HOST", "REASON")
+		for _, v := range plan.Violations {
+			t.Add(v.InstanceUUID, v.Name, view.NodeName(v.Host, v.Node), v.Reason)
+		}
+		fmt.Fprintln(out, t)
+	}
 	for i, wave := range plan.Waves {
 		fmt.Fprintf(out, "Wave %d: %s\n", i+1, view.Safe(strings.Join(wave.Hosts, " ")))
 		fmt.Fprintln(out, movesTable(wave.Moves))

@@ -45,6 +45,14 @@ func newSeededFleet(seed uint64) *seededFleet {
 		aggregates = append(aggregates, object{"name": value, "hosts": hosts, "metadata": object{key: value}})
 	}
 	f.add("scheduler.update_aggregates", object{"aggregates": aggregates})
+	// Two members of an anti-affinity group share host 1.
+	var twins []object
+	for _, id := range []string{"on-twin-a", "on-twin-b"} {
+		twins = append(twins, object{
+			"instance_uuid": id, "flavor": object{"vcpus": 1, "memory_mb": 512}, "instance_group": object{"uuid": "twins", "policy": "anti-affinity"},
+		})
+	}
+	f.add("scheduler.describe_instances", object{"instances": twins})
 	for i := range 8 {
 		f.addRequest(i)
 	}
@@ -74,6 +82,11 @@ func (f *seededFleet) addNode(host, node string) {
 	for i := range f.random.IntN(4) {
 		state := pick(f.random, "running", "running", "stopped", "paused", "error")
 		sizes = append(sizes, object{"instance_uuid": fmt.Sprint("on-", node, "-", i), "vcpus": 2, "memory_mb": 2048, "state": state})
+	}
+	if host == "h01" {
+		for _, id := range []string{"on-twin-a", "on-twin-b"} {
+			sizes = append(sizes, object{"instance_uuid": id, "vcpus": 1, "memory_mb": 512})
+		}
 	}
 	memory := pick(f.random, 32<<10, 256<<10, 3<<20)
 	report := object{

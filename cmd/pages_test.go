@@ -17,6 +17,7 @@ import (
 	"github.com/novasched/novasched/cmd"
 	"github.com/novasched/novasched/messages"
 	"github.com/novasched/novasched/test/harness"
+	"github.com/novasched/novasched/worker/planner"
 	"github.com/novasched/novasched/worker/view"
 )
 
@@ -193,6 +194,13 @@ func (c comparison) compareHosts() {
 			matching++
 		}
 	}
+	var mend planner.Plan
+	c.ask("plan mend", &mend)
+	found.says("%d instances in a broken group", len(mend.Violations))
+	for _, v := range mend.Violations {
+		found.says("%s %s %s", v.InstanceUUID, view.NodeName(v.Host, v.Node), v.Reason)
+		c.open("/host?name="+v.Host).says("%s", v.Reason)
+	}
 	if shown := strings.Count(found.markup, "<p data-key"); shown != matching {
 		found.says("Not listed: %s", view.Count(matching-shown, "more instance"))
 	}
@@ -293,6 +301,14 @@ func (c comparison) compareTry() {
 	}
 }
 
+func (s shown) listsMoves(moves []planner.Move) {
+	s.t.Helper()
+	for i, m := range moves {
+		s.says("%d %s %d %s %s %s %s %s %s", i+1, m.InstanceUUID, m.VCPUs, view.Number(m.MemoryMB),
+			view.NodeName(m.From.Host, m.From.Node), view.NodeName(m.To.Host, m.To.Node), m.Zones(), m.How(), m.Follows())
+	}
+}
+
 func (c comparison) comparePlans() {
 	host := pick(c.random, c.hosts...)
 	for query, line := range map[string]string{
@@ -300,21 +316,22 @@ func (c comparison) comparePlans() {
 		"goal=drain&hosts=h00/left":              "plan drain h00/left",
 		"goal=drain&aggregate=z1&allow-cold=yes": "plan drain --aggregate z1 --allow-cold",
 		"goal=failure&zone=z2&cross-zones=yes":   "plan failures --zone z2 --cross-zones",
+		"goal=rolling&max-hosts=3":               "plan rolling --max-hosts 3",
+		"goal=rolling&wave=rack&zone=z0":         "plan rolling --each rack --zone z0",
+		"goal=mend":                              "plan mend",
 		"each=rack":                              "plan failures --each rack",
 	} {
-		var plan struct {
-			Summary string
-			Moves   []struct {
-				Instance string `json:"instance_uuid"`
-				From, To struct{ Host, Node string }
-			}
-			Stuck []struct{ Reason string }
-		}
+		var plan planner.Plan
 		page := c.open("/plans?" + query)
 		page.warnsAs(c.ask(line, &plan))
 		page.says("%s", plan.Summary)
-		for _, m := range plan.Moves {
-			page.part(">"+m.Instance+"</span>", "<tr").says("%s %s", view.NodeName(m.From.Host, m.From.Node), view.NodeName(m.To.Host, m.To.Node))
+		if plan.Waves == nil {
+			page.listsMoves(plan.Moves)
+		}
+		for i, wave := range plan.Waves {
+			part := page.part(fmt.Sprintf("<h2>Wave %d</h2>", i+1), "</section>")
+			part.says("Hosts: %s", strings.Join(wave.Hosts, ", "))
+			part.listsMoves(wave.Moves)
 		}
 		for _, stuck := range plan.Stuck {
 			page.says("%s", stuck.Reason)

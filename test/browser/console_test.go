@@ -107,7 +107,10 @@ func TestEveryViewOfALiveDeploymentByKeyboard(t *testing.T) {
 	b.use("[name=hosts]", "node-01")
 	b.see("The goal is reached", "Before and after", "web", "4,096 node-01")
 	b.inspect("plans")
-	b.use(".another button", "")
+	b.use("[value=rolling]", "")
+	b.see("Wave 1 Hosts: node-01")
+	b.visit(worker.HTTP+"/plans", "Could these hosts go?")
+	b.use(`button[value=""]`, "")
 	b.see("Failures, worst first")
 
 	must(t, c.Report(t.Context(), messages.NodeReport{Host: "h" + markup, VCPUs: 1, MemoryMB: 1}))

@@ -48,6 +48,7 @@ function patch(old, fresh) {
   // A list is left alone while it may be open, and for as long as the fresh one lacks what is chosen in it.
   const chosen = old.nodeName === "SELECT" ? old.value : null;
   if (chosen !== null && (old === document.activeElement || ![...fresh.options].some(option => option.value === chosen))) return;
+  if (old.nodeName === "DETAILS") fresh.open = old.open;
   for (const name of old.getAttributeNames()) if (!fresh.hasAttribute(name)) old.removeAttribute(name);
   for (const {name, value} of fresh.attributes) if (old.getAttribute(name) !== value) old.setAttribute(name, value);
   patchChildren(old, fresh);

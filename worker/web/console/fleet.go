@@ -46,6 +46,7 @@ type fleetPage struct {
 	// Unreported are hosts that have sent only invalid reports.
 	Unreported     []messages.UnreportedHost
 	MoreUnreported int
+	Violations     violations
 }
 
 // fleetQuery is what the view's URL asks for.
@@ -57,13 +58,13 @@ type fleetQuery struct {
 	text, status, group, groupKey string
 }
 
-func gatherFleet(_ context.Context, r *replica, query url.Values) (any, error) {
+func gatherFleet(ctx context.Context, r *replica, query url.Values) (any, error) {
 	q := fleetQuery{
 		by: cmp.Or(query.Get("by"), zoneKey), colour: query.Get("colour"), fullestFirst: query.Get("order") == "fullest",
 		text: field(query, "q"), status: query.Get("status"), group: query.Get("group"),
 	}
 	q.groupKey = cmp.Or(query.Get("of"), q.by)
-	page := &fleetPage{GroupKey: q.groupKey}
+	page := &fleetPage{GroupKey: q.groupKey, Violations: r.violations.latest(ctx, r)}
 	r.View(func(f *fleet.Fleet) { page.read(f, q) })
 	for _, stock := range page.Whole.Stocks() {
 		page.Classes = append(page.Classes, stock.Class)

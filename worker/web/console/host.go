@@ -80,6 +80,8 @@ func (page *hostPage) read(f *fleet.Fleet, name string) error {
 		page.Heartbeat = "Its last heartbeat came at " + f.State().Time().Add(-silence).Format(time.DateTime) + " UTC."
 	}
 	rows := f.State().Instances(messages.InstancesQuery{Host: page.Name}, maxRows+1)
+	// Settings that need a missing plug-in leave the rows unmarked. The view Fleet says so.
+	_ = f.MarkViolations(rows)
 	for _, row := range firstRows(rows, &page.Cut) {
 		instance := hostInstance{InstanceRow: row, Status: view.InstanceStatus(&row), Hardware: view.Hardware(row.NUMA, row.PCI)}
 		if row.Flavor != nil {

@@ -3,9 +3,11 @@ package console
 import (
 	"context"
 	"errors"
+	"fmt"
 	"html/template"
 	"net/url"
 	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/novasched/novasched/worker/fleet"
@@ -20,7 +22,9 @@ type plansPage struct {
 	Zones, Aggregates, Keys []string
 	Ticked                  map[string]bool
 	// Typed holds the chosen hosts that have no box to tick.
-	Typed   string
+	Typed string
+	// Each is the chosen one of Keys for a check of every failure, or "" for each host.
+	Each    string
 	Options []planOption
 	Result  template.HTML
 }
@@ -40,6 +44,9 @@ var planOptions = []planOption{
 
 func gatherPlans(ctx context.Context, r *replica, query url.Values) (any, error) {
 	p := &plansPage{Ticked: map[string]bool{}, Options: planOptions}
+	if each := query.Get("each"); each != "host" {
+		p.Each = each
+	}
 	r.View(p.read)
 	typed := given(query, "hosts")
 	for _, host := range given(query, "host") {
@@ -49,7 +56,7 @@ func gatherPlans(ctx context.Context, r *replica, query url.Values) (any, error)
 		}
 	}
 	p.Typed = strings.Join(typed, " ")
-	if query.Get("goal") == "" && query.Get("each") == "" {
+	if !query.Has("goal") && !query.Has("each") {
 		return p, nil
 	}
 	var err error
@@ -68,7 +75,7 @@ func (p *plansPage) read(f *fleet.Fleet) {
 		p.Aggregates = append(p.Aggregates, aggregate.Name)
 	}
 	p.Zones = zonesOf(f)
-	p.Keys = append([]string{"host", "zone"}, aggregateKeys(f.State())...)
+	p.Keys = append([]string{"zone"}, aggregateKeys(f.State())...)
 }
 
 // given lists the values of some fields that are not blank.
@@ -84,15 +91,18 @@ func given(query url.Values, names ...string) (values []string) {
 	return values
 }
 
-// plan draws what novasched plan would print for the form. Without a goal, it checks the failure of each host, zone or value of a key.
+// plan draws what novasched plan would print for the form.
 func plan(ctx context.Context, r *replica, query url.Values) (template.HTML, error) {
 	task, err := taskOf(query)
 	if err != nil {
 		return "", err
 	}
 	selection := fleet.Selection{Names: given(query, "host", "hosts"), Zones: given(query, "zone"), Aggregates: given(query, "aggregate")}
-	if !selection.Given() && (task.Goal == planner.GoalDrain || task.Goal == planner.GoalFailure) {
+	switch {
+	case task.Goal != everyFailure && task.Goal.NeedsHosts() && !selection.Given():
 		return "", errors.New("choose some hosts, a zone or an aggregate")
+	case task.Goal == everyFailure && len(selection.Names) > 0:
+		return "", errors.New("this checks every case in turn, so choose no hosts; a zone or an aggregate can narrow it")
 	}
 	// A planner changes its fleet while it works, and takes too long to hold up the follower.
 	own, err := r.Fork()
@@ -108,7 +118,7 @@ func plan(ctx context.Context, r *replica, query url.Values) (template.HTML, err
 	if err != nil {
 		return "", err
 	}
-	if task.Goal == "" {
+	if task.Goal == everyFailure {
 		failures, err := p.Failures(ctx, task)
 		if err != nil {
 			return "", err
@@ -124,6 +134,9 @@ func plan(ctx context.Context, r *replica, query url.Values) (template.HTML, err
 	return page.Plan(made)
 }
 
+// everyFailure stands for the check of the failure of each host, zone or value of a key, which has no goal.
+const everyFailure planner.Goal = ""
+
 func taskOf(query url.Values) (planner.Task, error) {
 	task := planner.Task{Goal: planner.Goal(query.Get("goal"))}
 	for _, option := range planOptions {
@@ -132,11 +145,19 @@ func taskOf(query url.Values) (planner.Task, error) {
 		}
 	}
 	switch task.Goal {
-	case "":
+	case planner.GoalDrain, planner.GoalFailure, planner.GoalMend:
+	case everyFailure:
 		task.Each = query.Get("each")
-	case planner.GoalDrain, planner.GoalFailure:
+	case planner.GoalRolling:
+		task.Each = query.Get("wave")
+		if text := field(query, "max-hosts"); text != "" {
+			task.MaxHosts, _ = strconv.Atoi(text)
+			if task.MaxHosts < 1 {
+				return task, fmt.Errorf("the most hosts in a wave must be a whole number from 1, not %q", text)
+			}
+		}
 	default:
-		return task, errors.New("the console plans a drain or a failure; novasched plan has the other goals")
+		return task, fmt.Errorf("the console has no goal %q; novasched plan has more", task.Goal)
 	}
 	return task, nil
 }

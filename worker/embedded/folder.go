@@ -25,6 +25,8 @@ import (
 const (
 	clusterFolder = "cluster"
 	memberFile    = "member"
+	// streamsFolder is where JetStream keeps the streams within an account's folder.
+	streamsFolder = "streams"
 )
 
 // dataFolder is the absolute path of a data folder.
@@ -51,17 +53,17 @@ func (f dataFolder) singleStore() string { return filepath.Join(string(f), serve
 
 func (f dataFolder) memberPath() string { return filepath.Join(string(f), clusterFolder, memberFile) }
 
-// inSingleStore lists the paths in the single server's store that match a pattern.
-func (f dataFolder) inSingleStore(pattern string) []string {
-	found, _ := fs.Glob(os.DirFS(f.singleStore()), pattern) // it fails only on a bad pattern
+// pathsIn lists, sorted, the paths in a folder that match a pattern.
+func pathsIn(folder, pattern string) []string {
+	found, _ := fs.Glob(os.DirFS(folder), pattern) // it fails only on a bad pattern
 	for i := range found {
-		found[i] = filepath.Join(f.singleStore(), found[i])
+		found[i] = filepath.Join(folder, found[i])
 	}
 	return found
 }
 
-// singleStreams lists the folders of the single server's streams, in every account.
-func (f dataFolder) singleStreams() []string { return f.inSingleStore("*/streams/[^.]*") }
+// streamsIn lists the folders of a store's streams, account by account.
+func streamsIn(store string) []string { return pathsIn(store, "*/"+streamsFolder+"/[^.]*") }
 
 // memberName is "" unless the folder is that of a member which has joined its cluster.
 func (f dataFolder) memberName() (string, error) {
@@ -90,10 +92,10 @@ func (f dataFolder) phaseOf(member string) (rollcall.Phase, error) {
 		return rollcall.Joined, nil
 	case name != "":
 		return "", fmt.Errorf("the data folder %s is that of the member %s, and this one is %s: a member keeps its entry of --cluster", f, name, member)
-	case len(f.inSingleStore("*/_js_/_meta_")) > 0:
+	case len(pathsIn(f.singleStore(), "*/_js_/_meta_")) > 0:
 		return "", fmt.Errorf("the data folder %s is that of a cluster which --nats-config describes: go on without --cluster, "+
 			"or back the journal up and restore it into a cluster with new folders", f)
-	case len(f.singleStreams()) > 0:
+	case len(streamsIn(f.singleStore())) > 0:
 		return rollcall.Bringing, nil
 	}
 	return rollcall.New, nil

@@ -42,7 +42,7 @@ func (s storedStream) origin() string { return s.Created.UTC().Format(time.RFC33
 // bringStreams copies the single server's streams into the cluster, and returns nil once every copy of
 // each is current. It may be called again after any error, or a crash. The single server's store is only read.
 func (s *Server) bringStreams(ctx context.Context, conn *nats.Conn) error {
-	streams, err := readStreams(s.folder.singleStreams())
+	streams, err := readStreams(streamsIn(s.folder.singleStore()))
 	if err != nil {
 		return lasting{err}
 	}

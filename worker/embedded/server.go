@@ -131,6 +131,9 @@ func (s *Server) start(ctx context.Context, opts *server.Options) (err error) {
 	if err := s.run(opts); err != nil {
 		return err
 	}
+	if err := s.followAccount(opts); err != nil {
+		return err
+	}
 	s.client, err = s.clientOptions(opts)
 	if err != nil {
 		return err

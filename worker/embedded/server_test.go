@@ -149,3 +149,19 @@ func TestARestartedServerKeepsItsAddressAndItsWorker(t *testing.T) {
 		t.Errorf("a stranger got %v", err)
 	}
 }
+
+func TestTheStreamsFollowJetStreamToAnotherAccount(t *testing.T) {
+	folder := t.TempDir()
+	const roles = "accounts {NAME: {jetstream: enabled, users: [{user: a, password: b}]}, NODES: {}}"
+	for i, file := range []string{"", strings.Replace(roles, "NAME", "A", 1), strings.Replace(roles, "NAME", "B", 1), ""} {
+		s := start(t, Options{DataDir: folder, ConfigFile: configFile(t, file)})
+		js, _ := jetstream.New(connect(t, s, s.ClientOptions()...), jetstream.WithDefaultTimeout(time.Minute))
+		if _, err := js.CreateStream(t.Context(), jetstream.StreamConfig{Name: "s"}); err != nil {
+			t.Fatal(err)
+		}
+		if ack, err := js.Publish(t.Context(), "s", nil); err != nil || ack.Sequence != uint64(i+1) {
+			t.Errorf("start %d stored %+v (%v)", i+1, ack, err)
+		}
+		s.Stop()
+	}
+}

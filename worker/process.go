@@ -107,17 +107,7 @@ func (p Process) wait(ctx context.Context, w *Worker, hangups <-chan os.Signal) 
 		case <-w.Done():
 			return
 		case <-hangups:
-			w.reloadServer()
+			w.hangUp()
 		}
-	}
-}
-
-func (w *Worker) reloadServer() {
-	if w.server == nil {
-		w.log.Info("SIGHUP: nothing to reload without an embedded server; the scheduler's settings take a restart")
-	} else if err := w.server.Reload(); err != nil {
-		w.log.Error("SIGHUP: the embedded server keeps its configuration", "cause", err)
-	} else {
-		w.log.Info("SIGHUP: reloaded the embedded server's configuration; the scheduler's settings take a restart")
 	}
 }

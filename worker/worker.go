@@ -11,6 +11,7 @@ import (
 	"log/slog"
 	"net/http"
 	"slices"
+	"sync"
 
 	"github.com/nats-io/nats.go"
 	"github.com/prometheus/client_golang/prometheus"
@@ -38,6 +39,8 @@ type Options struct {
 	// NATS holds credentials and TLS. The worker sets its own inboxes, reconnection and handlers.
 	NATS     []nats.Option
 	Settings plugin.Settings
+	// Reread, unless nil, returns the settings as they are now, for Reload.
+	Reread func() (plugin.Settings, error)
 	// Logger defaults to slog.Default.
 	Logger *slog.Logger
 	// Version is shown by NATS service discovery.
@@ -54,6 +57,11 @@ type Worker struct {
 	stop    context.CancelFunc
 	done    chan struct{}
 	err     error
+
+	// reloading guards onReload, and keeps reloads apart.
+	reloading sync.Mutex
+	reread    func() (plugin.Settings, error)
+	onReload  []func(plugin.Settings)
 }
 
 // Start checks the settings, and starts the embedded server if there is to be one.
@@ -63,7 +71,7 @@ func Start(o Options) (*Worker, error) {
 	if _, err := scheduler.New(o.Settings, state.New()); err != nil {
 		return nil, config.Mistakef("%w", err)
 	}
-	w := &Worker{log: cmp.Or(o.Logger, slog.Default()), metrics: metrics.New(), done: make(chan struct{})}
+	w := &Worker{log: cmp.Or(o.Logger, slog.Default()), metrics: metrics.New(), reread: o.Reread, done: make(chan struct{})}
 	if o.Embedded != nil {
 		serverOptions := *o.Embedded
 		serverOptions.Credentials = o.NATS
@@ -146,8 +154,8 @@ func (w *Worker) Registerer() prometheus.Registerer { return w.metrics.Registere
 // Requests counts the requests for hosts that the worker has answered.
 func (w *Worker) Requests() uint64 { return w.metrics.Requests.Load() }
 
-// Settings are those by which the worker decides. The caller must not change them.
-func (w *Worker) Settings() plugin.Settings { return w.service.Settings }
+// Settings are those by which the worker decides now. The caller must not change them.
+func (w *Worker) Settings() plugin.Settings { return w.service.CurrentSettings() }
 
 // Log is the worker's logger.
 func (w *Worker) Log() *slog.Logger { return w.log }

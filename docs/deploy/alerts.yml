@@ -14,6 +14,18 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: "{{ $labels.instance }} does not serve. Its /readyz says why."
+      - alert: NovaschedCopyLost
+        expr: max by (job) (novasched_journal_current_copies) < max by (job) (novasched_journal_copies)
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: "A copy of the journal is not current. novasched cluster status says which."
+      - alert: NovaschedReloadFailed
+        expr: novasched_reload_failed == 1
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.instance }} found a mistake in its settings, and would not start again. Its log names it."
       - alert: NovaschedUnavailable
         expr: sum by (job) (rate(novasched_decisions_total{outcome="unavailable"}[5m])) > 0
         for: 10m

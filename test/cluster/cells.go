@@ -5,6 +5,7 @@ package main
 import (
 	"context"
 	"fmt"
+	"slices"
 	"strings"
 	"time"
 
@@ -23,16 +24,10 @@ type service struct {
 
 func cellName(i int) string { return fmt.Sprint("cell", i+1) }
 
-// services lists three workers or, with cells, each cell's workers and then the routers.
+// services lists each cell's workers and then the routers.
 func (c cluster) services() (list []service) {
 	serve := func(more ...string) []string {
-		return append(append([]string{"serve"}, more...), c.workerArgs...)
-	}
-	if c.cells == 0 {
-		for i := range size {
-			list = append(list, service{fmt.Sprint("worker-", i+1), serve()})
-		}
-		return list
+		return slices.Concat([]string{"serve"}, more, c.workerArgs)
 	}
 	route := []string{"route", "--set", "DEFAULT.default_schedule_zone=zone1"}
 	for i := range c.cells {

@@ -1,8 +1,8 @@
 //go:build unix
 
-// Command cluster runs three NATS servers and three workers on loopback, until
-// Ctrl-C. It builds both programs from this module, so run it in the checkout.
-// With -cells it runs that many cells, and routers, in place of the three workers.
+// Command cluster runs three members of `novasched serve --cluster` on loopback, until
+// Ctrl-C. It builds the program from this module, so run it in the checkout. With
+// -cells it runs three separate NATS servers instead, with that many cells and two routers.
 // Arguments after the flags go to each worker:
 //
 //	go run ./test/cluster -port 5222 -- --config nova.conf
@@ -10,6 +10,7 @@ package main
 
 import (
 	"context"
+	"crypto/rand"
 	"errors"
 	"flag"
 	"fmt"
@@ -60,7 +61,7 @@ func addresses(scheme string, first, count int) (list []string) {
 
 func (c cluster) run(ctx context.Context) error {
 	// Otherwise the workers would join whichever NATS server has the port.
-	for _, address := range slices.Concat(addresses("", c.port, size), addresses("", c.routePort, size), addresses("", c.httpPort, len(c.services()))) {
+	for _, address := range slices.Concat(addresses("", c.port, size), addresses("", c.routePort, size), addresses("", c.httpPort, max(size, len(c.services())))) {
 		listener, err := net.Listen("tcp", address)
 		if err != nil {
 			return fmt.Errorf("%w; choose other ports with -port, -route-port and -http-port", err)
@@ -75,7 +76,10 @@ func (c cluster) run(ctx context.Context) error {
 	if c.data == "" {
 		c.data = filepath.Join(programs, "data")
 	}
-	build := exec.CommandContext(ctx, "go", "build", "-o", programs, "github.com/nats-io/nats-server/v2", "github.com/novasched/novasched/cmd/novasched")
+	build := exec.CommandContext(ctx, "go", "build", "-o", programs, "github.com/novasched/novasched/cmd/novasched")
+	if c.cells > 0 {
+		build.Args = append(build.Args, "github.com/nats-io/nats-server/v2")
+	}
 	build.Stderr = os.Stderr
 	if err := errors.Join(os.MkdirAll(c.data, 0o700), build.Run()); err != nil {
 		return err
@@ -106,6 +110,38 @@ func (c cluster) run(ctx context.Context) error {
 
 // start returns those that started, with an error too.
 func (c cluster) start(programs string) (members []*member, err error) {
+	if c.cells == 0 {
+		members = c.embedded(programs)
+	} else {
+		members, err = c.separate(programs)
+	}
+	for i, m := range members {
+		if err := m.start(c.data); err != nil {
+			return members[:i], err
+		}
+	}
+	return members, err
+}
+
+// embedded lists the members of a cluster that has no other processes.
+func (c cluster) embedded(programs string) (members []*member) {
+	routes, token := addresses("", c.routePort, size), rand.Text()
+	clients, pages := addresses("", c.port, size), addresses("", c.httpPort, size)
+	for i := range size {
+		name := fmt.Sprint("member-", i+1)
+		args := []string{
+			"serve", "--cluster", strings.Join(routes, ","), "--cluster-listen", routes[i],
+			"--listen", clients[i], "--http", pages[i], "--data", filepath.Join(c.data, name),
+		}
+		command := exec.Command(filepath.Join(programs, "novasched"), append(args, c.workerArgs...)...)
+		command.Env = append(os.Environ(), "NOVASCHED_CLUSTER_TOKEN="+token)
+		members = append(members, &member{name: name, url: "http://" + pages[i], command: command})
+	}
+	return members
+}
+
+// separate lists the NATS servers, and then the cells' workers and the routers.
+func (c cluster) separate(programs string) (members []*member, err error) {
 	urls := addresses("nats://", c.port, size)
 	for i, url := range urls {
 		name := fmt.Sprint("nats-", i+1)
@@ -125,18 +161,14 @@ cluster {name: novasched, listen: "127.0.0.1:%d", routes: ["%s"]}
 		args := slices.Concat(services[i].args, []string{"--nats", strings.Join(urls, ","), "--http", address})
 		members = append(members, &member{name: services[i].name, url: "http://" + address, command: exec.Command(filepath.Join(programs, "novasched"), args...)})
 	}
-	for i, m := range members {
-		if err := m.start(c.data); err != nil {
-			return members[:i], err
-		}
-	}
 	return members, nil
 }
 
 // waitReady fails if a member ends first. Later, one may be killed to see what happens.
 func waitReady(ctx context.Context, members []*member) error {
 	client := http.Client{Timeout: time.Second}
-	for waiting := members[size:]; len(waiting) > 0; time.Sleep(50 * time.Millisecond) {
+	waiting := slices.DeleteFunc(slices.Clone(members), func(m *member) bool { return !strings.HasPrefix(m.url, "http://") })
+	for ; len(waiting) > 0; time.Sleep(50 * time.Millisecond) {
 		for _, m := range members {
 			select {
 			case <-ctx.Done():

@@ -5,12 +5,12 @@ import (
 	"strings"
 )
 
-// Reload applies the configuration file as it is now, if there is one. The server drops the
-// clients that may no longer connect, and keeps all others.
+// HasFile says whether the server has a configuration file, which Reload needs.
+func (s *Server) HasFile() bool { return s.options.ConfigFile != "" }
+
+// Reload applies the configuration file as it is now. The server drops the clients that
+// may no longer connect, and keeps all others. After an error it goes on as it was.
 func (s *Server) Reload() error {
-	if s.options.ConfigFile == "" {
-		return nil
-	}
 	s.changing.Lock()
 	defer s.changing.Unlock()
 	if !s.hasJoined() {

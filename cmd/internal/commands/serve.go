@@ -18,7 +18,7 @@ import (
 
 // WorkerFlags are those of serve. Another command that runs a worker binds them too.
 type WorkerFlags struct {
-	// Adjust, if set, may change the settings before the worker gets them.
+	// Adjust, if set, may change the settings before the worker gets them, at the start and at each reload.
 	Adjust func(plugin.Settings)
 	// Ready, if set, must return nil too for /readyz to pass.
 	Ready func() error
@@ -93,12 +93,18 @@ func (f *WorkerFlags) workerOptions(command *cobra.Command) (o worker.Options, e
 	if err := checkHTTPAddress(f.http); err != nil {
 		return o, err
 	}
-	o.Settings, err = f.loadSettings(command, o.Logger)
+	if err := f.prepareSettings(command, o.Logger); err != nil {
+		return o, err
+	}
+	o.Settings, err = f.loadSettings(command)
 	if err != nil {
 		return o, err
 	}
-	if f.Adjust != nil {
-		f.Adjust(o.Settings)
+	o.Reread = func() (plugin.Settings, error) {
+		if err := f.settings.Sources().CheckRereadable(); err != nil {
+			return nil, err
+		}
+		return f.loadSettings(command)
 	}
 	o.NATS, err = f.nats.Options()
 	if err != nil {
@@ -133,15 +139,23 @@ func (f *WorkerFlags) consoleOf(ctx context.Context, w *worker.Worker, bound net
 	return handler
 }
 
-// loadSettings logs the warnings, so that a JSON log holds nothing but JSON.
-func (f *WorkerFlags) loadSettings(command *cobra.Command, log *slog.Logger) (plugin.Settings, error) {
+// prepareSettings turns two flags into the options that they stand for, and has warnings logged, so that a JSON log holds nothing but JSON.
+func (f *WorkerFlags) prepareSettings(command *cobra.Command, log *slog.Logger) error {
 	for flag, option := range map[string]string{"subject-prefix": "subject_prefix", "js-domain": "jetstream_domain"} {
 		if given := command.Flag(flag); given.Changed && given.Value.String() != "" {
 			if err := command.Flags().Set("set", "novasched."+option+"="+given.Value.String()); err != nil {
-				return nil, err
+				return err
 			}
 		}
 	}
 	f.settings.Logger = log
-	return f.settings.Load(command)
+	return nil
+}
+
+func (f *WorkerFlags) loadSettings(command *cobra.Command) (plugin.Settings, error) {
+	settings, err := f.settings.Load(command)
+	if err == nil && f.Adjust != nil {
+		f.Adjust(settings)
+	}
+	return settings, err
 }

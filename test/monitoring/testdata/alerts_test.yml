@@ -13,7 +13,7 @@ tests:
   - name: no target at all is an outage
     promql_expr_test:
       - {expr: 'count(ALERTS{alertname="NovaschedDown", alertstate="firing"})', eval_time: 5m, exp_samples: [{labels: "{}", value: 1}]}
-  - name: each of the 12 alerts fires on its trouble
+  - name: each of the 14 alerts fires on its trouble
     interval: 1m
     input_series:
       - {series: 'novasched_ready{job="j", instance="a"}', values: 0x30}
@@ -22,6 +22,9 @@ tests:
       - {series: 'novasched_capacity{job="j", zone="full", class="VCPU"}', values: 100x30}
       - {series: 'novasched_usage{job="j", zone="full", class="VCPU"}', values: 95x30}
       - {series: 'novasched_capacity{job="j", zone="lost", class="MEMORY_MB"}', values: 0x30}
+      - {series: 'novasched_journal_copies{job="j"}', values: 3x30}
+      - {series: 'novasched_journal_current_copies{job="j"}', values: 2x30}
+      - {series: 'novasched_reload_failed{job="j", instance="a"}', values: 1x30}
       - {series: 'novasched_hosts{job="j", state="down"}', values: 2x30}
       - {series: 'novasched_rebuilds_total{job="j"}', values: 0x25 1x4}
       - {series: 'novasched_expired_claims_total{job="j"}', values: 0x25 1x4}
@@ -29,4 +32,4 @@ tests:
       - {series: 'novasched_over_limit_total{job="j", limit="nodes"}', values: 0x25 1x4}
       - {series: 'novasched_lost_events_total{job="j"}', values: 0x25 1x4}
     promql_expr_test:
-      - {expr: 'count(ALERTS{alertstate="firing"})', eval_time: 30m, exp_samples: [{labels: "{}", value: 12}]}
+      - {expr: 'count(ALERTS{alertstate="firing"})', eval_time: 30m, exp_samples: [{labels: "{}", value: 14}]}

@@ -70,6 +70,9 @@ func (c *Core) noteWriter(r *state.Record) {
 		return
 	}
 	c.hear(r.Worker)
+	if r.Worker == c.election.decider && r.Config != c.config.ID {
+		c.election.decider = "" // it has reloaded other settings
+	}
 	if !slices.ContainsFunc(r.Ops, isDecision) {
 		return
 	}

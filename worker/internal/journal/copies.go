@@ -81,17 +81,15 @@ func isClustered(info jetstream.StreamInfo) bool {
 	return info.Cluster != nil && info.Cluster.Name != ""
 }
 
-// Spread raises the copies of the journal and of the snapshots to options.UsualReplicas, or to as many as the servers that
-// run now allow. A cluster that is too small is no error, but a limit of the account or a lack of room is.
+// Spread raises the copies of the journal and of the snapshots to options.UsualReplicas, or to as many as the
+// servers that run now allow. It returns an error only if a limit of the account or a lack of room stands in the
+// way. A cluster that is too small, or that does not answer, may be otherwise at the next call.
 func (j *Journal) Spread(ctx context.Context) error {
 	ctx, cancel := context.WithTimeout(ctx, 2*CallTimeout)
 	defer cancel()
 	for _, name := range j.Streams() {
 		info, err := j.streamInfo(ctx, name)
-		if err != nil {
-			return err
-		}
-		if !isClustered(info) || info.Config.Replicas >= options.UsualReplicas {
+		if err != nil || !isClustered(info) || info.Config.Replicas >= options.UsualReplicas {
 			continue
 		}
 		config := info.Config
@@ -100,7 +98,7 @@ func (j *Journal) Spread(ctx context.Context) error {
 			_, err := j.js.UpdateStream(ctx, config)
 			return err
 		})
-		if err != nil && !hasCode(err, codeNoPeers) && !hasCode(err, codeReplicasNoCluster) {
+		if refusesCopies(err) && !hasCode(err, codeNoPeers) && !hasCode(err, codeReplicasNoCluster) {
 			return fmt.Errorf("stream %s: %w", name, err)
 		}
 	}

@@ -22,6 +22,7 @@ type Metrics struct {
 	DroppedReports, DroppedHeartbeats             prometheus.Counter
 	Forwarded, PublishedEvents, LostEvents        prometheus.Counter
 	OverLimit                                     *prometheus.CounterVec
+	ReloadFailed prometheus.Gauge
 	Copies, CurrentCopies                         prometheus.Gauge
 
 	// Requests counts the replies to select_destinations, for the process itself to read.
@@ -76,6 +77,7 @@ func New() *Metrics {
 		OverLimit: f.NewCounterVec(prometheus.CounterOpts{
 			Name: "over_limit_total", Help: "Reports, heartbeats, changes and claims that a limit on the state refused. Every worker counts each.",
 		}, []string{"limit"}),
+		ReloadFailed: gauge("reload_failed", "1 if the last reload of the settings found a mistake, so that the worker goes by older ones."),
 		Copies:        gauge("journal_copies", "How many servers are to store the journal."),
 		CurrentCopies: gauge("journal_current_copies", "How many of them answer and have all of it, as far as this worker can learn."),
 		decider:       gauge("decider", "1 while this worker takes itself for the one that decides."),

@@ -141,9 +141,13 @@ func Deciding() []plugin.Option {
 }
 
 // All lists every option once.
-func All() []plugin.Option {
-	return append(Deciding(), SubjectPrefix, Replicas, JetStreamDomain, SingleDecider,
-		QueueLength, SnapshotInterval, SnapshotRecords, ReplayWindow, JournalMaxMB)
+func All() []plugin.Option { return append(Deciding(), Fixed()...) }
+
+// Fixed lists the options that a worker reads only when it starts. No decision depends on them.
+func Fixed() []plugin.Option {
+	return []plugin.Option{
+		SubjectPrefix, Replicas, JetStreamDomain, SingleDecider, QueueLength, SnapshotInterval, SnapshotRecords, ReplayWindow, JournalMaxMB,
+	}
 }
 
 // Recorded reads the settings that a worker journalled.

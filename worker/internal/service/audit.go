@@ -45,9 +45,10 @@ func (ss *session) keepCopies() {
 	follow := ss.Settings.Int(options.Replicas) == 0
 	known := 0
 	for wait := longestPause / 32; ss.ctx.Err() == nil; wait = min(2*wait, longestPause) {
-		var spreadErr error
 		if follow {
-			spreadErr = ss.journal.Spread(ss.ctx)
+			if err := ss.journal.Spread(ss.ctx); err != nil {
+				ss.complain(slog.LevelWarn, "the journal cannot get more copies; set [novasched] replicas to make do with those it has", "cause", err)
+			}
 		}
 		copies, err := ss.journal.Copies(ss.ctx, ss.journal.Name())
 		ss.Metrics.CurrentCopies.Set(float64(copies.Current()))
@@ -57,10 +58,6 @@ func (ss *session) keepCopies() {
 		if err == nil && copies.Clustered && copies.Wanted != known {
 			known = copies.Wanted
 			ss.Log.Info("the journal is stored on a cluster", "replicas", known)
-		}
-		// While the journal cannot be read at all, others tell of that.
-		if err == nil && spreadErr != nil {
-			ss.complain(slog.LevelWarn, "the journal cannot get more copies; set [novasched] replicas to make do with those it has", "cause", spreadErr)
 		}
 		pause(ss.ctx, wait)
 	}

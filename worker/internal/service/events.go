@@ -21,13 +21,13 @@ const (
 	eventPatience = 200 * time.Millisecond
 )
 
-// herald decides which events this worker publishes.
+// eventPublisher decides which events this worker publishes.
 //
 // Every worker finds the same events in the journal. Whoever wrote a batch publishes
 // its events, and those of the reports since the batch before. So each event has one
 // publisher, which was alive a moment ago, and the workers need no election. If
 // events wait and nobody writes, or only the clock has to move, a worker writes an empty batch.
-type herald struct {
+type eventPublisher struct {
 	tracker *events.Tracker
 	// held are the events since the last batch. The first of them was found at heldAt.
 	held   []messages.Event
@@ -39,8 +39,8 @@ type herald struct {
 	outbox chan []messages.Event
 }
 
-func newHerald(settings plugin.Settings, fleet *state.HostStateMap) herald {
-	return herald{
+func newEventPublisher(settings plugin.Settings, fleet *state.HostStateMap) eventPublisher {
+	return eventPublisher{
 		tracker:  events.Track(fleet, settings.DownTime()),
 		patience: eventPatience + rand.N(eventPatience), outbox: make(chan []messages.Event, maxQueuedLists),
 	}
@@ -48,32 +48,32 @@ func newHerald(settings plugin.Settings, fleet *state.HostStateMap) herald {
 
 // noteEvents is told of each record, once that is folded.
 func (ss *session) noteEvents(r *state.Record, outcomes []state.Outcome) {
-	h, before := &ss.herald, len(ss.herald.held)
+	p, before := &ss.publisher, len(ss.publisher.held)
 	if before == 0 {
-		h.heldAt = ss.foldedAt
+		p.heldAt = ss.foldedAt
 	}
 	if r.Worker == "" || r.Worker == ss.core.ID {
-		h.held = h.tracker.Append(h.held, r, outcomes)
+		p.held = p.tracker.Append(p.held, r, outcomes)
 	} else {
-		h.held = h.tracker.AppendHosts(h.held, r)
+		p.held = p.tracker.AppendHosts(p.held, r)
 	}
 	if r.Seq >= ss.liveFrom {
-		ss.logHosts(h.held[before:])
+		ss.logHosts(p.held[before:])
 	}
 	switch {
-	case len(h.held) == 0:
+	case len(p.held) == 0:
 	case r.Worker == ss.core.ID:
 		select {
-		case h.outbox <- h.held:
+		case p.outbox <- p.held:
 		default:
-			ss.loseEvents(len(h.held), "NATS takes them too slowly")
+			ss.loseEvents(len(p.held), "NATS takes them too slowly")
 		}
-		h.held = make([]messages.Event, 0, min(len(h.held), 256))
+		p.held = make([]messages.Event, 0, min(len(p.held), 256))
 	case r.Worker != "":
-		h.held = h.held[:0]
-	case len(h.held) > maxHeldEvents:
-		ss.loseEvents(len(h.held)-maxHeldEvents, "too many came while no worker wrote to the journal")
-		h.held = h.held[:maxHeldEvents]
+		p.held = p.held[:0]
+	case len(p.held) > maxHeldEvents:
+		ss.loseEvents(len(p.held)-maxHeldEvents, "too many came while no worker wrote to the journal")
+		p.held = p.held[:maxHeldEvents]
 	}
 }
 
@@ -90,11 +90,11 @@ func (ss *session) logHosts(found []messages.Event) {
 
 // hastenEvents writes an empty batch if events would otherwise wait for one.
 func (ss *session) hastenEvents(now time.Time) {
-	h := &ss.herald
-	waiting := len(h.held) > 0 && now.Sub(h.heldAt) > h.patience
-	due := now.Sub(ss.foldedAt)-h.patience > h.tracker.Quiet()
-	if (waiting || due) && now.Sub(h.hastenedAt) > h.patience {
-		h.hastenedAt = now
+	p := &ss.publisher
+	waiting := len(p.held) > 0 && now.Sub(p.heldAt) > p.patience
+	due := now.Sub(ss.foldedAt)-p.patience > p.tracker.Quiet()
+	if (waiting || due) && now.Sub(p.hastenedAt) > p.patience {
+		p.hastenedAt = now
 		ss.core.Announce()
 	}
 }

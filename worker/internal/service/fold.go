@@ -1,15 +1,13 @@
 package service
 
 import (
-	"encoding/json"
 	"log/slog"
-	"maps"
 	"slices"
 	"time"
 
-	"github.com/novasched/novasched/filters/plugin"
 	"github.com/novasched/novasched/messages"
 	"github.com/novasched/novasched/state"
+	"github.com/novasched/novasched/worker/internal/core"
 	"github.com/novasched/novasched/worker/internal/journal"
 )
 
@@ -28,7 +26,7 @@ func (ss *session) fold(r journal.Record) {
 	if expired > 0 {
 		ss.Metrics.ExpiredClaims.Add(float64(expired))
 	}
-	if r.Worker != "" && r.Config != ss.core.Config().ID {
+	if r.Worker != "" && r.Worker != ss.core.ID && r.Config != ss.core.Config().ID {
 		ss.warnOfConfig(r.Record)
 	}
 	for i, op := range r.Ops {
@@ -77,30 +75,20 @@ func (ss *session) countOverLimit(r *state.Record, outcomes []state.Outcome) {
 	ss.complain(slog.LevelWarn, "refused what exceeds a limit: "+outcomes[first].Limit, about...)
 }
 
-// warnOfConfig warns once of each other worker that decides by other settings.
+// warnOfConfig warns once of each other worker that decides by other settings, and again if those change.
 // It answers with a batch, so that the other worker learns of it too.
 func (ss *session) warnOfConfig(r *state.Record) {
 	const mostRemembered = 1024
-	if ss.watch.warnedOf[r.Worker] {
+	if ss.watch.warnedOf[r.Worker] == r.Config {
 		return
 	}
 	if len(ss.watch.warnedOf) >= mostRemembered {
 		clear(ss.watch.warnedOf)
 	}
-	ss.watch.warnedOf[r.Worker] = true
+	ss.watch.warnedOf[r.Worker] = r.Config
 	ss.core.Announce()
 
-	var ours, theirs plugin.Settings
 	text, _ := ss.core.Fleet().Config(r.Config)
-	_ = json.Unmarshal([]byte(text), &theirs) // what cannot be read differs in every option
-	_ = json.Unmarshal([]byte(ss.core.Config().Text), &ours)
-	var differing []string
-	for _, key := range slices.Concat(slices.Collect(maps.Keys(ours)), slices.Collect(maps.Keys(theirs))) {
-		if !slices.Equal(ours[key], theirs[key]) {
-			differing = append(differing, key)
-		}
-	}
-	slices.Sort(differing)
 	ss.Log.Warn("another worker's configuration differs: the state is the same, but the choices may not be",
-		"worker", r.Worker, "options", slices.Compact(differing))
+		"worker", r.Worker, "options", core.DifferingOptions(ss.core.Config(), state.Config{Text: text}))
 }

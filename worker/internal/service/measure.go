@@ -31,8 +31,8 @@ func (s *Service) Measure() metrics.Gauges {
 func (ss *session) measure() (g metrics.Gauges) {
 	fleet := ss.core.Fleet()
 	// An idle journal's clock stands still, but hosts go down all the same.
-	downTime := ss.Settings.DownTime() - time.Since(ss.foldedAt)
-	meter := scheduler.NewMeter(ss.Settings)
+	downTime := ss.core.Settings.DownTime() - time.Since(ss.foldedAt)
+	meter := scheduler.NewMeter(ss.core.Settings)
 	for _, h := range fleet.Nodes() {
 		inService := !h.Service().Disabled && h.Up(downTime)
 		zone := meter.Zones(h)[0]

@@ -35,8 +35,9 @@ const (
 
 // Options configure a Service.
 type Options struct {
-	URL      string
-	NATS     []nats.Option
+	URL  string
+	NATS []nats.Option
+	// Settings are those of the start. Only the options of options.Fixed may be read from them, since Reload changes the others.
 	Settings plugin.Settings
 	Version  string
 	Log      *slog.Logger
@@ -50,6 +51,8 @@ type Service struct {
 	prefix  messages.Prefix
 	nc      *nats.Conn
 	journal *journal.Journal
+	// settings are those of the last Reload.
+	settings atomic.Pointer[plugin.Settings]
 
 	// tasks (RPCs) and events (heartbeats) go from the subscriptions to the loop. They
 	// outlive a session, since more still come for a moment after it has left the queue group.
@@ -85,6 +88,7 @@ func New(o Options) *Service {
 		events:      make(chan *core.Task, eventQueue), started: make(chan struct{}),
 	}
 	s.tasks = make(chan *core.Task, s.queueLength)
+	s.settings.Store(&o.Settings)
 	s.setTrouble(errors.New("it is starting"))
 	return s
 }

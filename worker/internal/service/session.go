@@ -9,6 +9,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/novasched/novasched/filters/plugin"
 	"github.com/novasched/novasched/worker/internal/core"
 	"github.com/novasched/novasched/worker/internal/journal"
 	"github.com/novasched/novasched/worker/internal/metrics"
@@ -63,8 +64,10 @@ type session struct {
 	// liveFrom is the first record that was stored after this session began.
 	// Earlier ones are folded without being logged or counted, since a worker did that when they were new.
 	liveFrom uint64
-	watch    watch
-	herald   herald
+	// adopted are the settings that the core has.
+	adopted   *plugin.Settings
+	watch     watch
+	publisher eventPublisher
 }
 
 // runSession returns nil once stop has ended and all is answered.
@@ -76,7 +79,7 @@ func (s *Service) runSession(stop context.Context) error {
 	}
 	ctx, cancel := context.WithCancelCause(context.Background())
 	ss := &session{
-		Service: s, ctx: ctx, feed: feed,
+		Service: s, ctx: ctx, feed: feed, adopted: s.settings.Load(),
 		records: make(chan journal.Record, 256), calls: make(chan func(), 16),
 		headAsked: make(chan struct{}, 1), batches: make(chan outgoing, 1),
 		snapshotDue: make(chan struct{}, 1), storeFull: make(chan struct{}, 1),
@@ -93,7 +96,7 @@ func (s *Service) runSession(stop context.Context) error {
 		return err
 	}
 	defer answers.Unsubscribe() //nolint:errcheck // it fails only with the connection, which ends it too
-	ss.watch, ss.herald = newWatch(s.Settings, feed), newHerald(s.Settings, feed.Fleet)
+	ss.watch, ss.publisher = newWatch(*ss.adopted, feed), newEventPublisher(*ss.adopted, feed.Fleet)
 	ss.watch.unsaved.unusable = unusable
 	s.setTrouble(errors.New("it is catching up with the journal"))
 	s.pauseDetector.Position.Store(feed.Start.Last)
@@ -103,7 +106,7 @@ func (s *Service) runSession(stop context.Context) error {
 	ss.helpers.Go(ss.appendBatches)
 	ss.helpers.Go(ss.keepSnapshots)
 	ss.helpers.Go(ss.audit)
-	ss.helpers.Go(func() { ss.publishEvents(ss.herald.outbox) })
+	ss.helpers.Go(func() { ss.publishEvents(ss.publisher.outbox) })
 	ss.helpers.Go(ss.watchLoop)
 
 	err = ss.loop(stop.Done(), false)
@@ -116,7 +119,7 @@ func (s *Service) runSession(stop context.Context) error {
 
 func (ss *session) coreOptions() core.Options {
 	o := core.Options{
-		ID: ss.newWorkerID(), Settings: ss.Settings, MaxPayload: int(ss.nc.MaxPayload()),
+		ID: ss.newWorkerID(), Settings: *ss.adopted, MaxPayload: int(ss.nc.MaxPayload()),
 		Head: ss.feed.Start.Last, Replicated: ss.feed.Start.Replicas > 1, Offload: ss.offload,
 	}
 	if ss.Settings.Bool(options.SingleDecider) {
@@ -166,6 +169,9 @@ func (ss *session) loop(stop <-chan struct{}, finishing bool) error {
 		var more <-chan struct{}
 		ss.beginRound()
 		ss.takeWaiting()
+		if err := ss.adoptSettings(); err != nil {
+			return err
+		}
 		ss.core.Tick(ss.now)
 		if ss.core.Step() {
 			more = busy

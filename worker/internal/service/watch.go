@@ -48,13 +48,13 @@ type watch struct {
 	// overLimit is what the fold's limits had refused when that was last counted.
 	overLimit map[string]int64
 
-	// warnedOf holds the workers whose other configuration has been logged.
-	warnedOf map[string]bool
+	// warnedOf holds, by worker, the id of the other configuration that has been logged.
+	warnedOf map[string]uint64
 	unsaved  unsaved
 }
 
 func newWatch(settings plugin.Settings, feed *journal.Feed) watch {
-	w := watch{nodeExpiry: settings.Seconds(options.NodeExpiry), warnedOf: map[string]bool{}, unsaved: newUnsaved(settings, feed)}
+	w := watch{nodeExpiry: settings.Seconds(options.NodeExpiry), warnedOf: map[string]uint64{}, unsaved: newUnsaved(settings, feed)}
 	w.giveNodesTime(time.Now())
 	return w
 }

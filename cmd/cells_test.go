@@ -44,8 +44,8 @@ func TestTheRouterServesEveryRPC(t *testing.T) {
 			t.Errorf("%s: got %v, %v, want InvalidRequest", method, answer, err)
 		}
 	}
-	r.expect("journal status", 0, "journal of cell1 is in format 2", "journal of cell2 is in format 2")
-	if status, err := r.UpgradeJournal(t.Context()); err != nil || status.Format != 2 {
+	r.expect("journal status", 0, "journal of cell1 is in format 3", "journal of cell2 is in format 3")
+	if status, err := r.UpgradeJournal(t.Context()); err != nil || status.Format != 3 {
 		t.Errorf("got %+v, %v", status, err)
 	}
 	for _, err := range []error{r.Heartbeat(t.Context(), "a"), r.Report(t.Context(), messages.NodeReport{Host: "a", VCPUs: 1, MemoryMB: 1})} {
@@ -196,7 +196,7 @@ func TestACellThatIsDownTakesOnlyItsOwnZones(t *testing.T) {
 	r.expect("aggregate add east c"+once, 1, "may be incomplete")
 	r.expect("release x running"+once, 0, "x released running none pending")
 	r.expect("release elsewhere"+once, 1, "cell2")
-	r.expect("journal status"+once, 1, "cell1 is in format 2", "cell2: Unavailable")
+	r.expect("journal status"+once, 1, "cell1 is in format 3", "cell2: Unavailable")
 }
 
 func TestTheRouterRepliesToNoSubjectOfACell(t *testing.T) {

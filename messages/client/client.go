@@ -61,6 +61,15 @@ func New(conn *nats.Conn, options ...Option) *Client {
 	return c
 }
 
+// With returns a client on the same connection, with some options changed.
+func (c *Client) With(options ...Option) *Client {
+	changed := *c
+	for _, option := range options {
+		option(&changed)
+	}
+	return &changed
+}
+
 // Schedule claims a node for each instance of a request, or for none. Every
 // attempt carries one request id, generated if the request has none, so the
 // claims are made at most once.

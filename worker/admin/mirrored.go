@@ -4,6 +4,7 @@ import (
 	"context"
 	"time"
 
+	"github.com/novasched/novasched/messages/client"
 	"github.com/novasched/novasched/worker/config"
 	"github.com/novasched/novasched/worker/publisher"
 )
@@ -13,7 +14,9 @@ import (
 func (a Admin) refuseIfMirrored(ctx context.Context, instead string) error {
 	ctx, cancel := context.WithTimeout(ctx, 2*time.Second)
 	defer cancel()
-	if mirrored, _ := publisher.IsMirrored(ctx, a.Client); mirrored {
+	// The user did not ask for a listing, so its warnings are not shown.
+	quiet := a.Client.With(client.WithWarnings(func(string) {}))
+	if mirrored, _ := publisher.IsMirrored(ctx, quiet); mirrored {
 		return config.Mistakef("nothing was changed, since this deployment mirrors an OpenStack cloud, which would undo it; use %s", instead)
 	}
 	return nil

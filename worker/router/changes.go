@@ -59,16 +59,14 @@ func (r *router) runInCellsThatAnswered(ids []string, answers []answer[messages.
 // describe goes to every cell, and each takes the instances that it has.
 func (r *router) describe(c *call) (any, *messages.Error) {
 	answers := gather[messages.DescribeReply](r, c, r.cells)
+	r.noteDescribed(c.payload.(*messages.DescribeInstances), answers)
 	replies, failure := someOf(c, answers, "no instance there was described")
 	if failure != nil {
 		return nil, allOf(c, answers)
 	}
 	unknown := append([]string{}, replies[0].Unknown...)
 	for _, reply := range replies[1:] {
-		also := map[string]bool{}
-		for _, id := range reply.Unknown {
-			also[id] = true
-		}
+		also := setOf(reply.Unknown)
 		unknown = slices.DeleteFunc(unknown, func(id string) bool { return !also[id] })
 	}
 	if len(unknown) > 0 && len(replies) < len(answers) {
@@ -78,6 +76,25 @@ func (r *router) describe(c *call) (any, *messages.Error) {
 		messages.DescribeReply
 		messages.ChangeReply
 	}{messages.DescribeReply{Unknown: unknown}, messages.ChangeReply{Warnings: c.warnings}}, nil
+}
+
+// noteDescribed tells the directory which cells took each description. A cell that is up and did not answer may have taken any.
+func (r *router) noteDescribed(described *messages.DescribeInstances, answers []answer[messages.DescribeReply]) {
+	for _, a := range answers {
+		unknown := setOf(a.reply.Unknown)
+		taken := slices.DeleteFunc(slices.Clone(described.Instances), func(d messages.InstanceDescription) bool { return unknown[d.InstanceUUID] })
+		if a.failure == nil || a.cell.up.Load() {
+			r.directory.noteDescriptions(taken, a.cell)
+		}
+	}
+}
+
+func setOf(ids []string) map[string]bool {
+	set := map[string]bool{}
+	for _, id := range ids {
+		set[id] = true
+	}
+	return set
 }
 
 func (r *router) updateService(c *call) (any, *messages.Error) {

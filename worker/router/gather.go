@@ -52,13 +52,17 @@ func (r *router) ask(c *cell, method messages.Method, header nats.Header, data [
 	}
 	for _, reply := range append(replies, &outcome) {
 		if messages.Unmarshal(msg.Data, reply) != nil || outcome.Stream != "" {
-			return messages.Errorf(messages.Unavailable, "the reply from the cell %s is not novasched's: %.100q", c, msg.Data)
+			return foreignReply(c, msg)
 		}
 	}
 	if outcome.Error != nil {
 		return messages.Errorf(outcome.Error.Code, "in the cell %s: %s", c, outcome.Error.Message)
 	}
 	return nil
+}
+
+func foreignReply(c *cell, msg *nats.Msg) *messages.Error {
+	return messages.Errorf(messages.Unavailable, "the reply from the cell %s is not novasched's: %.100q", c, msg.Data)
 }
 
 // gather sends a call to cells, all at once, with the caller's headers.

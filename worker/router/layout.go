@@ -6,7 +6,10 @@ import (
 	"strings"
 	"sync/atomic"
 
+	"github.com/nats-io/nats.go"
+
 	"github.com/novasched/novasched/messages"
+	"github.com/novasched/novasched/messages/client"
 	"github.com/novasched/novasched/worker/config"
 )
 
@@ -29,6 +32,15 @@ type cell struct {
 	// relays holds a token for each request whose reply the router itself waits for.
 	relays chan struct{}
 	routed atomic.Uint64
+
+	// client asks the router's own questions, each once.
+	client *client.Client
+	// bit stands for the cell in the directory.
+	bit cellSet
+	// overheard are the subscriptions to the cell's subjects. Only the goroutine that probes the cell uses them.
+	overheard []*nats.Subscription
+	// needsListing says that the directory may lack some of the cell's ids, and wasListed that it once had all.
+	needsListing, wasListed atomic.Bool
 }
 
 func newLayout(o Options) (*layout, error) {
@@ -61,8 +73,11 @@ func (l *layout) add(name string, zones []string, own messages.Prefix) error {
 		return errors.New("the cell is named twice")
 	}
 	c := &cell{
-		Cell: messages.Cell{Name: name, Zones: append([]string{}, zones...)}, prefix: prefix,
-		selectSubject: prefix.RPC(messages.MethodSelectDestinations), relays: make(chan struct{}, mostWaiting),
+		Cell:          messages.Cell{Name: name, Zones: append([]string{}, zones...)},
+		prefix:        prefix,
+		selectSubject: prefix.RPC(messages.MethodSelectDestinations),
+		relays:        make(chan struct{}, mostWaiting),
+		bit:           1 << (len(l.cells) % 64),
 	}
 	for _, zone := range zones {
 		if other := l.byZone[zone]; other != nil {

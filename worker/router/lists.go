@@ -131,9 +131,11 @@ func (r *router) instances(c *call) (any, *messages.Error) {
 	}), nil
 }
 
-// flagAcrossCells marks an instance that several cells have. It is moving if it runs on one host and has one claim.
+// flagAcrossCells marks an instance that several cells have. It is moving if it runs on one host
+// and has one claim, or if one of its two hosts is busy with it.
 func flagAcrossCells(rows []messages.InstanceRow) {
-	moving := len(rows) == 2 && rows[0].Pending != rows[1].Pending
+	busy := slices.ContainsFunc(rows, func(row messages.InstanceRow) bool { return row.State == messages.StateBusy })
+	moving := len(rows) == 2 && (busy || rows[0].Pending != rows[1].Pending)
 	for i := range rows {
 		rows[i].Moving, rows[i].Duplicate = moving, !moving
 	}

@@ -4,6 +4,7 @@ package router
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"log/slog"
 	"sync"
@@ -35,6 +36,8 @@ type Options struct {
 	DefaultZone string
 	// Timeout is how long to wait for a cell's reply.
 	Timeout time.Duration
+	// Domain is the JetStream domain of the routers' stream, or "" for the server's own.
+	Domain string
 	// HTTP, unless "", is the address of /metrics, /healthz and /readyz.
 	HTTP string
 	// Connect makes the connection to NATS, with further options that the router needs.
@@ -47,6 +50,10 @@ type router struct {
 	*layout
 	conn   *nats.Conn
 	pauses pauses.Detector
+
+	directory directory
+	turns     turns
+	marks     *marks
 
 	subscriptions []*nats.Subscription
 	// busy counts the open subscriptions, and the RPCs that wait for cells.
@@ -71,12 +78,21 @@ func Run(ctx context.Context, o Options) error {
 		nats.ReconnectWait(250*time.Millisecond),
 		nats.IgnoreAuthErrorAbort(),
 		nats.ClosedHandler(func(*nats.Conn) { close(closed) }),
-		nats.ErrorHandler(func(_ *nats.Conn, _ *nats.Subscription, err error) { r.Log.Warn("NATS reports an error", "cause", err) }),
+		nats.ErrorHandler(r.natsError),
+		nats.ReconnectHandler(func(*nats.Conn) { r.missedMessages() }),
+		nats.NoEcho(),
 	)
 	if err != nil {
 		return err
 	}
 	defer r.conn.Close()
+	r.marks, err = newMarks(r.conn, o)
+	if err != nil {
+		return err
+	}
+	for _, c := range r.cells {
+		c.client = client.New(r.conn, client.WithPrefix(c.prefix), client.WithAttempts(1), client.WithTimeout(r.Timeout))
+	}
 	if r.workerServesPrefix(ctx) {
 		return fmt.Errorf("a worker serves the subject prefix %s, and would get some of the router's requests; "+
 			"stop it, or give the router another --subject-prefix", r.Prefix)
@@ -91,9 +107,13 @@ func (r *router) routeUntil(ctx context.Context, closed <-chan struct{}) error {
 	// The cells are still watched while the router answers its last messages.
 	watching, stopWatching := context.WithCancel(context.WithoutCancel(ctx))
 	defer stopWatching()
-	for _, c := range r.cells {
-		go r.watch(watching, c)
+	if err := r.meetCells(ctx); err != nil {
+		return err
 	}
+	for _, c := range r.cells {
+		go every(watching, probeEvery, func() { r.probe(watching, c, false) })
+	}
+	go r.keepDirectory(watching)
 	if err := r.join(); err != nil {
 		return err
 	}
@@ -112,6 +132,22 @@ func (r *router) routeUntil(ctx context.Context, closed <-chan struct{}) error {
 	case <-closed:
 		return fmt.Errorf("NATS closed the connection: %w", r.conn.LastError())
 	}
+}
+
+// meetCells fills the directory from the cells that are up, before the first request is taken.
+func (r *router) meetCells(ctx context.Context) error {
+	var meeting sync.WaitGroup
+	for _, c := range r.cells {
+		meeting.Go(func() {
+			r.probe(ctx, c, true)
+			r.list(ctx, c)
+		})
+	}
+	meeting.Wait()
+	if err := r.conn.LastError(); errors.Is(err, nats.ErrPermissionViolation) {
+		return fmt.Errorf("this NATS user lacks the router role of docs/cells.md: %w", err)
+	}
+	return nil
 }
 
 // workerServesPrefix says whether RPCs are answered by something that is no router. It

@@ -29,21 +29,26 @@ func every(ctx context.Context, period time.Duration, work func()) {
 	}
 }
 
-// watch probes a cell until the context ends, and logs when it goes and comes back.
-func (r *router) watch(ctx context.Context, c *cell) {
-	first := true
-	every(ctx, probeEvery, func() {
-		failure := r.ask(c, messages.MethodAggregates, nil, []byte(probe), r.Timeout, new(messages.AggregatesReply))
-		up := failure == nil || failure.Code != messages.Unavailable
-		switch was := c.up.Swap(up); {
-		case ctx.Err() != nil || was == up && !first:
-		case up:
-			r.Log.Info("a cell is up", "cell", c.Name)
-		default:
-			r.Log.Warn("a cell is down", "cell", c.Name, "cause", failure.Message)
+// probe finds out whether a cell is up. It logs the first result, and every change.
+func (r *router) probe(ctx context.Context, c *cell, first bool) {
+	failure := r.ask(c, messages.MethodAggregates, nil, []byte(probe), r.Timeout, new(messages.AggregatesReply))
+	up := failure == nil || failure.Code != messages.Unavailable
+	if up && !c.up.Load() {
+		// The listing comes after the subscriptions, so that nothing falls between the two.
+		if err := r.overhear(c); err != nil {
+			return
 		}
-		first = false
-	})
+		c.needsListing.Store(true)
+	}
+	was := c.up.Swap(up)
+	switch {
+	case ctx.Err() != nil || was == up && !first:
+	case up:
+		r.Log.Info("a cell is up", "cell", c.Name)
+	default:
+		r.stopOverhearing(c)
+		r.Log.Warn("a cell is down", "cell", c.Name, "cause", failure.Message)
+	}
 }
 
 // trouble is nil while the router can route. A cell that is down is no trouble of the router's.

@@ -32,7 +32,8 @@ own subject prefix, workers and nodes, and holds whole availability zones.
 
 A request goes to the cell that it names, else to its zone's, else to that of default_schedule_zone,
 which is the only setting that the router uses. Listings are merged, and changes reach the cell that
-has the host or the instance. A router stores nothing: run several, all with the same flags.`,
+has the host or the instance. Server groups, moves and request ids hold across cells. Run several routers,
+all with the same flags.`,
 		Example: `  novasched serve --nats nats://n1:4222 --subject-prefix cell1
   novasched serve --nats nats://n1:4222 --subject-prefix cell2
   novasched route --nats nats://n1:4222 --cell cell1=east,north --cell cell2=west --set DEFAULT.default_schedule_zone=east`,
@@ -76,6 +77,7 @@ func (f *routeFlags) run(command *cobra.Command) error {
 		Cells:       cells,
 		DefaultZone: loaded.ScheduleZone(),
 		Timeout:     f.timeout,
+		Domain:      f.nats.Domain(),
 		HTTP:        f.http,
 		Connect:     f.nats.Connect,
 		Log:         log,

@@ -12,7 +12,7 @@ import (
 )
 
 // ownSubjects follow a deployment's prefix in every subject on which it acts or announces something.
-var ownSubjects = []string{".compute.", ".scheduler.", ".journal.", ".events.", ".router."}
+var ownSubjects = []string{".compute.", ".scheduler.", ".journal.", ".events.", ".refusals.", ".router."}
 
 // Forbidden says whether a reply to this subject would let a caller publish, with
 // the answerer's permissions, to the server's API or to a subject of the deployment.

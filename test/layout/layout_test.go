@@ -36,7 +36,7 @@ var layers = []layer{
 		"worker/internal/expression", "worker/internal/guest", "worker/internal/options", "worker/internal/paging",
 		"worker/internal/scheduler/...", "worker/internal/spec", "worker/internal/violation", "worker/planner",
 	}},
-	{pure: true, packages: []string{"worker/internal/core", "worker/internal/events"}},
+	{pure: true, packages: []string{"worker/internal/core", "worker/internal/events", "worker/runner"}},
 	// What the services are built from.
 	{packages: []string{
 		"messages/client", "worker/config", "worker/embedded", "worker/workload",

@@ -140,15 +140,15 @@ func (l *loader) addFile(path string) {
 	l.merge(top)
 }
 
-// secretVariables have the prefix, but are read by the flags and name no option.
-var secretVariables = []string{"CLUSTER_TOKEN", "CONSOLE_TOKEN"}
+// otherVariables have the prefix, but name no option. The flags read the tokens, and a run sets HOST for its commands.
+var otherVariables = []string{"CLUSTER_TOKEN", "CONSOLE_TOKEN", "HOST"}
 
 // variables lists the NOVASCHED_* variables in the order of their names.
 func variables(environ []string) []assignment {
 	var found []assignment
 	for _, variable := range slices.Sorted(slices.Values(environ)) {
 		full, value, _ := strings.Cut(variable, "=")
-		if name, ours := strings.CutPrefix(full, variablePrefix); ours && !slices.Contains(secretVariables, name) {
+		if name, ours := strings.CutPrefix(full, variablePrefix); ours && !slices.Contains(otherVariables, name) {
 			found = append(found, assignment{At: place{Source: full}, Name: name, Value: value})
 		}
 	}

@@ -46,6 +46,7 @@ type planFlags struct {
 	options   planner.Options
 	format    planFormat
 	html      string
+	applying  applyFlags
 }
 
 func (f *planFlags) bind(command *cobra.Command) {
@@ -57,13 +58,20 @@ func (f *planFlags) bind(command *cobra.Command) {
 	set.BoolVar(&f.options.CrossZones, "cross-zones", false, "let instances that were not placed by zone move to another zone")
 	set.BoolVar(&f.options.MoveGroups, "move-groups", false, "move all members of an affinity group to one host")
 	set.BoolVar(&f.options.OneCPUModel, "one-cpu-model", false, "all guests see one fixed CPU model, so they migrate live between unlike CPUs")
+	f.applying.bind(command)
 	f.source.Bind(command)
 	f.source.BindWhatIf(command)
 }
 
-// run makes one plan and prints it.
+// run makes one plan and prints it, or carries it out.
 func (f *planFlags) run(command *cobra.Command, task planner.Task) error {
 	task.Options = f.options
+	if err := f.applying.check(command, f.format); err != nil {
+		return err
+	}
+	if f.applying.wanted {
+		return f.apply(command, task)
+	}
 	var plan *planner.Plan
 	err := f.withPlanner(command, &task, func(p *planner.Planner) (err error) {
 		plan, err = p.Plan(command.Context(), task)
@@ -80,6 +88,12 @@ func (f *planFlags) run(command *cobra.Command, task planner.Task) error {
 
 func (f *planFlags) runFailures(command *cobra.Command, task planner.Task) error {
 	task.Options = f.options
+	if f.applying.wanted {
+		return terminal.Usagef("--apply is for one failure that has happened; name the hosts that are lost")
+	}
+	if err := f.applying.check(command, f.format); err != nil {
+		return err
+	}
 	var failures *planner.Failures
 	err := f.withPlanner(command, &task, func(p *planner.Planner) (err error) {
 		failures, err = p.Failures(command.Context(), task)

@@ -1,0 +1,302 @@
+package runner_test
+
+import (
+	"context"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/novasched/novasched/messages"
+	"github.com/novasched/novasched/worker/planner"
+	"github.com/novasched/novasched/worker/runner"
+)
+
+// small returns a scenario in which h0 has some equal guests, and the other hosts are empty.
+func small(goal planner.Goal, hosts, guests int) scenario {
+	s := calm(goal, 1)
+	s.hostCount = hosts
+	if goal != planner.GoalRolling && goal != planner.GoalBalance {
+		s.task.Hosts = []string{"h0"}
+	}
+	s.populate = func(w *world) {
+		for range guests {
+			w.create(&guest{memoryMB: 2048, diskGB: 10, state: messages.StateRunning}, "h0")
+		}
+	}
+	return s
+}
+
+// play runs a world once, and requires the result and some words in what it said.
+func play(t *testing.T, w *world, reached bool, words ...string) runner.Result {
+	t.Helper()
+	result := w.run()
+	w.requireSound(t)
+	if result.Reached != reached {
+		t.Fatalf("reached is %v:\n%s", result.Reached, &w.log)
+	}
+	for _, word := range words {
+		if !strings.Contains(w.log.String(), word) {
+			t.Fatalf("it does not say %q:\n%s", word, &w.log)
+		}
+	}
+	return result
+}
+
+func (w *world) requireStarts(t *testing.T, want int) {
+	t.Helper()
+	if len(w.started) != want {
+		t.Fatalf("%d moves were started, not %d:\n%s", len(w.started), want, &w.log)
+	}
+}
+
+func failIf(condition func(runner.Move) bool) func(runner.Move) fate {
+	return func(move runner.Move) fate {
+		if condition(move) {
+			return fails
+		}
+		return succeeds
+	}
+}
+
+func always(f fate) func(runner.Move) fate { return func(runner.Move) fate { return f } }
+
+func TestATargetThatFailedIsNotUsedAgain(t *testing.T) {
+	s := small(planner.GoalDrain, 3, 6)
+	s.fate = failIf(func(move runner.Move) bool { return move.To.Host == "h1" })
+	w := newWorld(s)
+	play(t, w, true)
+	w.requireStarts(t, 7)
+}
+
+func TestAnInstanceThatAlwaysFailsDoesNotStrandTheOthers(t *testing.T) {
+	s := small(planner.GoalDrain, 2, 4)
+	s.fate = failIf(func(move runner.Move) bool { return move.InstanceUUID == "vm1" })
+	w := newWorld(s)
+	result := play(t, w, false, "vm1: its move to h1 did not succeed")
+	if len(result.Left) != 1 || len(w.host("h0").guests) != 1 {
+		t.Fatalf("left %v", result.Left)
+	}
+}
+
+func TestThreeFailuresInARowStopTheRun(t *testing.T) {
+	s := small(planner.GoalDrain, 8, 6)
+	s.fate = always(fails)
+	w := newWorld(s)
+	result := play(t, w, false, "3 moves in a row have failed", "Still disabled: h0")
+	w.requireStarts(t, 3)
+	if len(result.Left) != 6 {
+		t.Fatalf("left %v", result.Left)
+	}
+}
+
+func TestAMoveCountsOnlyOnceTheFleetShowsIt(t *testing.T) {
+	s := small(planner.GoalDrain, 2, 1)
+	s.fate = always(lies)
+	play(t, newWorld(s), false, "the fleet did not show it in 30s")
+}
+
+func TestAMoveThatHangsIsAbortedAndTheInstanceStays(t *testing.T) {
+	s := small(planner.GoalDrain, 2, 1)
+	s.fate = always(hangs)
+	w := newWorld(s)
+	play(t, w, false, "did not end in 30s, and was aborted")
+	if w.host("h0").find("vm1") == nil || w.fleet.State().PendingClaims() != 0 {
+		t.Fatal("the instance has left, or keeps its claim")
+	}
+}
+
+func TestAMoveThatCannotBeAbortedKeepsItsClaimForTheNextRun(t *testing.T) {
+	s := small(planner.GoalDrain, 2, 1)
+	s.fate = always(ignoresAborts)
+	w := newWorld(s)
+	result := play(t, w, false, "may still be under way")
+	if !result.Unfinished || w.fleet.State().PendingClaims() != 1 {
+		t.Fatal("the move is forgotten")
+	}
+	w.pass(5 * time.Minute)
+	play(t, w, true)
+	w.requireStarts(t, 1)
+}
+
+func TestAnInterruptLetsTheMovesUnderWayFinish(t *testing.T) {
+	w := newWorld(small(planner.GoalDrain, 3, 4))
+	w.fate = func(runner.Move) fate {
+		w.interrupt()
+		return succeeds
+	}
+	play(t, w, false, "it was interrupted", "This run made 1 move")
+	w.requireStarts(t, 1)
+	w.fate = nil
+	play(t, w, true)
+	w.requireStarts(t, 4)
+}
+
+func TestASilentHostIsNotADeadOne(t *testing.T) {
+	s := small(planner.GoalFailure, 3, 2)
+	s.task.CanFence, s.options.FenceCommand = false, false
+	w := newWorld(s)
+	w.host("h0").silent = true
+	w.pass(5 * time.Minute)
+	play(t, w, false, "h0 is not known to be off")
+	w.requireStarts(t, 0)
+	if w.service("h0").Disabled {
+		t.Fatal("the host was disabled")
+	}
+
+	w.host("h0").off = true
+	w.apply(&messages.UpdateService{Host: "h0", ForcedDown: new(true)})
+	play(t, w, true)
+	// The dead host lists its instances for as long as it is known, and they must not be restarted again.
+	w.pass(20 * time.Minute)
+	play(t, w, true)
+	w.requireStarts(t, 2)
+}
+
+func TestNothingIsRestartedAfterAFenceThatFailed(t *testing.T) {
+	s := small(planner.GoalFailure, 3, 2)
+	s.commandFaults = 1
+	w := newWorld(s)
+	play(t, w, false, "the fence command failed for h0")
+	w.requireStarts(t, 0)
+	if w.service("h0").ForcedDown {
+		t.Fatal("the host was forced down")
+	}
+}
+
+func TestARestartThatWouldLoseADiskNeedsConsent(t *testing.T) {
+	s := small(planner.GoalFailure, 3, 2)
+	s.pool = ""
+	w := newWorld(s)
+	play(t, w, false, "--allow-disk-loss")
+	if w.host("h0").off {
+		t.Fatal("the host was fenced for nothing")
+	}
+	w.task.AllowDiskLoss = true
+	play(t, w, true)
+}
+
+func TestARestartGoesToAHostThatHasTheDisk(t *testing.T) {
+	w := newWorld(small(planner.GoalFailure, 4, 3))
+	for _, name := range []string{"h1", "h2"} {
+		w.host(name).pool = ""
+		w.report(w.host(name))
+	}
+	play(t, w, true)
+	if len(w.host("h3").guests) != 3 {
+		t.Fatalf("not all are on h3:\n%s", &w.log)
+	}
+}
+
+func TestARestartOfUnknownOutcomeIsNotRepeated(t *testing.T) {
+	s := small(planner.GoalFailure, 4, 1)
+	s.fate = always(goesUnreported)
+	w := newWorld(s)
+	play(t, w, false, "nobody knows whether the restart of vm1 there has worked")
+	play(t, w, true)
+	w.requireStarts(t, 1)
+}
+
+func TestAFailedHostCommandStopsThePassAndIsTriedAgainNextTime(t *testing.T) {
+	s := small(planner.GoalRolling, 4, 2)
+	s.commandFaults = 1
+	w := newWorld(s)
+	result := play(t, w, false, "the host command failed", "has not had its turn")
+	if len(w.commands) != 2 || len(result.OutOfService) != 2 {
+		t.Fatalf("it went on to another rack:\n%s", &w.log)
+	}
+	w.commandFaults = 0
+	play(t, w, true)
+}
+
+func TestAHostThatDoesNotComeBackStopsThePass(t *testing.T) {
+	s := small(planner.GoalRolling, 4, 2)
+	s.rebootTime = 1000 * time.Hour
+	w := newWorld(s)
+	play(t, w, false, "has not come back in 5m0s")
+	if len(w.commands) != 2 {
+		t.Fatalf("it went on to another rack:\n%s", &w.log)
+	}
+}
+
+func TestAPassLeavesOutAHostThatCannotBeEmptiedAndPutsItBackInService(t *testing.T) {
+	s := small(planner.GoalRolling, 2, 1)
+	s.task.Each = ""
+	s.fate = always(fails)
+	w := newWorld(s)
+	play(t, w, false, "h0 is left out")
+	if w.host("h0").maintained != 0 || w.host("h1").maintained != 1 || w.service("h0").Disabled {
+		t.Fatalf("the hosts are wrong:\n%s", &w.log)
+	}
+}
+
+func TestAPassLeavesAloneTheHostOfAnotherPass(t *testing.T) {
+	w := newWorld(small(planner.GoalRolling, 4, 2))
+	w.host("h3").foreign = true
+	w.apply(&messages.UpdateService{Host: "h3", Disabled: new(true), DisabledReason: new("novasched plan rolling, run other")})
+	play(t, w, false, "another run has disabled it")
+	if w.host("h3").maintained != 0 || len(w.record.Done) != 3 {
+		t.Fatalf("the hosts are wrong:\n%s", &w.log)
+	}
+}
+
+func TestADrainWaitsForAnInstanceThatIsBeingBuilt(t *testing.T) {
+	w := newWorld(small(planner.GoalDrain, 2, 0))
+	g := &guest{memoryMB: 1024, state: messages.StateRunning}
+	h := w.schedule(g, "h0")
+	w.after(40*time.Second, func() {
+		w.land(g, h)
+		w.report(h)
+	})
+	play(t, w, true, "Waiting up to 1m0s")
+	w.requireStarts(t, 1)
+}
+
+func TestASecondOperatorCannotMoveTheSameInstance(t *testing.T) {
+	w := newWorld(small(planner.GoalDrain, 3, 1))
+	// The other claims between this run's plan and its claim.
+	w.tamper = func(w *world, r *runner.Runner, _ *runner.Options) {
+		plan := r.Plan
+		r.Plan = func(ctx context.Context, wish runner.Wish) (*runner.Plan, error) {
+			defer w.fleet.Schedule(messages.Request{ //nolint:errcheck // The claims below show whether it has worked.
+				RequestID: "theirs", InstanceUUIDs: []string{"vm1"}, Inherit: true, IgnoreHosts: []string{"h0"}, Move: &messages.Move{From: "h0"},
+			})
+			return plan(ctx, wish)
+		}
+	}
+	play(t, w, false, "vm1 is not moved")
+	w.requireStarts(t, 0)
+	if !slices.ContainsFunc(w.fleet.State().Claims("", "", 10), func(c messages.ClaimRow) bool { return c.RequestID == "theirs" }) {
+		t.Fatal("the other operator has lost the claim")
+	}
+}
+
+func TestBalancingMakesNoMoreMovesThanItsLimit(t *testing.T) {
+	s := small(planner.GoalBalance, 4, 12)
+	s.task.MaxMoves = 3
+	s.fate = failIf(func(move runner.Move) bool { return move.To.Host == "h2" })
+	w := newWorld(s)
+	play(t, w, true)
+	if left := len(w.host("h0").guests); left != 9 {
+		t.Fatalf("%d are left on h0:\n%s", left, &w.log)
+	}
+}
+
+func TestBalancingOfWhichEveryMoveFailsHasNotReachedItsGoal(t *testing.T) {
+	s := small(planner.GoalBalance, 2, 2)
+	s.fate = always(fails)
+	play(t, newWorld(s), false, "a move failed")
+}
+
+func TestTheEstimateFollowsFromTheMovesSoFar(t *testing.T) {
+	s := small(planner.GoalDrain, 3, 4)
+	s.moveLength, s.instant = 10*time.Second, true
+	var lines []string
+	s.tamper = func(_ *world, r *runner.Runner, _ *runner.Options) {
+		r.Show = func(_ []runner.Notice, status runner.Status) { lines = append(lines, status.String()) }
+	}
+	play(t, newWorld(s), true)
+	if want := "Moves: 1 of 4 made. About 30s to go."; !slices.Contains(lines, want) {
+		t.Fatalf("%q is not among %q", want, slices.Compact(lines))
+	}
+}

@@ -66,6 +66,9 @@ func shortfall(h *state.HostState, need state.Need) string {
 	if used > stock.Used-stock.Reserved {
 		reason += " by disk_available_least"
 	}
+	if held := h.Held(limit.Class); held > 0 {
+		reason += fmt.Sprintf(", and %d %s held for a reservation", held, unit)
+	}
 	return reason
 }
 

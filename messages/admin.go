@@ -119,6 +119,8 @@ type HostRow struct {
 	LastReportError     string  `json:"last_report_error,omitempty"`
 	// Mirror names the cloud whose mirror reports for the node, if one does.
 	Mirror string `json:"mirror,omitempty"`
+	// Held is the room that reservations hold on the node, by class. It is not part of the usage above.
+	Held map[string]int64 `json:"held,omitempty"`
 	// Detail is nil unless the query asked for it.
 	Detail *HostDetail `json:"detail,omitempty"`
 }
@@ -133,6 +135,8 @@ type HostDetail struct {
 // ResourceUsage is a node's use of one resource class. No figure includes what the node reserves for itself.
 type ResourceUsage struct {
 	Used int64 `json:"used"`
+	// Held is what reservations hold. It is not part of Used, so Capacity less both is free.
+	Held int64 `json:"held,omitempty"`
 	// Capacity is Total times AllocationRatio, which is an aggregate's where a filter lets that override the node's.
 	Capacity        int64   `json:"capacity"`
 	Total           int64   `json:"total"`

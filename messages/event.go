@@ -14,11 +14,18 @@ const (
 	EventExpired   EventKind = "expired"
 	EventHostDown  EventKind = "host_down"
 	EventHostUp    EventKind = "host_up"
+	// EventReservationShort tells that a reservation holds less than it should, or less than it did.
+	// EventReservationWhole follows once it is made up again.
+	EventReservationShort EventKind = "reservation_short"
+	EventReservationWhole EventKind = "reservation_whole"
 )
 
 // EventKinds lists every kind.
 func EventKinds() []EventKind {
-	return []EventKind{EventPlaced, EventRefused, EventConfirmed, EventReleased, EventExpired, EventHostDown, EventHostUp}
+	return []EventKind{
+		EventPlaced, EventRefused, EventConfirmed, EventReleased, EventExpired, EventHostDown, EventHostUp,
+		EventReservationShort, EventReservationWhole,
+	}
 }
 
 // Event is the subject of the events of one kind. The kind "*" matches them all.
@@ -42,6 +49,10 @@ type Event struct {
 	Flavor    string `json:"flavor,omitempty"`
 	VCPUs     int64  `json:"vcpus,omitempty"`
 	MemoryMB  int64  `json:"memory_mb,omitempty"`
+
+	Reservation string `json:"reservation,omitempty"`
+	// Short is as in a ReservationRow.
+	Short int64 `json:"short,omitempty"`
 
 	// Filter is the one that left no host, in a refusal.
 	Filter string `json:"filter,omitempty"`

@@ -20,13 +20,16 @@ const (
 	MethodInstances          Method = "instances"
 	MethodJournalStatus      Method = "journal_status"
 	MethodUpgradeJournal     Method = "upgrade_journal"
+	MethodReserve            Method = "reserve"
+	MethodUnreserve          Method = "unreserve"
+	MethodReservations       Method = "reservations"
 )
 
 // ChangeIDHeader is the NATS header that holds a change's id. Of the tries that
 // carry one id and the same content, only the first to reach the journal takes effect.
 const ChangeIDHeader = "Novasched-Change-Id"
 
-// methodRow says what an RPC's payload is, and whether the journal stores that payload as a change.
+// methodRow says what an RPC's payload is, and whether it is a change, which takes a change id.
 type methodRow struct {
 	method  Method
 	payload reflect.Type
@@ -47,6 +50,9 @@ var methodTable = []methodRow{
 	{method: MethodInstances, payload: reflect.TypeFor[*InstancesQuery]()},
 	{method: MethodJournalStatus, payload: reflect.TypeFor[*JournalQuery]()},
 	{method: MethodUpgradeJournal, payload: reflect.TypeFor[*UpgradeJournal](), change: true},
+	{method: MethodReserve, payload: reflect.TypeFor[*Reserve](), change: true},
+	{method: MethodUnreserve, payload: reflect.TypeFor[*Unreserve](), change: true},
+	{method: MethodReservations, payload: reflect.TypeFor[*ReservationsQuery]()},
 }
 
 // Methods lists every RPC.

@@ -33,10 +33,12 @@ var absenceBounds = [absenceCauses]int64{neverListed: 16 << 20, dropped: 128 << 
 // absence is what is remembered of an absent instance, beside its description.
 type absence struct {
 	id, name, group string
-	cause           absenceCause
-	since           int64
-	immovable       bool
-	hardware        *leftHardware
+	// reservation names the one whose slot it gave back.
+	reservation string
+	cause       absenceCause
+	since       int64
+	immovable   bool
+	hardware    *leftHardware
 }
 
 // leftHardware is what an instance had of the node that listed it last. It has that again if it returns there.
@@ -139,16 +141,19 @@ func (all *absentees) inOrder(yield func(*absentee) bool) {
 	}
 }
 
-// noteAbsence remembers an instance that is about to be forgotten. It does nothing for one that
-// still has a claim or a listing, or of which only the id is known.
+// noteAbsence remembers an instance that is about to be forgotten. It does nothing if only the id is known.
 func (m *HostStateMap) noteAbsence(inst *instance, cause absenceCause, left *leftHardware) {
-	if m.format < 3 || inst.node != nil || inst.claim != nil || !inst.description.known() && inst.group == nil {
+	if m.format < 3 || !inst.description.known() && inst.group == nil {
 		return
 	}
-	m.absentees.add(&absentee{description: inst.description, absence: absence{
+	a := &absentee{description: inst.description, absence: absence{
 		id: inst.id, name: inst.name, group: inst.groupUUID(),
 		cause: cause, since: m.clock, immovable: inst.facts().immovable, hardware: left,
-	}})
+	}}
+	if r := inst.facts().reservation; r != nil {
+		a.reservation = r.Name
+	}
+	m.absentees.add(a)
 }
 
 // welcome makes the instance that a node is about to list. If it was absent, it is again what it was.
@@ -168,6 +173,7 @@ func (m *HostStateMap) welcome(id string, h *HostState) *instance {
 			f.holding = a.hardware.holding
 		}
 	})
+	m.retakeSlot(inst, a.reservation, h)
 	return inst
 }
 

@@ -24,6 +24,7 @@ var (
 	namedHosts       = &bound{"named_hosts", "aggregates and services may name at most 250,000 hosts that have no node", 250_000}
 	allAggregates    = &bound{"aggregates", "the aggregates of a deployment may take at most 256 MiB in all", 256 << 20}
 	allPendingClaims = &bound{"pending_claims", "a deployment may have at most 2,000,000 pending claims", 2_000_000}
+	allReservations  = &bound{"reservations", "a deployment may have at most 10,000 reservations", 10_000}
 )
 
 // What the map spends on an item beside its text. These are rough, but fixed, so that every worker counts alike.
@@ -35,7 +36,7 @@ const (
 
 // LimitNames lists the names that OverLimit may have.
 func LimitNames() (names []string) {
-	for _, b := range []*bound{nodesOfHost, bytesOfHost, allNodes, allBytes, strayHosts, namedHosts, allAggregates, allPendingClaims} {
+	for _, b := range []*bound{nodesOfHost, bytesOfHost, allNodes, allBytes, strayHosts, namedHosts, allAggregates, allPendingClaims, allReservations} {
 		names = append(names, b.name)
 	}
 	return names

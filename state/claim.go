@@ -55,9 +55,9 @@ func (m *HostStateMap) setClaim(inst *instance, c *claim) {
 	inst.tally(+1)
 }
 
-func (m *HostStateMap) account(c *claim, sign int64) {
-	h := c.node
-	for _, amount := range c.demand {
+// use adds to what the node has given away beyond its report, or takes from that.
+func (h *HostState) use(amounts []Amount, sign int64) {
+	for _, amount := range amounts {
 		switch n := sign * amount.N; amount.Class {
 		case VCPU:
 			h.claimedCPU += n
@@ -75,6 +75,11 @@ func (m *HostStateMap) account(c *claim, sign int64) {
 			h.claimedOther[amount.Class] += n
 		}
 	}
+}
+
+func (m *HostStateMap) account(c *claim, sign int64) {
+	h := c.node
+	h.use(c.demand, sign)
 	if c.resize {
 		h.resizes += sign
 	}
@@ -154,12 +159,11 @@ func (m *HostStateMap) cancelClaim(inst *instance, cause EndCause) {
 	if inst.node == nil && !inst.description.known() && c.groupBefore == "" {
 		// A slow build may still end in a listing, and the instance must then have its group.
 		inst.description = c.description
-		m.noteAbsence(inst, neverListed, nil)
+		m.departIfGone(inst, c.node, neverListed, nil)
 	} else {
 		m.setGroup(inst, c.groupBefore)
-		m.noteAbsence(inst, dropped, nil)
+		m.departIfGone(inst, c.node, dropped, nil)
 	}
-	m.forgetIfGone(inst)
 }
 
 func (m *HostStateMap) release(op *messages.Release) Outcome {

@@ -33,6 +33,9 @@ func (c *codec) claim(claim *Claim) {
 		list(c, &claim.Spares, (*codec).candidate)
 	}
 	c.taggedText(1, &claim.From)
+	if c.tagged(2, claim.Rescue) {
+		c.bool(&claim.Rescue)
+	}
 	c.endTags()
 }
 
@@ -54,6 +57,8 @@ func (c *codec) placement(p *Placement) {
 	if c.format >= 2 {
 		c.intList(&p.Seats)
 	}
+	c.taggedText(1, &p.Reservation)
+	c.endTags()
 }
 
 func (c *codec) alternate(name *messages.NodeName) { c.nodeName(&name.Host, &name.Node) }

@@ -39,6 +39,7 @@ type storedFacts struct {
 	groupBefore string
 	state       messages.InstanceState
 	leftovers   []messages.NodeName
+	reservation string
 }
 
 type storedAbsentee struct {
@@ -55,6 +56,7 @@ func (c *codec) snapshotHeader(h *snapshotHeader) {
 	}
 	c.taggedInt(1, &h.refusals)
 	c.taggedInt(2, &h.absentees)
+	c.taggedInt(3, &h.reservations)
 	c.endTags()
 }
 
@@ -150,6 +152,7 @@ func (c *codec) storedFacts(s *storedFacts) {
 	if c.tagged(2, len(s.leftovers) > 0) {
 		list(c, &s.leftovers, (*codec).alternate)
 	}
+	c.taggedText(3, &s.reservation)
 	c.endTags()
 }
 
@@ -164,6 +167,7 @@ func (c *codec) storedAbsentee(s *storedAbsentee) {
 		c.alternate(&left.on)
 		optional(c, &left.holding, (*codec).allocation)
 	})
+	c.taggedText(1, &s.reservation)
 	c.endTags()
 }
 

@@ -95,6 +95,9 @@ func TestEveryFieldOfEveryOperationSurvivesABatch(t *testing.T) {
 
 func TestEveryChangeOfTheProtocolIsAnOperation(t *testing.T) {
 	for _, method := range messages.Methods() {
+		if method == messages.MethodReserve {
+			continue // a worker turns it into a HoldRoom
+		}
 		if message, change := method.NewPayload(); change != (operationsByType[reflect.TypeOf(message)] != nil) {
 			t.Errorf("%s: the two tables disagree", method)
 		}

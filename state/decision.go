@@ -54,6 +54,8 @@ type Claim struct {
 
 	// From, since format 3, is the host that the instances must run on, with no other move under way. It may be empty.
 	From string `json:"from,omitempty"`
+	// Rescue says that the instances leave hosts that are down or disabled, and so may use the room of failover reservations.
+	Rescue bool `json:"rescue,omitempty"`
 }
 
 // Placement ranks the nodes for one instance. It gets the first that still holds.
@@ -64,6 +66,8 @@ type Placement struct {
 	Alternates []messages.NodeName `json:"alternates,omitempty"`
 	// Seats, from format 2 on, are the ids of the host cells that the guest's cells got on the first candidate.
 	Seats []int64 `json:"seats,omitempty"`
+	// Reservation, from format 3 on, names the one whose slot the instance takes on its candidate. It may be empty.
+	Reservation string `json:"reservation,omitempty"`
 }
 
 // Candidate is a node and its weight.
@@ -112,11 +116,18 @@ func (m *HostStateMap) place(c *Claim, basis uint64, outcome *Outcome) bool {
 		p.spares = slices.Clone(c.Spares)
 		p.draft.Resize(ids[0], c.Resize)
 	}
+	var vacated []*Slot
+	if c.Rescue {
+		vacated = p.draft.OpenFailover()
+	}
 	for i := range c.Placements {
 		if !p.takeCandidate(&c.Placements[i]) && !p.takeSpare(&c.Placements[i]) {
 			p.draft.Discard()
 			return false
 		}
+	}
+	if c.Rescue {
+		p.draft.closeFailover(vacated)
 	}
 	if c.Description != nil && m.format >= 2 {
 		g := c.Group
@@ -125,8 +136,8 @@ func (m *HostStateMap) place(c *Claim, basis uint64, outcome *Outcome) bool {
 			g = &messages.InstanceGroup{Policy: g.Policy, Rules: g.Rules, Members: slices.Concat(g.Members, ids)}
 		}
 		d := m.newDescription(*c.Description, g)
-		for _, step := range m.undo[len(m.undo)-len(ids):] {
-			step.instance.claim.description = d
+		for made := range p.draft.claims {
+			made.description = d
 		}
 	}
 	return true
@@ -163,7 +174,7 @@ func (p *placing) takeCandidate(placement *Placement) bool {
 // takeSpare gives the spares their turns in a ring. The instances of a claim
 // are alike, so a spare that fails once is dropped, and the fold's work stays linear.
 func (p *placing) takeSpare(placement *Placement) bool {
-	for len(p.spares) > 0 {
+	for len(p.spares) > 0 && placement.Reservation == "" {
 		spare := p.spares[0]
 		p.spares = p.spares[1:]
 		if p.take(placement, spare, len(placement.Candidates)) {
@@ -175,9 +186,42 @@ func (p *placing) takeSpare(placement *Placement) bool {
 }
 
 func (p *placing) take(placement *Placement, candidate Candidate, rank int) bool {
-	m, census := p.draft.fleet, p.draft.census
-	h := m.Node(candidate.Host, candidate.Node)
-	if h == nil || h.changedSeq > p.basis || !p.holds(h, placement.Instance, census) {
+	h := p.draft.fleet.Node(candidate.Host, candidate.Node)
+	switch {
+	case h == nil || h.changedSeq > p.basis:
+		return false
+	case placement.Reservation != "":
+		return p.takeSlot(placement, h, candidate, rank)
+	default:
+		return h.Covered(p.Demand, placement.Instance) && p.takeRoom(placement, h, candidate, rank)
+	}
+}
+
+// takeSlot exchanges a slot of the instance's project for the claim.
+func (p *placing) takeSlot(placement *Placement, h *HostState, candidate Candidate, rank int) bool {
+	m := p.draft.fleet
+	r := m.Reservation(placement.Reservation)
+	if r == nil || p.Description == nil || r.Terms.ProjectID != p.Description.ProjectID || !r.Terms.Serves(p.Demand, p.Guest) {
+		return false
+	}
+	slot := r.slotOn(h)
+	if inst := m.instances.get(placement.Instance); slot == nil || inst != nil && inst.node != nil {
+		return false
+	}
+	exchange := m.Draft(nil, nil)
+	exchange.Vacate(slot)
+	if !p.takeRoom(placement, h, candidate, rank) {
+		exchange.Discard()
+		return false
+	}
+	exchange.Use(placement.Instance, r)
+	return true
+}
+
+func (p *placing) takeRoom(placement *Placement, h *HostState, candidate Candidate, rank int) bool {
+	m := p.draft.fleet
+	census := p.draft.census
+	if !p.holds(h, placement.Instance, census) {
 		return false
 	}
 	allocation, fits := p.fit(placement, h, rank)
@@ -217,10 +261,8 @@ func (p *placing) fit(placement *Placement, h *HostState, rank int) (*hardware.A
 }
 
 func (c *Claim) holds(h *HostState, instance string, census *Census) bool {
-	for _, need := range c.Needs {
-		if h.Room(need.Limit) < need.Amount || !h.PoolHolds(need, instance) {
-			return false
-		}
+	if !h.meets(c.Needs, instance) {
+		return false
 	}
 	if inst := h.fleet.instances.get(instance); inst != nil && inst.claim != nil {
 		return false // the claim names an instance twice
@@ -252,6 +294,9 @@ func (m *HostStateMap) commit(r *request, selections []messages.Selection, ttl t
 		expiresAt = m.clock + int64(ttl)
 	}
 	for _, step := range m.undo {
+		if step.instance == nil {
+			continue
+		}
 		if step.claim != nil {
 			m.retire(step.claim, step.claim.node, Replaced)
 			continue
@@ -267,6 +312,5 @@ func (m *HostStateMap) commit(r *request, selections []messages.Selection, ttl t
 		m.serial = inst.claim.serial
 		heap.Push(&m.pending, inst.claim)
 	}
-	clear(m.undo)
-	m.undo = m.undo[:0]
+	m.keepDrafts()
 }

@@ -15,6 +15,8 @@ type sharedEncoding struct {
 	text string
 	// used is set only within forgetDescriptions.
 	used bool
+	// bulk is nil until a failover reservation has asked for it.
+	bulk *bulk
 }
 
 func (e *sharedEncoding) bytes() int { return len(e.text) + 64 }

@@ -10,6 +10,8 @@ type undoStep struct {
 	instance *instance
 	claim    *claim
 	group    string
+	// undo is set, and nothing else, in a step that is about a reservation.
+	undo func()
 }
 
 // Draft places one request's instances tentatively: the nodes show their
@@ -26,9 +28,13 @@ func (m *HostStateMap) Draft(instances []string, group *messages.InstanceGroup) 
 	d := Draft{fleet: m, base: len(m.undo)}
 	for _, id := range instances {
 		if inst := m.instances.get(id); inst != nil && inst.claim != nil {
-			m.undo = append(m.undo, undoStep{inst, inst.claim, inst.groupUUID()})
+			h := inst.claim.node
+			m.undo = append(m.undo, undoStep{instance: inst, claim: inst.claim, group: inst.groupUUID()})
 			m.setGroup(inst, inst.claim.groupBefore)
 			m.setClaim(inst, nil)
+			if inst.node == nil {
+				d.giveBackSlot(inst, h)
+			}
 		}
 	}
 	if group != nil {
@@ -73,7 +79,7 @@ func (d Draft) Hold(id string, h *HostState, demand []Amount, allocation *hardwa
 		// In format 1 a claim's group replaces the instance's for good.
 		c.groupBefore = d.group
 	}
-	m.undo = append(m.undo, undoStep{inst, nil, inst.groupUUID()})
+	m.undo = append(m.undo, undoStep{instance: inst, group: inst.groupUUID()})
 	if d.census != nil {
 		d.census.add(inst, h)
 	}
@@ -83,6 +89,23 @@ func (d Draft) Hold(id string, h *HostState, demand []Amount, allocation *hardwa
 	}
 }
 
+// claims yields the claims that this draft and later ones have made, in order.
+func (d Draft) claims(yield func(*claim) bool) {
+	for _, step := range d.fleet.undo[d.base:] {
+		if step.instance != nil && step.claim == nil && !yield(step.instance.claim) {
+			return
+		}
+	}
+}
+
+func (d Draft) onDiscard(undo func()) { d.fleet.undo = append(d.fleet.undo, undoStep{undo: undo}) }
+
+// keepDrafts makes what the drafts have done part of the folded state.
+func (m *HostStateMap) keepDrafts() {
+	clear(m.undo)
+	m.undo = m.undo[:0]
+}
+
 // Discard undoes the draft and all later ones.
 func (d Draft) Discard() { d.fleet.rollBack(d.base) }
 
@@ -90,11 +113,17 @@ func (m *HostStateMap) rollBack(base int) {
 	m.setCredit(nil)
 	steps := m.undo[base:]
 	for i := len(steps) - 1; i >= 0; i-- {
+		if steps[i].undo != nil {
+			steps[i].undo()
+			continue
+		}
 		m.setClaim(steps[i].instance, steps[i].claim)
 		m.setGroup(steps[i].instance, steps[i].group)
 	}
 	for _, step := range steps {
-		m.forgetIfGone(step.instance)
+		if step.instance != nil {
+			m.forgetIfGone(step.instance)
+		}
 	}
 	clear(steps)
 	m.undo = m.undo[:base]

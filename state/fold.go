@@ -52,7 +52,9 @@ type Outcome struct {
 	Rank int
 	// Released comes with a release.
 	Released []string
-	// Unknown comes with descriptions, and lists the instances that were left out.
+	// WasShort, with a HoldRoom, is how short its reservation was before.
+	WasShort int64
+	// Unknown lists the instances that a description has left out, or the reservation that was not there to end.
 	Unknown []string
 	// Limit, with OverLimit, is the limit in words.
 	Limit string
@@ -77,6 +79,7 @@ func (m *HostStateMap) Apply(r *Record) (outcomes []Outcome, expired int) {
 	m.forgetChanges()
 	m.refusals.forget(m.clock)
 	m.absentees.forget(m.clock)
+	m.endReservations()
 	m.sweep()
 	m.trimDescriptions()
 

@@ -91,6 +91,7 @@ func (m *HostStateMap) updateService(update *messages.UpdateService) Outcome {
 func (m *HostStateMap) identityChanged(nodes ...*HostState) {
 	for _, node := range nodes {
 		node.changedSeq = m.seq
+		m.reservations.stirs++
 		m.notify(node, ChangedIdentity)
 	}
 }

@@ -8,7 +8,7 @@ import (
 	"github.com/novasched/novasched/state/hardware"
 )
 
-// HostState is one node: its last report plus its pending claims. Maps, slices
+// HostState is one node: its last report plus its pending claims and the room that reservations hold there. Maps, slices
 // and pointers that its methods return are shared, and must not be changed.
 type HostState struct {
 	fleet   *HostStateMap
@@ -35,9 +35,12 @@ type HostState struct {
 	claimedOther                     map[string]int64
 	resizes                          int64 // how many of the claims are for instances that the report counts already
 	credit                           *credit
-	pcpus                            messages.Inventory
-	hardware                         *hardware.Node
-	hardwareKnown                    bool
+	// slots is oldest first. The claimed amounts above include theirs, and heldPlaces counts those that are for one instance each.
+	slots         []*Slot
+	heldPlaces    int64
+	pcpus         messages.Inventory
+	hardware      *hardware.Node
+	hardwareKnown bool
 }
 
 // Host is the name of the node's service.
@@ -126,6 +129,11 @@ func (h *HostState) Hardware() *hardware.Node {
 				taken = append(taken, *c.allocation)
 			}
 		}
+		for _, s := range h.slots {
+			if s.allocation != nil {
+				taken = append(taken, *s.allocation)
+			}
+		}
 		report := h.report
 		if h.credit != nil && h.credit.holding != nil {
 			report = hardware.Without(report, *h.credit.holding)
@@ -140,12 +148,13 @@ func (h *HostState) Row(downTime time.Duration, defaults Ratios) messages.HostRo
 	r := h.report
 	service := h.host.service
 	ratios := h.Ratios(defaults)
+	held := h.heldByClass()
 	return messages.HostRow{
 		Host: r.Host, Node: r.Node, Up: h.Up(downTime), Mirror: r.Stats[messages.MirrorKey],
 		Disabled: service.Disabled, DisabledReason: service.DisabledReason, ForcedDown: service.ForcedDown,
-		VCPUs: r.VCPUs, VCPUsUsed: h.VCPUsUsed(),
-		MemoryMB: r.MemoryMB, MemoryMBUsed: r.MemoryMBUsed + h.claimedMB,
-		LocalGB: r.LocalGB, LocalGBUsed: r.LocalGBUsed + h.claimedGB, StoragePool: r.StoragePool,
+		VCPUs: r.VCPUs, VCPUsUsed: h.VCPUsUsed() - held[VCPU], Held: held,
+		MemoryMB: r.MemoryMB, MemoryMBUsed: r.MemoryMBUsed + h.claimedMB - held[MemoryMB],
+		LocalGB: r.LocalGB, LocalGBUsed: r.LocalGBUsed + h.claimedGB - held[DiskGB], StoragePool: r.StoragePool,
 		NumInstances: h.NumInstances(), PendingClaims: int64(len(h.claims)),
 		CPUAllocationRatio: ratios.CPU, RAMAllocationRatio: ratios.RAM, DiskAllocationRatio: ratios.Disk,
 		LastReportError: h.host.reportError,

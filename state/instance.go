@@ -37,6 +37,8 @@ type facts struct {
 	state messages.InstanceState
 	// leftovers is nil, or the nodes that have only a stopped definition of the instance, by name. It is replaced, never changed.
 	leftovers *[]*HostState
+	// reservation is the one whose slot the instance took, or nil.
+	reservation *Reservation
 }
 
 // arrival is a move that its target has confirmed, while the source still lists the instance.
@@ -100,6 +102,18 @@ func (m *HostStateMap) forgetIfGone(inst *instance) {
 		m.setGroup(inst, "")
 		m.instances.delete(inst.id)
 	}
+}
+
+// departIfGone deals with an instance that has just lost its claim or its listing on a node. If that
+// was all it had, it is remembered as absent, and gives back the slot that it took.
+func (m *HostStateMap) departIfGone(inst *instance, h *HostState, cause absenceCause, left *leftHardware) {
+	if inst.node != nil || inst.claim != nil {
+		return
+	}
+	m.noteAbsence(inst, cause, left)
+	m.Draft(nil, nil).giveBackSlot(inst, h)
+	m.keepDrafts()
+	m.forgetIfGone(inst)
 }
 
 func (inst *instance) listedBy(h *HostState) bool {

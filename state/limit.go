@@ -61,7 +61,7 @@ type Need struct {
 	Amount int64 `json:"amount"`
 }
 
-// Inventory is the node's stock of a class, with pending claims counted in
+// Inventory is the node's stock of a class, with pending claims and held room counted in
 // Used. It is zero for a class that the node lacks.
 func (h *HostState) Inventory(class string) messages.Inventory {
 	r := h.report
@@ -86,7 +86,7 @@ func (h *HostState) Inventory(class string) messages.Inventory {
 func (h *HostState) Usage(l Limit) (capacity, used int64) {
 	switch l.Kind {
 	case LimitInstances:
-		return h.maximum(l, "max_instances_per_host"), h.NumInstances()
+		return h.maximum(l, "max_instances_per_host"), h.NumInstances() + h.heldPlaces
 	case LimitIOOps:
 		return h.maximum(l, "max_io_ops_per_host"), h.NumIOOps()
 	default:
@@ -107,6 +107,16 @@ func (h *HostState) Room(l Limit) int64 {
 	return h.freeRoom(l)
 }
 
+// meets says whether the node, and its storage pool if it has one, have room for an instance under all these needs.
+func (h *HostState) meets(needs []Need, instance string) bool {
+	for _, need := range needs {
+		if h.Room(need.Limit) < need.Amount || !h.PoolHolds(need, instance) {
+			return false
+		}
+	}
+	return true
+}
+
 func (h *HostState) freeRoom(l Limit) int64 {
 	if l.Kind != LimitResource {
 		capacity, used := h.Usage(l)
@@ -116,7 +126,6 @@ func (h *HostState) freeRoom(l Limit) int64 {
 	capacity, used := h.resourceUsage(l, stock)
 	return min(stock.Total, capacity-used)
 }
-
 
 func (h *HostState) resourceUsage(l Limit, stock messages.Inventory) (capacity, used int64) {
 	if l.PhysicalDisk {

@@ -142,8 +142,7 @@ func (m *HostStateMap) removeListing(inst *instance, h *HostState) {
 	if h.removed {
 		cause = lostWithNode
 	}
-	m.noteAbsence(inst, cause, newLeftHardware(h, holding))
-	m.forgetIfGone(inst)
+	m.departIfGone(inst, h, cause, newLeftHardware(h, holding))
 }
 
 // list takes a node that does not list the instance yet.

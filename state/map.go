@@ -47,7 +47,8 @@ type HostStateMap struct {
 
 	refusals recentRefusals
 
-	pools map[string]*pool
+	reservations reservations
+	pools        map[string]*pool
 	// scattered holds the instances that are listed and also have a claim, a second listing or a leftover.
 	// copiesCounted says that each pool knows how much of its usage counts one of them twice.
 	scattered     map[*instance]struct{}
@@ -78,6 +79,7 @@ func New() *HostStateMap { return NewInFormat(1) }
 func NewInFormat(format int) *HostStateMap {
 	m := &HostStateMap{
 		leavers:       map[string]map[*instance]struct{}{},
+		reservations:  reservations{byName: map[string]*Reservation{}, byProject: map[string][]*Reservation{}},
 		pools:         map[string]*pool{},
 		scattered:     map[*instance]struct{}{},
 		hosts:         map[string]*host{},

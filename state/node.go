@@ -139,10 +139,13 @@ func (m *HostStateMap) deleteNodes(op *messages.DeleteNode) Outcome {
 }
 
 func (m *HostStateMap) removeNode(h *HostState) {
+	h.removed = true
 	for len(h.claims) > 0 {
 		m.cancelClaim(h.claims[0].instance, NodeRemoved)
 	}
-	h.removed = true
+	for len(h.slots) > 0 {
+		m.removeSlot(h.slots[0])
+	}
 	m.relist(h, h.report.Instances, nil)
 	m.leavePool(h, h.report)
 	m.unshare(h.profile)

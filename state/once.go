@@ -28,11 +28,21 @@ type madeChange struct {
 	at     int64
 }
 
-func (m *HostStateMap) applyOnce(op *Once) Outcome {
+func (m *HostStateMap) changeDigest(op *Once) uint64 {
 	c := codec{format: m.format, hashing: true, buf: m.scratch[:0]}
 	c.once(op)
 	m.scratch = c.buf
-	digest := xxhash.Sum64(c.buf)
+	return xxhash.Sum64(c.buf)
+}
+
+// Made says whether another try of a change has taken effect.
+func (m *HostStateMap) Made(op *Once) bool {
+	_, made := m.changeDigests[m.changeDigest(op)]
+	return made
+}
+
+func (m *HostStateMap) applyOnce(op *Once) Outcome {
+	digest := m.changeDigest(op)
 	if _, made := m.changeDigests[digest]; made {
 		outcome := Outcome{Status: Repeated}
 		switch change := op.Op.(type) {

@@ -8,8 +8,8 @@ import (
 	"github.com/novasched/novasched/messages"
 )
 
-// Op is a *Decision, *DroppedEvent, *DeadNode, *Config or *Once; or, from package
-// messages, a *NodeReport, a *Heartbeat, or the payload of an RPC that is a change.
+// Op is a *Decision, *DroppedEvent, *DeadNode, *Config, *HoldRoom or *Once; or, from package messages, a
+// *NodeReport, a *Heartbeat, or the payload of an RPC that is a change. A worker turns a *messages.Reserve into a *HoldRoom.
 type Op any
 
 // DroppedEvent is a report or heartbeat that was not valid.
@@ -60,6 +60,8 @@ func init() {
 	define(12, 2, (*codec).once, (*HostStateMap).applyOnce)
 	// An upgrade has no content and no work: the format of the batch that holds it does all.
 	define(13, 2, func(*codec, *messages.UpgradeJournal) {}, func(*HostStateMap, *messages.UpgradeJournal) Outcome { return done })
+	define(14, 3, (*codec).holdRoom, (*HostStateMap).holdRoom)
+	define(15, 3, (*codec).unreserve, (*HostStateMap).unreserve)
 }
 
 func define[T any](tag byte, since int, code func(*codec, *T), apply func(*HostStateMap, *T) Outcome) {

@@ -12,8 +12,8 @@ import (
 // pool, and the usage of its own instances. Where the nodes disagree on the rest, the strictest counts.
 type pool struct {
 	nodes map[*HostState]struct{}
-	// reportedGB sums up the nodes' usage without their reserves, and claimedGB their claims.
-	reportedGB, claimedGB int64
+	// reportedGB sums up the nodes' usage without their reserves, and claimedGB their claims and slots. heldGB is the slots' part of that.
+	reportedGB, claimedGB, heldGB int64
 	// reportedTwiceGB and claimedTwiceGB are the parts of those sums that count an instance's disk once more.
 	reportedTwiceGB, claimedTwiceGB int64
 	// rehearsedGB is what a Rehearsal has added, and lifted holds the instances that it took out and has not landed yet.
@@ -80,6 +80,7 @@ func (m *HostStateMap) leavePool(h *HostState, r *messages.NodeReport) {
 func (p *pool) count(h *HostState, r *messages.NodeReport, sign int64) {
 	p.reportedGB += sign * ownDiskGB(r)
 	p.claimedGB += sign * h.claimedGB
+	p.heldGB += sign * h.Held(DiskGB)
 	p.terms = nil
 	h.fleet.copiesCounted = false
 }
@@ -196,6 +197,9 @@ func (h *HostState) PoolUsage(l Limit) (capacity, used int64) {
 	stock := h.PoolInventory(l)
 	return floor(float64(stock.Total-stock.Reserved) * h.Ratio(l, stock)), stock.Used - stock.Reserved
 }
+
+// PoolHeld is Held for the disk of the whole of the node's storage pool. The node must be in one.
+func (h *HostState) PoolHeld() int64 { return h.pool.heldGB }
 
 // PoolRoom is the most disk that an instance may have on a node of a storage pool.
 // What the instance has in the pool stays its own even if the pool is overfull, so a move within it always fits.

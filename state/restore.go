@@ -69,6 +69,7 @@ func (m *HostStateMap) restoreEntries(r *frameReader) {
 		return true
 	})
 	m.restoreNodes(r, h)
+	readFrames(r, h.reservations, (*codec).storedReservation, m.restoreReservation)
 	m.restoreRequests(r, h)
 }
 
@@ -186,6 +187,7 @@ func (m *HostStateMap) restoreInstance(inst *instance, s *storedInstance, r *req
 			}
 			inst.makeLeftover(h)
 		}
+		inst.setReservation(m.Reservation(f.reservation))
 		inst.changeFacts(func(into *facts) {
 			into.immovable = f.immovable
 			into.holding = f.holding

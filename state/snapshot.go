@@ -20,19 +20,20 @@ const snapshotMagic = "NSS"
 // Snapshot is the state at one record. Taking it is quick and shares only what
 // never changes, so another goroutine may write it while the fold goes on.
 type Snapshot struct {
-	format     int
-	header     snapshotHeader
-	configs    []storedConfig
-	writers    []writer
-	aggregates []*messages.Aggregate
-	hosts      []hostEntry
-	nodes      []nodeEntry
-	ended      []endedRequest
-	instances  []instanceEntry
-	extras     []instanceExtras
-	changes    []madeChange
-	refusals   []recentRefusal
-	absentees  []*absentee
+	format       int
+	header       snapshotHeader
+	configs      []storedConfig
+	writers      []writer
+	aggregates   []*messages.Aggregate
+	hosts        []hostEntry
+	nodes        []nodeEntry
+	ended        []endedRequest
+	instances    []instanceEntry
+	extras       []instanceExtras
+	changes      []madeChange
+	refusals     []recentRefusal
+	absentees    []*absentee
+	reservations []storedReservation
 }
 
 type snapshotHeader struct {
@@ -42,8 +43,8 @@ type snapshotHeader struct {
 	configs, writers, aggregates, hosts, nodes, ended, instances int64
 	// Format 2 has these two kinds before the instances.
 	changes, descriptions int64
-	// Format 3 has these two kinds after the instances.
-	refusals, absentees int64
+	// Format 3 has the reservations after the nodes, and the other two kinds after the instances.
+	reservations, refusals, absentees int64
 }
 
 type hostEntry struct {
@@ -87,17 +88,18 @@ type instanceExtras struct {
 func (m *HostStateMap) Snapshot() *Snapshot {
 	m.DiscardDrafts()
 	s := &Snapshot{
-		format:     m.format,
-		changes:    slices.Clone(m.changes),
-		refusals:   slices.Clone(m.refusals.list),
-		absentees:  slices.AppendSeq(make([]*absentee, 0, m.absentees.byID.count), m.absentees.inOrder),
-		writers:    slices.Collect(maps.Values(m.writers)),
-		aggregates: m.Aggregates(),
-		hosts:      make([]hostEntry, 0, len(m.hosts)),
-		nodes:      make([]nodeEntry, 0, m.nodeCount),
-		ended:      slices.Clone(m.ended),
-		instances:  make([]instanceEntry, 0, m.instancesToStore()),
-		extras:     make([]instanceExtras, 1, 1+m.lastExtras+m.lastExtras/16),
+		format:       m.format,
+		changes:      slices.Clone(m.changes),
+		reservations: m.storedReservations(),
+		refusals:     slices.Clone(m.refusals.list),
+		absentees:    slices.AppendSeq(make([]*absentee, 0, m.absentees.byID.count), m.absentees.inOrder),
+		writers:      slices.Collect(maps.Values(m.writers)),
+		aggregates:   m.Aggregates(),
+		hosts:        make([]hostEntry, 0, len(m.hosts)),
+		nodes:        make([]nodeEntry, 0, m.nodeCount),
+		ended:        slices.Clone(m.ended),
+		instances:    make([]instanceEntry, 0, m.instancesToStore()),
+		extras:       make([]instanceExtras, 1, 1+m.lastExtras+m.lastExtras/16),
 	}
 	for _, c := range m.configsByUse() {
 		s.configs = append(s.configs, *c)
@@ -130,7 +132,7 @@ func (m *HostStateMap) Snapshot() *Snapshot {
 		configs: int64(len(s.configs)), writers: int64(len(s.writers)), aggregates: int64(len(s.aggregates)),
 		hosts: int64(len(s.hosts)), nodes: int64(len(s.nodes)), ended: int64(len(s.ended)),
 		changes: int64(len(s.changes)), instances: int64(len(s.instances)),
-		refusals: int64(len(s.refusals)), absentees: int64(len(s.absentees)),
+		refusals: int64(len(s.refusals)), absentees: int64(len(s.absentees)), reservations: int64(len(s.reservations)),
 	}
 	return s
 }
@@ -164,6 +166,7 @@ func (s *Snapshot) Encode(out io.Writer) error {
 	writeFrames(&w, s.aggregates, func(c *codec, a **messages.Aggregate) { c.aggregate(*a) })
 	writeFrames(&w, s.hosts, (*codec).hostEntry)
 	writeFrames(&w, s.nodes, (*codec).nodeEntry)
+	writeFrames(&w, s.reservations, (*codec).storedReservation)
 	writeFrames(&w, s.ended, (*codec).endedRequest)
 	writeFrames(&w, s.changes, (*codec).madeChange)
 	writeFrames(&w, descriptions, (*codec).str)
@@ -229,6 +232,9 @@ func (e *instanceEntry) stored(extras *instanceExtras, numbers map[description]u
 		s.facts = &storedFacts{
 			immovable: f.immovable, holding: f.holding, state: f.state,
 			arrivedOn: f.arrival.to, arrivedAt: f.arrival.at, before: numbers[f.arrival.before], groupBefore: f.arrival.groupBefore,
+		}
+		if f.reservation != nil {
+			s.facts.reservation = f.reservation.Name
 		}
 		if f.leftovers != nil {
 			for _, h := range *f.leftovers {

@@ -93,9 +93,8 @@ func (f *Fleet) Ask(q Question) (*Answer, *state.Claim, error) {
 	if err != nil {
 		return nil, nil, err
 	}
-	if !q.Request.DryRun && f.state.Format() < state.NewestFormat {
-		// No worker ever saw this request, so it is decided by today's rules, whatever the state's format.
-		f.state.Apply(&state.Record{Seq: q.At.Seq, Time: q.At.Time, Batch: state.Batch{Format: state.NewestFormat}})
+	if !q.Request.DryRun {
+		f.upgrade(q.At)
 	}
 	job := scheduler.NewJob(q.Request)
 	if reply, repeat := decider.Repeat(job); repeat {
@@ -116,6 +115,13 @@ func (f *Fleet) Ask(q Question) (*Answer, *state.Claim, error) {
 	}
 	answer.Reply = settled
 	return answer, decision.Claim, nil
+}
+
+// upgrade comes before a decision that no worker has made, which follows today's rules whatever the state's format.
+func (f *Fleet) upgrade(at Position) {
+	if f.state.Format() < state.NewestFormat {
+		f.state.Apply(&state.Record{Seq: at.Seq, Time: at.Time, Batch: state.Batch{Format: state.NewestFormat}})
+	}
 }
 
 // Identify numbers a request that has no id. The id seeds the random choice, so it counts

@@ -55,6 +55,7 @@ func init() {
 	define(operation{topic: topicConfig, typ: reflect.TypeFor[*state.Config](), inBatch: readConfig, write: writeConfig})
 	define(asIs[state.DroppedEvent]("recording.dropped_event"))
 	define(asIs[state.DeadNode]("recording.dead_node"))
+	define(asIs[state.HoldRoom]("recording.hold_room"))
 	for _, method := range messages.Methods() {
 		if method != messages.MethodSelectDestinations {
 			define(rpc(method))

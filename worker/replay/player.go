@@ -4,6 +4,7 @@
 package replay
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -61,6 +62,7 @@ type Player struct {
 	// history is nil unless recorded requests are decided again.
 	history *history
 	sweeper sweeper
+	tending tending
 	standIn standIn
 	// voidBatch is the last batch that the fold has refused.
 	voidBatch *recording.Batch
@@ -158,6 +160,9 @@ func (p *Player) Next(ctx context.Context) (*fleet.Answer, error) {
 			return nil, err
 		}
 		s, err := p.nextStep()
+		if errors.Is(err, io.EOF) && !p.IsRecording() {
+			err = cmp.Or(p.fleet.TendReservations(fleet.Position{Seq: p.state.Seq(), Time: p.state.Time()}), err)
+		}
 		if err != nil {
 			return nil, err
 		}
@@ -207,6 +212,9 @@ func (p *Player) play(s *recording.Step) (*fleet.Answer, error) {
 	if undecided || !p.IsRecording() {
 		p.advance(s)
 	}
+	if asked, changeID := askedReservation(s.Op); asked != nil {
+		return nil, p.playReservation(s, changeID, asked)
+	}
 	switch op := s.Op.(type) {
 	case *recording.Batch:
 		p.admit(s)
@@ -225,7 +233,7 @@ func (p *Player) play(s *recording.Step) (*fleet.Answer, error) {
 	}
 	if outcome := p.applyLine(s); outcome.Status == state.OverLimit {
 		p.reader.WarnAt(s.Line, "it changes nothing: "+outcome.Limit)
-	} else if len(outcome.Unknown) > 0 && !p.IsRecording() {
+	} else if _, describes := changeOf(s.Op).(*messages.DescribeInstances); describes && len(outcome.Unknown) > 0 && !p.IsRecording() {
 		p.reader.WarnAt(s.Line, fmt.Sprintf("%d of the instances that it describes are left out, since no node lists them yet; the first is %q",
 			len(outcome.Unknown), outcome.Unknown[0]))
 	}

@@ -12,6 +12,9 @@ import (
 
 // playRequest decides a request that the file holds no decision for.
 func (p *Player) playRequest(s *recording.Step, r *recording.Request) (*fleet.Answer, error) {
+	if err := p.tend(positionOf(s)); err != nil {
+		return nil, err
+	}
 	answer, claim, err := p.fleet.Ask(fleet.Question{
 		Request: &r.Request, Invalid: r.Invalid, Line: s.Line, At: positionOf(s), Explain: p.options.Explain, Focus: p.focus(),
 	})
@@ -55,4 +58,12 @@ func (p *Player) advance(s *recording.Step) {
 		p.forgetRemovedNodes()
 	}
 	w.due = p.state.Clock() + int64(wait)
+}
+
+// changeOf returns a line's operation without its change id.
+func changeOf(op any) any {
+	if once, ok := op.(*state.Once); ok {
+		return once.Op
+	}
+	return op
 }

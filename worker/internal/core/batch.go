@@ -129,14 +129,13 @@ func (c *Core) settle(t *Task, outcome state.Outcome) bool {
 		}
 		return final
 	}
-	_, proposal := t.Op.(*state.DeadNode)
 	switch {
-	case outcome.Status == state.Void && !proposal:
+	case (outcome.Status == state.Void || outcome.Status == state.Lost) && !t.isProposal():
 		return false
 	case outcome.Status == state.OverLimit:
 		t.Fail(messages.Errorf(messages.InvalidRequest, "%s; nothing changed", outcome.Limit))
 	default:
-		t.answer(c.replyToChange(t.Op, outcome))
+		t.answer(c.replyToChange(t, outcome))
 	}
 	return true
 }

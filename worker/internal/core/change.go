@@ -14,13 +14,19 @@ const mostWarnings = 10
 
 // change puts a change or an event in the open batch. It returns false if the task must wait for room.
 func (c *Core) change(t *Task) bool {
-	if update, ok := t.Op.(*messages.UpdateAggregates); ok {
-		if err := c.checkListable(update); err != nil {
+	switch op := t.Op.(type) {
+	case *messages.Reserve:
+		return c.reserve(t, op)
+	case *messages.UpdateAggregates:
+		if err := c.checkListable(op); err != nil {
 			t.Fail(err)
 			return true
 		}
 	}
-	op := t.Op
+	return c.addChange(t.Op, t)
+}
+
+func (c *Core) addChange(op state.Op, t *Task) bool {
 	if t.ChangeID != "" {
 		op = &state.Once{ID: t.ChangeID, Op: op}
 	}
@@ -28,8 +34,12 @@ func (c *Core) change(t *Task) bool {
 }
 
 // replyToChange is what the caller gets once the fold has taken its change.
-func (c *Core) replyToChange(op state.Op, outcome state.Outcome) any {
-	switch op := op.(type) {
+func (c *Core) replyToChange(t *Task, outcome state.Outcome) any {
+	switch op := t.Op.(type) {
+	case *messages.Reserve:
+		return c.reserveReply(t, op)
+	case *messages.Unreserve:
+		return &messages.UnreserveReply{Deleted: len(outcome.Unknown) == 0}
 	case *messages.Release:
 		return &messages.ReleaseReply{Released: outcome.Released}
 	case *messages.DescribeInstances:

@@ -64,9 +64,7 @@ func (c *Core) decideInView(t *Task) (decision *state.Decision, reply messages.R
 		decision, reply = c.scheduler.Decide(t.Job, 1)
 		return decision, reply, false
 	}
-	for ; c.assumed < len(c.inFlight); c.assumed++ {
-		c.fleet.Assume(c.inFlight[c.assumed])
-	}
+	c.assumeInFlight()
 	decision, reply = c.scheduler.Decide(t.Job, c.candidates(t))
 	if decision == nil || len(c.inFlight) == 0 {
 		return decision, reply, false
@@ -78,6 +76,13 @@ func (c *Core) decideInView(t *Task) (decision *state.Decision, reply messages.R
 	c.Fleet()
 	decision, reply = c.scheduler.Decide(t.Job, 1)
 	return decision, reply, reply.Error == nil
+}
+
+// assumeInFlight drafts on the fleet the claims that this worker has proposed and not yet folded.
+func (c *Core) assumeInFlight() {
+	for ; c.assumed < len(c.inFlight); c.assumed++ {
+		c.fleet.Assume(c.inFlight[c.assumed])
+	}
 }
 
 func (c *Core) propose(t *Task, decision *state.Decision, reply messages.Reply) bool {

@@ -58,6 +58,8 @@ func (c *Core) list(t *Task) listing {
 		return c.listAggregates(t, q)
 	case *messages.InstancesQuery:
 		return c.listInstances(t, q)
+	case *messages.ReservationsQuery:
+		return c.listReservations(t, q)
 	case *messages.JournalQuery:
 		return fixed(c.journalStatus())
 	}

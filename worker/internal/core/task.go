@@ -44,7 +44,20 @@ type (
 	ClaimsQuery messages.Query
 )
 
-func (t *Task) reads() bool { return t.Op == nil }
+// reads says whether the answer depends on the state, which must then include all that was acknowledged before the task came.
+func (t *Task) reads() bool {
+	_, reserves := t.Op.(*messages.Reserve)
+	return t.Op == nil || reserves
+}
+
+// isProposal says that the worker itself has made the task. If the fold does not take it, it is dropped, and made anew if it is still due.
+func (t *Task) isProposal() bool {
+	switch t.Op.(type) {
+	case *state.DeadNode, *state.HoldRoom:
+		return true
+	}
+	return false
+}
 
 func (t *Task) isEvent() bool {
 	switch t.Op.(type) {

@@ -54,6 +54,8 @@ func (t *Tracker) Append(events []messages.Event, r *state.Record, outcomes []st
 	for i, op := range r.Ops {
 		if d, ok := op.(*state.Decision); ok {
 			events = appendDecision(events, d, &outcomes[i])
+		} else {
+			events = appendShortage(events, op, &outcomes[i])
 		}
 	}
 	events = t.appendEnds(events, placedHere, true)
@@ -93,6 +95,22 @@ func (t *Tracker) appendEnds(events []messages.Event, placedHere map[string]bool
 			e.Kind, e.Reason = messages.EventReleased, string(end.Cause)
 		}
 		events = append(events, e)
+	}
+	return events
+}
+
+// appendShortage tells of a reservation that has become shorter, or whole again.
+func appendShortage(events []messages.Event, op state.Op, outcome *state.Outcome) []messages.Event {
+	if once, ok := op.(*state.Once); ok {
+		op = once.Op
+	}
+	held, ok := op.(*state.HoldRoom)
+	switch {
+	case !ok || outcome.Status != state.Done:
+	case held.Short > outcome.WasShort:
+		events = append(events, messages.Event{Kind: messages.EventReservationShort, Reservation: held.Name, Short: held.Short})
+	case held.Short == 0 && outcome.WasShort > 0:
+		events = append(events, messages.Event{Kind: messages.EventReservationWhole, Reservation: held.Name})
 	}
 	return events
 }

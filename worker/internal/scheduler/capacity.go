@@ -44,6 +44,13 @@ func (s *Scheduler) Capacity(j *Job, visit func(Room)) error {
 	if err != nil {
 		return err
 	}
+	if s.vacateOwnSlots(p.Spec, draft) {
+		// What the plan has worked out of the storage pools was from before.
+		p, err = s.prepareWithin(plugin.NewBudget(s.budgetOf(j)), j, draft)
+		if err != nil {
+			return err
+		}
+	}
 	// The first member of an affinity group binds the others to its host.
 	if p.Spec.Group != nil && p.Spec.Group.Policy() == messages.Affinity && len(p.Spec.Group.Anchors()) == 0 && first.Error == nil {
 		for i := range p.Steps {
@@ -117,6 +124,17 @@ func room(p *rules.Plan, h *state.HostState, consume func() bool) Room {
 		}
 	}
 	return room
+}
+
+// vacateOwnSlots frees the slots that the request could take, and says whether there are any.
+func (s *Scheduler) vacateOwnSlots(spec *plugin.RequestSpec, draft state.Draft) (vacated bool) {
+	for _, r := range s.fleet.ReservationsOf(spec.ProjectID) {
+		for r.Terms.Serves(spec.Demand, spec.Guest) && len(r.Slots()) > 0 {
+			draft.Vacate(r.Slots()[len(r.Slots())-1])
+			vacated = true
+		}
+	}
+	return vacated
 }
 
 // fitPool cuts a node's count down to what its storage pool has left after the instances that were counted on earlier nodes.

@@ -74,7 +74,16 @@ func (s *Scheduler) decide(j *Job, candidates int, observe func(*attempt)) (*sta
 	if err != nil {
 		return nil, messages.Reply{}, err
 	}
-	decision, err := s.withinBudget(course{job: j, candidates: candidates, handover: noHandover, observe: observe})
+	c := course{job: j, candidates: candidates, handover: noHandover, observe: observe}
+	if s.fleet.HasReservations() {
+		return s.decideWithReservations(c)
+	}
+	return s.decideInOpenRoom(c)
+}
+
+// decideInOpenRoom places a request in the room that no reservation holds.
+func (s *Scheduler) decideInOpenRoom(c course) (*state.Decision, messages.Reply, error) {
+	decision, err := s.withinBudget(c)
 	if err != nil {
 		return nil, messages.Reply{}, err
 	}
@@ -115,7 +124,7 @@ func (a *attempt) run() (*state.Decision, error) {
 	a.reply.RequestID, a.reply.Warnings = r.RequestID, plan.Spec.Warnings
 	a.random.Seed(a.job.Seed, a.job.Seed)
 	a.chooseFinder()
-	decision := &state.Decision{RequestID: r.RequestID, Digest: a.job.Digest, Basis: a.fleet.Seq(), Seed: a.job.Seed}
+	decision := a.newDecision()
 
 	for i, id := range r.InstanceUUIDs {
 		a.plan.Spec.Instance = id
@@ -143,13 +152,23 @@ func (a *attempt) run() (*state.Decision, error) {
 	if len(a.chosen) > 1 {
 		a.addFallbacks()
 	}
-	needs, enforceGroup := a.plan.Conditions()
-	decision.Claim = &state.Claim{
-		Placements: a.placements, Spares: a.spares, Demand: a.plan.Spec.Demand, Needs: needs, Guest: a.plan.Spec.Guest,
-		Group: r.InstanceGroup, EnforceGroup: enforceGroup, TTL: a.claimTTL, MaxAlternates: int64(a.maxAlternates),
-	}
-	a.describe(decision.Claim)
+	decision.Claim = a.claim()
 	return decision, nil
+}
+
+func (a *attempt) newDecision() *state.Decision {
+	return &state.Decision{RequestID: a.job.Request.RequestID, Digest: a.job.Digest, Basis: a.fleet.Seq(), Seed: a.job.Seed}
+}
+
+// claim proposes the placements that the attempt has made.
+func (a *attempt) claim() *state.Claim {
+	needs, enforceGroup := a.plan.Conditions()
+	claim := &state.Claim{
+		Placements: a.placements, Spares: a.spares, Demand: a.plan.Spec.Demand, Needs: needs, Guest: a.plan.Spec.Guest,
+		Group: a.job.Request.InstanceGroup, EnforceGroup: enforceGroup, TTL: a.claimTTL, MaxAlternates: int64(a.maxAlternates),
+	}
+	a.describe(claim)
+	return claim
 }
 
 // place chooses among the survivors.

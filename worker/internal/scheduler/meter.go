@@ -41,12 +41,14 @@ func (m *Meter) Usage(h *state.HostState, class string) messages.ResourceUsage {
 	limit := m.Limit(class)
 	stock := h.Inventory(class)
 	capacity, used := h.Usage(limit)
+	held := h.Held(class)
 	if class == state.DiskGB && h.Report().StoragePool != "" {
 		stock = h.PoolInventory(limit)
 		capacity, used = h.PoolUsage(limit)
+		held = h.PoolHeld()
 	}
 	return messages.ResourceUsage{
-		Used: max(0, used), Capacity: max(0, capacity), Total: stock.Total - stock.Reserved, AllocationRatio: h.Ratio(limit, stock),
+		Used: max(0, used-held), Held: held, Capacity: max(0, capacity), Total: stock.Total - stock.Reserved, AllocationRatio: h.Ratio(limit, stock),
 	}
 }
 

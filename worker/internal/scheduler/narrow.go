@@ -10,10 +10,11 @@ import (
 	"github.com/novasched/novasched/worker/internal/scheduler/rules"
 )
 
-// The ids of the steps that have a key, but are no filter: one rule of narrowing, and that for one failure domain.
+// The ids of the steps that are no filter: the one rule of narrowing that has a key, that for one failure domain, and any other.
 const (
 	cellStep   = -1
 	domainStep = -2
+	ownStep    = -3
 )
 
 // appendNarrowing adds the rules that a request applies before any filter.

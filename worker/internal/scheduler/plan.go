@@ -1,6 +1,9 @@
 package scheduler
 
 import (
+	"slices"
+
+	"github.com/novasched/novasched/filters"
 	"github.com/novasched/novasched/filters/plugin"
 	"github.com/novasched/novasched/state"
 	"github.com/novasched/novasched/weighers"
@@ -54,8 +57,15 @@ func (s *Scheduler) prepareWithin(budget *plugin.Budget, j *Job, draft state.Dra
 		if err != nil {
 			return nil, err
 		}
-		s.heedPools(&check, spec)
+		if j.forSlots && slices.ContainsFunc(check.Needs, limitsIOOps) {
+			check = filters.Check{} // a slot does no I/O
+		}
+		s.heedPools(&check, spec, j.takesSlots)
 		p.Steps = append(p.Steps, rules.Step{Check: check, Name: f.Name, ID: f.id, Once: f.Once})
+	}
+	// The host of a project's slot has been counted with that slot all along.
+	if s.fleet.GuardsFailover() && !j.takesSlots {
+		p.Steps = append(p.Steps, coverCheck(spec))
 	}
 	for _, w := range s.weighers {
 		score := weighers.Score{Raw: w.Raw}
@@ -66,3 +76,5 @@ func (s *Scheduler) prepareWithin(budget *plugin.Budget, j *Job, draft state.Dra
 	}
 	return p, nil
 }
+
+func limitsIOOps(need state.Need) bool { return need.Limit.Kind == state.LimitIOOps }

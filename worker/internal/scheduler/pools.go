@@ -14,7 +14,7 @@ import (
 // A claim on one node changes the room of all the others in its pool, so the index keeps no column for it.
 // Instead each pool is judged once here. Usually all have room, or the full ones are full for the
 // whole request, and the check can then say which nodes pass without reading their usage.
-func (s *Scheduler) heedPools(check *filters.Check, spec *plugin.RequestSpec) {
+func (s *Scheduler) heedPools(check *filters.Check, spec *plugin.RequestSpec, takesSlots bool) {
 	at := slices.IndexFunc(check.Needs, func(need state.Need) bool { return need.Limit.Class == state.DiskGB })
 	if at < 0 {
 		return
@@ -24,6 +24,7 @@ func (s *Scheduler) heedPools(check *filters.Check, spec *plugin.RequestSpec) {
 	if len(full) == 0 && !mayChange {
 		return
 	}
+	mayChange = mayChange || takesSlots // vacating a slot gives its pool room
 	own := *check
 	check.Reason = func(h *state.HostState) string {
 		if h.PoolHolds(need, spec.Instance) && own.Reason != nil {

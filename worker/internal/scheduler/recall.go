@@ -33,7 +33,7 @@ func (s *Scheduler) recall(j *Job) (*Job, error) {
 	if r == j.Request && group == r.InstanceGroup && !r.Resize && !moves {
 		return j, nil
 	}
-	recalled := &Job{request: *r, Digest: j.Digest, Seed: j.Seed, Unbudgeted: j.Unbudgeted, doubts: doubts}
+	recalled := &Job{request: *r, Digest: j.Digest, Seed: j.Seed, Unbudgeted: j.Unbudgeted, forSlots: j.forSlots, doubts: doubts}
 	recalled.Request = &recalled.request
 	recalled.request.InstanceGroup = group
 	if moves {

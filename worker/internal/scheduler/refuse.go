@@ -64,7 +64,7 @@ func (a *attempt) refusalMessage(counts []messages.FilterCount) string {
 			clauses = append(clauses, fmt.Sprintf("%s left %d of %s", c.Name, c.End, nodes(c.Start)))
 		}
 	}
-	return subject + ": " + strings.Join(clauses, ", then ") + "." + a.progress()
+	return subject + ": " + strings.Join(clauses, ", then ") + "." + a.progress() + a.heldRoom()
 }
 
 // progress says, for a later instance of a request, how far the request got.

@@ -34,6 +34,8 @@ type Scheduler struct {
 	maxAlternates int
 	claimTTL      time.Duration
 	defaultZone   string
+	downTime      time.Duration
+	meter         *Meter
 }
 
 // New prepares the configured plug-ins. Several schedulers may share a map.
@@ -61,6 +63,8 @@ func New(settings plugin.Settings, fleet *state.HostStateMap) (*Scheduler, error
 		maxAlternates: int(min(max(0, settings.Int(options.MaxAttempts)-1), most)),
 		claimTTL:      settings.Seconds(options.ClaimTTL),
 		defaultZone:   settings.DefaultZone(),
+		downTime:      settings.DownTime(),
+		meter:         NewMeter(settings),
 	}, nil
 }
 

@@ -145,7 +145,7 @@ func (a *attempt) warnOfHints() {
 	hints := a.plan.Spec.SchedulerHints
 	for _, hint := range sortedKeys(nil, hints) {
 		at := slices.IndexFunc(a.catalog.all, func(f *filter) bool { return slices.Contains(f.Hints, hint) })
-		running := slices.ContainsFunc(a.plan.Steps, func(s rules.Step) bool { return slices.Contains(a.catalog.all[s.ID].Hints, hint) })
+		running := slices.ContainsFunc(a.plan.Steps, func(s rules.Step) bool { return s.ID >= 0 && slices.Contains(a.catalog.all[s.ID].Hints, hint) })
 		if at >= 0 && !running && len(hints[hint]) > 0 && !slices.Contains(a.catalog.weigherHints, hint) {
 			a.needs(a.catalog.all[at].Name, "scheduler_hints.", hint)
 		} else if hint == "same_host" || hint == "different_host" {

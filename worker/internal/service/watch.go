@@ -38,6 +38,7 @@ type watch struct {
 	nodeExpiry  time.Duration
 	nextReaping time.Time
 	probedAt    time.Time
+	tending     tending
 
 	// storedBatch was acknowledged as the entry storedSeq.
 	storedBatch, storedSeq uint64
@@ -122,6 +123,7 @@ func (ss *session) tick(now time.Time) {
 	}
 	if w.member && !troubled {
 		ss.hastenEvents(now)
+		ss.tendReservations(now)
 	}
 	if !w.member || troubled {
 		w.giveNodesTime(now)

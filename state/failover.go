@@ -1,0 +1,309 @@
+package state
+
+import "slices"
+
+// A failover reservation keeps one promise for each host of its scope: the host's instances, packed largest first,
+// fit into the slots on the other hosts of its zone. Only one host fails at a time, so all hosts count on the same
+// slots. The filters and the fold both refuse an instance that would break the promise for its host.
+
+// FailoverClasses are the resource classes that a failover reservation holds.
+var FailoverClasses = [...]string{MemoryMB, VCPU, DiskGB}
+
+// bulk is an amount of each of the FailoverClasses.
+type bulk [len(FailoverClasses)]int64
+
+// The places of the classes in a bulk.
+const (
+	bulkMemory = iota
+	bulkCPU
+	bulkDisk
+)
+
+func bulkOf(amounts []Amount) (b bulk) {
+	for i, class := range FailoverClasses {
+		b[i] = amountOf(amounts, class)
+	}
+	return b
+}
+
+func (b bulk) plus(other bulk, sign int64) bulk {
+	for i := range b {
+		b[i] += sign * other[i]
+	}
+	return b
+}
+
+// FailoverAmounts lists the sizes of a slot, which come in the order of FailoverClasses, without those that are not above 0.
+func FailoverAmounts(sizes [len(FailoverClasses)]int64) (amounts []Amount) {
+	for i, class := range FailoverClasses {
+		if sizes[i] > 0 {
+			amounts = append(amounts, Amount{Class: class, N: sizes[i]})
+		}
+	}
+	return amounts
+}
+
+// ZoneOf is the zone that a failover reservation counts a node in.
+func (t *Terms) ZoneOf(h *HostState) string {
+	if zones := h.AggregateValuesOf("availability_zone"); len(zones) > 0 {
+		return zones[0]
+	}
+	return t.DefaultZone
+}
+
+// Protects says whether a node is in the scope of a failover reservation.
+func (t *Terms) Protects(h *HostState) bool { return t.Zone == "" || t.Zone == t.ZoneOf(h) }
+
+// Overlapping returns the failover reservation that has a zone in common with these terms, or nil.
+func (m *HostStateMap) Overlapping(t *Terms) *Reservation {
+	for _, r := range m.reservations.failovers {
+		if t.Failover && (t.Zone == "" || r.Terms.Zone == "" || t.Zone == r.Terms.Zone) {
+			return r
+		}
+	}
+	return nil
+}
+
+// GuardsFailover says whether Covered can be false for any node.
+func (m *HostStateMap) GuardsFailover() bool {
+	return len(m.reservations.failovers) > 0 && !m.reservations.failoverOpen
+}
+
+// Covered says whether the loss of the node's host is still survived if an instance takes this demand there.
+// The instance may run on the host already, and then changes its size. It is true for a host that no reservation protects.
+func (h *HostState) Covered(demand []Amount, instance string) bool {
+	if !h.fleet.GuardsFailover() {
+		return true
+	}
+	added := bulkOf(demand)
+	if added == (bulk{}) || h.credit != nil && len(h.credit.growth(demand)) == 0 {
+		return true
+	}
+	for _, r := range h.fleet.reservations.failovers {
+		if r.Terms.Protects(h) {
+			return r.covers(h, added, h.fleet.instances.get(instance))
+		}
+	}
+	return true
+}
+
+// UncoveredHosts lists the first node of each host whose loss a failover reservation does not cover.
+func (m *HostStateMap) UncoveredHosts(r *Reservation) (uncovered []*HostState) {
+	for _, h := range m.Nodes() {
+		if h == h.host.nodes[0] && r.Terms.Protects(h) && !r.Covers(h) {
+			uncovered = append(uncovered, h)
+		}
+	}
+	return uncovered
+}
+
+// Covers says whether the instances of the node's host fit the slots of a failover reservation.
+func (r *Reservation) Covers(h *HostState) bool { return r.covers(h, bulk{}, nil) }
+
+// refuge is a slot as the instances of one lost node see it.
+type refuge struct {
+	// room is what is left of the slot, and largest the most that one instance can have on its node.
+	room, largest bulk
+}
+
+func (f *refuge) takes(size bulk) bool {
+	for i := range size {
+		if size[i] > min(f.room[i], f.largest[i]) {
+			return false
+		}
+	}
+	return true
+}
+
+// covers counts added in the place of the instance replaced, which may be nil.
+func (r *Reservation) covers(h *HostState, added bulk, replaced *instance) bool {
+	total := added
+	for _, n := range h.host.nodes {
+		total = total.plus(n.load(), +1)
+	}
+	if total == (bulk{}) {
+		return true
+	}
+	refuges := r.refuges(h)
+	for i := range refuges {
+		// One slot that takes all at once is the usual case, and needs no look at the instances.
+		if refuges[i].takes(total) {
+			return true
+		}
+	}
+	sizes := []bulk{added}
+	for _, n := range h.host.nodes {
+		sizes = n.appendSizes(sizes, replaced)
+	}
+	slices.SortFunc(sizes, func(a, b bulk) int { return slices.Compare(b[:], a[:]) })
+	for _, size := range sizes {
+		at := slices.IndexFunc(refuges, func(f refuge) bool { return f.takes(size) })
+		if at >= 0 {
+			refuges[at].room = refuges[at].room.plus(size, -1)
+		} else if size != (bulk{}) {
+			return false
+		}
+	}
+	return true
+}
+
+// refuges returns the slots that the instances of a node could go to.
+func (r *Reservation) refuges(h *HostState) (refuges []refuge) {
+	zone := r.Terms.ZoneOf(h)
+	for _, s := range r.slots {
+		n := s.node
+		if n.host == h.host || n.host.service.Disabled || n.host.service.ForcedDown || r.Terms.ZoneOf(n) != zone {
+			continue
+		}
+		f := refuge{room: bulkOf(s.amounts), largest: bulk{bulkMemory: n.report.MemoryMB, bulkCPU: n.report.VCPUs, bulkDisk: n.report.LocalGB}}
+		if n.pool != nil && n.pool == h.pool {
+			f.room[bulkDisk] = unlimited
+			f.largest[bulkDisk] = unlimited
+		}
+		refuges = append(refuges, f)
+	}
+	return refuges
+}
+
+// reportedLoad is what the instances of the node's report take.
+func (h *HostState) reportedLoad() bulk {
+	r := h.report
+	return bulk{bulkMemory: max(0, r.MemoryMBUsed-r.MemoryMBReserved), bulkCPU: max(0, r.VCPUsUsed-r.VCPUsReserved), bulkDisk: ownDiskGB(r)}
+}
+
+// load is all that would need room elsewhere if the node were lost: its instances, its claims and the slots of projects.
+func (h *HostState) load() bulk {
+	load := h.reportedLoad().plus(bulk{bulkMemory: h.claimedMB, bulkCPU: h.claimedCPU, bulkDisk: h.claimedGB}, +1)
+	for _, s := range h.slots {
+		if s.reservation.Terms.Failover {
+			load = load.plus(bulkOf(s.amounts), -1)
+		}
+	}
+	return load
+}
+
+// appendSizes adds the parts of the node's load. Instances without a description share equally what the others leave of its usage.
+func (h *HostState) appendSizes(sizes []bulk, except *instance) []bulk {
+	rest := h.reportedLoad()
+	undescribed := h.NumInstances() - int64(len(h.claims)) + h.resizes
+	for _, id := range h.report.Instances {
+		inst := h.fleet.instances.get(id)
+		if !inst.description.known() {
+			continue
+		}
+		size := inst.description.bulk()
+		rest = rest.plus(size, -1)
+		undescribed--
+		if c := inst.claim; c != nil && c.resize && c.node == h {
+			size = size.plus(bulkOf(c.demand), +1)
+		}
+		if inst != except && inst.listedBy(h) {
+			sizes = append(sizes, size)
+		}
+	}
+	if h.report.NumInstances == nil && len(h.report.Instances) == 0 {
+		undescribed = 1 // a node that reports only totals
+	}
+	const mostShares = 1024
+	shares := min(undescribed, mostShares)
+	for range shares {
+		var share bulk
+		for i := range share {
+			share[i] = (max(0, rest[i]) + shares - 1) / shares
+		}
+		sizes = append(sizes, share)
+	}
+	for _, c := range h.claims {
+		if !c.resize || !c.instance.description.known() {
+			sizes = append(sizes, bulkOf(c.demand))
+		}
+	}
+	for _, s := range h.slots {
+		if !s.reservation.Terms.Failover {
+			sizes = append(sizes, bulkOf(s.amounts))
+		}
+	}
+	return sizes
+}
+
+// bulk is what the instance takes by its flavor. It is worked out once for all the instances that share the description.
+func (d description) bulk() bulk {
+	if d.shared.bulk == nil {
+		f := d.size()
+		d.shared.bulk = &bulk{bulkMemory: f.MemoryMB, bulkCPU: f.VCPUs, bulkDisk: d.diskGB()}
+	}
+	return *d.shared.bulk
+}
+
+// failoverSlot returns a slot that is not added yet, or nil if the node has no room for it.
+func (r *Reservation) failoverSlot(h *HostState, amounts []Amount, needs []Need) *Slot {
+	for _, need := range needs {
+		capacity, used := h.Usage(need.Limit)
+		if amount := amountOf(amounts, need.Limit.Class); amount > 0 && amount > capacity-used {
+			return nil
+		}
+	}
+	return r.newSlot(h, amounts, nil)
+}
+
+// HoldForFailover gives a failover reservation a slot until the draft is discarded. It judges nothing.
+func (d Draft) HoldForFailover(r *Reservation, h *HostState, amounts []Amount) {
+	d.occupy(r.newSlot(h, amounts, nil))
+}
+
+// OpenFailover frees the room of all failover reservations until the draft is discarded, and lifts their promise. It returns the slots.
+func (d Draft) OpenFailover() (vacated []*Slot) {
+	all := &d.fleet.reservations
+	for _, r := range all.failovers {
+		vacated = append(vacated, r.slots...)
+	}
+	for _, s := range vacated {
+		d.Vacate(s)
+	}
+	d.setFailoverOpen(true)
+	return vacated
+}
+
+func (d Draft) setFailoverOpen(open bool) {
+	all := &d.fleet.reservations
+	before := all.failoverOpen
+	all.failoverOpen = open
+	d.onDiscard(func() { all.failoverOpen = before })
+}
+
+// closeFailover holds the vacated slots again, less what the draft's instances have taken on their nodes.
+func (d Draft) closeFailover(vacated []*Slot) {
+	taken := map[*HostState]bulk{}
+	for c := range d.claims {
+		taken[c.node] = taken[c.node].plus(bulkOf(c.demand), +1)
+	}
+	for _, s := range vacated {
+		if left := bulkOf(s.amounts).plus(taken[s.node], -1); left[bulkMemory] > 0 {
+			d.HoldForFailover(s.reservation, s.node, FailoverAmounts(left))
+		}
+	}
+	d.setFailoverOpen(false)
+	d.fleet.reservations.stirs++
+}
+
+// OnlyHere yields each instance that runs on this node and no other. Unlike Instances, it decodes nothing.
+func (h *HostState) OnlyHere(yield func(InstanceBrief) bool) {
+	for _, id := range h.report.Instances {
+		inst := h.fleet.instances.get(id)
+		if inst.node != h || len(inst.others()) > 0 {
+			continue
+		}
+		brief := InstanceBrief{ID: inst.id, Shape: inst.description.encoded(), Grouped: inst.group != nil, MemoryMB: inst.description.size().MemoryMB}
+		if !yield(brief) {
+			return
+		}
+	}
+}
+
+// InstanceBrief is the little of an Instance that costs no decoding.
+type InstanceBrief struct {
+	ID, Shape string
+	Grouped   bool
+	// MemoryMB is 0 for an instance without a description.
+	MemoryMB int64
+}

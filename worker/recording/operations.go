@@ -74,7 +74,7 @@ func define(o operation) {
 func asIs[Op any](t topic) operation {
 	read := func(r *Reader, l line) (any, error) {
 		op := new(Op)
-		return op, r.decode(l, op)
+		return withID(op, l), r.decode(l, op)
 	}
 	return operation{topic: t, typ: reflect.TypeFor[*Op](), inBatch: read, write: writeAsIs}
 }

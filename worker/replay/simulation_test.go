@@ -157,6 +157,11 @@ func (s *simulation) ask(w *simulatedWorker, n int) {
 		r.Flavor.ExtraSpecs = map[string]string{"hw:cpu_policy": "dedicated", "pci_passthrough:alias": "gpu:1"}
 	case 4:
 		r.InstanceUUIDs, r.ProjectID = []string{s.running()}, "mover"
+	case 7:
+		r.ProjectID = "shop"
+	case 8:
+		r.InstanceUUIDs = []string{s.running()}
+		r.Inherit = true
 	case 5:
 		r.InstanceUUIDs, r.Resize = []string{s.running()}, true
 	case 6:
@@ -189,9 +194,12 @@ func (s *simulation) change(w *simulatedWorker, asked int) {
 			InstanceUUID: s.running(), Flavor: messages.Flavor{VCPUs: 1, MemoryMB: 512}, Movable: new(false),
 			InstanceGroup: &messages.InstanceGroup{UUID: "g", Policy: messages.AntiAffinity},
 		}}},
+		&messages.Reserve{Name: "launch", Count: 2, Request: messages.Request{ProjectID: "shop", Flavor: messages.Flavor{VCPUs: 1, MemoryMB: 1024}}},
+		&messages.Reserve{Name: "n1", Failover: true}, &messages.Unreserve{Name: []string{"launch", "n1", "n1"}[s.random.IntN(3)]},
 		&messages.DeleteAggregate{Name: "a"}, &messages.DeleteNode{Host: host, Node: "other"},
 		&state.DeadNode{Host: host, Node: host, ReportSeq: 1, Silence: time.Hour},
 	}
+	w.TendReservations(time.Time{})
 	w.Submit(&core.Task{Op: changes[s.random.IntN(len(changes))], ChangeID: []string{"", "c1", "c2"}[s.random.IntN(3)]})
 }
 

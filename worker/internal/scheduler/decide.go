@@ -143,7 +143,7 @@ func (a *attempt) run() (*state.Decision, error) {
 		}
 		a.lookAhead(i)
 		if i == 0 && r.Explain {
-			a.reply.Explanation = a.explain()
+			a.reply.Explanation = a.explain(a.fleet.Nodes())
 		}
 		if err := a.place(id); err != nil {
 			return nil, err

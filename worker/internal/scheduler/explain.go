@@ -12,9 +12,9 @@ import (
 
 const explainedNodes = 100
 
-// explain describes the first instance's choice, from a plain scan.
-func (a *attempt) explain() *messages.Explanation {
-	s := &rules.Scan{Plan: a.plan, Alive: a.plan.Narrow(a.fleet.Nodes())}
+// explain describes the first instance's choice among these nodes, from a plain scan.
+func (a *attempt) explain(among []*state.HostState) *messages.Explanation {
+	s := &rules.Scan{Plan: a.plan, Alive: a.plan.Narrow(among)}
 	s.Filter(true)
 	s.Weigh()
 	tiers := newTiers(a.plan)

@@ -164,18 +164,22 @@ func (a *attempt) rankSlots(slots []*state.Slot) []rules.Ranked {
 	if !a.scan.Filter(true) {
 		return nil
 	}
+	if len(a.placements) == 0 && a.job.Request.Explain {
+		a.reply.Explanation = a.explain(nodes)
+		a.warnf("the instance takes a slot that is held for its project, so only nodes with such a slot were ranked")
+	}
 	a.scan.Weigh()
-	return newTiers(a.plan).best(a.scan, len(slots), nil)
+	ranking := newTiers(a.plan).best(a.scan, len(slots), nil)
+	if len(ranking) == 1 {
+		ranking[0].Weight = 0 // a lone survivor is not weighed
+	}
+	return ranking
 }
 
 func (a *attempt) placeOnSlot(id string, slot *state.Slot, ranking []rules.Ranked) bool {
 	h := slot.Node()
 	exchange := a.fleet.Draft(nil, nil)
 	exchange.Vacate(slot)
-	if len(a.placements) == 0 && a.job.Request.Explain {
-		a.reply.Explanation = a.explain()
-		a.warnf("%.255s takes a slot that is held for its project, so it need not get the first node of the ranking", id)
-	}
 	allocation, err := a.consume(id, h)
 	if err != nil {
 		exchange.Discard()

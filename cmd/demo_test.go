@@ -12,9 +12,12 @@ import (
 
 func TestTheDemoPlaysItsScenesAndLeavesNothing(t *testing.T) {
 	temp := t.TempDir()
-	t.Setenv("TMPDIR", temp)
+	for _, variable := range []string{"TMPDIR", "HOME", "XDG_STATE_HOME"} {
+		t.Setenv(variable, temp)
+	}
 	t.Setenv("NOVASCHED_SUBJECT_PREFIX", "elsewhere")
-	expect(t, "demo", 0, "web node-", "db-3 node-", "NoValidHost", "Nearest miss", "36 nodes (35 up", "(4 pending)", "!level=")
+	expect(t, "demo", 0, "web node-", "db-3 node-", "NoValidHost", "Nearest miss",
+		"vm-09-6 is on node-", "The goal is reached", "node-09 disabled ░░░░░░ 0/32", "36 nodes (34 up", "!level=", "!warning")
 	if left, err := os.ReadDir(temp); err != nil || len(left) > 0 {
 		t.Errorf("left behind: %v, %v", left, err)
 	}

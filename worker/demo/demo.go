@@ -35,6 +35,8 @@ type Options struct {
 type Demo struct {
 	// URL is that of NATS. ConsoleURL is empty without Options.Stay.
 	URL, ConsoleURL string
+	// Dir is a folder that Close deletes.
+	Dir string
 	// Nodes counts the simulated nodes.
 	Nodes int
 
@@ -58,6 +60,7 @@ func (d *Demo) start(ctx context.Context, o Options) error {
 	if err != nil {
 		return err
 	}
+	d.Dir = data
 	d.undo = append(d.undo, func() error { return os.RemoveAll(data) })
 
 	listen := o.address(o.Listen, strings.TrimPrefix(nats.DefaultURL, "nats://"))

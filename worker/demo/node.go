@@ -43,9 +43,20 @@ func layout() ([]*node, []messages.Aggregate) {
 			n.instances[id] = map[string]int64{"VCPU": 8, "MEMORY_MB": 16 << 10, "DISK_GB": 80}
 		}
 		zone := &zones[i%len(zones)]
-		nodes[i], zone.Hosts = n, append(zone.Hosts, n.facts.Host)
+		zone.Hosts = append(zone.Hosts, n.facts.Host)
+		nodes[i] = n
 	}
 	return nodes, zones
+}
+
+// descriptions lists the node's instances as those of one project.
+func (n *node) descriptions() (all []messages.InstanceDescription) {
+	for _, id := range slices.Sorted(maps.Keys(n.instances)) {
+		size := n.instances[id]
+		flavor := messages.Flavor{VCPUs: size["VCPU"], MemoryMB: size["MEMORY_MB"], RootGB: size["DISK_GB"]}
+		all = append(all, messages.InstanceDescription{InstanceUUID: id, ProjectID: "lab", Flavor: flavor})
+	}
+	return all
 }
 
 func (n *node) report() messages.NodeReport {

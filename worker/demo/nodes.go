@@ -32,18 +32,20 @@ type Nodes struct {
 
 type claimKey struct{ request, instance string }
 
-// StartNodes publishes the fleet's aggregates, reports and heartbeats.
+// StartNodes publishes the fleet's aggregates, reports, heartbeats and instances.
 func StartNodes(ctx context.Context, c *client.Client) (*Nodes, error) {
 	nodes, aggregates := layout()
-	if err := c.UpdateAggregates(ctx, aggregates...); err != nil {
-		return nil, err
+	whole := &publisher.Fleet{Aggregates: aggregates}
+	for _, n := range nodes {
+		whole.Reports = append(whole.Reports, n.report())
+		whole.Instances = append(whole.Instances, n.descriptions()...)
+		if !n.silent {
+			whole.Up = append(whole.Up, n.facts.Host)
+		}
 	}
 	f := &Nodes{client: c, publisher: publisher.New(c, publisher.Options{}), nodes: nodes}
-	for _, n := range nodes {
-		f.publisher.Set(n.report())
-		f.publisher.SetUp(n.facts.Host, !n.silent)
-	}
-	return f, f.publisher.Send(ctx, time.Now())
+	_, err := f.publisher.Publish(ctx, whole)
+	return f, err
 }
 
 // Run keeps the fleet alive until the context ends.

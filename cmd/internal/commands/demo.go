@@ -25,9 +25,9 @@ func demoCommand() *cobra.Command {
 	var f demoFlags
 	command := &cobra.Command{
 		Use:   "demo",
-		Short: "Place instances on a simulated fleet",
-		Long: `Start a NATS server, a worker and a simulated fleet in this process, and place
-some instances. It needs no setup, and leaves nothing behind.`,
+		Short: "Place and move instances on a simulated fleet",
+		Long: `Start a NATS server, a worker and a simulated fleet in this process, place some
+instances, and drain a host. It needs no setup, and leaves nothing behind.`,
 		Example: `  novasched demo
   novasched demo --stay
   novasched demo --http 127.0.0.1:8000`,
@@ -73,7 +73,7 @@ func unlessInterrupted(ctx context.Context, err error) error {
 func (f *demoFlags) play(ctx context.Context, out io.Writer, running *demo.Demo) error {
 	fmt.Fprintf(out, "Started a NATS server, a worker, and %d simulated nodes in 3 zones.\n", running.Nodes)
 	for _, s := range demoScenes {
-		if err := s.play(ctx, out, running.URL); err != nil {
+		if err := s.play(ctx, out, running); err != nil {
 			return err
 		}
 	}

@@ -6,11 +6,14 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"path/filepath"
+	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
 
 	"github.com/novasched/novasched/cmd/internal/terminal"
+	"github.com/novasched/novasched/worker/demo"
 )
 
 // demoScene is a command line that the demo shows, and then really runs.
@@ -27,8 +30,10 @@ var demoScenes = []demoScene{
 		line: "schedule --id db-1 --id db-2 --id db-3 --vcpus 8 --ram 32G --group db --policy anti-affinity"},
 	{title: "A refusal says why.",
 		line: "schedule --vcpus 16 --ram 200G --zone west", refused: true},
-	{title: "The claims count at once, before any node has reported them.",
-		line: "hosts --limit 8"},
+	{title: "A drain is planned and carried out. These simulated nodes move by themselves, so the move command has nothing to do.",
+		line: "plan drain node-09 --apply --yes --move-command true"},
+	{title: "The drained host is empty and disabled. Claims count at once, before any node has reported them.",
+		line: "hosts --limit 9"},
 }
 
 var demoSuggestions = []string{
@@ -38,13 +43,13 @@ var demoSuggestions = []string{
 	"instances --host node-02",
 	"explain db-2",
 	"capacity --vcpus 4 --ram 8G",
-	"service disable node-01 --reason upgrade",
+	"plan rolling --max-hosts 4 --zone north",
 	"aggregate list",
 	"hosts --watch",
 }
 
-// play runs the scene on the deployment at url.
-func (s demoScene) play(ctx context.Context, out io.Writer, url string) error {
+// play runs the scene on the demo's deployment.
+func (s demoScene) play(ctx context.Context, out io.Writer, running *demo.Demo) error {
 	heading := fmt.Sprintf("# %s\n$ novasched %s", s.title, s.line)
 	if terminal.IsTerminal(out) && os.Getenv("NO_COLOR") == "" {
 		heading = "\x1b[1m" + heading + "\x1b[0m"
@@ -52,7 +57,12 @@ func (s demoScene) play(ctx context.Context, out io.Writer, url string) error {
 	fmt.Fprintf(out, "\n%s\n", heading)
 	root := &cobra.Command{Use: "novasched", SilenceErrors: true, SilenceUsage: true}
 	root.AddCommand(All()...)
-	root.SetArgs(append(strings.Fields(s.line), "--nats", url))
+	args := append(strings.Fields(s.line), "--nats", running.URL)
+	if slices.Contains(args, "--apply") {
+		// The run's state would otherwise be kept in the user's home.
+		args = append(args, "--state", filepath.Join(running.Dir, "drain.json"))
+	}
+	root.SetArgs(args)
 	root.SetOut(out)
 	root.SetErr(out)
 	err := root.ExecuteContext(ctx)

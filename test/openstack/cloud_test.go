@@ -240,6 +240,8 @@ func (c cloud) refused(count int, options JSON, reason string) {
 	c.Helper()
 	for _, s := range c.boot(count, options) {
 		c.expect("status", s.Status, "ERROR")
+		c.until("the fault is recorded", func() bool { return c.settle(s).Fault.Message != "" })
+		s = c.settle(s)
 		c.expectIn(s.Fault.Message, "No valid host was found.")
 		c.expect("allocations", c.holds(s.ID), JSON{})
 		if c.bridge != nil {

@@ -45,6 +45,7 @@ type fake struct {
 	instances []database.Instance
 	fates     map[string]database.Fate
 	away      error
+	readings  int
 	// shape, if set, may change each reading of the databases.
 	shape func(*database.Cloud)
 	// pages holds further answers by their paths, and survey, if set, may change each answer with candidates.
@@ -123,6 +124,7 @@ func (f *fake) change(change func()) {
 func (f *fake) Read(context.Context) (*database.Cloud, error) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
+	f.readings++
 	cell := database.Cell{UUID: recordedCell, Services: maps.Clone(f.hosts), Instances: f.instances, Away: f.away}
 	cloud := &database.Cloud{Fingerprint: fmt.Sprint(f.hosts), Mapped: map[string]bool{}}
 	for host := range f.hosts {

@@ -192,3 +192,21 @@ func TestTheAllocationIsOfTheDeviceOnTheGuestsCell(t *testing.T) {
 	f.expectHosts(r, "node-001")
 	expect(t, "providers", f.providersOf(instance), []string{"near-1", "p-node-001"})
 }
+
+func TestAGroupCostsAReadingOnlyIfAMemberHasMoved(t *testing.T) {
+	f := newFake(t, 3, true)
+	place := func(n int, memberOn, want string) (readings int) {
+		f.change(func() {
+			f.readings = 0
+			f.instances = []database.Instance{{UUID: "member", Host: memberOn, Node: memberOn}}
+			f.fates["member"] = database.Fate{Known: true, Host: memberOn, Node: memberOn}
+		})
+		r, _ := create(t, n, 1)
+		r.spec()["instance_group"] = versioned(object{"uuid": fmt.Sprint("g", n), "policy": "affinity", "members": []string{"member", "deleted"}})
+		f.expectHosts(r, want)
+		f.change(func() { readings = f.readings })
+		return readings
+	}
+	expect(t, "readings for a new member, for no change, and for a move",
+		[]int{place(0, "node-002", "node-002"), place(1, "node-002", "node-002"), place(2, "node-003", "node-003")}, []int{1, 0, 1})
+}

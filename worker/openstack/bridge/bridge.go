@@ -90,14 +90,9 @@ func (j *Job) Select(ctx context.Context) ([][]objects.Selection, error) {
 
 func (j *Job) decide(ctx context.Context) ([][]objects.Selection, error) {
 	m, spec := j.bridge.Mirror, j.call.Spec
-	err := retry(ctx, func() error {
-		// Where other instances are matters to these requests, and another scheduler may just have placed one.
-		if spec.Group.Name != "" || len(spec.Hints["same_host"])+len(spec.Hints["different_host"]) > 0 {
-			return m.Refresh(ctx, mirror.Rows)
-		}
-		return m.CatchUp(ctx)
-	})
-	if err != nil {
+	// Where these instances are matters to the request, and another scheduler may just have placed one.
+	others := slices.Concat(spec.Group.Data.Members, spec.Hints["same_host"], spec.Hints["different_host"])
+	if err := retry(ctx, func() error { return m.CatchUp(ctx, others...) }); err != nil {
 		return nil, err
 	}
 	began := time.Now()

@@ -147,12 +147,23 @@ func (m *Mirror) Run(ctx context.Context, ready func()) error {
 	}
 }
 
-// CatchUp returns once the deployment has every change to aggregates, cells and services that was made before the call.
-func (m *Mirror) CatchUp(ctx context.Context) error {
-	if view := m.View(); view != nil && m.Databases.Fingerprint(ctx) == view.fingerprint {
+// CatchUp returns once the deployment has every change that was made before the call to aggregates, cells
+// and services, and to where some instances are. It reads the whole cloud only if there is such a change.
+func (m *Mirror) CatchUp(ctx context.Context, instances ...string) error {
+	if view := m.View(); view != nil && m.Databases.Fingerprint(ctx) == view.fingerprint && m.areAsIn(ctx, view, instances) {
 		return nil
 	}
 	return m.Refresh(ctx, Rows)
+}
+
+func (m *Mirror) areAsIn(ctx context.Context, view *View, instances []string) bool {
+	if len(instances) == 0 {
+		return true
+	}
+	fates, err := m.Databases.Fates(ctx, instances)
+	return err == nil && !slices.ContainsFunc(instances, func(id string) bool {
+		return view.hosted[id] != messages.NodeName{Host: fates[id].Host, Node: fates[id].Node}
+	})
 }
 
 // Refresh returns once the deployment has a reading that began after the call did. Callers that wait together share one.

@@ -29,8 +29,9 @@ type View struct {
 
 	fingerprint string
 	up          map[string]bool
-	// hosted holds the instances that have a host, and zones the zones that aggregates name.
-	hosted, zones map[string]bool
+	// hosted holds the node of each instance that has one, and zones the zones that aggregates name.
+	hosted map[string]messages.NodeName
+	zones  map[string]bool
 	// everyZoneConfines says that Nova also holds a request to a zone that no aggregate names.
 	everyZoneConfines bool
 }
@@ -47,7 +48,7 @@ type Node struct {
 }
 
 // Hosts says whether an instance is on any host.
-func (v *View) Hosts(instance string) bool { return v.hosted[instance] }
+func (v *View) Hosts(instance string) bool { return v.hosted[instance].Host != "" }
 
 // Confines says whether Nova holds a request to the zone that it names. Nova asks Placement for the zone's
 // aggregates, and restricts nothing if there are none. Only AvailabilityZoneFilter, which ended with Nova 27, does more.
@@ -68,7 +69,7 @@ func (c Cloud) join(cloud *database.Cloud, supplies map[string]*supply) (*publis
 	fleet := &publisher.Fleet{Aggregates: cloud.Aggregates}
 	view := &View{
 		Nodes: map[messages.NodeName]Node{}, Release: cloud.Release, fingerprint: cloud.Fingerprint,
-		up: map[string]bool{}, hosted: map[string]bool{}, zones: map[string]bool{}, everyZoneConfines: c.ListsZoneFilter && cloud.Release < 28,
+		up: map[string]bool{}, hosted: map[string]messages.NodeName{}, zones: map[string]bool{}, everyZoneConfines: c.ListsZoneFilter && cloud.Release < 28,
 	}
 	j := joiner{Cloud: c, cloud: cloud, supplies: supplies, zoneOf: map[string]string{}, fleet: fleet, view: view}
 	for _, aggregate := range cloud.Aggregates {
@@ -96,7 +97,7 @@ func (j *joiner) addCell(cell database.Cell) {
 		j.fleet.Notes = append(j.fleet.Notes, fmt.Sprintf("its hosts count as down, since %v", cell.Away))
 	}
 	for _, i := range cell.Instances {
-		j.view.hosted[i.UUID] = true
+		j.view.hosted[i.UUID] = messages.NodeName{Host: i.Host, Node: i.Node}
 	}
 	instances := instancesByNode(cell)
 	for _, row := range cell.Nodes {

@@ -81,3 +81,20 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: "Events were not published. novasched events --after reads them from the journal."
+      - alert: NovaschedNoBridge
+        expr: max by (job) (novasched_openstack_taking_calls) == 0
+        for: 1m
+        labels: {severity: critical}
+        annotations:
+          summary: "No bridge takes Nova's calls. A bridge's /readyz and its log say why."
+      - alert: NovaschedSeparateBridges
+        expr: max by (job) (novasched_openstack_separate_bridges) > 0
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: "Bridges of one cloud use separate journals, so server groups may not hold. Start them with --cluster."
+      - alert: NovaschedBridgeFails
+        expr: sum by (job, outcome) (increase(novasched_openstack_calls_total{outcome=~"failed|late|unsupported|malformed"}[15m])) > 0
+        labels: {severity: warning}
+        annotations:
+          summary: "Nova's calls have ended as {{ $labels.outcome }}. Look at the bridge's log, and at novasched events refused --since 1h."

@@ -70,6 +70,9 @@ func TestAWorkerHasEveryMetricThatTheyRead(t *testing.T) {
 		return strings.Contains(page, "\nnovasched_usage{")
 	})
 	for _, name := range regexp.MustCompile(`novasched_\w+`).FindAllString(string(read(t, alerts))+string(read(t, dashboard)), -1) {
+		if strings.HasPrefix(name, "novasched_openstack_") {
+			continue // only a bridge has it, and the OpenStack lab looks there
+		}
 		if !strings.Contains(page, "\n"+name+" ") && !strings.Contains(page, "\n"+name+"{") {
 			t.Errorf("/metrics lacks %s", name)
 		}

@@ -129,6 +129,11 @@ func noSecrets(c cloud) {
 	recorded, _ := os.ReadFile(recording)
 	_, metrics := c.bridge.Get("/metrics")
 	c.expectIn(metrics, `novasched_openstack_calls_total{outcome="placed"}`)
+	for _, file := range []string{"alerts.yml", "grafana-dashboard.json"} {
+		text, err := os.ReadFile(filepath.Join("../../docs/deploy", file))
+		c.expect("reading", err, nil)
+		c.expectIn(metrics, regexp.MustCompile(`novasched_openstack_\w+`).FindAllString(string(text), -1)...)
+	}
 	request := regexp.MustCompile(`openstack-req-[\w-]+`).FindString(c.bridge.Log())
 	c.expectIn(c.novasched("explain", request, "--recording", recording), "node-")
 	texts := map[string]string{"the log": c.bridge.Log(), "the metrics": metrics, "the recording": string(recorded)}

@@ -11,6 +11,7 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"syscall"
 
 	"github.com/novasched/novasched/test/harness"
 )
@@ -22,6 +23,8 @@ func dropIn(c cloud) {
 	c.run("folders, variables and a MySQL option file", osloConfig)
 	c.run("routed networks", routedNetworks)
 	c.run("bridges on separate journals notice each other", separateJournals)
+	c.run("SIGHUP", hangUp)
+	c.run("a bridge stands by with its worker", standsBy)
 }
 
 func (c cloud) untilLogged(p *harness.Process, text string) {
@@ -102,6 +105,30 @@ func separateJournals(c cloud) {
 		_, metrics := bridge.Get("/metrics")
 		c.expectIn(metrics, "novasched_openstack_separate_bridges 1")
 	}
+}
+
+func hangUp(c cloud) {
+	more := harness.WriteFile(c.T, "reloaded.conf", "")
+	c.bridge = c.Serve(c.T, "", "--config", more)
+	caller := c.Caller(c.T, "")
+	nearNobody := func(call Call) { call.Spec()["scheduler_hints"] = JSON{"same_host": []string{NewUUID()}} }
+	answer, _ := c.call(caller, nearNobody)
+	c.expectIn(answer.Failure, "SameHostFilter left none")
+	c.expect("writing", os.WriteFile(more, []byte("[filter_scheduler]\nenabled_filters = ComputeFilter\n[placement]\nusername = other"), 0o600), nil)
+	c.bridge.Signal(syscall.SIGHUP)
+	c.untilLogged(c.bridge, "option=placement.username")
+	answer, _ = c.call(caller, nearNobody)
+	c.expect("the failure without that filter", answer.Failure, "")
+}
+
+func standsBy(c cloud) {
+	nats, caller := harness.NATS(c.T, ""), c.Caller(c.T, "")
+	older := harness.Released.Join(c.T, nats.URL)
+	c.bridge = c.Serve(c.T, "", "--nats", nats.URL)
+	c.expect("consumers, and nodes", []any{caller.Consumers(c.T), strings.Contains(c.novasched("hosts", "--nats", nats.URL), "node-001")}, []any{0, false})
+	c.expect("exit code", older.Stop(), 0)
+	c.untilLogged(c.bridge, "answering Nova's calls")
+	c.placed(caller)
 }
 
 // askAfterwards runs beside the bridge that decided the scenarios.

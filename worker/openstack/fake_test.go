@@ -88,7 +88,7 @@ func newFake(t *testing.T, hosts int, claims bool, set ...string) *fake {
 	settings, err := load()
 	must(t, err)
 	server := natstest.Start(t, t.TempDir(), "")
-	w, err := worker.Start(worker.Options{URL: server.URL, Settings: settings, Logger: log})
+	w, err := worker.Start(worker.Options{URL: server.URL, Settings: settings, Reread: load, Logger: log})
 	must(t, err)
 	t.Cleanup(func() { _ = w.Stop() })
 	must(t, w.WaitReady(t.Context()))

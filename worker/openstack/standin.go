@@ -139,7 +139,7 @@ func (s *StandIn) newBridge(w *worker.Worker, deployment *client.Client, freed f
 	mirroring.Sweep = sweeper.Sweep
 	mirroring.Release = func(release int) { s.followRelease(w, release) }
 	b := &bridge.Bridge{Mirror: mirror.New(mirroring), Sweeper: sweeper, Neutron: s.neutron}
-	onReload(w, func(settings plugin.Settings) {
+	w.OnReload(func(settings plugin.Settings) {
 		if err := b.Configure(settings); err != nil {
 			w.Log().Error("the bridge keeps its settings", "cause", err)
 		}
@@ -154,7 +154,7 @@ func (s *StandIn) followRelease(w *worker.Worker, release int) {
 	if last == int64(release) {
 		return
 	}
-	if err := reload(w); err != nil {
+	if err := w.Reload(); err != nil {
 		w.Log().Error("cannot follow the cloud's release of Nova until the settings are mended and reloaded", "release", release, "cause", err)
 		return
 	}

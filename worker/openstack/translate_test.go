@@ -210,3 +210,34 @@ func TestAGroupCostsAReadingOnlyIfAMemberHasMoved(t *testing.T) {
 	expect(t, "readings for a new member, for no change, and for a move",
 		[]int{place(0, "node-002", "node-002"), place(1, "node-002", "node-002"), place(2, "node-003", "node-003")}, []int{1, 0, 1})
 }
+
+func TestTheCloudsReleaseIsFollowed(t *testing.T) {
+	f := newFake(t, 1, true)
+	on := func(release int) {
+		f.reshape(func() { f.shape = func(cloud *database.Cloud) { cloud.Release = release } })
+	}
+	on(28)
+	r, _ := withSpecs(t, 0, object{"hw:maxphysaddr_bits": "48"})
+	f.expectHosts(r, "node-001")
+	on(29)
+	r, _ = withSpecs(t, 1, object{"hw:maxphysaddr_bits": "48"})
+	f.expectRefusal(r, "ComputeCapabilitiesFilter left none")
+}
+
+func TestEncryptionSlotsAreAskedForWithTheirModelsTrait(t *testing.T) {
+	f := newFake(t, 1, true)
+	var required string
+	f.reshape(func() {
+		f.shape = func(cloud *database.Cloud) { cloud.Release = 32 }
+		f.survey = func(query url.Values, answer *candidates) {
+			required += query.Get("required")
+			answer.Summaries["es"] = placement.Provider{
+				Root: "p-node-001", Stock: map[string]placement.Stock{"MEM_ENCRYPTION_CONTEXT": {Capacity: 4}}, Traits: []string{"HW_CPU_X86_AMD_SEV_ES"},
+			}
+		}
+	})
+	r, _ := withSpecs(t, 0, object{"hw:mem_encryption": "true", "hw:mem_encryption_model": "amd-sev-es"})
+	r.spec()["image"].(object)["nova_object.data"].(object)["properties"] = versioned(object{"hw_firmware_type": "uefi"})
+	f.expectHosts(r, "node-001")
+	f.change(func() { expect(t, "the traits asked of Placement", required, "HW_CPU_X86_AMD_SEV_ES") })
+}

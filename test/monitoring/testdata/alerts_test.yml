@@ -13,7 +13,7 @@ tests:
   - name: no target at all is an outage
     promql_expr_test:
       - {expr: 'count(ALERTS{alertname="NovaschedDown", alertstate="firing"})', eval_time: 5m, exp_samples: [{labels: "{}", value: 1}]}
-  - name: each of the 14 alerts fires on its trouble
+  - name: each of the 17 alerts fires on its trouble
     interval: 1m
     input_series:
       - {series: 'novasched_ready{job="j", instance="a"}', values: 0x30}
@@ -31,5 +31,8 @@ tests:
       - {series: 'novasched_dropped_events_total{job="j", kind="report"}', values: 0x25 1x4}
       - {series: 'novasched_over_limit_total{job="j", limit="nodes"}', values: 0x25 1x4}
       - {series: 'novasched_lost_events_total{job="j"}', values: 0x25 1x4}
+      - {series: 'novasched_openstack_taking_calls{job="j"}', values: 0x30}
+      - {series: 'novasched_openstack_separate_bridges{job="j"}', values: 1x30}
+      - {series: 'novasched_openstack_calls_total{job="j", outcome="failed"}', values: 0x25 1x4}
     promql_expr_test:
-      - {expr: 'count(ALERTS{alertstate="firing"})', eval_time: 30m, exp_samples: [{labels: "{}", value: 14}]}
+      - {expr: 'count(ALERTS{alertstate="firing"})', eval_time: 30m, exp_samples: [{labels: "{}", value: 17}]}

@@ -43,7 +43,7 @@ var demoSuggestions = []string{
 	"instances --host node-02",
 	"explain db-2",
 	"capacity --vcpus 4 --ram 8G",
-	"plan rolling --max-hosts 4 --zone north",
+	"plan rolling node-14 node-17 node-20",
 	"aggregate list",
 	"hosts --watch",
 }

@@ -32,7 +32,7 @@ type Correction struct {
 var groupFields = []string{"group", "policy", "max-per-host", "spread-by", "max-per-domain"}
 
 func (c *Correction) isEmpty() bool {
-	return c.Form.IsEmpty() && reflect.DeepEqual(*c, Correction{Form: c.Form})
+	return len(c.Form.Fields()) == 0 && reflect.DeepEqual(*c, Correction{Form: c.Form})
 }
 
 // Describe adopts or corrects one instance, and returns its rows afterwards. The protocol

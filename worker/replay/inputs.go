@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"slices"
 	"strconv"
 	"time"
 
@@ -68,6 +69,16 @@ func (p *Player) input(s *recording.Step) any {
 		err = errors.New(op.Cause)
 	case *recording.InvalidChange:
 		err = op.Cause
+	case *state.HoldRoom:
+		// Workers move slots by themselves, so only a reservation's making is sent.
+		if op.New == nil {
+			return nil
+		}
+		asked := new(messages.Reserve)
+		err = messages.Unmarshal([]byte(op.New.Request), asked)
+		if err == nil {
+			return asked
+		}
 	case *messages.UpgradeJournal:
 		// Whether to upgrade another deployment is for its operator to decide.
 	default:
@@ -99,7 +110,25 @@ func (p *Player) startingInputs() (inputs []any) {
 			heartbeats = append(heartbeats, &messages.Heartbeat{Host: h.Host()})
 		}
 	}
-	return append(append(inputs, p.startingClaims()...), heartbeats...)
+	return slices.Concat(inputs, p.startingClaims(), heartbeats, p.startingReservations())
+}
+
+// startingReservations returns the reservations, each for as many instances as it is still to get.
+func (p *Player) startingReservations() (all []any) {
+	for _, r := range p.state.Reservations() {
+		asked := new(messages.Reserve)
+		if err := messages.Unmarshal([]byte(r.Terms.Request), asked); err != nil {
+			p.reader.WarnAt(1, fmt.Sprintf("the reservation %s is not sent: %v", r.Name, err))
+			continue
+		}
+		if !asked.Failover {
+			asked.Count -= r.Used()
+		}
+		if asked.Failover || asked.Count > 0 {
+			all = append(all, asked)
+		}
+	}
+	return all
 }
 
 // descriptionsOn returns the message that describes the instances which run on a node, if any is described.

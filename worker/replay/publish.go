@@ -24,6 +24,8 @@ type Publication struct {
 	Speed float64
 	// Replied is given the reply to each request.
 	Replied func(messages.Reply) error
+	// Warn is told of each reservation that is refused.
+	Warn func(text string)
 
 	// Sent counts the messages so far, Requests the requests among them, and Placed those that were placed.
 	Sent, Requests, Placed int
@@ -110,6 +112,10 @@ func (p *Publication) send(ctx context.Context, message any) error {
 		err = p.Client.DeleteNode(ctx, *m)
 	case *messages.DescribeInstances:
 		_, err = p.Client.DescribeInstances(ctx, m.Instances...)
+	case *messages.Reserve:
+		err = p.reserve(ctx, m)
+	case *messages.Unreserve:
+		_, err = p.Client.Unreserve(ctx, m.Name)
 	default:
 		err = fmt.Errorf("a %T cannot be published", message)
 	}
@@ -130,6 +136,16 @@ func (p *Publication) sendEvent(key string, send func() error) error {
 func (p *Publication) awaitEvents() error {
 	clear(p.inFlight)
 	return p.events.Wait()
+}
+
+// reserve fails only if the deployment gave no answer.
+func (p *Publication) reserve(ctx context.Context, r *messages.Reserve) error {
+	_, err := p.Client.Reserve(ctx, *r)
+	if answer, ok := errors.AsType[*messages.Error](err); ok && answer.Code != messages.Unavailable {
+		p.Warn(fmt.Sprintf("the reservation %s was refused: %s", r.Name, answer.Message))
+		return nil
+	}
+	return err
 }
 
 // schedule fails only if the deployment gave no answer.

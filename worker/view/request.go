@@ -37,8 +37,8 @@ func (f *RequestForm) Set(name, text string) error {
 // Has says whether a field was given.
 func (f *RequestForm) Has(name string) bool { return len(f.texts[name]) > 0 }
 
-// IsEmpty says that no field was given.
-func (f *RequestForm) IsEmpty() bool { return len(f.texts) == 0 }
+// Fields lists the fields that were given, in a new slice.
+func (f *RequestForm) Fields() []string { return slices.Sorted(maps.Keys(f.texts)) }
 
 // Last returns the last value of a field, or "" if it has none.
 func (f *RequestForm) Last(name string) string {
@@ -55,7 +55,7 @@ func (f *RequestForm) Request(base messages.Request) (*messages.Request, error) 
 		base.InstanceUUIDs = nil
 		base.NumInstances = 0
 	}
-	for _, name := range slices.Sorted(maps.Keys(f.texts)) {
+	for _, name := range f.Fields() {
 		if err := requestFields[name](&base, f.texts[name]); err != nil {
 			return nil, err
 		}

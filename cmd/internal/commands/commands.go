@@ -25,6 +25,7 @@ func All() []*cobra.Command {
 			eventsCommand(),
 			instancesCommand(),
 			describeCommand(),
+			reservationCommand(),
 			benchCommand(),
 			replayCommand(),
 			explainCommand(),

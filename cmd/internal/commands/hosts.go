@@ -34,6 +34,7 @@ func hostsCommand() *cobra.Command {
 
 "24/32×4" reads: 24 used, of 32 with an allocation ratio of 4. The bar is full
 at 128, where the filters stop. What a node reserves for itself is in neither figure.
+HELD is room that reservations hold: it is shaded in the bars, and is not counted as used.
 Hosts whose last event was dropped are listed below, with the cause.
 
 A host must meet all of the names, --zone and --aggregate that are given. --watch outlasts

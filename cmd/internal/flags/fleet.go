@@ -2,6 +2,7 @@ package flags
 
 import (
 	"cmp"
+	"context"
 	"errors"
 	"fmt"
 	"time"
@@ -9,6 +10,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/novasched/novasched/cmd/internal/terminal"
+	"github.com/novasched/novasched/worker/admin"
 	"github.com/novasched/novasched/worker/fleet"
 	"github.com/novasched/novasched/worker/recording"
 	"github.com/novasched/novasched/worker/replay"
@@ -57,6 +59,28 @@ func (s *Source) OnFile(command *cobra.Command) (bool, error) {
 		return false, terminal.Usagef("--config and --set need --fleet: a running worker goes by its own settings")
 	}
 	return given("fleet"), nil
+}
+
+// List asks a worker for a listing or, with --fleet, takes it from the file's fleet.
+func List[Listing any](command *cobra.Command, s *Source, r *Remote,
+	ofWorker func(context.Context, admin.Admin) (Listing, error), ofFleet func(*fleet.Fleet) (Listing, error),
+) (listing Listing, err error) {
+	onFile, err := s.OnFile(command)
+	if err != nil {
+		return listing, err
+	}
+	if onFile {
+		loaded, err := s.Load(command)
+		if err != nil {
+			return listing, err
+		}
+		return ofFleet(loaded)
+	}
+	err = r.Admin(command, func(ctx context.Context, a admin.Admin) error {
+		listing, err = ofWorker(ctx, a)
+		return err
+	})
+	return listing, err
 }
 
 // BindWhatIf adds --add-hosts, --like and --without, which Load then applies.

@@ -32,6 +32,18 @@ func (f *Request) BindDescription(command *cobra.Command) {
 	f.bind(command, func(name string) bool { return !slices.Contains(others, name) })
 }
 
+// BindReservation adds the flags that say what each of a reservation's instances needs, and where it may go.
+func (f *Request) BindReservation(command *cobra.Command) {
+	others := []string{"count", "id", "request-id", "resize"}
+	f.bind(command, func(name string) bool { return !slices.Contains(others, name) })
+}
+
+// OnlyZone returns --zone, and says whether no other flag of a request was given.
+func (f *Request) OnlyZone() (zone string, only bool) {
+	others := slices.DeleteFunc(f.form.Fields(), func(name string) bool { return name == "zone" })
+	return f.form.Last("zone"), len(others) == 0 && f.file == "" && f.flavors == ""
+}
+
 func (f *Request) bind(command *cobra.Command, wanted func(name string) bool) {
 	flags := command.Flags()
 	flags.SortFlags = false

@@ -44,7 +44,7 @@ func WriteHosts(out io.Writer, fleet messages.HostsReply, limit int) error {
 }
 
 func hostTable(rows []messages.HostRow) *Table {
-	t := NewTable("HOST", "STATE", "VCPUS", "PCPUS", "RAM GB", "DISK GB", "OTHER", "VMS", "PENDING", "REASON")
+	t := NewTable("HOST", "STATE", "VCPUS", "PCPUS", "RAM GB", "DISK GB", "OTHER", "HELD", "VMS", "PENDING", "REASON")
 	for _, row := range rows {
 		resources := view.Resources(&row)
 		var others []string
@@ -55,7 +55,7 @@ func hostTable(rows []messages.HostRow) *Table {
 		}
 		t.Add(view.NodeName(row.Host, row.Node), serviceState(row),
 			usage(resources[state.VCPU], 1), usage(resources[state.PCPU], 1), usage(resources[state.MemoryMB], 1024), usage(resources[state.DiskGB], 1),
-			strings.Join(others, ", "), row.NumInstances, row.PendingClaims, row.DisabledReason)
+			strings.Join(others, ", "), view.Amounts(row.Held), row.NumInstances, row.PendingClaims, row.DisabledReason)
 	}
 	return t
 }
@@ -78,7 +78,16 @@ func usage(u messages.ResourceUsage, unit float64) string {
 	if u.Total <= 0 {
 		return ""
 	}
-	return Bar(float64(u.Used), float64(u.Capacity), barWidth) + " " + figures(u, unit)
+	return usageBar(u) + " " + figures(u, unit)
+}
+
+// usageBar shades the room that reservations hold, after what is used.
+func usageBar(u messages.ResourceUsage) string {
+	cellsOf := func(amount int64) int {
+		return strings.Count(Bar(float64(amount), float64(u.Capacity), barWidth), "█")
+	}
+	used, taken := cellsOf(u.Used), cellsOf(u.Used+u.Held)
+	return strings.Repeat("█", used) + strings.Repeat("▒", taken-used) + strings.Repeat("░", barWidth-taken)
 }
 
 // figures reads "24/32×4": 24 used, of 32 with an allocation ratio of 4.

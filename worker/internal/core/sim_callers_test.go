@@ -18,8 +18,7 @@ import (
 // simulation is the callers and nodes of one run.
 type simulation struct {
 	*ledger
-	hosts int
-	told  map[string]*messages.Reply // each request's first final reply
+	told map[string]*messages.Reply // each request's first final reply
 	// ending holds the requests whose claims a caller has begun to release, replace or confirm.
 	ending   map[string]bool
 	disabled map[string]bool // the hosts whose disabling was acknowledged
@@ -51,8 +50,9 @@ func newSimulation(seed int, flaw flaw) *simulation {
 		ledger: &ledger{
 			world: w, fleet: state.New(), requests: map[string]*messages.Request{},
 			placed: map[string][]messages.Selection{}, held: map[string]holding{}, running: map[string]bool{}, racks: map[string]string{},
+			hosts: 3 + w.IntN(14), refusedAt: map[string]uint64{},
 		},
-		hosts: 3 + w.IntN(14), told: map[string]*messages.Reply{}, ending: map[string]bool{}, disabled: map[string]bool{},
+		told: map[string]*messages.Reply{}, ending: map[string]bool{}, disabled: map[string]bool{},
 	}
 	w.stored = s.note
 	if w.IntN(4) == 0 {
@@ -68,6 +68,10 @@ func newSimulation(seed int, flaw flaw) *simulation {
 	}
 	s.deal(0)
 	w.run()
+	// The first reports were read in an older format, which knows no storage pool.
+	for n := range s.hosts {
+		s.report(fmt.Sprint("h", n), "")
+	}
 	w.faulty = seed%8 != 0
 	return s
 }
@@ -75,13 +79,19 @@ func newSimulation(seed int, flaw flaw) *simulation {
 // report lists the host's running instances, and one more that has just booted.
 func (s *simulation) report(host, booted string) {
 	ids, cpus, devices := s.usage(host, func(id string) bool { return s.running[id] || id == booted })
-	payload, _ := messages.MessagePack.Marshal(&messages.NodeReport{
+	report := &messages.NodeReport{
+		LocalGB: 1000, LocalGBUsed: s.diskOf(ids),
 		Host: host, VCPUs: 64, MemoryMB: slotsPerHost * slotMB, MemoryMBUsed: int64(len(ids)) * slotMB, Instances: ids,
 		NUMATopology: &messages.NUMATopology{Cells: []messages.NUMACell{
 			{PCPUSet: []int64{0, 1, 2, 3}, PinnedCPUs: cpus, MemoryMB: slotsPerHost * slotMB},
 		}},
 		PCIDevicePools: []messages.PCIPool{{VendorID: "10de", ProductID: "1eb8", Count: max(0, devicesPerHost-devices)}},
-	})
+	}
+	if inPool(host) {
+		report.LocalGB = poolGB
+		report.StoragePool = "shared"
+	}
+	payload, _ := messages.MessagePack.Marshal(report)
 	s.store(host, payload)
 }
 
@@ -230,6 +240,8 @@ func (s *simulation) churn() {
 		case 4, 5:
 			rules := &messages.GroupRules{SpreadBy: "rack", MaxServerPerDomain: int64(kind - 3)}
 			request.InstanceGroup = &messages.InstanceGroup{UUID: fmt.Sprint("racks", kind, s.IntN(2)), Policy: messages.AntiAffinity, Rules: rules}
+		case 6:
+			request.Flavor.RootGB = diskGB
 		case 0:
 			request.InstanceGroup = &messages.InstanceGroup{UUID: fmt.Sprint("apart", s.IntN(2)), Policy: messages.AntiAffinity}
 		case 1:
@@ -245,6 +257,7 @@ func (s *simulation) churn() {
 		s.change(&messages.UpdateService{Host: "h0", Disabled: new(true)}, func() { s.disabled["h0"] = true })
 	})
 	s.after(time.Duration(s.Int64N(int64(spread))), func() { s.deal(1) })
+	s.reserve(spread)
 	operator := &operator{simulation: s}
 	s.after(time.Duration(s.Int64N(int64(spread/2))), operator.begin)
 	s.faults(spread)
@@ -259,7 +272,13 @@ func (s *simulation) followUp(request *messages.Request, reply *messages.Reply) 
 	}
 	id, first := request.RequestID, reply.Selections[0]
 	lateDuplicate := func() { s.schedule(request, func(*messages.Reply) {}) }
-	switch s.IntN(5) {
+	switch s.IntN(7) {
+	case 5:
+		s.ending[id] = true
+		s.stopAndReturn(first.InstanceUUID)
+	case 6:
+		s.ending[id] = true
+		s.buildOnAlternate(first.InstanceUUID)
 	case 0:
 		s.ending[id] = true
 		s.change(&messages.Release{InstanceUUIDs: request.InstanceUUIDs, RequestID: id}, lateDuplicate)
@@ -302,7 +321,7 @@ func (s *simulation) settle() {
 			s.failf("%s ends with the hash %x at %d, and the journal with %x at %d", worker.core.ID, got, fleet.Seq(), want, s.fleet.Seq())
 		}
 		for _, h := range fleet.Nodes() {
-			if ids, _, _ := s.usage(h.Host(), func(string) bool { return true }); h.Host() != ownHost && h.FreeRAMMB() != int64(slotsPerHost-len(ids))*slotMB {
+			if ids, _, _ := s.usage(h.Host(), func(string) bool { return true }); h.Host() != ownHost && h.FreeRAMMB()+h.Held(state.MemoryMB) != int64(slotsPerHost-len(ids))*slotMB {
 				s.failf("%s has %d MB free on %s, which holds %v", worker.core.ID, h.FreeRAMMB(), h.Host(), ids)
 			}
 		}

@@ -26,6 +26,10 @@ type ledger struct {
 	// running holds the instances that a report has listed.
 	running map[string]bool
 	racks   map[string]string // by host
+	hosts   int
+	// refusedAt holds the entry of each request's last refusal, and reserved says that the reservation is made.
+	refusedAt map[string]uint64
+	reserved  bool
 }
 
 type holding struct {
@@ -46,9 +50,12 @@ func (l *ledger) note(r *state.Record) {
 			}
 		case *state.Decision:
 			l.checkBasis(op)
+			l.checkRefusals(op, outcomes[i].Status)
 			if request := l.requests[op.RequestID]; request != nil && outcomes[i].Status == state.Placed {
 				l.notePlaced(request, outcomes[i].Selections)
 			}
+		case *state.HoldRoom:
+			l.reserved = l.reserved || outcomes[i].Status == state.Done
 		case *messages.Release:
 			for _, id := range outcomes[i].Released {
 				delete(l.held, id)
@@ -87,6 +94,8 @@ func (l *ledger) notePlaced(request *messages.Request, selections []messages.Sel
 		l.checkHost(s.Host)
 		l.checkGroup(l.held[s.InstanceUUID])
 	}
+	l.checkPool()
+	l.checkReservation()
 }
 
 // usage returns the instances on a host in order, and the CPUs and devices that they have.

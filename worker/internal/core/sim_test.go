@@ -10,6 +10,7 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
+	"github.com/novasched/novasched/messages"
 	"github.com/novasched/novasched/state"
 )
 
@@ -50,15 +51,23 @@ func TestSimulationIsDeterministic(t *testing.T) {
 	}
 }
 
-// inClaims is a fold that sees each claim changed.
-func inClaims(change func(*state.Claim)) flaw {
+// inOps is a fold that sees each operation of one kind changed.
+func inOps[Op state.Op](change func(Op)) flaw {
 	return flaw{tamper: func(r *state.Record) {
 		for _, op := range r.Ops {
-			if d, ok := op.(*state.Decision); ok && d.Claim != nil {
-				change(d.Claim)
+			if op, ok := op.(Op); ok {
+				change(op)
 			}
 		}
 	}}
+}
+
+func inClaims(change func(*state.Claim)) flaw {
+	return inOps(func(d *state.Decision) {
+		if d.Claim != nil {
+			change(d.Claim)
+		}
+	})
 }
 
 func TestEachCheckOfTheSimulationCanFail(t *testing.T) {
@@ -68,6 +77,15 @@ func TestEachCheckOfTheSimulationCanFail(t *testing.T) {
 		"a failure domain is overfull": inClaims(func(c *state.Claim) {
 			if c.Group != nil {
 				c.Group.Rules = nil
+			}
+		}),
+		"back from an absence":       forgetful,
+		"built on its alternate":     forgetful,
+		"the storage pool gave away": inOps(func(r *messages.NodeReport) { r.StoragePool = "" }),
+		"claimed after its refusal":  inOps(func(d *state.Decision) { d.Waited = 0 }),
+		"reserved room was taken": inOps(func(once *state.Once) {
+			if held, ok := once.Op.(*state.HoldRoom); ok {
+				held.New.Demand = nil
 			}
 		}),
 		"the operator's work was undone":           {anonymous: true},

@@ -118,6 +118,7 @@ func (s *simWorker) submit(t Task) {
 	if !t.Forwarded {
 		t.Payload = binary.AppendUvarint(nil, s.acknowledged) // the Core copies it into its decision, for checkBasis
 		t.ArrivedAfter = uint64(len(s.journal))
+		t.Payload = binary.AppendUvarint(t.Payload, t.ArrivedAfter) // for checkRefusals
 	}
 	mustSee, _ := binary.Uvarint(t.Payload)
 	sentAt, reply := s.now, t.Reply

@@ -211,3 +211,63 @@ func TestOnlyWhatADownCellMayHoldWaitsForIt(t *testing.T) {
 	r.refuses(tiny("x", "east", nil), client.ErrUnavailable, "cell2")
 	r.place(tiny("z", "east", &messages.InstanceGroup{UUID: "new", Policy: messages.Affinity}))
 }
+
+func TestReservationsWorkThroughTheRouter(t *testing.T) {
+	r := deployCells(t, "")
+	ctx := t.Context()
+	large := messages.Request{ProjectID: "shop", AvailabilityZone: "west", Flavor: messages.Flavor{VCPUs: 1, MemoryMB: 16384}}
+	launch := messages.Reserve{Name: "launch", Count: 3, Request: large}
+	if _, err := r.Reserve(ctx, launch); !errors.Is(err, client.ErrNoValidHost) || !strings.Contains(err.Error(), "Only 2") {
+		t.Errorf("three slots on two hosts: %v", err)
+	}
+	launch.Count = 2
+	for range 2 {
+		if row, err := r.Reserve(ctx, launch); err != nil || row.Held != 2 {
+			t.Fatalf("got %+v, %v", row, err)
+		}
+	}
+	launch.AvailabilityZone = "east"
+	if _, err := r.Reserve(ctx, launch); !errors.Is(err, client.ErrInvalidRequest) || !strings.Contains(err.Error(), "cell2") {
+		t.Errorf("the same name in another cell: %v", err)
+	}
+	r.refuses(tiny("stranger", "west", nil), client.ErrNoValidHost)
+	r.place(large)
+
+	names := func() (names []string) {
+		rows, err := admin.Collect(r.Reservations(ctx, messages.ReservationsQuery{Limit: 1}))
+		check(t, err)
+		for _, row := range rows {
+			names = append(names, fmt.Sprint(row.Name, " ", row.Used))
+		}
+		return names
+	}
+	unreserve := func(name string, want bool) {
+		if deleted, err := r.Unreserve(ctx, name); err != nil || deleted != want {
+			t.Errorf("deleting %s gives %v, %v", name, deleted, err)
+		}
+	}
+	_, err := r.Reserve(ctx, messages.Reserve{Name: "east-n1", Failover: true, Request: messages.Request{AvailabilityZone: "east"}})
+	check(t, err)
+	everywhere := messages.Reserve{Name: "all-n1", Failover: true}
+	if _, err := r.Reserve(ctx, everywhere); !errors.Is(err, client.ErrInvalidRequest) {
+		t.Errorf("a failover reservation that overlaps in one cell: %v", err)
+	}
+	if got := names(); !slices.Equal(got, []string{"east-n1 0", "launch 1"}) {
+		t.Errorf("after a refusal in one cell, the reservations are %q", got)
+	}
+	unreserve("east-n1", true)
+	_, err = r.Reserve(ctx, everywhere)
+	check(t, err)
+	for _, cell := range []deployment{r.east, r.west} {
+		parts, err := admin.Collect(cell.Reservations(ctx, messages.ReservationsQuery{Name: "all-n1"}))
+		if err != nil || len(parts) != 1 {
+			t.Errorf("a cell has %+v, %v", parts, err)
+		}
+	}
+	if got := names(); !slices.Equal(got, []string{"all-n1 0", "launch 1"}) {
+		t.Errorf("the reservations are %q", got)
+	}
+	unreserve("launch", true)
+	unreserve("launch", false)
+	r.place(tiny("stranger", "east", nil))
+}

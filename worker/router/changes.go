@@ -124,7 +124,7 @@ func (r *router) toOwner(c *call, host string) (any, *messages.Error) {
 	return r.toAll(c, owners)
 }
 
-// lookUp asks cells a question of the router's own.
+// lookUp sends cells a message of the router's own.
 func lookUp[Reply any](r *router, cells []*cell, method messages.Method, query any) []answer[Reply] {
 	data, _ := messages.MessagePack.Marshal(query) // a query always encodes
 	return gather[Reply](r, &call{method: method, msg: &nats.Msg{Data: data}}, cells)

@@ -69,12 +69,21 @@ func (r *router) routeByContent(p *placement) *messages.Error {
 		return refusal
 	}
 	p.to = to
-	if named := p.request.RequestedDestination; named != nil && named.Cell == to.Name {
-		// A worker would look for that name in its nodes' reports, but every node of this journal is in the cell.
-		named.Cell = ""
+	if forgetCellName(&p.request, to) {
 		p.changed = true
 	}
 	return nil
+}
+
+// forgetCellName takes the name of its own cell out of a request, and says whether it was there.
+// A worker would look for that name in its nodes' reports, but every node of its journal is in the cell.
+func forgetCellName(request *messages.Request, own *cell) bool {
+	named := request.RequestedDestination
+	if named == nil || named.Cell != own.Name {
+		return false
+	}
+	named.Cell = ""
+	return true
 }
 
 func (r *router) refuse(p *placement, refusal *messages.Error) {

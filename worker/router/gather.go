@@ -1,6 +1,7 @@
 package router
 
 import (
+	"fmt"
 	"slices"
 	"strings"
 	"sync"
@@ -56,7 +57,8 @@ func (r *router) ask(c *cell, method messages.Method, header nats.Header, data [
 		}
 	}
 	if outcome.Error != nil {
-		return messages.Errorf(outcome.Error.Code, "in the cell %s: %s", c, outcome.Error.Message)
+		outcome.Error.Message = fmt.Sprintf("in the cell %s: %s", c, outcome.Error.Message)
+		return outcome.Error
 	}
 	return nil
 }

@@ -28,6 +28,9 @@ func (r *router) handlers() map[messages.Method]handler {
 		messages.MethodDeleteAggregate:   r.deleteAggregate,
 		messages.MethodUpdateService:     r.updateService,
 		messages.MethodDeleteNode:        r.deleteNode,
+		messages.MethodReserve:           r.reserve,
+		messages.MethodUnreserve:         r.unreserve,
+		messages.MethodReservations:      r.reservations,
 		messages.MethodJournalStatus:     r.journal,
 		messages.MethodUpgradeJournal:    r.journal,
 	}

@@ -31,7 +31,7 @@ type layer struct {
 var layers = []layer{
 	{pure: true, packages: []string{"messages"}},
 	{pure: true, packages: []string{"state/..."}},
-	{pure: true, packages: []string{"filters/...", "weighers", "worker/view"}},
+	{pure: true, packages: []string{"filters/...", "weighers", "worker/internal/bitmap", "worker/view"}},
 	{pure: true, packages: []string{
 		"worker/internal/expression", "worker/internal/guest", "worker/internal/options", "worker/internal/paging",
 		"worker/internal/scheduler/...", "worker/internal/spec", "worker/internal/violation", "worker/planner",

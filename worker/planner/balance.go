@@ -217,7 +217,7 @@ func (b *balancer) targets(sh *shape, width int) (nodes []*node) {
 	for _, ranking := range b.rankings {
 		found := 0
 		for i := 0; i < len(ranking) && found < width; i++ {
-			if n := ranking[i]; sh.class.members.has(n.index) && n.free.covers(&sh.needs) {
+			if n := ranking[i]; sh.class.members.Has(n.index) && n.free.covers(&sh.needs) {
 				nodes, found = append(nodes, n), found+1
 			}
 		}

@@ -2,8 +2,9 @@ package planner
 
 import (
 	"encoding/binary"
-	"math/bits"
 	"slices"
+
+	"github.com/novasched/novasched/worker/internal/bitmap"
 
 	"github.com/novasched/novasched/filters"
 	"github.com/novasched/novasched/messages"
@@ -21,7 +22,7 @@ type catalog struct {
 	// totals lists, in order, the amounts that nodes have of each resource class.
 	totals map[string][]int64
 	// domains holds the nodes of each value of an aggregate key.
-	domains map[string][]bitmap
+	domains map[string][]bitmap.Set
 	// slots caches, for the prover, how many instances of a size a whole class can hold.
 	slots map[bar]int64
 }
@@ -29,7 +30,7 @@ type catalog struct {
 func newCatalog() catalog {
 	return catalog{
 		shapes: map[string]*shape{}, verdicts: map[verdictKey]*verdict{}, classes: map[string]*class{}, classesByVerdicts: map[string]*class{},
-		totals: map[string][]int64{}, domains: map[string][]bitmap{}, slots: map[bar]int64{},
+		totals: map[string][]int64{}, domains: map[string][]bitmap.Set{}, slots: map[bar]int64{},
 	}
 }
 
@@ -37,7 +38,7 @@ func newCatalog() catalog {
 type verdict struct {
 	id               int
 	filter, resource string
-	passes           bitmap
+	passes           bitmap.Set
 	// why is set for a rule of the planner's own, and says why a node fails it. advice says how the user can lift the rule.
 	why    func(*node) string
 	advice string
@@ -50,7 +51,7 @@ type verdictKey struct {
 
 // class holds the nodes in service that pass all of a shape's verdicts.
 type class struct {
-	members   bitmap
+	members   bitmap.Set
 	atoms     []*atom
 	atomsSeen int
 	// space caches the sum of prover.space over the members, in that many dimensions.
@@ -61,9 +62,9 @@ type class struct {
 func (s *search) verdict(key verdictKey, v verdict, passes func(*node) bool) *verdict {
 	if s.verdicts[key] == nil {
 		v.id = len(s.verdicts) + 1
-		v.passes = newBitmap(len(s.nodes))
+		v.passes = bitmap.New(len(s.nodes))
 		for _, n := range s.nodes {
-			v.passes.set(n.index, n.inService() && passes(n))
+			v.passes.Put(n.index, n.inService() && passes(n))
 		}
 		s.verdicts[key] = &v
 	}
@@ -72,14 +73,14 @@ func (s *search) verdict(key verdictKey, v verdict, passes func(*node) bool) *ve
 
 // byKind runs a test only once for each kind of node.
 func (s *search) byKind(passes func(*node) bool) func(*node) bool {
-	known := newBitmap(s.kinds)
-	passed := newBitmap(s.kinds)
+	known := bitmap.New(s.kinds)
+	passed := bitmap.New(s.kinds)
 	return func(n *node) bool {
-		if !known.has(n.kind) {
-			known.set(n.kind, true)
-			passed.set(n.kind, passes(n))
+		if !known.Has(n.kind) {
+			known.Put(n.kind, true)
+			passed.Put(n.kind, passes(n))
 		}
-		return passed.has(n.kind)
+		return passed.Has(n.kind)
 	}
 }
 
@@ -127,7 +128,7 @@ func (s *search) classOf(verdicts []*verdict) *class {
 	}
 	members := slices.Clone(s.inService)
 	for _, v := range verdicts {
-		members.intersect(v.passes)
+		members.Intersect(v.passes)
 	}
 	key, _ := binary.Append(nil, binary.LittleEndian, []uint64(members)) // a slice of numbers always encodes
 	c := s.classes[string(key)]
@@ -162,76 +163,32 @@ func (s *search) domainsFull(inst *instance) bool {
 	}
 	census := s.censusOf(inst.resident)
 	for _, domain := range s.domainsOf(census) {
-		example := s.nodes[domain.first()]
-		hasPlace := census.InDomain(example.HostState) < census.MaxPerDomain() || inst.at != nil && domain.has(inst.at.index)
-		if hasPlace && domain.meets(s.open, inst.shape.class.members) {
+		example := s.nodes[domain.First()]
+		hasPlace := census.InDomain(example.HostState) < census.MaxPerDomain() || inst.at != nil && domain.Has(inst.at.index)
+		if hasPlace && domain.Meets(s.open, inst.shape.class.members) {
 			return false
 		}
 	}
 	return true
 }
 
-func (s *search) domainsOf(census *state.Census) []bitmap {
+func (s *search) domainsOf(census *state.Census) []bitmap.Set {
 	domains, known := s.domains[census.SpreadBy()]
 	if known {
 		return domains
 	}
-	byName := map[string]bitmap{}
+	byName := map[string]bitmap.Set{}
 	for _, n := range s.nodes {
 		name, found := census.Domain(n.HostState)
 		if !found {
 			continue
 		}
 		if byName[name] == nil {
-			byName[name] = newBitmap(len(s.nodes))
+			byName[name] = bitmap.New(len(s.nodes))
 			domains = append(domains, byName[name])
 		}
-		byName[name].set(n.index, true)
+		byName[name].Put(n.index, true)
 	}
 	s.domains[census.SpreadBy()] = domains
 	return domains
-}
-
-// bitmap is a set of small numbers.
-type bitmap []uint64
-
-func newBitmap(size int) bitmap { return make(bitmap, (size+63)/64) }
-
-func (b bitmap) has(i int) bool { return b[i/64]&(1<<(i%64)) != 0 }
-
-func (b bitmap) set(i int, on bool) {
-	b[i/64] &^= 1 << (i % 64)
-	if on {
-		b[i/64] |= 1 << (i % 64)
-	}
-}
-
-func (b bitmap) intersect(other bitmap) {
-	for i := range b {
-		b[i] &= other[i]
-	}
-}
-
-// shared counts the numbers that both sets hold.
-func (b bitmap) shared(other bitmap) (count int) {
-	for i := range b {
-		count += bits.OnesCount64(b[i] & other[i])
-	}
-	return count
-}
-
-// meets says whether all three sets have a number in common.
-func (b bitmap) meets(second, third bitmap) bool {
-	for i := range b {
-		if b[i]&second[i]&third[i] != 0 {
-			return true
-		}
-	}
-	return false
-}
-
-// first returns the least number of a set that is not empty.
-func (b bitmap) first() int {
-	i := slices.IndexFunc(b, func(word uint64) bool { return word != 0 })
-	return 64*i + bits.TrailingZeros64(b[i])
 }

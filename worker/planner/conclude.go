@@ -82,7 +82,7 @@ func (s *search) doubts(moves []step) (warnings []string) {
 				bySize = append(bySize, r.id)
 			}
 			// What an instance frees matters only on a node that may receive others.
-			if r.own.guests != nil && st.held.of(i) == nil && s.open.has(st.from.index) {
+			if r.own.guests != nil && st.held.of(i) == nil && s.open.Has(st.from.index) {
 				unheld = append(unheld, r.id)
 			}
 		}
@@ -104,10 +104,5 @@ func unheldWarning(ids []string) []string {
 		view.Count(len(ids), "instance"), some(ids))}
 }
 
-func some(names []string) string {
-	const most = 3
-	if len(names) > most {
-		return fmt.Sprintf("%s and %d more", strings.Join(names[:most], ", "), len(names)-most)
-	}
-	return strings.Join(names, ", ")
-}
+// some names the first three things, and counts the rest.
+func some(names []string) string { return view.List(names, 3) }

@@ -234,7 +234,7 @@ func (s *search) sampleEjections(w *wish) (options []*ejection) {
 		}
 		s.cursor = (s.cursor + 1) % len(nodes)
 		n := nodes[s.cursor]
-		if !w.class.members.has(n.index) || !s.open.has(n.index) || n == w.instance.origin {
+		if !w.class.members.Has(n.index) || !s.open.Has(n.index) || n == w.instance.origin {
 			continue
 		}
 		room := n.free
@@ -286,7 +286,7 @@ func (s *search) displace(e *ejection, inst *instance) (homeless []*instance) {
 
 // evict takes an instance off its node until it has another. It waits at its origin, unless others may need the room there.
 func (s *search) evict(inst *instance) {
-	if s.open.has(inst.origin.index) {
+	if s.open.Has(inst.origin.index) {
 		s.lift(inst)
 	} else {
 		s.sendHome(inst)

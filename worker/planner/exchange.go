@@ -126,7 +126,7 @@ func (b *balancer) unlikeMovers(n *node) []*instance {
 func fitsInstead(inst, other *instance) bool {
 	room := other.at.free
 	room.add(&other.shape.takes, 1)
-	return inst.shape.class.members.has(other.at.index) && room.covers(&inst.shape.needs)
+	return inst.shape.class.members.Has(other.at.index) && room.covers(&inst.shape.needs)
 }
 
 // trySwap moves first to the node of second, and then second to the node of first. With a detour, first

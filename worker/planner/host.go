@@ -105,9 +105,9 @@ func (s *search) whyNotEmpty(h *host, proof string) (stuck []Stuck) {
 // qualifiesElsewhere says whether any node of another host could take an instance, if it had the room.
 func (s *search) qualifiesElsewhere(inst *instance) bool {
 	members := inst.shape.class.members
-	count := members.shared(members)
+	count := members.Shared(members)
 	for _, n := range s.nodesOf(inst.origin.Host()) {
-		if members.has(n.index) {
+		if members.Has(n.index) {
 			count--
 		}
 	}

@@ -51,7 +51,7 @@ func (s *search) judge(inst *instance, use func(accepts func(*node) bool)) {
 	with := func(filtersPass func(*node) bool) {
 		use(func(n *node) bool {
 			sh := inst.shape
-			return sh.class.members.has(n.index) && n.free.covers(&sh.needs) && filtersPass(n) && s.ruleObjection(inst, n) == objection{}
+			return sh.class.members.Has(n.index) && n.free.covers(&sh.needs) && filtersPass(n) && s.ruleObjection(inst, n) == objection{}
 		})
 	}
 	switch {
@@ -102,7 +102,7 @@ func (s *search) objections(inst *instance, n *node) (found []objection) {
 		found = s.bundleObjections(inst, n)
 	}
 	for _, v := range inst.shape.verdicts {
-		if v.why != nil && !v.passes.has(n.index) {
+		if v.why != nil && !v.passes.Has(n.index) {
 			found = append(found, objection{filter: v.filter, why: v.why(n)})
 		}
 	}
@@ -162,7 +162,7 @@ func (s *search) pickForGroup(soft *softGroup, c *class, accepts func(*node) boo
 	}
 	for _, host := range slices.Sorted(slices.Values(soft.census.Hosts())) {
 		for _, n := range s.nodesOf(host) {
-			if s.open.has(n.index) && c.members.has(n.index) && (n.done || !s.onlyDone) {
+			if s.open.Has(n.index) && c.members.Has(n.index) && (n.done || !s.onlyDone) {
 				consider(n)
 			}
 		}

@@ -147,7 +147,7 @@ func (n *node) order() int {
 // wouldWaitInCircle keeps instances from swapping places, which no order of moves may be able to do. An instance
 // of an open node may only go to a node that comes later, so filling the nodes from the last to the first always works.
 func (s *search) wouldWaitInCircle(inst *instance, to *node) bool {
-	return s.open.has(inst.origin.index) && inst.origin.departed > 0 && to.order() < inst.origin.order()
+	return s.open.Has(inst.origin.index) && inst.origin.departed > 0 && to.order() < inst.origin.order()
 }
 
 // netMoves lists each instance that is away from its origin, once, in the order in which they reached their places.
@@ -185,7 +185,7 @@ func (s *search) arrange(o outcome) (left []*instance) {
 		refused = s.replay(o[1])
 	}
 	for _, m := range refused {
-		if !m.instance.leaving && s.open.has(m.instance.origin.index) {
+		if !m.instance.leaving && s.open.Has(m.instance.origin.index) {
 			continue
 		}
 		if n := s.bestFit(m.instance); n != nil {

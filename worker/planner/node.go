@@ -139,7 +139,7 @@ func (s *search) used(n *node, d int) int64 {
 
 // refresh follows a change of the node's usage.
 func (s *search) refresh(n *node) {
-	isOpen := s.open.has(n.index)
+	isOpen := s.open.Has(n.index)
 	if isOpen {
 		s.uproot(n)
 	}
@@ -172,9 +172,9 @@ func (s *search) dimensionOf(wanted dimension) int {
 func (s *search) close(nodes ...*node) (mark int) {
 	mark = len(s.closed)
 	for _, n := range nodes {
-		if s.open.has(n.index) {
+		if s.open.Has(n.index) {
 			s.uproot(n)
-			s.open.set(n.index, false)
+			s.open.Put(n.index, false)
 			s.closed = append(s.closed, n)
 		}
 	}
@@ -183,7 +183,7 @@ func (s *search) close(nodes ...*node) (mark int) {
 
 func (s *search) reopen(mark int) {
 	for _, n := range s.closed[mark:] {
-		s.open.set(n.index, true)
+		s.open.Put(n.index, true)
 		s.plant(n)
 	}
 	s.closed = s.closed[:mark]

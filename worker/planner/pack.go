@@ -214,7 +214,7 @@ func (k *packer) spareFor(homeless []*instance, emptied []*host) []*host {
 func (k *packer) whyNoMore(emptied []*host, proven bool) []Stuck {
 	var next *host
 	for _, h := range k.hosts {
-		if len(h.blockers) == 0 && k.open.has(h.nodes[0].index) && (next == nil || h.load < next.load) {
+		if len(h.blockers) == 0 && k.open.Has(h.nodes[0].index) && (next == nil || h.load < next.load) {
 			next = h
 		}
 	}

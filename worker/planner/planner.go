@@ -12,6 +12,8 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/novasched/novasched/worker/internal/bitmap"
+
 	"github.com/novasched/novasched/filters/plugin"
 	"github.com/novasched/novasched/messages"
 	"github.com/novasched/novasched/state"
@@ -49,7 +51,7 @@ type search struct {
 	chosen []*node
 	kinds  int
 	// open holds the nodes that may receive instances: those in inService, less those in closed.
-	inService, open bitmap
+	inService, open bitmap.Set
 	closed          []*node
 	// hosting lists the nodes that have had a newcomer, and cursor is where the next look at them begins.
 	hosting []*node
@@ -92,7 +94,7 @@ type search struct {
 func (p *Planner) begin(ctx context.Context, task Task) (*search, error) {
 	s := &search{
 		Planner: p, ctx: ctx, task: task, stage: [2]float64{0, 1}, catalog: newCatalog(), moveRules: newMoveRules(task.Keep),
-		nodeOf: map[*state.HostState]*node{}, inService: newBitmap(p.fleet.Len()),
+		nodeOf: map[*state.HostState]*node{}, inService: bitmap.New(p.fleet.Len()),
 		dimensions: []dimension{memory: {limit: p.meter.Limit(state.MemoryMB)}, vcpus: {limit: p.meter.Limit(state.VCPU)}},
 	}
 	s.readNodes()
@@ -117,7 +119,7 @@ func (s *search) readNodes() {
 		}
 		s.nodes = append(s.nodes, n)
 		s.nodeOf[h] = n
-		s.inService.set(i, n.up && !h.Service().Disabled)
+		s.inService.Put(i, n.up && !h.Service().Disabled)
 		s.measure(n)
 	}
 	s.countZones(s.nodes, +1)
@@ -153,7 +155,7 @@ func (s *search) plantAll() {
 	everywhere := new(atom)
 	var capacity [2]int64
 	for _, n := range s.nodes {
-		if !s.inService.has(n.index) {
+		if !s.inService.Has(n.index) {
 			continue
 		}
 		n.atom = everywhere

@@ -57,7 +57,7 @@ func (p *prover) of(sh *shape) proof {
 	if known {
 		return found
 	}
-	if sh.class.members.shared(p.open) == 0 {
+	if sh.class.members.Shared(p.open) == 0 {
 		found = proof{text: "no move changes that", alone: true}
 	} else if p.work > 0 {
 		found = p.byCount(sh)
@@ -114,7 +114,7 @@ func (p *prover) confinedTo(c *class) map[*shape]int64 {
 		counts[sh] = count
 	}
 	for i := 0; p.bystanders && i < len(p.nodes); i++ {
-		if c.members.has(i) && p.open.has(i) {
+		if c.members.Has(i) && p.open.Has(i) {
 			for _, inst := range p.yielding(p.nodes[i]) {
 				counts[inst.shape]++
 			}
@@ -122,7 +122,7 @@ func (p *prover) confinedTo(c *class) map[*shape]int64 {
 	}
 	for sh := range counts {
 		// An instance that qualifies nowhere is stuck for its own reason, and proves nothing about the others.
-		if !p.staysInside(sh.class, c) || p.wanted[sh] > 0 && sh.class.members.shared(p.open) == 0 {
+		if !p.staysInside(sh.class, c) || p.wanted[sh] > 0 && sh.class.members.Shared(p.open) == 0 {
 			delete(counts, sh)
 		}
 	}
@@ -193,14 +193,14 @@ func (p *prover) count(b bar) (instances, slots int64) {
 	if !known {
 		p.work -= len(p.nodes)
 		for _, n := range p.nodes {
-			if b.class.members.has(n.index) {
+			if b.class.members.Has(n.index) {
 				slots += p.slotsOn(n, &b)
 			}
 		}
 		p.slots[b] = slots
 	}
 	for _, n := range p.closed {
-		if b.class.members.has(n.index) {
+		if b.class.members.Has(n.index) {
 			slots -= p.slotsOn(n, &b)
 		}
 	}
@@ -250,14 +250,14 @@ func (p *prover) byVolume(sh *shape, c *class, which string) string {
 	if c.spaceDimensions != len(p.dimensions) {
 		c.space, c.spaceDimensions = vector{}, len(p.dimensions)
 		for _, n := range p.nodes {
-			if c.members.has(n.index) {
+			if c.members.Has(n.index) {
 				c.space.add(new(p.space(n)), 1)
 			}
 		}
 	}
 	lost, known := p.closedSpace[c]
 	for i := 0; !known && i < len(p.closed); i++ {
-		if n := p.closed[i]; c.members.has(n.index) {
+		if n := p.closed[i]; c.members.Has(n.index) {
 			lost.add(new(p.space(n)), 1)
 		}
 	}

@@ -52,7 +52,7 @@ func (p *prover) byGroupAndRoom(inst *instance, census *state.Census) string {
 		return census.Allows(n.HostState, inst.id)
 	}
 	for _, n := range p.hosting {
-		if sh.class.members.has(n.index) && p.open.has(n.index) && n.hadRoomFor(sh) && allowed(n) {
+		if sh.class.members.Has(n.index) && p.open.Has(n.index) && n.hadRoomFor(sh) && allowed(n) {
 			return ""
 		}
 	}

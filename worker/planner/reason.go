@@ -46,7 +46,7 @@ func (s *search) advice(sh *shape) (text string) {
 			continue
 		}
 		wider := s.classOf(slices.DeleteFunc(slices.Clone(sh.verdicts), func(other *verdict) bool { return other == v }))
-		if wider != sh.class && s.find(wider, &sh.needs, roomiest, 1, func(n *node) bool { return !v.passes.has(n.index) }) != nil {
+		if wider != sh.class && s.find(wider, &sh.needs, roomiest, 1, func(n *node) bool { return !v.passes.Has(n.index) }) != nil {
 			text += ". " + v.advice
 		}
 	}
@@ -58,7 +58,7 @@ const missSample = 32
 
 // whyNowhere fills in the reason, and what is short.
 func (s *search) whyNowhere(stuck *Stuck, sh *shape, objections func(*node) []objection) {
-	qualified := sh.class.members.shared(s.open)
+	qualified := sh.class.members.Shared(s.open)
 	if qualified == 0 {
 		s.whyNoneQualifies(stuck, sh, objections)
 		return
@@ -123,19 +123,19 @@ func shortfall(n *node, sh *shape) (part float64) {
 // whyNoneQualifies names the filter that rules out the last nodes.
 func (s *search) whyNoneQualifies(stuck *Stuck, sh *shape, objections func(*node) []objection) {
 	left := slices.Clone(s.open)
-	if left.shared(left) == 0 {
+	if left.Shared(left) == 0 {
 		stuck.Reason = "does not fit: no other node is up and enabled"
 		return
 	}
 	for _, v := range sh.verdicts {
-		if left.shared(v.passes) > 0 {
-			left.intersect(v.passes)
+		if left.Shared(v.passes) > 0 {
+			left.Intersect(v.passes)
 			continue
 		}
-		example := s.nodes[left.first()]
+		example := s.nodes[left.First()]
 		stuck.Filter, stuck.Resource = v.filter, v.resource
 		stuck.Amount = sh.wants(v.resource)
-		stuck.Reason = fmt.Sprintf("does not fit: %s leaves none of %s", v.filter, view.Count(left.shared(left), "node"))
+		stuck.Reason = fmt.Sprintf("does not fit: %s leaves none of %s", v.filter, view.Count(left.Shared(left), "node"))
 		found := objections(example)
 		if at := slices.IndexFunc(found, func(o objection) bool { return o.filter == v.filter }); at >= 0 {
 			stuck.Reason += fmt.Sprintf(" (%s %s)", example.label(), found[at].why)

@@ -71,7 +71,7 @@ const tradeWindow = 256
 // trade gives each of two moved instances the other's destination, if that helps and the filters agree.
 func (b *balancer) trade(x, y *instance) {
 	p, q := x.at, y.at
-	if p == q || !x.shape.class.members.has(q.index) || !y.shape.class.members.has(p.index) {
+	if p == q || !x.shape.class.members.Has(q.index) || !y.shape.class.members.Has(p.index) {
 		return
 	}
 	difference := shape{takes: y.shape.takes}

@@ -87,7 +87,7 @@ func (g *guests) findRoom(refusal messages.Reply) (messages.Reply, []Stuck) {
 	proofs.wanted[g.shape] = int64(len(g.request.InstanceUUIDs))
 	// A resize gives room back, which the counting knows nothing of.
 	impossible := ""
-	if g.home == nil || g.shape.class.members.shared(g.open) == 0 {
+	if g.home == nil || g.shape.class.members.Shared(g.open) == 0 {
 		impossible = proofs.of(g.shape).text
 	}
 	ways := []func(*wish) *node{g.seatByChains, g.seatByEjecting}

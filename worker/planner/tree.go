@@ -1,6 +1,10 @@
 package planner
 
-import "slices"
+import (
+	"slices"
+
+	"github.com/novasched/novasched/worker/internal/bitmap"
+)
 
 // atom is a set of nodes that no class tells apart, so a class is a list of whole
 // atoms. Its open nodes form a treap that is ordered by their room in the primary
@@ -150,11 +154,11 @@ func (s *search) find(c *class, needs *vector, by order, count int, accept func(
 }
 
 // divide splits the atoms that have nodes both inside and outside of a new class.
-func (s *search) divide(members bitmap) {
+func (s *search) divide(members bitmap.Set) {
 	for _, a := range s.atoms {
 		var inside, outside []*node
 		for _, n := range a.nodes {
-			if members.has(n.index) {
+			if members.Has(n.index) {
 				inside = append(inside, n)
 			} else {
 				outside = append(outside, n)
@@ -169,7 +173,7 @@ func (s *search) divide(members bitmap) {
 		rest := &atom{nodes: outside}
 		a.nodes, s.atoms = inside, append(s.atoms, rest)
 		for _, n := range outside {
-			isOpen := s.open.has(n.index)
+			isOpen := s.open.Has(n.index)
 			if isOpen {
 				s.uproot(n)
 			}
@@ -184,7 +188,7 @@ func (s *search) divide(members bitmap) {
 // atomsOf lists a class's atoms. It catches up with the atoms that were split off since the last call.
 func (s *search) atomsOf(c *class) []*atom {
 	for ; c.atomsSeen < len(s.atoms); c.atomsSeen++ {
-		if a := s.atoms[c.atomsSeen]; c.members.has(a.nodes[0].index) {
+		if a := s.atoms[c.atomsSeen]; c.members.Has(a.nodes[0].index) {
 			c.atoms = append(c.atoms, a)
 		}
 	}

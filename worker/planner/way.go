@@ -44,7 +44,7 @@ func (s *search) makeWay(w *wish, breadth int) *node {
 // nodesFor lists so many of the roomiest nodes that qualify for a wish, and its home.
 func (s *search) nodesFor(w *wish, breadth int) []*node {
 	nodes := s.find(w.class, &vector{}, roomiest, breadth, nil)
-	if w.home != nil && w.class.members.has(w.home.index) && !slices.Contains(nodes, w.home) {
+	if w.home != nil && w.class.members.Has(w.home.index) && !slices.Contains(nodes, w.home) {
 		nodes = append(nodes, w.home)
 	}
 	return nodes
@@ -127,7 +127,7 @@ func (s *search) recallBystanders() {
 	for _, st := range arranged {
 		inst := st.instance
 		byNumbers := inst.shape.plain && inst.shape.guests == nil && s.typical(inst)
-		if byNumbers && !inst.leaving && s.open.has(st.from.index) && st.from.free.covers(&inst.shape.takes) {
+		if byNumbers && !inst.leaving && s.open.Has(st.from.index) && st.from.free.covers(&inst.shape.takes) {
 			s.sendHome(inst)
 		}
 	}

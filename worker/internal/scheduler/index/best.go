@@ -17,14 +17,14 @@ func (q *Search) Best(k int, keep func(*state.HostState) bool) []rules.Ranked {
 func (q *Search) BestAmong(s *rules.Step, k int) []rules.Ranked {
 	whole, c := q.class, &q.ix.classes
 	c.scratch = append(c.scratch[:0], whole.members...)
-	c.scratch.and(q.ix.verdicts(q.plan, s))
+	c.scratch.Intersect(q.ix.verdicts(q.plan, s))
 	if q.plan.Exhausted() {
 		return nil
 	}
 	q.use(q.ix.intern(c.scratch, nil))
 	defer q.use(whole)
 	// The special nodes are not found through the tree, so they must be asked.
-	return q.best(k, func(h *state.HostState) bool { return q.class.members.has(q.ix.position(h)) }, true)
+	return q.best(k, func(h *state.HostState) bool { return q.class.members.Has(q.ix.position(h)) }, true)
 }
 
 // best is a branch-and-bound search: it opens branches in the order of their bounds, until no bound reaches the
@@ -105,7 +105,7 @@ func (q *Search) open(b branch, top *rules.Podium) {
 func (q *Search) offerLeaf(leaf int, top *rules.Podium, keep func(*state.HostState) bool) {
 	members := q.tree.leaves[leaf].members
 	if len(q.special) > 0 {
-		members &^= q.isSpecial.leaf(leaf)
+		members &^= membersInLeaf(q.isSpecial, leaf)
 	}
 	// When the weighers spread, the best nodes have room, and most leaves' room need not be read at all.
 	sifted := q.crowded
@@ -125,7 +125,7 @@ func (q *Search) offerLeaf(leaf int, top *rules.Podium, keep func(*state.HostSta
 		if top.Full() && weights[at] < top.Last().Weight {
 			return
 		}
-		if !sifted && (!hasRoom(q.unsettled, pos) || q.hasLazy() && q.rejected.has(pos)) {
+		if !sifted && (!hasRoom(q.unsettled, pos) || q.hasLazy() && q.rejected.Has(pos)) {
 			members = q.candidates(leaf, members)
 			sifted = true
 			q.crowded = true

@@ -4,6 +4,8 @@ import (
 	"encoding/binary"
 	"slices"
 
+	"github.com/novasched/novasched/worker/internal/bitmap"
+
 	"github.com/novasched/novasched/filters"
 	"github.com/novasched/novasched/worker/internal/scheduler/rules"
 )
@@ -17,7 +19,7 @@ const (
 // class is a set of nodes that pass all the static steps of some requests.
 // Requests with different keys share one if the same nodes pass.
 type class struct {
-	members bitmap
+	members bitmap.Set
 	hash    uint64
 	// confirmed is the end of the log of moves when a request last had just these members.
 	confirmed int
@@ -27,7 +29,7 @@ type class struct {
 
 // verdicts is the nodes that pass one filter under one key.
 type verdicts struct {
-	passed bitmap
+	passed bitmap.Set
 	// mark is how far into the log of moves they are right, or -1 if none of them is.
 	mark int
 }
@@ -46,7 +48,7 @@ type classCache struct {
 	byMembers  map[uint64]*class
 
 	key, stepKey []byte
-	scratch      bitmap
+	scratch      bitmap.Set
 	kindVerdicts []int8
 }
 
@@ -89,7 +91,7 @@ func (ix *Index) classOf(p *rules.Plan) *class {
 	c.scratch = append(c.scratch[:0], ix.present...)
 	for s := range p.Checks {
 		if s.Static() {
-			c.scratch.and(ix.verdicts(p, s))
+			c.scratch.Intersect(ix.verdicts(p, s))
 		}
 	}
 	if p.Exhausted() {
@@ -103,7 +105,7 @@ func (ix *Index) classOf(p *rules.Plan) *class {
 // intern returns the class with these members. If there is none, a node has usually just joined or
 // left the class that the request had before. That class then takes the new members, and so keeps its
 // trees. It is left alone if another request has found it right since the last move, for that one needs it as it is.
-func (ix *Index) intern(members bitmap, former *class) *class {
+func (ix *Index) intern(members bitmap.Set, former *class) *class {
 	var hash uint64
 	for _, word := range members {
 		hash = (hash ^ word) * 0x9e3779b97f4a7c15
@@ -134,7 +136,7 @@ func (ix *Index) intern(members bitmap, former *class) *class {
 }
 
 // verdicts returns the nodes that pass a static step. The caller must not change them.
-func (ix *Index) verdicts(p *rules.Plan, s *rules.Step) bitmap {
+func (ix *Index) verdicts(p *rules.Plan, s *rules.Step) bitmap.Set {
 	c := &ix.classes
 	if c.byStep == nil {
 		ix.trimCaches()
@@ -142,14 +144,14 @@ func (ix *Index) verdicts(p *rules.Plan, s *rules.Step) bitmap {
 	c.stepKey = appendKey(c.stepKey[:0], s)
 	v := c.byStep[string(c.stepKey)]
 	if v == nil {
-		v = &verdicts{passed: make(bitmap, len(ix.present)), mark: -1}
+		v = &verdicts{passed: make(bitmap.Set, len(ix.present)), mark: -1}
 		c.byStep[string(c.stepKey)] = v
 		c.keyedBytes += len(c.stepKey) + 8*len(v.passed) + 96
 	}
 	if moved, recent := ix.moved.since(v.mark); recent && len(moved) < len(ix.nodes) {
 		for _, pos := range moved {
 			h := ix.nodes[pos]
-			v.passed.set(int(pos), h != nil && p.Passes(s, h))
+			v.passed.Put(int(pos), h != nil && p.Passes(s, h))
 		}
 	} else {
 		ix.judgeAll(p, s, v.passed)
@@ -162,7 +164,7 @@ func (ix *Index) verdicts(p *rules.Plan, s *rules.Step) bitmap {
 }
 
 // judgeAll runs a static step on every node, or on one node of each kind if that is all it reads.
-func (ix *Index) judgeAll(p *rules.Plan, s *rules.Step, passed bitmap) {
+func (ix *Index) judgeAll(p *rules.Plan, s *rules.Step, passed bitmap.Set) {
 	const unknown, fails, passes = 0, 2, 3
 	byKind := append(ix.classes.kindVerdicts[:0], make([]int8, len(ix.kindIDs))...)
 	ix.classes.kindVerdicts = byKind

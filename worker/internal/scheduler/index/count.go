@@ -2,29 +2,30 @@ package index
 
 import (
 	"github.com/novasched/novasched/messages"
+	"github.com/novasched/novasched/worker/internal/bitmap"
 	"github.com/novasched/novasched/worker/internal/scheduler/rules"
 )
 
 // Count says how many nodes each filter leaves for a request's first instance.
 func (ix *Index) Count(p *rules.Plan) []messages.FilterCount {
 	ix.refresh()
-	alive := append(bitmap(nil), ix.present...)
+	alive := append(bitmap.Set(nil), ix.present...)
 	for i := range p.Narrowing {
 		ix.apply(p, &p.Narrowing[i], alive)
 	}
 	var counts []messages.FilterCount
-	for i, left := 0, alive.count(); i < len(p.Steps) && left > 0; i++ {
+	for i, left := 0, alive.Count(); i < len(p.Steps) && left > 0; i++ {
 		ix.apply(p, &p.Steps[i], alive)
-		counts = append(counts, messages.FilterCount{Name: p.Steps[i].Name, Start: left, End: alive.count()})
+		counts = append(counts, messages.FilterCount{Name: p.Steps[i].Name, Start: left, End: alive.Count()})
 		left = counts[i].End
 	}
 	return counts
 }
 
 // apply removes from alive the nodes that a step does not accept.
-func (ix *Index) apply(p *rules.Plan, s *rules.Step, alive bitmap) {
+func (ix *Index) apply(p *rules.Plan, s *rules.Step, alive bitmap.Set) {
 	if s.Static() {
-		alive.and(ix.verdicts(p, s))
+		alive.Intersect(ix.verdicts(p, s))
 	}
 	needs, whole := ix.appendNeeds(nil, s)
 	for i, word := range alive {
@@ -34,8 +35,8 @@ func (ix *Index) apply(p *rules.Plan, s *rules.Step, alive bitmap) {
 		}
 	}
 	if !whole || s.Passes != nil && !s.Static() {
-		for pos := range alive.all {
-			alive.set(pos, p.Accepts(s, ix.nodes[pos]))
+		for pos := range alive.All {
+			alive.Put(pos, p.Accepts(s, ix.nodes[pos]))
 		}
 	}
 }

@@ -11,6 +11,8 @@ import (
 	"math"
 	"time"
 
+	"github.com/novasched/novasched/worker/internal/bitmap"
+
 	"github.com/novasched/novasched/state"
 	"github.com/novasched/novasched/worker/internal/scheduler/rules"
 )
@@ -34,7 +36,7 @@ type layout struct {
 	size int
 	// nodes holds the node at each position that was handed out, or nil if that node was removed.
 	nodes   []*state.HostState
-	present bitmap
+	present bitmap.Set
 	// sorted counts the positions that the build handed out, which are in the order of names.
 	sorted int
 	// bySlot gives the position of each node of the build, by its slot less firstSlot.
@@ -95,7 +97,7 @@ func (ix *Index) build() {
 	size := (len(nodes) + len(nodes)/32 + 32 + 127) &^ 127
 	ix.layout = layout{
 		size: size, nodes: append(make([]*state.HostState, 0, size), nodes...), sorted: len(nodes),
-		positions: map[int]int32{}, present: make(bitmap, size/64),
+		positions: map[int]int32{}, present: make(bitmap.Set, size/64),
 		kinds: make([]int32, size), kindIDs: map[state.Kind]int32{},
 		upUntil: make([]int64, size), nextDown: math.MaxInt64,
 	}
@@ -116,7 +118,7 @@ func (ix *Index) build() {
 	ix.reshape()
 	for pos, h := range nodes {
 		ix.bySlot[h.Slot()-first] = int32(pos)
-		ix.present.set(pos, true)
+		ix.present.Put(pos, true)
 		ix.readIdentity(pos, h)
 		ix.readUsage(pos, h)
 	}
@@ -167,7 +169,7 @@ func (ix *Index) follow(h *state.HostState, change state.Change) bool {
 	case change&state.Removed != 0:
 		if found {
 			ix.nodes[pos], ix.upUntil[pos] = nil, 0
-			ix.present.set(pos, false)
+			ix.present.Put(pos, false)
 			ix.moved.add(pos, ix.size)
 			delete(ix.positions, h.Slot())
 			ix.touchHost(h.Host())
@@ -178,7 +180,7 @@ func (ix *Index) follow(h *state.HostState, change state.Change) bool {
 	case !found:
 		pos = len(ix.nodes)
 		ix.nodes, ix.positions[h.Slot()] = append(ix.nodes, h), int32(pos)
-		ix.present.set(pos, true)
+		ix.present.Put(pos, true)
 	}
 	if change&state.ChangedIdentity != 0 {
 		ix.readIdentity(pos, h)

@@ -172,7 +172,7 @@ func (ix *Index) catchUp(p *rules.Plan, c *keyedColumn, ofHost bool, value func(
 	}
 	touched, recent := ix.touched.since(c.mark)
 	if !recent {
-		for pos := range ix.present.all {
+		for pos := range ix.present.All {
 			c.values[pos] = value(ix.nodes[pos])
 		}
 		c.changed.forget()

@@ -43,7 +43,7 @@ func (ix *Index) roomColumn(limit state.Limit) int {
 		return -1
 	}
 	c := &roomColumn{limit: limit, room: make([]int64, ix.size)}
-	for pos := range ix.present.all {
+	for pos := range ix.present.All {
 		c.room[pos] = ix.nodes[pos].Room(limit)
 	}
 	ix.rooms = append(ix.rooms, c)

@@ -117,8 +117,8 @@ func (q *Search) weighSpecial() {
 		}
 		for _, host := range hosts {
 			for _, h := range q.ix.fleet.NodesOf(host) {
-				if pos := q.ix.position(h); !q.isSpecial.has(pos) && q.survives(pos) {
-					q.isSpecial.set(pos, true)
+				if pos := q.ix.position(h); !q.isSpecial.Has(pos) && q.survives(pos) {
+					q.isSpecial.Put(pos, true)
 					q.special = append(q.special, h)
 				}
 			}

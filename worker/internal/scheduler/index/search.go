@@ -3,6 +3,8 @@ package index
 import (
 	"math/bits"
 
+	"github.com/novasched/novasched/worker/internal/bitmap"
+
 	"github.com/novasched/novasched/state"
 	"github.com/novasched/novasched/worker/internal/scheduler/rules"
 )
@@ -28,7 +30,7 @@ type Search struct {
 	apart *rules.Step
 	// judged holds the nodes that the lazy steps have seen, and rejected those that they or apart refused.
 	// Both are in use only if there is such a step.
-	judged, rejected bitmap
+	judged, rejected bitmap.Set
 	// waded counts the nodes that apart has refused in this request.
 	waded int
 	// crowded says that a search has met a node among the best that was no candidate, so others are likely.
@@ -39,7 +41,7 @@ type Search struct {
 	scales []rules.Scale // by weigher
 	// special are the survivors that a weigher lists in its Score.Only. They are weighed one by one, and not through the tree.
 	special   []*state.HostState
-	isSpecial bitmap
+	isSpecial bitmap.Set
 
 	frontier frontier
 	bounder  bounder
@@ -79,7 +81,9 @@ func (ix *Index) Search(p *rules.Plan) *Search {
 	return q
 }
 
-func (ix *Index) emptied(b bitmap) bitmap { return append(b[:0], make(bitmap, len(ix.present))...) }
+func (ix *Index) emptied(b bitmap.Set) bitmap.Set {
+	return append(b[:0], make(bitmap.Set, len(ix.present))...)
+}
 
 func (q *Search) hasLazy() bool { return len(q.lazy) > 0 || q.apart != nil }
 
@@ -89,21 +93,21 @@ func (q *Search) passesLazy(pos int) bool {
 	if !q.hasLazy() {
 		return true
 	}
-	if q.apart != nil && !q.rejected.has(pos) && !q.plan.Accepts(q.apart, q.ix.nodes[pos]) {
-		q.rejected.set(pos, true)
+	if q.apart != nil && !q.rejected.Has(pos) && !q.plan.Accepts(q.apart, q.ix.nodes[pos]) {
+		q.rejected.Put(pos, true)
 		q.waded++
 	}
-	if !q.judged.has(pos) {
-		q.judged.set(pos, true)
+	if !q.judged.Has(pos) {
+		q.judged.Put(pos, true)
 		q.judge(pos, true)
 	}
-	return !q.rejected.has(pos)
+	return !q.rejected.Has(pos)
 }
 
 func (q *Search) judge(pos int, first bool) {
 	for _, s := range q.lazy {
-		if !q.rejected.has(pos) && (first || !s.Once) && !q.plan.Accepts(s, q.ix.nodes[pos]) {
-			q.rejected.set(pos, true)
+		if !q.rejected.Has(pos) && (first || !s.Once) && !q.plan.Accepts(s, q.ix.nodes[pos]) {
+			q.rejected.Put(pos, true)
 		}
 	}
 }
@@ -116,7 +120,7 @@ func (q *Search) survives(pos int) bool { return q.tree.has(pos) && q.passes(pos
 // candidates keeps those of a leaf's members that have room, and that no lazy step has refused yet.
 func (q *Search) candidates(leaf int, members uint16) uint16 {
 	if q.hasLazy() {
-		members &^= q.rejected.leaf(leaf)
+		members &^= membersInLeaf(q.rejected, leaf)
 	}
 	return fitting(q.unsettled, leaf, members)
 }
@@ -166,7 +170,7 @@ func (q *Search) use(c *class) {
 }
 
 // anySurvivor looks under one branch for a survivor that is not in except.
-func (q *Search) anySurvivor(level, at int, except bitmap) bool {
+func (q *Search) anySurvivor(level, at int, except bitmap.Set) bool {
 	if q.tree.figures(level, at)[bestField] == nothing {
 		return false
 	}
@@ -180,7 +184,7 @@ func (q *Search) anySurvivor(level, at int, except bitmap) bool {
 	}
 	members := q.tree.leaves[at].members
 	if except != nil {
-		members &^= except.leaf(at)
+		members &^= membersInLeaf(except, at)
 	}
 	for members = q.candidates(at, members); members != 0; members &= members - 1 {
 		if q.passesLazy(at*leafSize + bits.TrailingZeros16(members)) {
@@ -192,7 +196,7 @@ func (q *Search) anySurvivor(level, at int, except bitmap) bool {
 
 // Survivors lists, in a new slice, the nodes that passed the last filtering.
 func (q *Search) Survivors() (list []*state.HostState) {
-	for pos := range q.class.members.all {
+	for pos := range q.class.members.All {
 		if q.survives(pos) {
 			list = append(list, q.ix.nodes[pos])
 		}

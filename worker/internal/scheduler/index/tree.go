@@ -5,6 +5,8 @@ import (
 	"math/bits"
 	"slices"
 
+	"github.com/novasched/novasched/worker/internal/bitmap"
+
 	"github.com/novasched/novasched/worker/internal/scheduler/rules"
 )
 
@@ -45,7 +47,7 @@ type tree struct {
 	keyedMarks []int
 	// regrouped lists the leaves in which nodes have joined or left the class since the last repair.
 	regrouped   []int32
-	isRegrouped bitmap
+	isRegrouped bitmap.Set
 	// drift counts the leaves that searches have visited only because the scales had moved.
 	drift   int
 	usedAt  uint64
@@ -63,7 +65,7 @@ func (ix *Index) newTree(c *class, v *view, needs []need) *tree {
 	t := &tree{
 		class: c, view: v, needs: slices.Clone(needs), leaves: make([]leaf, leaves), stride: stride,
 		scales: make([]rules.Scale, len(ix.weighers)), witnesses: make([]int32, stride),
-		mark: -1, keyedMarks: make([]int, len(v.keyed)), isRegrouped: make(bitmap, (leaves+63)/64),
+		mark: -1, keyedMarks: make([]int, len(v.keyed)), isRegrouped: make(bitmap.Set, (leaves+63)/64),
 	}
 	for width := leaves; ; width = (width + fanout - 1) / fanout {
 		level := make([]float64, (width+fanout-1)/fanout*fanout*t.stride)
@@ -86,10 +88,10 @@ func (t *tree) figures(level, at int) []float64 {
 func (t *tree) has(pos int) bool { return t.leaves[pos/leafSize].members&(1<<(pos%leafSize)) != 0 }
 
 // membersChanging is called before the class takes new members.
-func (t *tree) membersChanging(members bitmap) {
+func (t *tree) membersChanging(members bitmap.Set) {
 	for at := range t.leaves {
-		if members.leaf(at) != t.class.members.leaf(at) && !t.isRegrouped.has(at) {
-			t.isRegrouped.set(at, true)
+		if membersInLeaf(members, at) != membersInLeaf(t.class.members, at) && !t.isRegrouped.Has(at) {
+			t.isRegrouped.Put(at, true)
 			t.regrouped = append(t.regrouped, int32(at))
 		}
 	}
@@ -98,7 +100,7 @@ func (t *tree) membersChanging(members bitmap) {
 // repair brings the tree up to date with the columns and its class.
 func (t *tree) repair(ix *Index) {
 	for _, at := range t.regrouped {
-		t.isRegrouped.set(int(at), false)
+		t.isRegrouped.Put(int(at), false)
 		t.fillLeaf(ix, int(at))
 	}
 	t.regrouped = t.regrouped[:0]
@@ -116,7 +118,7 @@ func (t *tree) follow(ix *Index, log *changeLog, mark *int) bool {
 	changed, recent := log.since(*mark)
 	*mark = log.end()
 	for _, pos := range changed {
-		if t.class.members.has(int(pos)) {
+		if t.class.members.Has(int(pos)) {
 			t.update(ix, int(pos))
 		}
 	}
@@ -153,7 +155,7 @@ func (t *tree) update(ix *Index, pos int) {
 
 // fillLeaf works out a leaf's members and figures from the columns.
 func (t *tree) fillLeaf(ix *Index, at int) {
-	members := t.view.admitted(at, fitting(t.needs, at, t.class.members.leaf(at)))
+	members := t.view.admitted(at, fitting(t.needs, at, membersInLeaf(t.class.members, at)))
 	if members == 0 && t.figures(0, at)[bestField] == nothing {
 		t.leaves[at].members = 0
 		return
@@ -235,3 +237,9 @@ func (t *tree) weighBest(ix *Index, at int) float64 {
 	l.best = uint8(heaviest(l.members, &weights))
 	return weights[l.best%leafSize]
 }
+
+// A leaf is 16 neighbouring positions: a quarter of a bitmap's word.
+const leafSize = 16
+
+// membersInLeaf returns a set's bits for the positions of one leaf.
+func membersInLeaf(s bitmap.Set, leaf int) uint16 { return uint16(s[leaf>>2] >> (leaf & 3 * leafSize)) }

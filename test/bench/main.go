@@ -46,6 +46,7 @@ var measurements = []measurement{
 	{"decision", (*bench).decision},
 	{"described", (*bench).described},
 	{"expressions", (*bench).expressions},
+	{"reservations", (*bench).reservations},
 	{"restart", (*bench).restarts},
 	{"decider", (*bench).decider},
 	{"replicated", (*bench).replicated},

@@ -122,6 +122,13 @@ func (d *dice) report(host string) *messages.NodeReport {
 	if d.oneIn(4) {
 		r.Instances = d.several(3, d.instance)
 	}
+	if d.format >= 3 && d.oneIn(4) {
+		r.StoragePool = pick(d, "ceph", "nfs")
+		r.LocalGB = int64(d.hosts) * 40
+	}
+	if d.format >= 3 && len(r.Instances) > 0 {
+		r.InstanceSizes = []messages.InstanceSize{{InstanceUUID: r.Instances[0], VCPUs: 2, MemoryMB: 2048, DiskGB: 10, State: pick(d, messages.StateRunning, messages.StateStopped)}}
+	}
 	if d.oneIn(3) {
 		r.Resources = map[string]messages.Inventory{"VGPU": {Total: 2}}
 		r.NUMATopology = &messages.NUMATopology{Cells: []messages.NUMACell{
@@ -195,6 +202,7 @@ func (d *dice) request(id int) *messages.Request {
 	if d.format >= 2 && d.oneIn(12) {
 		r.Resize, r.InstanceUUIDs = true, []string{d.instance()}
 	}
+	r.Inherit = d.format >= 3 && len(r.InstanceUUIDs) == 1 && d.oneIn(2)
 	return r
 }
 
@@ -248,8 +256,33 @@ func (d *dice) disturb(r *rig) {
 				{InstanceUUID: d.instance(), Flavor: messages.Flavor{VCPUs: 2, MemoryMB: 4096}, InstanceGroup: d.group()},
 			}})
 		}
+	case 13:
+		if d.format >= 3 {
+			d.reserve(r)
+		}
 	case 6, 7, 8, 9:
 		r.apply(&messages.Release{InstanceUUIDs: d.several(12, d.instance)})
+	}
+}
+
+// reserve makes or ends a reservation, and tends the others as a worker does.
+func (d *dice) reserve(r *rig) {
+	name := "held" + strconv.Itoa(d.IntN(6))
+	size := pick[int64](d, 1, 2, 4)
+	switch {
+	case r.fleet.Reservation(name) != nil:
+		r.apply(&messages.Unreserve{Name: name})
+	case d.oneIn(5):
+		r.reserve(&messages.Reserve{Name: name, Failover: true})
+	default:
+		r.reserve(&messages.Reserve{Name: name, Count: 1 + d.Int64N(6), Request: messages.Request{
+			ProjectID: "p" + strconv.Itoa(d.IntN(12)), Flavor: messages.Flavor{VCPUs: size, MemoryMB: 2048 * size, RootGB: 10 * size},
+		}})
+	}
+	for _, reservation := range r.fleet.Reservations() {
+		if op := r.Tend(reservation); op != nil {
+			r.apply(op)
+		}
 	}
 }
 
@@ -271,7 +304,7 @@ func TestIndexAgreesWithScan(t *testing.T) {
 	for seed := range *twinSeeds {
 		d := &dice{Rand: rand.New(rand.NewPCG(uint64(seed), 7))}
 		d.hosts, d.variety = pick(d, 5, 40, 150, 150, 400), pick[int64](d, 1, 3, 1000, 1000)
-		d.format, d.groups = pick(d, 1, 2, 2, 2), pick(d, 1, 3)
+		d.format, d.groups = pick(d, 1, 2, 3, 3, 3, 3), pick(d, 1, 3)
 		settings := d.settings()
 		r := newRigIn(t, d.format, settings)
 		twin, _ := New(settings, r.fleet)

@@ -54,7 +54,7 @@ func TestAClusterTakesNoStrangerAndNoSecondJournal(t *testing.T) {
 	must(0, os.Rename(aside, store))
 	must(0, os.Remove(filepath.Join(second.Data, "cluster", "member")))
 	second.Start()
-	if code := second.Wait(); code != 1 || !strings.Contains(second.Log(), "the cluster has a stream") {
+	if code := second.Wait(); code != 1 || !strings.Contains(second.Log(), "the cluster is in use already") {
 		t.Errorf("with another journal it ended with %d", code)
 	}
 	if log := first.Log() + second.Log(); strings.Contains(log, "token of a") {

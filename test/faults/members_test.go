@@ -45,6 +45,10 @@ func grownCluster(t *testing.T) members {
 		single.Stop()
 		cluster.Adopt(0, single)
 		single.Start()
+		// An interrupted copy begins again.
+		d.waitForLog(single, "copying a stream into the cluster stream="+stream)
+		single.Kill()
+		single.Start()
 		d.workers = d.servers
 		m.waitUntilWhole()
 	})

@@ -110,7 +110,7 @@ func (s *survey) addMembers(present map[string]rollcall.Member) {
 
 // addStream gives each copy of a stream to its server with put. what names the stream in a problem.
 func (s *survey) addStream(ctx context.Context, stored *journal.Journal, stream, what string, put func(*Server, *Copy)) Count {
-	copies, err := stored.Copies(ctx, stream)
+	copies, err := settledCopies(ctx, stored, stream)
 	switch {
 	case errors.Is(err, context.DeadlineExceeded):
 		s.addProblem("no leader of %s answers: an election takes up to 10 s, and needs a majority of the servers", what)
@@ -141,4 +141,28 @@ func (s *survey) addStream(ctx context.Context, stored *journal.Journal, stream,
 		}
 	}
 	return count
+}
+
+// settledCopies looks several times at a stream with a copy that answers and is not current. While
+// entries are being written, a sound copy is often a moment behind. It counts if it was current at any look.
+func settledCopies(ctx context.Context, stored *journal.Journal, stream string) (journal.Copies, error) {
+	const looks, pause = 20, 25 * time.Millisecond
+	wasCurrent := map[string]journal.Copy{}
+	for look := 1; ; look++ {
+		copies, err := stored.Copies(ctx, stream)
+		settled := true
+		for i, c := range copies.Copies {
+			if earlier, found := wasCurrent[c.Server]; found {
+				copies.Copies[i] = earlier
+			} else if c.Current {
+				wasCurrent[c.Server] = c
+			} else if !c.Offline {
+				settled = false
+			}
+		}
+		if settled || look == looks {
+			return copies, err
+		}
+		time.Sleep(pause)
+	}
 }

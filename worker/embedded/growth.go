@@ -21,6 +21,7 @@ import (
 	"github.com/nats-io/nats.go/jetstream"
 
 	"github.com/novasched/novasched/worker/internal/options"
+	"github.com/novasched/novasched/worker/internal/rollcall"
 )
 
 const (
@@ -28,7 +29,7 @@ const (
 	originKey = "novasched_origin"
 	// A call that meets an election is never answered. The last chunk is answered only once the server has read the whole stream.
 	callPatience    = 2 * time.Second
-	restorePatience = 10 * time.Minute
+	restorePatience = 2 * time.Minute
 )
 
 // storedStream is a stream in the single server's store.
@@ -39,38 +40,60 @@ type storedStream struct {
 
 func (s storedStream) origin() string { return s.Created.UTC().Format(time.RFC3339Nano) }
 
-// bringStreams copies the single server's streams into the cluster, and returns nil once every copy of
-// each is current. It may be called again after any error, or a crash. The single server's store is only read.
-func (s *Server) bringStreams(ctx context.Context, conn *nats.Conn) error {
+// bringStreams copies the single server's streams into the cluster, and returns nil once every copy of each is
+// whole. It may be called again after any error, or a crash. The single server's store is only read.
+func (s *Server) bringStreams(ctx context.Context, conn *nats.Conn, members []rollcall.Member) error {
 	streams, err := readStreams(streamsIn(s.folder.singleStore()))
 	if err != nil {
 		return lasting{err}
+	}
+	if slices.ContainsFunc(members, func(m rollcall.Member) bool { return m.Phase == rollcall.Joined }) {
+		// Workers may have written to the cluster's streams, so nothing there may be replaced.
+		return s.checkBrought(ctx, conn, streams)
+	}
+	replicas := min(len(s.member.members), options.UsualReplicas)
+	for _, stream := range streams {
+		if _, sent := s.joining.sent[stream.Name]; sent {
+			continue
+		}
+		s.log.Info("copying a stream into the cluster", "stream", stream.Name)
+		last, err := stream.replace(ctx, conn, replicas)
+		if err != nil {
+			return fmt.Errorf("%s: %w", stream.Name, err)
+		}
+		s.joining.sent[stream.Name] = last
 	}
 	inCluster, err := listStreams(ctx, conn)
 	if err != nil {
 		return err
 	}
-	for _, stream := range streams {
-		if there := inCluster[stream.Name]; there != nil && there.Config.Metadata[originKey] != stream.origin() {
-			return lasting{fmt.Errorf("the cluster has a stream %s already, and %s holds another. To join with the cluster's data, "+
-				"move that folder away. To keep this server's, start every other member with an empty --data, and remove %s",
-				stream.Name, s.folder.singleStore(), filepath.Dir(s.folder.memberPath()))}
+	for name, last := range s.joining.sent {
+		there := inCluster[name]
+		if there == nil || there.State.LastSeq < last {
+			delete(s.joining.sent, name)
+			return fmt.Errorf("the cluster lost %s before it had spread it", name)
 		}
-	}
-	for _, stream := range streams {
-		if inCluster[stream.Name] == nil {
-			s.log.Info("copying a stream into the cluster", "stream", stream.Name)
-			if err := stream.restore(ctx, conn, min(len(s.member.members), options.UsualReplicas)); err != nil {
-				return fmt.Errorf("%s: %w", stream.Name, err)
-			}
-		}
-	}
-	for _, stream := range streams {
-		if !isCurrent(inCluster[stream.Name]) {
-			return fmt.Errorf("the copies of %s are not all current yet", stream.Name)
+		if holders(members, name, last) < replicas {
+			return fmt.Errorf("the copies of %s are not all whole yet", name)
 		}
 	}
 	s.log.Info("the cluster has this server's journal; the old store is no longer used, and may be deleted", "old_store", s.folder.singleStore())
+	return nil
+}
+
+// checkBrought lets a member that still has its old store join a cluster in use, if the cluster grew from that store.
+func (s *Server) checkBrought(ctx context.Context, conn *nats.Conn, streams []storedStream) error {
+	inCluster, err := listStreams(ctx, conn)
+	if err != nil {
+		return err
+	}
+	for _, stream := range streams {
+		if there := inCluster[stream.Name]; there == nil || there.Config.Metadata[originKey] != stream.origin() {
+			return lasting{fmt.Errorf("the cluster is in use already, and did not grow from the journal in %s. To join with the cluster's data, "+
+				"move that folder away. To keep this server's instead, start every other member with an empty --data, and remove %s",
+				s.folder.singleStore(), filepath.Dir(s.folder.memberPath()))}
+		}
+	}
 	return nil
 }
 
@@ -108,15 +131,37 @@ func listStreams(ctx context.Context, conn *nats.Conn) (map[string]*server.Strea
 	return streams, nil
 }
 
-func isCurrent(stream *server.StreamInfo) bool {
-	if stream == nil || stream.Cluster == nil || stream.Cluster.Leader == "" || len(stream.Cluster.Replicas)+1 < stream.Config.Replicas {
-		return false
+// storedOn returns the last sequence of each stream that a server has on its own disk.
+func storedOn(running *server.Server) map[string]uint64 {
+	stored := map[string]uint64{}
+	if info, err := running.Jsz(&server.JSzOptions{Accounts: true, Streams: true}); err == nil {
+		for _, account := range info.AccountDetails {
+			for _, stream := range account.Streams {
+				stored[stream.Name] = stream.State.LastSeq
+			}
+		}
 	}
-	return !slices.ContainsFunc(stream.Cluster.Replicas, func(peer *server.PeerInfo) bool { return !peer.Current || peer.Pending })
+	return stored
 }
 
-// restore sends the stream's files as a backup. The server creates the stream only once it has all of them.
-func (s storedStream) restore(ctx context.Context, conn *nats.Conn, replicas int) error {
+// holders counts the members that have a stream up to a sequence. The stream's leader
+// cannot be asked: it calls a copy current until that has begun to fetch what it lacks.
+func holders(members []rollcall.Member, stream string, last uint64) (count int) {
+	for _, member := range members {
+		if seq, has := member.Stored[stream]; has && seq >= last {
+			count++
+		}
+	}
+	return count
+}
+
+// replace sends the stream's files as a backup, and returns the sequence of its last message.
+// It first deletes what an interrupted try has left, which may be a stream that looks sound and is empty.
+func (s storedStream) replace(ctx context.Context, conn *nats.Conn, replicas int) (last uint64, err error) {
+	err = call(ctx, conn, fmt.Sprintf(server.JSApiStreamDeleteT, s.Name), nil, callPatience, new(server.JSApiStreamDeleteResponse))
+	if err != nil && !errors.Is(err, jetstream.ErrStreamNotFound) {
+		return 0, err
+	}
 	request := server.JSApiStreamRestoreRequest{Config: s.StreamConfig}
 	request.Config.Replicas = replicas
 	request.Config.Metadata = map[string]string{}
@@ -124,22 +169,29 @@ func (s storedStream) restore(ctx context.Context, conn *nats.Conn, replicas int
 	request.Config.Metadata[originKey] = s.origin()
 	question, err := json.Marshal(request)
 	if err != nil {
-		return err
+		return 0, err
 	}
 	var accepted server.JSApiStreamRestoreResponse
 	if err := call(ctx, conn, fmt.Sprintf(server.JSApiStreamRestoreT, s.Name), question, 5*callPatience, &accepted); err != nil {
-		return err
+		return 0, err
 	}
 	chunks := chunkSender{ctx: ctx, conn: conn, subject: accepted.DeliverSubject}
 	buffered := bufio.NewWriterSize(chunks, chunks.size())
 	if err := s.archive(buffered); err != nil {
-		return err
+		return 0, err
 	}
 	if err := buffered.Flush(); err != nil {
-		return err
+		return 0, err
 	}
 	// An empty chunk ends the backup.
-	return call(ctx, conn, accepted.DeliverSubject, nil, restorePatience, new(server.JSApiStreamCreateResponse))
+	var created server.JSApiStreamCreateResponse
+	if err := call(ctx, conn, accepted.DeliverSubject, nil, restorePatience, &created); err != nil {
+		return 0, err
+	}
+	if created.StreamInfo == nil {
+		return 0, errors.New("JetStream did not say that it has the stream")
+	}
+	return created.State.LastSeq, nil
 }
 
 // archive writes the stream without its consumers, as the compressed tar file that NATS takes for a backup.

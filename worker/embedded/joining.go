@@ -37,6 +37,8 @@ var gatedSubjects = []string{"$JS.API.STREAM.INFO.*", "$JS.API.STREAM.CREATE.*"}
 type joining struct {
 	// gateSubject is where the gate diverts calls to.
 	gateSubject string
+	// sent has the last sequence of each stream that this process has copied whole. Only the goroutine that joins uses it.
+	sent map[string]uint64
 
 	mu    sync.Mutex
 	phase rollcall.Phase
@@ -47,7 +49,10 @@ type joining struct {
 }
 
 func newJoining(phase rollcall.Phase) *joining {
-	return &joining{phase: phase, gateSubject: "novasched.joining." + nuid.Next(), obstacle: errors.New("it is asking the other members")}
+	return &joining{
+		phase: phase, sent: map[string]uint64{},
+		gateSubject: "novasched.joining." + nuid.Next(), obstacle: errors.New("it is asking the other members"),
+	}
 }
 
 func (j *joining) now() (rollcall.Phase, error) {
@@ -135,10 +140,14 @@ func (s *Server) connectMember() (*nats.Conn, error) {
 func (s *Server) describeMember() rollcall.Member {
 	phase, _ := s.joining.now()
 	copiedAt := s.joining.copiedAt.Load()
-	return rollcall.Member{
+	member := rollcall.Member{
 		Name: s.member.name, Members: s.member.members, Phase: phase,
 		JustCopied: copiedAt != nil && time.Since(*copiedAt) < time.Minute,
 	}
+	if phase != rollcall.Joined {
+		member.Stored = storedOn(s.nats.Load())
+	}
+	return member
 }
 
 // join returns once the member has joined or ctx has ended, or with an error that waiting cannot mend.
@@ -168,16 +177,17 @@ func (s *Server) tryToJoin(ctx context.Context, conn *nats.Conn) error {
 	if err := obstacleTo(self, present); err != nil {
 		return err
 	}
+	members := slices.Collect(maps.Values(present))
 	if self.Phase == rollcall.Bringing {
 		s.joining.set(self.Phase, errors.New("it is copying its journal into the cluster"))
-		if err := s.bringStreams(ctx, conn); err != nil {
+		if err := s.bringStreams(ctx, conn, members); err != nil {
 			return fmt.Errorf("copying the journal into the cluster: %w", err)
 		}
 		s.joining.copiedAt.Store(new(time.Now()))
 	}
 	// The copying leaves an entry in the cluster's log that crashes nats-server 2.15 when a member with a new
 	// disk replays it. Each server compacts that entry away after a minute, or when it stops, which is sooner.
-	if self.Phase == rollcall.Bringing || slices.ContainsFunc(slices.Collect(maps.Values(present)), func(m rollcall.Member) bool { return m.JustCopied }) {
+	if self.Phase == rollcall.Bringing || slices.ContainsFunc(members, func(m rollcall.Member) bool { return m.JustCopied }) {
 		if err := s.restart(); err != nil {
 			return lasting{err}
 		}

@@ -32,6 +32,8 @@ type Member struct {
 	// Members are all the entries of its --cluster, sorted.
 	Members []string `json:"members"`
 	Phase   Phase    `json:"phase"`
+	// Stored has the last sequence of each stream on its own disk, until it has joined.
+	Stored map[string]uint64 `json:"stored,omitempty"`
 	// JustCopied says that it has copied its journal into the cluster within the last minute.
 	JustCopied bool `json:"just_copied,omitempty"`
 }

@@ -162,3 +162,12 @@ func TestTheManualShowsWhatItsCommandsPrint(t *testing.T) {
 		t.Errorf("import printed:\n%s\nschedule printed:\n%s", fleet.Stderr, decision.Stdout)
 	}
 }
+
+func TestSheetsOfAnotherPlatformCanBePlanned(t *testing.T) {
+	const sheets = "../../worker/importer/testdata/faults/"
+	fleet := harness.WriteFile(t, "fleet.jsonl", succeed(t, "import", sheets+"vhost-quarantine.csv", sheets+"vinfo.csv").Stdout)
+	plan := succeed(t, "plan", "drain", "esx2.example.org", "--fleet", fleet).Stdout
+	if !strings.Contains(plan, "shop-web") || !strings.Contains(plan, "1 host can be emptied with 1 move") {
+		t.Errorf("got\n%s", plan)
+	}
+}

@@ -35,16 +35,17 @@ func readDomain(conn *virt.Libvirt, handle virt.Domain, last *domain) (*domain, 
 	if last != nil && last.vitals == now {
 		return last, nil
 	}
-	d, err := parse[domain](conn.DomainGetXMLDesc(handle, 0))
+	state, err := readState(conn, handle, now)
+	if err != nil {
+		return nil, err
+	}
+	d, err := readDefinition(conn, handle, now.state == virt.DomainShutoff && state == messages.StateSuspended)
 	if err != nil {
 		return nil, err
 	}
 	d.handle = handle
 	d.vitals = now
-	d.state, err = readState(conn, handle, now)
-	if err != nil {
-		return nil, err
-	}
+	d.state = state
 	for _, address := range d.pciAddresses() {
 		held, err := parse[device](conn.NodeDeviceGetXMLDesc("pci_"+strings.NewReplacer(":", "_", ".", "_").Replace(address), 0))
 		if isRefusal(err) {
@@ -55,6 +56,17 @@ func readDomain(conn *virt.Libvirt, handle virt.Domain, last *domain) (*domain, 
 		d.heldDevices = append(d.heldDevices, held)
 	}
 	return d, nil
+}
+
+// readDefinition reads a saved guest from its image, since it will come back with all that was plugged in while it ran.
+func readDefinition(conn *virt.Libvirt, handle virt.Domain, isSaved bool) (*domain, error) {
+	if isSaved {
+		d, err := parse[domain](conn.DomainManagedSaveGetXMLDesc(handle, 0))
+		if !isRefusal(err) {
+			return d, err
+		}
+	}
+	return parse[domain](conn.DomainGetXMLDesc(handle, 0))
 }
 
 // readState asks the further question that two of libvirt's states leave open. Not every driver can answer them.

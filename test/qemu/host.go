@@ -8,6 +8,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"sync"
 	"testing"
 
 	virt "github.com/digitalocean/go-libvirt"
@@ -53,14 +54,32 @@ func Start(t testing.TB, names ...string) []*Host {
 	giveAway(t, root)
 	var hosts []*Host
 	for _, name := range names {
-		hosts = append(hosts, startHost(t, root, name))
+		hosts = append(hosts, startHost(t, filepath.Join(root, name), name))
 	}
 	return hosts
 }
 
-func startHost(t testing.TB, root, name string) *Host {
+// capabilities holds the files in which the first host noted what qemu can do, by their names.
+// Finding that out takes seconds, so the later hosts start with a copy.
+var capabilities sync.Map
+
+const capabilitiesFolder = "cache/libvirt/qemu/cache/capabilities"
+
+func (h *Host) rememberCapabilities() {
+	_, err := h.Conn.ConnectGetCapabilities()
+	must(h.t, err)
+	files, err := os.ReadDir(filepath.Join(h.folder, capabilitiesFolder))
+	must(h.t, err)
+	for _, file := range files {
+		name := filepath.Join(capabilitiesFolder, file.Name())
+		content, err := os.ReadFile(filepath.Join(h.folder, name))
+		must(h.t, err)
+		capabilities.Store(name, content)
+	}
+}
+
+func startHost(t testing.TB, folder, name string) *Host {
 	t.Helper()
-	folder := filepath.Join(root, name)
 	h := &Host{
 		Name:       name,
 		URI:        "qemu+unix:///session?socket=" + folder + "/run/libvirt/libvirt-sock",
@@ -71,10 +90,9 @@ func startHost(t testing.TB, root, name string) *Host {
 	// libvirtd refuses to migrate between two hosts with one UUID.
 	h.WriteFile("libvirtd.conf", fmt.Appendf(nil, "host_uuid = %q\n", NewUUID()))
 	h.WriteFile("config/libvirt/qemu.conf", []byte("stdio_handler = \"file\"\nsecurity_driver = \"none\"\n"))
-	// The hosts share what the first one learns about qemu, which takes seconds.
-	makeFolder(t, folder+"/cache/libvirt/qemu/cache")
-	makeFolder(t, root+"/capabilities")
-	must(t, os.Symlink(root+"/capabilities", folder+"/cache/libvirt/qemu/cache/capabilities"))
+	for name, content := range capabilities.Range {
+		h.WriteFile(name.(string), content.([]byte))
+	}
 	makeFolder(t, folder+"/run")
 
 	command := []string{"HOME=" + folder, "XDG_RUNTIME_DIR=" + folder + "/run", "XDG_CONFIG_HOME=" + folder + "/config", "XDG_CACHE_HOME=" + folder + "/cache"}
@@ -89,8 +107,7 @@ func startHost(t testing.TB, root, name string) *Host {
 		return err == nil
 	})
 	t.Cleanup(h.destroyGuests)
-	_, err = h.Conn.ConnectGetCapabilities()
-	must(t, err)
+	h.rememberCapabilities()
 	h.UsePool(folder + "/images")
 	return h
 }

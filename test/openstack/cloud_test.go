@@ -35,6 +35,7 @@ func TestLab(t *testing.T) {
 		c.run("sync", syncs)
 		c.run("states and migrations", states)
 		c.run("questions afterwards", askAfterwards)
+		c.run("a reservation holds", reserves)
 		c.run("no secret gets out", noSecrets)
 	})
 	if *withNova {

@@ -3,6 +3,7 @@
 package openstack
 
 import (
+	"context"
 	"fmt"
 	"net/http"
 	"net/http/httptest"
@@ -13,6 +14,8 @@ import (
 	"strings"
 	"syscall"
 
+	"github.com/novasched/novasched/messages"
+	"github.com/novasched/novasched/messages/client"
 	"github.com/novasched/novasched/test/harness"
 )
 
@@ -171,4 +174,22 @@ func states(c cloud) {
 		c.expectIn(c.novasched("instances", "--host", "node-001", "--fleet", fleet), "migration of")
 		c.expect("the exit code of a drain", harness.Run(c.T, "plan", "drain", "node-001", "--fleet", fleet).Code != 0, true)
 	}
+}
+
+// reserves holds the lab's four vGPUs for one project.
+func reserves(c cloud) {
+	scheduler, caller := client.New(harness.Connect(c.T, c.bridge.URL)), c.Caller(c.T, "")
+	flavor := messages.Flavor{VCPUs: 1, MemoryMB: 512, RootGB: 1, ExtraSpecs: map[string]string{"resources:VGPU": "2"}}
+	_, err := scheduler.Reserve(c.Context(), messages.Reserve{Name: "gpus", Count: 2, Request: messages.Request{ProjectID: "shop", Flavor: flavor}})
+	c.expect("reserving", err, nil)
+	c.Cleanup(func() { _, _ = scheduler.Unreserve(context.Background(), "gpus") })
+	failureOf := func(project string) string {
+		answer, _ := c.call(caller, func(call Call) {
+			call.Spec()["project_id"] = project
+			call.Spec()["flavor"].(JSON)["nova_object.data"].(JSON)["extra_specs"] = flavor.ExtraSpecs
+		})
+		return answer.Failure
+	}
+	c.expectIn(failureOf("other"), "NoValidHost")
+	c.expect("the project's own failure", failureOf("shop"), "")
 }

@@ -12,11 +12,14 @@ import (
 	"log/slog"
 	"os"
 	"strings"
+	"sync"
 	"time"
 
+	"github.com/novasched/novasched/filters/plugin"
 	"github.com/novasched/novasched/messages/client"
 	"github.com/novasched/novasched/worker/config"
 	"github.com/novasched/novasched/worker/importer"
+	"github.com/novasched/novasched/worker/internal/options"
 	"github.com/novasched/novasched/worker/openstack/database"
 	"github.com/novasched/novasched/worker/openstack/keystone"
 	"github.com/novasched/novasched/worker/openstack/mirror"
@@ -50,6 +53,8 @@ type Cloud struct {
 	conf      config.Nova
 	databases *database.Nova
 	rows      mirror.Cloud
+	// hints holds the names of all the scheduler hints that something can read.
+	hints sync.Map
 }
 
 // Open connects to nothing yet, so each of its errors is a mistake of the configuration.
@@ -81,8 +86,32 @@ func Open(source Source) (*Cloud, error) {
 		DownTime:        c.section("DEFAULT").Seconds("service_down_time", time.Minute),
 		ListsZoneFilter: strings.Contains(c.section("filter_scheduler")("enabled_filters"), "AvailabilityZoneFilter"),
 		PinsOnVCPUs:     !c.section("workarounds").Bool("disable_fallback_pcpu_query"),
+		KnowsHint:       c.knowsHint,
 	}
+	// Reading the cloud needs no valid settings of the scheduler's. They only add the hints of expressions.
+	loaded, _ := config.Load(config.Sources{Files: source.ConfigFiles, Environ: os.Environ(), SkipUnknownPlugins: true})
+	c.learnHints(loaded.Settings)
 	return c, nil
+}
+
+// learnHints notes the hints of every filter and weigher that the settings could enable. It may run beside a reading.
+func (c *Cloud) learnHints(settings plugin.Settings) {
+	catalog, _ := options.NewCatalog(settings) // with a mistake in an expression, it still has all that is compiled in
+	var hints []string
+	for _, f := range catalog.Filters {
+		hints = append(hints, f.Hints...)
+	}
+	for _, w := range catalog.Weighers {
+		hints = append(hints, w.Hints...)
+	}
+	for _, hint := range hints {
+		c.hints.Store(hint, true)
+	}
+}
+
+func (c *Cloud) knowsHint(name string) bool {
+	_, known := c.hints.Load(name)
+	return known
 }
 
 // Close ends the connections.

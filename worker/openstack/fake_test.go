@@ -80,6 +80,7 @@ func newFake(t *testing.T, hosts int, claims bool, set ...string) *fake {
 		cloud:   &Cloud{rows: mirror.Cloud{Databases: f, Placement: placement.New(session), DownTime: time.Minute, PinsOnVCPUs: true}},
 		neutron: neutron.New(session),
 	}
+	standIn.cloud.rows.KnowsHint = standIn.cloud.knowsHint
 	load := func() (plugin.Settings, error) {
 		loaded, err := config.Load(config.Sources{Set: set})
 		standIn.Adjust(loaded.Settings)
@@ -151,7 +152,10 @@ func (f *fake) Fingerprint(context.Context) string {
 func (f *fake) Describe(_ context.Context, _ string, ids []string) (map[string]*messages.InstanceDescription, error) {
 	described := map[string]*messages.InstanceDescription{}
 	for _, id := range ids {
-		described[id] = &messages.InstanceDescription{InstanceUUID: id, Flavor: messages.Flavor{VCPUs: 1, MemoryMB: 512}}
+		described[id] = &messages.InstanceDescription{
+			InstanceUUID: id, Flavor: messages.Flavor{VCPUs: 1, MemoryMB: 512},
+			SchedulerHints: map[string][]string{"heat_stack_id": {"s"}, "same_host": {id}},
+		}
 	}
 	return described, nil
 }

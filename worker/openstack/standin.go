@@ -86,6 +86,7 @@ func (s *StandIn) Adjust(settings plugin.Settings) {
 		settings[releaseKey] = []string{strconv.FormatInt(release, 10)}
 	}
 	settings[options.EnabledFilters.Key()] = bridge.InNovasOrder(settings)
+	s.cloud.learnHints(settings)
 }
 
 // Ready returns nil while calls are taken, and while the worker stands by for an older one, whose bridge takes them.

@@ -241,3 +241,40 @@ func TestEncryptionSlotsAreAskedForWithTheirModelsTrait(t *testing.T) {
 	f.expectHosts(r, "node-001")
 	f.change(func() { expect(t, "the traits asked of Placement", required, "HW_CPU_X86_AMD_SEV_ES") })
 }
+
+func TestADescriptionKeepsOnlyTheHintsThatSomethingCanRead(t *testing.T) {
+	f := newFake(t, 1, true)
+	f.change(func() { f.instances = []database.Instance{{UUID: "vm", Host: "node-001", Node: "node-001"}} })
+	fleet, err := f.bridge.Mirror.Fleet(t.Context())
+	must(t, err)
+	expect(t, "hints", fleet.Instances[0].SchedulerHints, map[string][]string{"same_host": {"vm"}})
+}
+
+func TestAPoolsRoomIsSharedAndItsPendingClaimsCountOnce(t *testing.T) {
+	f := newFake(t, 2, true)
+	f.reshape(func() {
+		f.pages = map[string]string{
+			"/resource_providers?required=MISC_SHARES_VIA_AGGREGATE": `{"resource_providers": [{"uuid": "pool", "name": "ceph", "root_provider_uuid": "pool"}]}`,
+			"/resource_providers/pool/inventories":                   `{"inventories": {"DISK_GB": {"total": 2, "allocation_ratio": 1}}}`,
+			"/resource_providers/pool/aggregates":                    `{"aggregates": ["all"]}`,
+			"/resource_providers?member_of=in:all":                   `{"resource_providers": [{"root_provider_uuid": "p-node-001"}, {"root_provider_uuid": "p-node-002"}]}`,
+		}
+		f.survey = func(_ url.Values, answer *candidates) {
+			for _, provider := range answer.Summaries {
+				delete(provider.Stock, "DISK_GB")
+			}
+		}
+	})
+	for row, err := range f.bridge.Mirror.Client.Hosts(t.Context(), messages.Query{}) {
+		expect(t, "the pool", []any{row.StoragePool, err}, []any{"ceph", nil})
+	}
+	// Each server has a disk of 1 GB, and stays pending.
+	for n, host := range []string{"node-001", "node-002"} {
+		r, ids := create(t, n, 1)
+		f.change(func() { f.fates[ids[0]] = database.Fate{Known: true, Busy: true} })
+		f.expectHosts(r, host)
+		f.reshape(func() { f.pages["/resource_providers/pool/usages"] = fmt.Sprintf(`{"usages": {"DISK_GB": %d}}`, n+1) })
+	}
+	r, _ := create(t, 2, 1)
+	f.expectRefusal(r, "DiskFilter left none")
+}

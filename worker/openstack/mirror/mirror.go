@@ -47,6 +47,8 @@ type Cloud struct {
 	ListsZoneFilter bool
 	// PinsOnVCPUs says that Nova places pinned guests on the VCPU of a host that has no PCPU, as it does by default.
 	PinsOnVCPUs bool
+	// KnowsHint says whether any filter or weigher could read a scheduler hint.
+	KnowsHint func(name string) bool
 }
 
 // Options configure a Mirror.

@@ -33,7 +33,9 @@ func NewCall(instances int) (Call, []string) {
 	c["_msg_id"] = rand.Text()
 	c["_unique_id"] = rand.Text()
 	c["_context_timestamp"] = time.Now().UTC().Format("2006-01-02T15:04:05.000000")
-	c["args"].(JSON)["instance_uuids"], c.Spec()["instance_uuid"], c.Spec()["num_instances"] = ids, ids[0], instances
+	c["args"].(JSON)["instance_uuids"] = ids
+	c.Spec()["instance_uuid"] = ids[0]
+	c.Spec()["num_instances"] = instances
 	return c, ids
 }
 

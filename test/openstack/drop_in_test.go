@@ -37,7 +37,7 @@ func (c cloud) untilLogged(p *harness.Process, text string) {
 
 func duties(c cloud) {
 	c.sql("DELETE FROM nova_api.host_mappings WHERE host = 'node-903'; UPDATE nova_cell2.compute_nodes SET mapped = 0 WHERE host = 'node-903'")
-	c.bridge = c.Serve(c.T, "[DEFAULT]\nhost = bridge-1\n[scheduler]\ndiscover_hosts_in_cells_interval = 1")
+	c.bridge = c.Serve(c.T, "[DEFAULT]\nhost = bridge-1\n[scheduler]\ndiscover_hosts_in_cells_interval = 1\n[DEFAULT]\nreport_interval = 1")
 	c.untilLogged(c.bridge, "discovered a host")
 	var found struct{ Services []struct{ ID, State string } }
 	c.until("the service is up", func() bool {
@@ -45,6 +45,9 @@ func duties(c cloud) {
 		return len(found.Services) == 1 && found.Services[0].State == "up"
 	})
 	c.expect("the discovered host", c.create(JSON{"availability_zone": "west", "host": "node-903"}).Host, "node-903")
+	c.until("it reports again", func() bool {
+		return c.sql("SELECT report_count > 0 FROM nova.services WHERE deleted = 0 AND host = 'bridge-1'") == "1"
+	})
 	c.expect("mapped", c.sql("SELECT mapped FROM nova_cell2.compute_nodes WHERE host = 'node-903'"), 1)
 	c.expect("exit code", c.bridge.Stop(), 0)
 	c.api(Compute, "DELETE", "/os-services/"+found.Services[0].ID, nil)

@@ -234,7 +234,7 @@ func TestACallIsHandedBackOnlyWhilePlacementHoldsNothingForIt(t *testing.T) {
 	// Placement stores the claim, and its answers are lost for longer than it takes to notice.
 	var until time.Time
 	f.change(func() {
-		f.interfere = func(w http.ResponseWriter) bool {
+		f.interfere = func(http.ResponseWriter) bool {
 			if !written.Swap(true) {
 				until = time.Now().Add(2 * recallEvery)
 			}

@@ -85,9 +85,12 @@ func account(o novaconf.Options) gophercloud.AuthOptions {
 		return "", name
 	}
 	auth := gophercloud.AuthOptions{IdentityEndpoint: o("auth_url")}
-	if strings.HasSuffix(o("auth_type"), "token") {
+	switch {
+	case strings.HasSuffix(o("auth_type"), "token"):
 		auth.TokenID = o("token")
-	} else if auth.UserID = o("user_id"); auth.UserID == "" && o("username") != "" {
+	case o("user_id") != "":
+		auth.UserID = o("user_id")
+	case o("username") != "":
 		auth.Username = o("username")
 		auth.DomainID, auth.DomainName = domain("user")
 	}

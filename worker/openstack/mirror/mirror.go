@@ -351,6 +351,10 @@ func (c Cloud) Fleet(ctx context.Context) (*publisher.Fleet, error) {
 			fleet.Instances = append(fleet.Instances, descriptions...)
 		}
 	}
+	// From this release on, Nova demands traits that the scheduler demands only if its settings name the release.
+	if cloud.Release >= 30 {
+		fleet.Notes = append(fleet.Notes, fmt.Sprintf("the cloud runs Nova %[1]d, and a fleet's file cannot say so; use it with --set nova_release=%[1]d", cloud.Release))
+	}
 	slices.SortFunc(fleet.Instances, func(a, b messages.InstanceDescription) int { return cmp.Compare(a.InstanceUUID, b.InstanceUUID) })
 	return fleet, nil
 }

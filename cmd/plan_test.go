@@ -18,6 +18,7 @@ func TestPlanRefusesBadUsage(t *testing.T) {
 		"drain compute-1 --html -":                    "--html needs a file's name",
 		"failures compute-1 --each rack":              "excludes hosts",
 		"failures --each rack --format openstack":     "is for one failure",
+		"rolling --max-hosts 0":                       "at least 1",
 		"balance --max-moves -1":                      "at least 0",
 		"pack --headroom 100":                         "below 100",
 		"pack --headroom NaN":                         "below 100",
@@ -57,4 +58,35 @@ func TestPlanReadsTheLiveFleetAndChangesNothing(t *testing.T) {
 		}
 	}
 	d.expect("instances --host b", 0, "!vm")
+}
+
+func TestPlanHeedsWhatAnImportKnows(t *testing.T) {
+	imported := func(folder string) string {
+		file := filepath.Join(t.TempDir(), "fleet.jsonl")
+		folder = "../worker/importer/testdata/faults/" + folder
+		expect(t, "import "+folder+"/hypervisors.json "+folder+"/servers.json --out "+file, 0)
+		return " --fleet " + file
+	}
+	otherArch := imported("other-arch")
+	expect(t, "plan drain x1 --allow-cold"+otherArch, 1, "shop", "has the architecture aarch64, not x86_64")
+	expect(t, "plan failures --each host"+otherArch, 1, "not survived in 1 of 3 cases")
+	const id = "11111111-0000-4000-8000-00000000000"
+	expect(t, "plan drain c1 --format openstack"+imported("server-states"), 1,
+		"server migrate --host c2 "+id+"2", "resize confirm "+id+"2", "--live-migration --host c2 --wait "+id+"3",
+		id+"4 (c1): is in error", id+"5 (c1): is busy", id+"6 (c1): is busy", "fail 'The goal is not reached.")
+}
+
+func TestABrokenGroupShowsUntilItIsMended(t *testing.T) {
+	const reason = "fw-1 is in the broken anti-affinity group fw"
+	expect(t, "instances --misplaced --fleet ../worker/planner/testdata/broken-group.jsonl", 0, "MISPLACED", reason, "2 instances (0 pending)")
+
+	d := deploy(t, "a", "b")
+	check(t, d.Report(t.Context(), messages.NodeReport{Host: "a", VCPUs: 8, MemoryMB: 16384, InstanceSizes: []messages.InstanceSize{
+		{InstanceUUID: "fw-1", VCPUs: 1, MemoryMB: 512}, {InstanceUUID: "fw-2", VCPUs: 1, MemoryMB: 512},
+	}}))
+	d.expect("describe fw-1 --group fw --policy anti-affinity", 0)
+	d.expect("instances", 0, "!MISPLACED")
+	d.expect("describe fw-2 --group fw --policy anti-affinity", 0)
+	d.expect("instances", 0, "MISPLACED", reason)
+	d.read("plan mend", 0, "With 1 move, none is left of 2 misplaced instances.")
 }

@@ -76,6 +76,8 @@ type InstancesQuery struct {
 	ProjectID    string `json:"project_id,omitempty"`
 	// Group is a server group's uuid.
 	Group string `json:"group,omitempty"`
+	// Violations asks for the Violation of each row, which takes the worker longer.
+	Violations bool `json:"violations,omitempty"`
 	// After and Limit are as in Query.
 	After string `json:"after,omitempty"`
 	Limit int64  `json:"limit,omitempty"`

@@ -178,6 +178,8 @@ func (q *InstancesQuery) read(v value) {
 			q.ProjectID = f.name()
 		case "group":
 			q.Group = f.name()
+		case "violations":
+			q.Violations = f.boolean()
 		case "after":
 			q.After = f.string()
 		case "limit":

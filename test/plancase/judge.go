@@ -94,12 +94,9 @@ func (c *Case) Imbalance() float64 {
 }
 
 func (c *Case) deviation(of func(*Host) float64) float64 {
-	var mean, variance float64
-	for _, h := range c.Hosts {
-		mean += of(h) / float64(len(c.Hosts))
+	values := make([]float64, len(c.Hosts))
+	for i, h := range c.Hosts {
+		values[i] = of(h)
 	}
-	for _, h := range c.Hosts {
-		variance += (of(h) - mean) * (of(h) - mean) / float64(len(c.Hosts))
-	}
-	return math.Sqrt(variance)
+	return deviation(values)
 }

@@ -10,6 +10,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/novasched/novasched/filters/plugin"
 	"github.com/novasched/novasched/messages"
 	"github.com/novasched/novasched/worker/planner"
 	"github.com/novasched/novasched/worker/replay"
@@ -31,9 +32,19 @@ func planAndCarryOut(t *testing.T, c *Case, plan func(*planner.Planner) (*planne
 
 func plannerOf(t *testing.T, c *Case) *planner.Planner {
 	t.Helper()
+	return plannerOfScenario(t, c.Scenario())
+}
+
+// plannerOfScenario takes the enabled filters, or none for the default ones.
+func plannerOfScenario(t *testing.T, scenario string, filters ...string) *planner.Planner {
+	t.Helper()
+	var settings plugin.Settings
+	if filters != nil {
+		settings = plugin.Settings{"filter_scheduler.enabled_filters": filters}
+	}
 	path := filepath.Join(t.TempDir(), "fleet.jsonl")
-	check(t, os.WriteFile(path, []byte(c.Scenario()), 0o600))
-	player, err := replay.Load(t.Context(), path, replay.Options{Warn: func(text string) { t.Error(text) }})
+	check(t, os.WriteFile(path, []byte(scenario), 0o600))
+	player, err := replay.Load(t.Context(), path, replay.Options{Settings: settings, Warn: func(text string) { t.Error(text) }})
 	check(t, err)
 	planner, err := player.Fleet().Planner()
 	check(t, err)

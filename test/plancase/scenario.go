@@ -69,5 +69,8 @@ func (vm *Instance) description() object {
 	} else if vm.group != "" {
 		d["instance_group"] = object{"uuid": vm.group, "policy": "affinity"}
 	}
+	if strings.HasPrefix(vm.group, "zones") {
+		d["instance_group"] = object{"uuid": vm.group, "policy": "anti-affinity", "rules": object{"spread_by": "availability_zone"}}
+	}
 	return d
 }

@@ -18,6 +18,8 @@ type InstancesQuery struct {
 	IDOrName string
 	// Duplicates keeps only the instances that two hosts list with no move under way.
 	Duplicates bool
+	// Misplaced keeps only the instances that have a violation. It needs Violations.
+	Misplaced bool
 }
 
 // Instances lists a deployment's instances.
@@ -37,7 +39,11 @@ func (a Admin) Instances(ctx context.Context, q InstancesQuery) ([]messages.Inst
 func InstancesOf(f *fleet.Fleet, q InstancesQuery) ([]messages.InstanceRow, error) {
 	return instanceLister{
 		rows: func(q messages.InstancesQuery) ([]messages.InstanceRow, error) {
-			return f.State().Instances(q, math.MaxInt32), nil
+			rows := f.State().Instances(q, math.MaxInt32)
+			if !q.Violations {
+				return rows, nil
+			}
+			return rows, f.MarkViolations(rows)
 		},
 		directory: func() (*fleet.Directory, error) { return fleet.DirectoryOf(f), nil },
 	}.list(q)
@@ -59,13 +65,16 @@ func (l instanceLister) list(q InstancesQuery) ([]messages.InstanceRow, error) {
 	}
 	if len(rows) == 0 && q.IDOrName != "" {
 		filtered := ""
-		if q.InstancesQuery != (messages.InstancesQuery{}) {
+		if q.InstancesQuery != (messages.InstancesQuery{Violations: q.Violations}) {
 			filtered = " that matches the flags"
 		}
 		return nil, fmt.Errorf("no pending or running instance%s has the id or the name %q", filtered, q.IDOrName)
 	}
 	if q.Duplicates {
 		rows = slices.DeleteFunc(rows, func(row messages.InstanceRow) bool { return !row.Duplicate })
+	}
+	if q.Misplaced {
+		rows = slices.DeleteFunc(rows, func(row messages.InstanceRow) bool { return row.Violation == nil })
 	}
 	return rows, nil
 }

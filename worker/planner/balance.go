@@ -22,6 +22,9 @@ func (s *search) balance() (*Plan, error) {
 	b.revise()
 	b = newBalancer(s)
 	b.exchangeAll()
+	// Each move must bring a gain that is worth it.
+	price := swapWorth * b.leastGain() / 2
+	s.explore(func() float64 { return -s.measures().Imbalance - price*float64(s.away) }, 0, s.task.MaxMoves)
 	whyStuck := ""
 	if s.away == 0 && s.task.MaxMoves > 0 {
 		whyStuck = b.whyStuck()

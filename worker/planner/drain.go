@@ -9,9 +9,10 @@ import (
 )
 
 func (s *search) drain() (*Plan, error) {
-	s.bystanders = true
+	s.bystanders = !s.failoverOpen
 	s.giveUp(s.chosen)
 	plan := s.vacate(nil)
+	plan.Warnings = heldRoomWarning(s.chosen, roomMovesAway)
 	hosts := view.Count(len(plan.Hosts), "host")
 	if plan.Reached {
 		plan.Summary = fmt.Sprintf("%s can be emptied with %s.", hosts, view.Count(s.away, "move"))

@@ -116,7 +116,17 @@ func (s *search) searchOn(movers, hopeless, hopeful []*instance, proofs *prover,
 		hopeful = append(hopeful, s.arrange(s.outcome())...)
 		s.recallBystanders()
 	}
+	gone := func() float64 { return -float64(len(atHome(movers))) }
+	if s.bystanders && reachable && len(hopeful) > 0 && s.explore(gone, -float64(len(hopeless)), NoLimit) {
+		return atHome(movers)
+	}
 	return append(hopeless, hopeful...)
+}
+
+// atHome lists those of some instances that have not moved.
+func atHome(instances []*instance) []*instance {
+	home, _ := divide(instances, func(inst *instance) bool { return inst.at == inst.origin })
+	return home
 }
 
 // fewMovers is the most instances for which backtracking is tried. It finds arrangements that ejecting can miss.

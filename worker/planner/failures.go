@@ -102,7 +102,7 @@ type Shortage struct {
 // Failures checks the loss of each "host", of each "zone", or of each value of any other aggregate key, as the task's
 // Each says. If the task has Hosts, it checks only the cases that include one of them. It reads no Goal.
 func (p *Planner) Failures(ctx context.Context, task Task) (*Failures, error) {
-	s, err := p.begin(ctx, task)
+	s, err := p.begin(ctx, task, true)
 	if err != nil {
 		return nil, err
 	}

@@ -40,17 +40,19 @@ type goalRow struct {
 	disablesHosts bool
 	// switchesOff says that the emptied hosts are meant to stay empty.
 	switchesOff bool
+	// usesFailover says that its moves may take the room which reservations hold for the loss of a host.
+	usesFailover bool
 }
 
 // goals is the one table of the goals. A goal that is not in it is an error everywhere.
 func goals() []goalRow {
 	return []goalRow{
-		{goal: GoalDrain, plan: (*search).drain, needsHosts: true, disablesHosts: true},
-		{goal: GoalFailure, plan: (*search).fail, needsHosts: true},
+		{goal: GoalDrain, plan: (*search).drain, needsHosts: true, disablesHosts: true, usesFailover: true},
+		{goal: GoalFailure, plan: (*search).fail, needsHosts: true, usesFailover: true},
 		{goal: GoalBalance, plan: (*search).balance},
 		{goal: GoalPack, plan: (*search).pack, disablesHosts: true, switchesOff: true},
 		{goal: GoalMakeRoom, plan: (*search).makeRoom},
-		{goal: GoalRolling, plan: (*search).roll, disablesHosts: true},
+		{goal: GoalRolling, plan: (*search).roll, disablesHosts: true, usesFailover: true},
 		{goal: GoalMend, plan: (*search).mend},
 	}
 }
@@ -143,7 +145,7 @@ func (p *Planner) Plan(ctx context.Context, task Task) (*Plan, error) {
 	if row.needsHosts && len(task.Hosts) == 0 {
 		return nil, fmt.Errorf("a %s needs the names of hosts", task.Goal)
 	}
-	s, err := p.begin(ctx, task)
+	s, err := p.begin(ctx, task, row.usesFailover)
 	if err != nil {
 		return nil, err
 	}

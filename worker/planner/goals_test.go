@@ -90,7 +90,7 @@ func TestBalancingExchangesThroughAThirdHost(t *testing.T) {
 	if first, last := plan.Moves[0], plan.Moves[len(plan.Moves)-1]; first.InstanceUUID != last.InstanceUUID || first.To.Host != "h2" || !slices.Contains(last.After, 1) {
 		t.Errorf("%+v", plan.Moves)
 	}
-	m.plan(planner.Task{Goal: planner.GoalBalance, MaxMoves: 2}, true, "No move")
+	m.plan(planner.Task{Goal: planner.GoalBalance, MaxMoves: 2}, true, "With 2 moves")
 }
 
 func TestBalancingSaysWhyItIsStuck(t *testing.T) {

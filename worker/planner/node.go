@@ -132,9 +132,9 @@ func (s *search) reserve(n *node, d int) int64 {
 	return int64(math.Ceil(float64(n.capacity[d]) * s.task.Headroom))
 }
 
-// used is the memory or the vCPUs that a node's instances have.
+// used is the memory or the vCPUs that a node's instances have. Room that is kept or held for others is no part of it.
 func (s *search) used(n *node, d int) int64 {
-	return max(0, n.capacity[d]-s.reserve(n, d)-n.free[d]-n.kept[d])
+	return max(0, n.capacity[d]-s.reserve(n, d)-n.free[d]-n.kept[d]-n.Held(s.dimensions[d].limit.Class))
 }
 
 // refresh follows a change of the node's usage.

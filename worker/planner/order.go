@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"github.com/novasched/novasched/messages"
+	"github.com/novasched/novasched/state"
 )
 
 // precedence works out which earlier moves each move must wait for. It errs on the side of
@@ -24,7 +25,7 @@ type traffic struct {
 
 // tie is something other than a host's room that makes the order of two moves matter.
 type tie struct {
-	instance, group string
+	instance, group, pool string
 }
 
 func newPrecedence() *precedence {
@@ -52,7 +53,16 @@ func (p *precedence) add(index int, r *resident, from, to *node) []int {
 	}
 	source.departures = append(source.departures, index)
 
-	for _, t := range r.ties() {
+	ties := r.ties()
+	// A disk that comes into a storage pool may need the room of one that has left it, from whichever host.
+	if left, entered := from.Report().StoragePool, to.Report().StoragePool; left != entered && r.own.wants(state.DiskGB) > 0 {
+		for _, pool := range []string{left, entered} {
+			if pool != "" {
+				ties = append(ties, tie{pool: pool})
+			}
+		}
+	}
+	for _, t := range ties {
 		if earlier, found := p.last[t]; found {
 			after = append(after, earlier)
 		}

@@ -13,9 +13,10 @@ func (s *search) pack() (*Plan, error) {
 	plan := &Plan{Warnings: s.brokenGroups()}
 	waiting := s.keepRoom(everyNode)
 	plan.Warnings = append(plan.Warnings, waiting.warnings()...)
+	plan.Warnings = append(plan.Warnings, heldRoomWarning(s.chosen, "which therefore stay on")...)
 	s.confine()
 	k := newPacker(s)
-	emptied := k.run()
+	emptied := k.exploreFor(k.run())
 	proven := len(emptied) >= k.most
 	plan.Stuck = k.whyNoMore(emptied, proven)
 	emptied = k.spareFor(waiting.homeless, emptied)
@@ -103,7 +104,7 @@ func (k *packer) rounds() []packRound {
 func (k *packer) run() (best []*host) {
 	start := slices.Clone(k.trail)
 	bestMoves := start
-	candidates := slices.DeleteFunc(slices.Clone(k.hosts), func(h *host) bool { return len(h.blockers) > 0 })
+	candidates := slices.DeleteFunc(slices.Clone(k.hosts), func(h *host) bool { return h.staysOn() })
 	instances := 0
 	for _, h := range candidates {
 		instances += h.instances
@@ -138,6 +139,23 @@ func (k *packer) run() (best []*host) {
 	k.redo(bestMoves)
 	k.close(nodesOfAll(best)...)
 	return best
+}
+
+// exploreFor tries every sequence of moves on a small fleet, for more hosts than those that are emptied. It returns those that are then.
+func (k *packer) exploreFor(emptied []*host) []*host {
+	// Only the search by rounds keeps the headroom of the remaining hosts together.
+	if len(emptied) >= k.most || k.task.Headroom > 0 {
+		return emptied
+	}
+	emptyNow := func() []*host {
+		return slices.DeleteFunc(slices.Clone(k.hosts), func(h *host) bool { return h.staysOn() || len(k.moversOn(h.nodes...)) > 0 })
+	}
+	k.reopen(len(k.closed) - len(nodesOfAll(emptied)))
+	if k.explore(func() float64 { return float64(len(emptyNow())) }, float64(k.most), k.task.MaxMoves) {
+		emptied = emptyNow()
+	}
+	k.close(nodesOfAll(emptied)...)
+	return emptied
 }
 
 // The budget of a round, and what each instance adds to it.
@@ -214,7 +232,7 @@ func (k *packer) spareFor(homeless []*instance, emptied []*host) []*host {
 func (k *packer) whyNoMore(emptied []*host, proven bool) []Stuck {
 	var next *host
 	for _, h := range k.hosts {
-		if len(h.blockers) == 0 && k.open.Has(h.nodes[0].index) && (next == nil || h.load < next.load) {
+		if !h.staysOn() && k.open.Has(h.nodes[0].index) && (next == nil || h.load < next.load) {
 			next = h
 		}
 	}

@@ -42,7 +42,7 @@ func (s *search) newVolumes(hosts []*host) *volumes {
 		r.spare.add(&needs, -1)
 		for d := range s.dimensions {
 			v.size[h] += share(space[d], max(1, s.total[d]))
-			if len(h.blockers) == 0 {
+			if !h.staysOn() {
 				r.least[d] = min(r.least[d], space[d])
 			}
 		}
@@ -105,7 +105,7 @@ func (v *volumes) mostMore() (most int) {
 func (v *volumes) mostToSwitchOff(hosts []*host) (most int) {
 	candidates := map[*region][]*host{}
 	for _, h := range hosts {
-		if len(h.blockers) == 0 {
+		if !h.staysOn() {
 			candidates[v.regionOf[h]] = append(candidates[v.regionOf[h]], h)
 		}
 	}

@@ -44,6 +44,11 @@ type search struct {
 	task Task
 	// rehearsals show the moves on the map. Only the last takes new ones; those before it hold moves that are settled.
 	rehearsals []*state.Rehearsal
+	// drafts undoes all else that the search has done to the map.
+	drafts state.Draft
+	// failoverOpen says that room which is held for a host's loss counts as free. The scheduler gives
+	// it only to instances of hosts that are out of service, so no bystander may move then.
+	failoverOpen bool
 
 	nodes  []*node // in the map's order
 	nodeOf map[*state.HostState]*node
@@ -61,6 +66,8 @@ type search struct {
 	// primary is the dimension by which the trees are ordered, and total is each dimension's room at the start.
 	primary int
 	total   vector
+	// pooled says that some nodes share a storage pool, whose room the numbers do not follow.
+	pooled bool
 
 	catalog
 	moveRules
@@ -91,14 +98,19 @@ type search struct {
 }
 
 // begin starts a search, which the caller must end.
-func (p *Planner) begin(ctx context.Context, task Task) (*search, error) {
+func (p *Planner) begin(ctx context.Context, task Task, usesFailover bool) (*search, error) {
 	s := &search{
 		Planner: p, ctx: ctx, task: task, stage: [2]float64{0, 1}, catalog: newCatalog(), moveRules: newMoveRules(task.Keep),
 		nodeOf: map[*state.HostState]*node{}, inService: bitmap.New(p.fleet.Len()),
 		dimensions: []dimension{memory: {limit: p.meter.Limit(state.MemoryMB)}, vcpus: {limit: p.meter.Limit(state.VCPU)}},
 	}
+	s.drafts = p.fleet.Draft(nil, nil)
+	if usesFailover {
+		s.failoverOpen = len(s.drafts.OpenFailover()) > 0
+	}
 	s.readNodes()
 	if err := s.chooseHosts(); err != nil {
+		s.drafts.Discard()
 		return nil, err
 	}
 	s.plantAll()
@@ -120,6 +132,7 @@ func (s *search) readNodes() {
 		s.nodes = append(s.nodes, n)
 		s.nodeOf[h] = n
 		s.inService.Put(i, n.up && !h.Service().Disabled)
+		s.pooled = s.pooled || h.Report().StoragePool != ""
 		s.measure(n)
 	}
 	s.countZones(s.nodes, +1)
@@ -181,6 +194,7 @@ func (s *search) end() {
 	for _, rehearsal := range slices.Backward(s.rehearsals) {
 		rehearsal.End()
 	}
+	s.drafts.Discard()
 }
 
 func (s *search) cancelled() bool { return s.ctx.Err() != nil }

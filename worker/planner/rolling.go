@@ -179,7 +179,7 @@ func (r *roller) rollThrough(b batch) (failed []*host) {
 				wave = append(wave, h)
 			} else if len(wave) > 0 {
 				passedOver = append(passedOver, h)
-			} else if r.tryToEmpty(h, true) {
+			} else if !r.failoverOpen && r.tryToEmpty(h, true) {
 				wave = append(wave, h)
 				break
 			} else {
@@ -249,6 +249,7 @@ func (r *roller) summarize() {
 	slices.Sort(plan.Emptied)
 	plan.Reached = len(plan.Emptied) == len(plan.Hosts)
 	plan.After = r.measures()
+	plan.Warnings = append(plan.Warnings, heldRoomWarning(r.chosen, roomMovesAway)...)
 	plan.Warnings = append(plan.Warnings, r.doubts(r.doubtful)...)
 	how := fmt.Sprintf("in %s, with %s.", view.Count(len(plan.Waves), "wave"), view.Count(len(plan.Moves), "move"))
 	if plan.Reached {

@@ -106,8 +106,33 @@ func (g *guests) findRoom(refusal messages.Reply) (messages.Reply, []Stuck) {
 		}
 		g.rollBack(0)
 	}
+	if impossible == "" && g.explore(g.roomScore, 1, NoLimit) {
+		return g.decideOnChosen(g.request), nil
+	}
 	stuck.verdict(impossible)
 	return refusal, []Stuck{*stuck}
+}
+
+// roomScore is 1 if the scheduler would place the request now, and else 0. The numbers spare most of the asking.
+func (g *guests) roomScore() float64 {
+	var places int64
+	for _, n := range g.find(g.shape.class, &g.shape.needs, roomiest, fewNodes, nil) {
+		here := int64(messages.MaxCount)
+		for d, need := range g.shape.needs {
+			if need > 0 {
+				here = min(here, n.free[d]/need)
+			}
+		}
+		places += here
+	}
+	if g.home == nil && places < int64(len(g.request.InstanceUUIDs)) {
+		return 0
+	}
+	g.effort -= 4 * inspectEffort
+	if g.decideOnChosen(g.request).Error != nil {
+		return 0
+	}
+	return 1
 }
 
 // next is the request for the instances that are seated next. Those before them count as members of its group.

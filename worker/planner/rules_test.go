@@ -247,3 +247,16 @@ func TestOnlyMovesThatNeedAnotherWaitForIt(t *testing.T) {
 		}
 	}
 }
+
+func TestHeldRoomIsNeitherTakenNorSwitchedOff(t *testing.T) {
+	m := hostsOf(t, 16, 16, 8).fill("h0", 6).fill("h2", 6)
+	m.tail = []line{{Subject: "scheduler.reserve", Data: map[string]any{
+		"name": "launch", "count": 1, "project_id": "shop", "flavor": messages.Flavor{VCPUs: 1, MemoryMB: 12288},
+	}}}
+	m.plan(packing, true, "1 of 3", "h2a>h0", "reservations hold room on 1 host (h1), which therefore stay on")
+	m.drain("h0", false, "4096 MB left")
+	m.drain("h1", true, "the workers move elsewhere")
+	if plan := m.plan(planner.Task{Goal: planner.GoalBalance}, true, ""); plan.Before != hostsOf(t, 16, 16, 8).fill("h0", 6).fill("h2", 6).plan(balancing, true, "").Before {
+		t.Errorf("held room counts as load: %+v", plan.Before)
+	}
+}

@@ -53,7 +53,11 @@ func (s *search) shapeOf(r *messages.Request) (found *shape, err error) {
 }
 
 // static says whether no move can change a step's verdict on a node. A disk's room in a storage pool changes with moves elsewhere.
-func static(step *rules.Step) bool { return step.Static() && len(step.Needs) == 0 }
+func static(step *rules.Step) bool { return step.Static() && !countsDisk(step) }
+
+func countsDisk(step *rules.Step) bool {
+	return len(step.Needs) > 0 && step.Needs[0].Limit.Class == state.DiskGB
+}
 
 func shapeKey(plan *rules.Plan) []byte {
 	key := append(make([]byte, 0, 256), 'f')
@@ -64,6 +68,8 @@ func shapeKey(plan *rules.Plan) []byte {
 		switch {
 		case static(step):
 			add(int64(step.ID), "="+step.Key)
+		case countsDisk(step):
+			add(int64(step.ID), "") // whether it has a check for pools changes with the moves
 		case step.Passes != nil:
 			add(int64(step.ID), "?")
 		case len(step.Needs) > 0:
@@ -102,6 +108,10 @@ func (s *search) newShape(plan *rules.Plan) *shape {
 			if n.Limit.Kind != state.LimitInstances {
 				sh.verdicts = append(sh.verdicts, s.verdictOfNeed(step, n))
 			}
+			// A pool that has room now may run out, and only the filter would see that.
+			if n.Limit.Class == state.DiskGB && s.pooled {
+				sh.plain = false
+			}
 			if n.Limit.Kind != state.LimitIOOps {
 				need(dimension{limit: n.Limit}, n.Amount, step.Name)
 			}
@@ -119,7 +129,7 @@ func (sh *shape) noteChanging(step *rules.Step) {
 	case step.Name == "ServerGroupAffinityFilter" || step.Name == "ServerGroupAntiAffinityFilter":
 	case step.Name == "NUMATopologyFilter" || step.Name == "PciPassthroughFilter":
 		sh.orderMatters = true
-	case len(step.Needs) > 0: // room in a storage pool
+	case countsDisk(step): // room in a storage pool
 		sh.plain = false
 	default:
 		sh.plain, sh.orderMatters = false, true

@@ -59,7 +59,7 @@ func (s *search) surplus(n *node) (cpus, memoryMB int64) {
 	case listed < len(r.Instances):
 		return 0, 0 // the rest are stopped definitions of instances that live elsewhere
 	case listed == 0:
-		cpus = max(cpus, pinned.Used-pinned.Reserved)
+		cpus = max(cpus, pinned.Used-pinned.Reserved-n.Held(state.PCPU))
 	}
 	return max(0, cpus), max(0, memoryMB)
 }

@@ -30,6 +30,9 @@ func InstanceStatus(row *messages.InstanceRow) string {
 	if state := cmp.Or(row.State, messages.StateRunning); state != messages.StateRunning || len(parts) == 0 {
 		parts = slices.Insert(parts, 0, string(state))
 	}
+	if row.Violation != nil {
+		parts = append(parts, "MISPLACED")
+	}
 	if !row.Movable {
 		parts = append(parts, "not movable")
 	}
@@ -69,6 +72,29 @@ func InstanceTotals(rows []messages.InstanceRow) string {
 	text := fmt.Sprintf("%s (%d pending%s)", Count(len(all), "instance"), len(pending), Also(len(unknown), "without a description"))
 	if len(duplicates) > 0 {
 		text += fmt.Sprintf("\nListed by two hosts, with no move under way: %s. Each may be running twice.", Count(len(duplicates), "instance"))
+	}
+	return text + misplaced(rows)
+}
+
+// misplaced gives the reasons of the first few misplaced instances, in lines that each begin with a newline.
+func misplaced(rows []messages.InstanceRow) (text string) {
+	const most = 20
+	count := 0
+	for i := range rows {
+		v := rows[i].Violation
+		if v == nil {
+			continue
+		}
+		count++
+		if count <= most {
+			text += "\n" + Safe(cmp.Or(v.Name, v.InstanceUUID)+" "+v.Reason)
+		}
+	}
+	if count > most {
+		text += fmt.Sprintf("\n... and %d more; --format json has every reason", count-most)
+	}
+	if count > 0 {
+		text += fmt.Sprintf("\nMisplaced: %s. 'novasched plan mend' finds the moves that end this.", Count(count, "instance"))
 	}
 	return text
 }

@@ -27,7 +27,8 @@ func instancesCommand() *cobra.Command {
 		Long: `List the instances that are pending or that a node lists, each with its state.
 One that is moving has a row for each end. One that two hosts list, with no move
 under way, is flagged as a DUPLICATE: it may be running twice. A "leftover" is only a
-stopped definition of an instance that lives elsewhere.`,
+stopped definition of an instance that lives elsewhere. A MISPLACED one is in a
+broken server group, or on a host that its filters no longer allow.`,
 		Example: `  novasched instances
   novasched instances db-1
   novasched instances --host compute-7 --format json
@@ -40,6 +41,7 @@ stopped definition of an instance that lives elsewhere.`,
 	flags.StringVar(&i.query.ProjectID, "project", "", "only those of the project with this `id`")
 	flags.StringVar(&i.query.Group, "group", "", "only the members of the server group with this `id`")
 	flags.BoolVar(&i.query.Duplicates, "duplicates", false, "only those that two hosts list with no move under way")
+	flags.BoolVar(&i.query.Misplaced, "misplaced", false, "only those in a broken server group, or on a host that their filters no longer allow")
 	flags.IntVar(&i.limit, "limit", 0, "show only the first `N` rows")
 	i.source.NATS = &i.Server
 	i.source.Bind(command)
@@ -52,6 +54,7 @@ func (i *instances) run(command *cobra.Command, args []string) error {
 		return terminal.Usagef("--limit must be 0 or more, not %d", i.limit)
 	}
 	i.query.IDOrName = terminal.Optional(args, 0)
+	i.query.Violations = true
 	rows, err := i.list(command)
 	if err != nil {
 		return err

@@ -33,10 +33,10 @@ func writePlan(out io.Writer, plan *planner.Plan) {
 		fmt.Fprintln(out, movesTable(plan.Moves))
 	}
 	if len(plan.Nodes) > 0 {
-		t := terminal.NewTable("HOST", "RAM", "VCPUS", "PCPUS", "VMS")
+		t := terminal.NewTable("HOST", "RAM", "VCPUS", "PCPUS", "VMS", "HELD GB")
 		for _, n := range plan.Nodes {
 			t.Add(view.NodeName(n.Host, n.Node), change(n, state.MemoryMB), change(n, state.VCPU), change(n, state.PCPU),
-				terminal.Right(fmt.Sprintf("%d → %2d", n.Before.Instances, n.After.Instances)))
+				terminal.Right(fmt.Sprintf("%d → %2d", n.Before.Instances, n.After.Instances)), held(n))
 		}
 		fmt.Fprintln(out, t)
 	}
@@ -63,6 +63,14 @@ func movesTable(moves []planner.Move) string {
 
 func gigabytes(megabytes int64) terminal.Right {
 	return terminal.Right(strconv.FormatFloat(math.Round(float64(megabytes)/1024*100)/100, 'f', -1, 64))
+}
+
+// held is the memory that reservations hold on a node. It is empty if there is none.
+func held(n planner.NodeChange) terminal.Right {
+	if megabytes := n.After.Resources[state.MemoryMB].Held; megabytes > 0 {
+		return gigabytes(megabytes)
+	}
+	return ""
 }
 
 // change draws a node's use of a class before and after. It is empty if the node has none.

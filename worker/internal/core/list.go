@@ -80,6 +80,9 @@ func (c *Core) listInstances(t *Task, q *messages.InstancesQuery) listing {
 			break
 		}
 	}
+	for i := 0; q.Violations && i < len(instances); i++ {
+		c.Violations().Mark(instances[i])
+	}
 	return page(c, t, instances, limit, func(rows []messages.InstanceRow) string { return rows[0].InstanceUUID },
 		func(instances [][]messages.InstanceRow, next string) any {
 			return &messages.InstancesReply{Instances: append([]messages.InstanceRow{}, slices.Concat(instances...)...), Next: next}

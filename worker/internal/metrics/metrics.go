@@ -22,7 +22,7 @@ type Metrics struct {
 	DroppedReports, DroppedHeartbeats             prometheus.Counter
 	Forwarded, PublishedEvents, LostEvents        prometheus.Counter
 	OverLimit                                     *prometheus.CounterVec
-	ReloadFailed prometheus.Gauge
+	ReloadFailed                                  prometheus.Gauge
 	Copies, CurrentCopies                         prometheus.Gauge
 
 	// Requests counts the replies to select_destinations, for the process itself to read.
@@ -35,6 +35,7 @@ type Metrics struct {
 	latency   map[messages.Method]prometheus.Observer
 
 	hosts                              *prometheus.GaugeVec
+	misplaced                          *prometheus.GaugeVec
 	ready, pending, seq, lag, inflight prometheus.Gauge
 	decider                            prometheus.Gauge
 	stocks                             stockCollector
@@ -44,8 +45,10 @@ type Metrics struct {
 type Gauges struct {
 	Ready, Decider                    bool
 	HostsUp, HostsDown, HostsDisabled int
-	PendingClaims, Queued             int
-	Seq, Lag                          uint64
+	// InBrokenGroups and RuledOut count the misplaced instances.
+	InBrokenGroups, RuledOut int
+	PendingClaims, Queued    int
+	Seq, Lag                 uint64
 
 	stocks map[place]*stock
 }
@@ -77,7 +80,7 @@ func New() *Metrics {
 		OverLimit: f.NewCounterVec(prometheus.CounterOpts{
 			Name: "over_limit_total", Help: "Reports, heartbeats, changes and claims that a limit on the state refused. Every worker counts each.",
 		}, []string{"limit"}),
-		ReloadFailed: gauge("reload_failed", "1 if the last reload of the settings found a mistake, so that the worker goes by older ones."),
+		ReloadFailed:  gauge("reload_failed", "1 if the last reload of the settings found a mistake, so that the worker goes by older ones."),
 		Copies:        gauge("journal_copies", "How many servers are to store the journal."),
 		CurrentCopies: gauge("journal_current_copies", "How many of them answer and have all of it, as far as this worker can learn."),
 		decider:       gauge("decider", "1 while this worker takes itself for the one that decides."),
@@ -88,7 +91,10 @@ func New() *Metrics {
 		hosts: f.NewGaugeVec(prometheus.GaugeOpts{
 			Name: "hosts", Help: "Nodes by the state of their host. A disabled one counts as neither up nor down.",
 		}, []string{"state"}),
-		ready:    gauge("ready", "1 while this worker serves."),
+		ready: gauge("ready", "1 while this worker serves."),
+		misplaced: f.NewGaugeVec(prometheus.GaugeOpts{
+			Name: "misplaced_instances", Help: "Instances in a broken server group, or on a host that a filter no longer allows.",
+		}, []string{"cause"}),
 		pending:  gauge("pending_claims", "Claims that no report has confirmed yet."),
 		seq:      gauge("journal_sequence", "The last entry that this worker has folded."),
 		lag:      gauge("journal_lag", "Entries that this worker knows of and has not folded."),
@@ -151,6 +157,8 @@ func (m *Metrics) Handler(measure func() Gauges) http.Handler {
 		m.hosts.WithLabelValues("up").Set(float64(g.HostsUp))
 		m.hosts.WithLabelValues("down").Set(float64(g.HostsDown))
 		m.hosts.WithLabelValues("disabled").Set(float64(g.HostsDisabled))
+		m.misplaced.WithLabelValues("group").Set(float64(g.InBrokenGroups))
+		m.misplaced.WithLabelValues("filter").Set(float64(g.RuledOut))
 		m.pending.Set(float64(g.PendingClaims))
 		m.inflight.Set(float64(g.Queued))
 		m.seq.Set(float64(g.Seq))

@@ -12,6 +12,9 @@ import (
 // measurePatience is how long a scrape waits for the loop.
 const measurePatience = time.Second
 
+// checkedPerScrape is how many instances a scrape checks for being misplaced. No request is decided meanwhile.
+const checkedPerScrape = 2000
+
 // Measure reads the gauges. Those of the fleet are 0 while there is no state, and as they last were while the loop is stuck.
 func (s *Service) Measure() metrics.Gauges {
 	var g metrics.Gauges
@@ -52,6 +55,8 @@ func (ss *session) measure() (g metrics.Gauges) {
 			g.HostsDown++
 		}
 	}
+	misplaced := ss.misplaced.Advance(ss.core.Violations(), checkedPerScrape)
+	g.InBrokenGroups, g.RuledOut = misplaced.Group, misplaced.Filter
 	g.PendingClaims = fleet.PendingClaims()
 	g.Seq = fleet.Seq()
 	g.Lag = ss.feed.Wanted() - fleet.Seq()

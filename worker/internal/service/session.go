@@ -15,6 +15,7 @@ import (
 	"github.com/novasched/novasched/worker/internal/metrics"
 	"github.com/novasched/novasched/worker/internal/options"
 	"github.com/novasched/novasched/worker/internal/pauses"
+	"github.com/novasched/novasched/worker/internal/violation"
 )
 
 // A session is the life of one state: from its restoring until the worker
@@ -52,6 +53,8 @@ type session struct {
 	evicted  atomic.Bool
 	// gauges are the last that the loop measured.
 	gauges atomic.Pointer[metrics.Gauges]
+	// misplaced belongs to the loop.
+	misplaced violation.Tally
 
 	// Only the loop reads or writes the fields below.
 

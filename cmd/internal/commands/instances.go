@@ -10,6 +10,7 @@ import (
 	"github.com/novasched/novasched/cmd/internal/terminal"
 	"github.com/novasched/novasched/messages"
 	"github.com/novasched/novasched/worker/admin"
+	"github.com/novasched/novasched/worker/fleet"
 )
 
 type instances struct {
@@ -55,7 +56,11 @@ func (i *instances) run(command *cobra.Command, args []string) error {
 	}
 	i.query.IDOrName = terminal.Optional(args, 0)
 	i.query.Violations = true
-	rows, err := i.list(command)
+	rows, err := flags.List(command, &i.source, &i.Remote,
+		func(ctx context.Context, a admin.Admin) ([]messages.InstanceRow, error) {
+			return a.Instances(ctx, i.query)
+		},
+		func(f *fleet.Fleet) ([]messages.InstanceRow, error) { return admin.InstancesOf(f, i.query) })
 	if err != nil {
 		return err
 	}
@@ -64,23 +69,4 @@ func (i *instances) run(command *cobra.Command, args []string) error {
 		return terminal.WriteJSON(command.OutOrStdout(), messages.InstancesReply{Instances: append([]messages.InstanceRow{}, shown...), Warnings: i.Warnings()})
 	}
 	return terminal.WriteInstances(command.OutOrStdout(), shown, rows)
-}
-
-func (i *instances) list(command *cobra.Command) (rows []messages.InstanceRow, err error) {
-	onFile, err := i.source.OnFile(command)
-	if err != nil {
-		return nil, err
-	}
-	if onFile {
-		loaded, err := i.source.Load(command)
-		if err != nil {
-			return nil, err
-		}
-		return admin.InstancesOf(loaded, i.query)
-	}
-	err = i.Admin(command, func(ctx context.Context, a admin.Admin) error {
-		rows, err = a.Instances(ctx, i.query)
-		return err
-	})
-	return rows, err
 }

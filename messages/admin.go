@@ -120,9 +120,18 @@ type HostRow struct {
 	// Mirror names the cloud whose mirror reports for the node, if one does.
 	Mirror string `json:"mirror,omitempty"`
 	// Held is the room that reservations hold on the node, by class. It is not part of the usage above.
-	Held map[string]int64 `json:"held,omitempty"`
+	// It is nil if there is none, and a pointer so that rows can be compared with ==.
+	Held *map[string]int64 `json:"held,omitempty"`
 	// Detail is nil unless the query asked for it.
 	Detail *HostDetail `json:"detail,omitempty"`
+}
+
+// HeldByClass returns Held, or a nil map.
+func (r HostRow) HeldByClass() map[string]int64 {
+	if r.Held == nil {
+		return nil
+	}
+	return *r.Held
 }
 
 // HostDetail is a node as the answering worker's filters see it.

@@ -149,10 +149,14 @@ func (h *HostState) Row(downTime time.Duration, defaults Ratios) messages.HostRo
 	service := h.host.service
 	ratios := h.Ratios(defaults)
 	held := h.heldByClass()
+	var anyHeld *map[string]int64
+	if len(held) > 0 {
+		anyHeld = new(held)
+	}
 	return messages.HostRow{
 		Host: r.Host, Node: r.Node, Up: h.Up(downTime), Mirror: r.Stats[messages.MirrorKey],
 		Disabled: service.Disabled, DisabledReason: service.DisabledReason, ForcedDown: service.ForcedDown,
-		VCPUs: r.VCPUs, VCPUsUsed: h.VCPUsUsed() - held[VCPU], Held: held,
+		VCPUs: r.VCPUs, VCPUsUsed: h.VCPUsUsed() - held[VCPU], Held: anyHeld,
 		MemoryMB: r.MemoryMB, MemoryMBUsed: r.MemoryMBUsed + h.claimedMB - held[MemoryMB],
 		LocalGB: r.LocalGB, LocalGBUsed: r.LocalGBUsed + h.claimedGB - held[DiskGB], StoragePool: r.StoragePool,
 		NumInstances: h.NumInstances(), PendingClaims: int64(len(h.claims)),

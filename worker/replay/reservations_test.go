@@ -102,8 +102,8 @@ func TestOnlyTheProjectsOwnRequestsTakeItsSlots(t *testing.T) {
 	if message := p.answers[0].Reply.Error.Message; !strings.Contains(message, "12 GB left, and 64 GB held for a reservation") || strings.Contains(message, "launch") {
 		t.Errorf("a stranger is told %q", message)
 	}
-	if row := p.player.Fleet().Hosts()[0]; row.MemoryMBUsed != 32<<10 || row.Held[state.MemoryMB] != 32<<10 {
-		t.Errorf("the host shows %d MB used and %v held", row.MemoryMBUsed, row.Held)
+	if row := p.player.Fleet().Hosts()[0]; row.MemoryMBUsed != 32<<10 || row.HeldByClass()[state.MemoryMB] != 32<<10 {
+		t.Errorf("the host shows %d MB used and %v held", row.MemoryMBUsed, row.HeldByClass())
 	}
 
 	s.add(&messages.Release{InstanceUUIDs: []string{"first"}})

@@ -55,7 +55,7 @@ func hostTable(rows []messages.HostRow) *Table {
 		}
 		t.Add(view.NodeName(row.Host, row.Node), serviceState(row),
 			usage(resources[state.VCPU], 1), usage(resources[state.PCPU], 1), usage(resources[state.MemoryMB], 1024), usage(resources[state.DiskGB], 1),
-			strings.Join(others, ", "), view.Amounts(row.Held), row.NumInstances, row.PendingClaims, row.DisabledReason)
+			strings.Join(others, ", "), view.Amounts(row.HeldByClass()), row.NumInstances, row.PendingClaims, row.DisabledReason)
 	}
 	return t
 }

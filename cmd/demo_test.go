@@ -17,7 +17,7 @@ func TestTheDemoPlaysItsScenesAndLeavesNothing(t *testing.T) {
 	}
 	t.Setenv("NOVASCHED_SUBJECT_PREFIX", "elsewhere")
 	expect(t, "demo", 0, "web node-", "db-3 node-", "NoValidHost", "Nearest miss",
-		"vm-09-6 is on node-", "The goal is reached", "node-09 disabled ░░░░░░ 0/32", "36 nodes (34 up", "!level=", "!warning")
+		"0 used, 6 held", "vm-09-6 is on node-", "The goal is reached", "node-09 disabled ░░░░░░ 0/32", "36 nodes (34 up", "!level=", "!warning")
 	if left, err := os.ReadDir(temp); err != nil || len(left) > 0 {
 		t.Errorf("left behind: %v, %v", left, err)
 	}

@@ -53,6 +53,7 @@ func newSeededFleet(seed uint64) *seededFleet {
 		})
 	}
 	f.add("scheduler.describe_instances", object{"instances": twins})
+	f.add("scheduler.reserve", object{"name": "launch", "project_id": "shop", "count": 3, "flavor": object{"vcpus": 2, "memory_mb": 1024}})
 	for i := range 8 {
 		f.addRequest(i)
 	}

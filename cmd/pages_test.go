@@ -126,6 +126,7 @@ func TestThePagesSayWhatTheCommandsSay(t *testing.T) {
 			c.console = startConsole(t, "console --http 127.0.0.1:0 --fleet "+c.path)
 			c.compareFleet()
 			c.compareHosts()
+			c.compareReservations()
 			c.compareDecisions()
 			c.compareTry()
 			c.comparePlans()
@@ -139,10 +140,16 @@ func stocksOf(rows []messages.HostRow) map[string]view.Stock {
 	stocks := map[string]view.Stock{}
 	for _, row := range rows {
 		for class, u := range row.Detail.Resources {
-			if s := stocks[class]; row.Up && !row.Disabled {
-				free := float64(max(0, u.Capacity-u.Used))
-				stocks[class] = view.Stock{Class: class, Used: s.Used + float64(u.Used), Capacity: s.Capacity + float64(u.Capacity), Free: s.Free + free}
+			if !row.Up || row.Disabled {
+				continue
 			}
+			s := stocks[class]
+			s.Class = class
+			s.Used += float64(u.Used)
+			s.Held += float64(u.Held)
+			s.Capacity += float64(u.Capacity)
+			s.Free += float64(max(0, u.Capacity-u.Used-u.Held))
+			stocks[class] = s
 		}
 	}
 	return stocks
@@ -204,6 +211,19 @@ func (c comparison) compareHosts() {
 	if shown := strings.Count(found.markup, "<p data-key"); shown != matching {
 		found.says("Not listed: %s", view.Count(matching-shown, "more instance"))
 	}
+}
+
+func (c comparison) compareReservations() {
+	p := c.run("reservation list launch --fleet " + c.path)
+	page := c.open("/reservations?name=launch")
+	page.warnsAs(p)
+	page.says("0 used, 3 held")
+	for line := range strings.Lines(p.text) {
+		if line != strings.ToUpper(line) { // a row, and not the header of a table
+			page.says("%s", line)
+		}
+	}
+	c.open("/").says("3 GB held")
 }
 
 // explained is the part of explain's JSON that a page shows.
@@ -268,7 +288,7 @@ func (c comparison) compareDecisions() {
 }
 
 func (c comparison) compareTry() {
-	for _, more := range []string{"", "zone=z1", "zone=z9", "extra-spec=resource:VGPU=1", "extra-spec=resources:VGPU=2", "policy=anti-affinity&spread-by=rakc"} {
+	for _, more := range []string{"", "zone=z1", "zone=z9", "project=shop", "extra-spec=resource:VGPU=1", "extra-spec=resources:VGPU=2", "policy=anti-affinity&spread-by=rakc"} {
 		query := "vcpus=2&ram=" + pick(c.random, "1G", "20G") + "&" + more
 		flags := "--" + strings.ReplaceAll(strings.TrimSuffix(query, "&"), "&", " --")
 		var e explained
@@ -398,4 +418,12 @@ func TestAFormsMistakesNameItsFields(t *testing.T) {
 			t.Errorf("%s speaks of flags or of Go: %s", query, problem.text())
 		}
 	}
+}
+
+func TestTheFleetTellsOfAShortReservation(t *testing.T) {
+	scenario := node("a", "") + `{"subject": "nova.scheduler.reserve", "data": {"name": "r", "project_id": "p", "count": 1, "flavor": {"vcpus": 1, "memory_mb": 512}}}
+{"subject": "nova.scheduler.update_service", "data": {"host": "a", "disabled": true}}`
+	console := startConsole(t, "console --http 127.0.0.1:0 --fleet "+harness.WriteFile(t, "fleet.jsonl", scenario))
+	fetch(t, console).says("Short of room: 1 reservation")
+	fetch(t, console+"/reservations").says("1 SHORT")
 }

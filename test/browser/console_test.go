@@ -109,9 +109,21 @@ func TestEveryViewOfALiveDeploymentByKeyboard(t *testing.T) {
 	b.inspect("plans")
 	b.use("[value=rolling]", "")
 	b.see("Wave 1 Hosts: node-01")
+	b.inspect("rolling")
 	b.visit(worker.HTTP+"/plans", "Could these hosts go?")
 	b.use(`button[value=""]`, "")
 	b.see("Failures, worst first")
+
+	_, err := c.Reserve(t.Context(), messages.Reserve{
+		Name: "launch", Count: 12, Request: messages.Request{ProjectID: "shop", Flavor: messages.Flavor{VCPUs: 8, MemoryMB: 32768}},
+	})
+	must(t, err)
+	b.use(`nav a[href="/reservations"]`, "")
+	b.use(".rows a", "")
+	b.see("0 used, 12 held", "Where the room is held")
+	b.inspect("reservations")
+	b.visit(worker.HTTP, "384 GB held")
+	b.inspect("held")
 
 	must(t, c.Report(t.Context(), messages.NodeReport{Host: "h" + markup, VCPUs: 1, MemoryMB: 1}))
 	b.visit(worker.HTTP+"/?status=down", "h"+markup+" down")

@@ -2,6 +2,7 @@ package view
 
 import (
 	"cmp"
+	"fmt"
 	"strings"
 
 	"github.com/novasched/novasched/messages"
@@ -9,6 +10,12 @@ import (
 
 // Event words what an event is about, without its kind and time.
 func Event(e *messages.Event) string {
+	switch e.Kind {
+	case messages.EventReservationShort:
+		return fmt.Sprintf("%s is short by %d", e.Reservation, e.Short)
+	case messages.EventReservationWhole:
+		return e.Reservation + " is made up again"
+	}
 	var details []string
 	if e.Name != "" {
 		details = append(details, "server "+e.Name)

@@ -51,12 +51,14 @@ func Share(u messages.ResourceUsage) float64 { return stockOf("", u).Share() }
 type Stock struct {
 	Class          string
 	Used, Capacity float64
+	// Held is what reservations hold. It is neither used nor free.
+	Held float64
 	// Free leaves out what overfull nodes lack, since that takes no room from the others.
 	Free float64
 }
 
 func stockOf(class string, u messages.ResourceUsage) Stock {
-	return Stock{Class: class, Used: float64(u.Used), Capacity: float64(u.Capacity), Free: float64(max(0, u.Capacity-u.Used))}
+	return Stock{Class: class, Used: float64(u.Used), Capacity: float64(u.Capacity), Held: float64(u.Held), Free: float64(max(0, u.Capacity-u.Used-u.Held))}
 }
 
 // Share is used over capacity, and 0 if there is no capacity.
@@ -73,14 +75,19 @@ func (s Stock) Percent() string { return Percent(s.Used, s.Capacity) }
 // Label names the class for people.
 func (s Stock) Label() string { return ClassLabel(s.Class) }
 
-// Headroom reads "252 of 256 GB free", or "48 GB of 3 TB free".
+// Headroom reads "252 of 256 GB free", or "48 GB of 3 TB free, 64 GB held".
 func (s Stock) Headroom() string {
 	free, freeUnit := amountWithUnit(s.Class, s.Free)
 	capacity, capacityUnit := amountWithUnit(s.Class, s.Capacity)
 	if freeUnit == capacityUnit || s.Free == 0 {
 		freeUnit = ""
 	}
-	return free + freeUnit + " of " + capacity + capacityUnit + " free"
+	text := free + freeUnit + " of " + capacity + capacityUnit + " free"
+	if s.Held > 0 {
+		held, heldUnit := amountWithUnit(s.Class, s.Held)
+		text += ", " + held + heldUnit + " held"
+	}
+	return text
 }
 
 var classLabels = map[string]string{state.VCPU: "vCPUs", state.PCPU: "pCPUs", state.MemoryMB: "RAM", state.DiskGB: "Disk"}
@@ -209,6 +216,7 @@ func (u *Usage) addStocks(n *Node) {
 		}
 		sum.Used += s.Used
 		sum.Capacity += s.Capacity
+		sum.Held += s.Held
 		sum.Free += s.Free
 	}
 }
@@ -231,6 +239,20 @@ func (u *Usage) Stocks() []Stock {
 	}
 	slices.SortFunc(stocks, compareStocks)
 	return stocks
+}
+
+// Held returns what reservations hold on the nodes that are up and enabled, by class. It is nil if they hold nothing.
+func (u *Usage) Held() (byClass map[string]int64) {
+	for class, sum := range u.stocks {
+		if sum.Held == 0 {
+			continue
+		}
+		if byClass == nil {
+			byClass = map[string]int64{}
+		}
+		byClass[class] = int64(sum.Held)
+	}
+	return byClass
 }
 
 // LeftOut says how many nodes the stocks do not cover. It is "" if they cover all.

@@ -14,6 +14,7 @@ func TestHeadroomNeverRoundsRoomAwayOrUp(t *testing.T) {
 		"512 MB of 8 GB free": {Class: state.MemoryMB, Free: 512, Capacity: 8 << 10},
 		"255 of 256 GB free":  {Class: state.MemoryMB, Free: 256<<10 - 1, Capacity: 256 << 10},
 		"0 of 3.9 TB free":    {Class: state.DiskGB, Capacity: 4000},
+		"2 of 8 free, 4 held": stockOf(state.VCPU, messages.ResourceUsage{Used: 2, Held: 4, Capacity: 8}),
 		"1 of 12,000 free":    {Class: state.VCPU, Free: 1, Capacity: 12000},
 	} {
 		if got := stock.Headroom(); got != want {

@@ -27,7 +27,7 @@ func demoCommand() *cobra.Command {
 		Use:   "demo",
 		Short: "Place and move instances on a simulated fleet",
 		Long: `Start a NATS server, a worker and a simulated fleet in this process, place some
-instances, and drain a host. It needs no setup, and leaves nothing behind.`,
+instances, reserve room, and drain a host. It needs no setup, and leaves nothing behind.`,
 		Example: `  novasched demo
   novasched demo --stay
   novasched demo --http 127.0.0.1:8000`,

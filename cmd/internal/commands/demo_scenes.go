@@ -30,9 +30,11 @@ var demoScenes = []demoScene{
 		line: "schedule --id db-1 --id db-2 --id db-3 --vcpus 8 --ram 32G --group db --policy anti-affinity"},
 	{title: "A refusal says why.",
 		line: "schedule --vcpus 16 --ram 200G --zone west", refused: true},
+	{title: "A reservation holds room that only one project may take.",
+		line: "reservation create launch --project shop --count 6 --vcpus 8 --ram 32G --zone east"},
 	{title: "A drain is planned and carried out. These simulated nodes move by themselves, so the move command has nothing to do.",
 		line: "plan drain node-09 --apply --yes --move-command true"},
-	{title: "The drained host is empty and disabled. Claims count at once, before any node has reported them.",
+	{title: "The drained host is empty. Claims and held room count at once, before any node has reported them.",
 		line: "hosts --limit 9"},
 }
 
@@ -40,6 +42,7 @@ var demoSuggestions = []string{
 	"schedule --vcpus 4 --ram 8G --explain",
 	"schedule --vcpus 8 --ram 32G --extra-spec resources:VGPU=1 --count 3",
 	"claims",
+	"reservation list",
 	"instances --host node-02",
 	"explain db-2",
 	"capacity --vcpus 4 --ram 8G",

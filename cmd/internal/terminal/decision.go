@@ -48,7 +48,7 @@ func WriteTally(out io.Writer, tally *decisions.Tally) {
 func WriteUtilisation(out io.Writer, usage *view.Usage) {
 	fmt.Fprintf(out, "\nAt the end, hosts in use: %d of %d.\n", usage.HostsInUse, usage.Hosts)
 	if stocks := usage.Stocks(); len(stocks) > 0 {
-		t := NewTable("RESOURCE", "USED", "CAPACITY", "UTILISATION")
+		t := NewTable("RESOURCE", "USED", "HELD", "CAPACITY", "UTILISATION")
 		for _, s := range stocks {
 			name, unit := s.Label(), 1.0
 			switch s.Class {
@@ -57,7 +57,11 @@ func WriteUtilisation(out io.Writer, usage *view.Usage) {
 			case state.DiskGB:
 				name = "disk GB"
 			}
-			t.Add(name, int64(s.Used/unit), int64(s.Capacity/unit), fmt.Sprintf("%s %6s", Bar(s.Used, s.Capacity, 20), s.Percent()))
+			var held any = ""
+			if s.Held > 0 {
+				held = int64(s.Held / unit)
+			}
+			t.Add(name, int64(s.Used/unit), held, int64(s.Capacity/unit), fmt.Sprintf("%s %6s", Bar(s.Used, s.Capacity, 20), s.Percent()))
 		}
 		fmt.Fprint(out, "\n", t)
 	}

@@ -14,6 +14,8 @@ import (
 // Answer is the count of one request. As JSON, it is what novasched capacity prints.
 type Answer struct {
 	fleet.Capacity
+	// Held is what reservations hold in the zones that were counted, by class.
+	Held map[string]int64 `json:"held,omitempty"`
 	// Size names the flavor, and AllNodes counts the nodes of the fleets.
 	Size     string `json:"-"`
 	AllNodes int    `json:"-"`
@@ -28,7 +30,7 @@ func (c *Counter) One(asked messages.Request) (*Answer, error) {
 	if err != nil {
 		return nil, err
 	}
-	a := &Answer{Capacity: capacity, Size: sizeOf(asked.Flavor)}
+	a := &Answer{Capacity: capacity, Held: c.held(), Size: sizeOf(asked.Flavor)}
 	a.Warnings = slices.Clone(c.Warnings)
 	for _, f := range c.fleets {
 		a.AllNodes += f.State().Len()
@@ -46,6 +48,9 @@ func (a *Answer) Sentences() []string {
 	if len(a.Limits) > 0 {
 		first := runningOut(a.Limits)[0]
 		sentences = append(sentences, fmt.Sprintf("What runs out first, on %s: %s.", view.Count(first.Nodes, "node"), nameOf(first)))
+	}
+	if a.Held != nil {
+		sentences = append(sentences, sentenceOnHeld(a.Held))
 	}
 	return sentences
 }

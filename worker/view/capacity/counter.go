@@ -9,6 +9,7 @@ import (
 	"github.com/novasched/novasched/messages"
 	"github.com/novasched/novasched/state"
 	"github.com/novasched/novasched/worker/fleet"
+	"github.com/novasched/novasched/worker/view"
 )
 
 // ByZone splits a count by availability zone. Any other name is that of an aggregate key.
@@ -63,6 +64,29 @@ func NewCounter(fleets []*fleet.Fleet, zones []string, by string) (*Counter, err
 
 // Splits says whether counts are split by zone or by a key, so that they need a Table.
 func (c *Counter) Splits() bool { return c.by != "" }
+
+// held adds up what reservations hold on the nodes that are in service, in the zones that are counted.
+func (c *Counter) held() map[string]int64 {
+	var usage view.Usage
+	counted := func(zone string) bool { return len(c.zones) == 0 || slices.Contains(c.zones, zone) }
+	for _, f := range c.fleets {
+		if !f.State().HasReservations() {
+			continue
+		}
+		meter := f.Meter()
+		for h, node := range f.NodeUsage() {
+			if slices.ContainsFunc(meter.Zones(h), counted) {
+				usage.Add(node)
+			}
+		}
+	}
+	return usage.Held()
+}
+
+// sentenceOnHeld says what held room does to a count.
+func sentenceOnHeld(held map[string]int64) string {
+	return "Reservations hold " + view.Amounts(held) + ". That counts as room only for the project and the flavor that it is held for."
+}
 
 // heedDefaultZone says what default_schedule_zone does to the count. A fleet that was exported without
 // its aggregates lacks that zone. It has only one other, so that one is counted, rather than nothing.

@@ -17,6 +17,8 @@ type Table struct {
 	By       string   `json:"by,omitempty"`
 	Flavors  []Row    `json:"flavors"`
 	Warnings []string `json:"warnings,omitempty"`
+	// Held is as in Answer.
+	Held map[string]int64 `json:"held,omitempty"`
 	// Domains lists, in order, the keys that a row's Domains may have.
 	Domains []string `json:"-"`
 }
@@ -44,7 +46,7 @@ func (r *Row) Size() string { return sizeOf(r.Flavor) }
 // Table counts each request as if it had the fleet to itself. It fails if none of them can be asked for.
 // progress is told what share of the requests is done.
 func (c *Counter) Table(ctx context.Context, requests []*messages.Request, progress func(share float64)) (*Table, error) {
-	t := &Table{By: c.by, Domains: slices.Clone(c.domains)}
+	t := &Table{By: c.by, Held: c.held(), Domains: slices.Clone(c.domains)}
 	var invalid []error
 	for i, asked := range requests {
 		row, err := c.row(ctx, *asked)
@@ -73,6 +75,9 @@ func (t *Table) Notes() (notes []string) {
 		if row.Error != nil {
 			notes = append(notes, fmt.Sprintf("%s cannot be asked for: %s", row.Flavor.Name, row.Error.Message))
 		}
+	}
+	if t.Held != nil {
+		notes = append(notes, sentenceOnHeld(t.Held))
 	}
 	if len(t.Flavors) > 1 {
 		notes = append(notes, "Each flavor is counted alone: the counts of different flavors do not add up.")

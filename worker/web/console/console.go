@@ -51,12 +51,13 @@ func New(s Source) http.Handler {
 	c := &console{source: s, pageTurn: make(chan struct{}, 1), refreshTurn: make(chan struct{}, 1), jobTurn: make(chan struct{}, 1)}
 	mux := http.NewServeMux()
 	for path, shown := range map[string]screen{
-		"/{$}":       {template: "fleet", tab: "Fleet", live: true, gather: gatherFleet},
-		"/host":      {template: "host", tab: "Fleet", live: true, gather: gatherHost},
-		"/decisions": {template: "decisions", tab: "Decisions", live: true, gather: gatherDecisions},
-		"/decision":  {template: "decision", tab: "Decisions", gather: c.gatherDecision},
-		"/try":       {template: "try", tab: "Try", gather: gatherTry},
-		"/plans":     {template: "plans", tab: "Plans", gather: gatherPlans},
+		"/{$}":          {template: "fleet", tab: "Fleet", live: true, gather: gatherFleet},
+		"/host":         {template: "host", tab: "Fleet", live: true, gather: gatherHost},
+		"/decisions":    {template: "decisions", tab: "Decisions", live: true, gather: gatherDecisions},
+		"/decision":     {template: "decision", tab: "Decisions", gather: c.gatherDecision},
+		"/try":          {template: "try", tab: "Try", gather: gatherTry},
+		"/plans":        {template: "plans", tab: "Plans", gather: gatherPlans},
+		"/reservations": {template: "reservations", tab: "Reservations", live: true, gather: gatherReservations},
 	} {
 		mux.HandleFunc("GET "+path, func(w http.ResponseWriter, r *http.Request) { c.serve(w, r, shown) })
 	}

@@ -46,7 +46,7 @@ type fleetPage struct {
 	// Unreported are hosts that have sent only invalid reports.
 	Unreported     []messages.UnreportedHost
 	MoreUnreported int
-	Violations     violations
+	Findings       findings
 }
 
 // fleetQuery is what the view's URL asks for.
@@ -64,7 +64,7 @@ func gatherFleet(ctx context.Context, r *replica, query url.Values) (any, error)
 		text: field(query, "q"), status: query.Get("status"), group: query.Get("group"),
 	}
 	q.groupKey = cmp.Or(query.Get("of"), q.by)
-	page := &fleetPage{GroupKey: q.groupKey, Violations: r.violations.latest(ctx, r)}
+	page := &fleetPage{GroupKey: q.groupKey, Findings: r.check.latest(ctx, r)}
 	r.View(func(f *fleet.Fleet) { page.read(f, q) })
 	for _, stock := range page.Whole.Stocks() {
 		page.Classes = append(page.Classes, stock.Class)

@@ -35,6 +35,7 @@ var (
 			"event":        view.Event,
 			"eventSize":    view.EventSize,
 			"pairs":        view.Pairs[string],
+			"amounts":      view.Amounts,
 			"group":        view.Group,
 			"class":        view.ClassLabel,
 			"count":        view.Count[int],

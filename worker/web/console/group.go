@@ -43,10 +43,13 @@ type cell struct {
 	// share is the use of class, and is below 0 if the node lacks the class that was asked for.
 	share float64
 	class string
+	// held says that reservations hold room on the node.
+	held bool
 }
 
 func newCell(node *view.Node, class string) *cell {
 	c := &cell{Host: node.Host, Name: view.NodeName(node.Host, node.Node), status: node.Status, share: -1}
+	c.held = slices.ContainsFunc(node.Stocks, func(s view.Stock) bool { return s.Held > 0 })
 	if stock, found := node.Fullest(class); found {
 		c.share = stock.Share()
 		c.class = stock.Class
@@ -133,7 +136,12 @@ func (g *group) draw(most int, named, fullestFirst bool) {
 	for i, c := range g.cells {
 		name := template.HTMLEscapeString(page.Plain(c.Name))
 		figure := template.HTMLEscapeString(page.Plain(c.Figure()))
-		out.WriteString(`<a href="/host?name=` + url.QueryEscape(c.Host) + `" class="` + c.shade() + `" title="` + name + ": " + figure + `"`)
+		class, title := c.shade(), name+": "+figure
+		if c.held {
+			class += " held"
+			title += ", with held room"
+		}
+		out.WriteString(`<a href="/host?name=` + url.QueryEscape(c.Host) + `" class="` + class + `" title="` + title + `"`)
 		switch {
 		case named:
 			out.WriteString("><b>" + template.HTMLEscapeString(page.Plain(shortName(c.Name))) + "</b> " + figure + "</a>")

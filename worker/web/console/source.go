@@ -34,8 +34,8 @@ func Check(ctx context.Context, s Source) error {
 // replica is the console's own copy of the fleet, and what has happened to it lately.
 type replica struct {
 	viewer
-	recent     *recent
-	violations violationCheck
+	recent *recent
+	check  fleetCheck
 	// given holds the settings that the user gave, if any.
 	given fleet.Options
 	// simulated says that the decisions are a scenario's, so that the given settings made them.

@@ -40,6 +40,7 @@ func Functions() template.FuncMap {
 		"share":  view.Percent[int],
 		"bar":    func(part, whole int) template.HTML { return bar(float64(part), float64(whole)) },
 		"weight": bar,
+		"stock":  stockBar,
 		"stamp":  func(t time.Time) string { return t.UTC().Format(time.DateTime) },
 	}
 }
@@ -54,6 +55,15 @@ func bar(part, whole float64) template.HTML {
 		class += " negative"
 	}
 	return template.HTML(fmt.Sprintf(`<svg class="%s"><rect width="%.1f%%" height="100%%"/></svg>`, class, width))
+}
+
+// stockBar draws what is used, and after it in a lighter shade what reservations hold.
+func stockBar(s view.Stock) template.HTML {
+	if s.Held == 0 {
+		return bar(s.Used, s.Capacity)
+	}
+	return template.HTML(fmt.Sprintf(`<svg class="bar"><rect class="held" width="%.1f%%" height="100%%"/><rect width="%.1f%%" height="100%%"/></svg>`,
+		min(100*(s.Used+s.Held)/s.Capacity, 100), min(100*s.Share(), 100)))
 }
 
 // Plain shortens users' text, and spells out characters that would hide or reorder it.

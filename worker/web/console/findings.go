@@ -16,21 +16,23 @@ const (
 	firstCheckWait = 2 * time.Second
 )
 
-// violations are the instances that run where their server group or a filter does not allow them.
-type violations struct {
-	// First holds the first few of Count.
-	First []messages.Violation
-	Count int
+// findings are what is wrong with a fleet, as far as that takes a search to find.
+type findings struct {
+	// Violations holds the first few of the Misplaced instances, which run where their server group or a filter does not allow them.
+	Violations []messages.Violation
+	Misplaced  int
+	// Short counts the reservations that hold less than they should.
+	Short int
 	// Err says why the fleet could not be checked.
 	Err error
 }
 
-// violationCheck checks the fleet in the background, since that takes seconds for a million instances.
+// fleetCheck checks the fleet in the background, since that takes seconds for a million instances.
 // Like the refreshes, it rests between two checks. It is safe for concurrent use.
-type violationCheck struct {
+type fleetCheck struct {
 	mu sync.Mutex
 	// last is the result of the last check that has ended.
-	last violations
+	last findings
 	// first is closed when the first check has ended, and is nil until that has begun.
 	first   chan struct{}
 	running bool
@@ -38,7 +40,7 @@ type violationCheck struct {
 }
 
 // latest starts a check if one is due, and returns the result of the last.
-func (c *violationCheck) latest(ctx context.Context, r *replica) violations {
+func (c *fleetCheck) latest(ctx context.Context, r *replica) findings {
 	first := c.startIfDue(r)
 	if r.isLive() {
 		var cancel context.CancelFunc
@@ -55,7 +57,7 @@ func (c *violationCheck) latest(ctx context.Context, r *replica) violations {
 }
 
 // startIfDue returns c.first. A file never changes, so it is checked only once.
-func (c *violationCheck) startIfDue(r *replica) <-chan struct{} {
+func (c *fleetCheck) startIfDue(r *replica) <-chan struct{} {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if c.first != nil && (!r.isLive() || c.running || time.Now().Before(c.due)) {
@@ -69,7 +71,7 @@ func (c *violationCheck) startIfDue(r *replica) <-chan struct{} {
 	go func() {
 		defer close(ended)
 		began := time.Now()
-		found := findViolations(r)
+		found := inspect(r)
 		c.mu.Lock()
 		defer c.mu.Unlock()
 		c.last = found
@@ -79,16 +81,26 @@ func (c *violationCheck) startIfDue(r *replica) <-chan struct{} {
 	return c.first
 }
 
-func findViolations(v viewer) (found violations) {
+func inspect(v viewer) (found findings) {
 	for next, more := 0, true; more; next += nodesPerLook {
 		v.View(func(f *fleet.Fleet) {
 			nodes := f.State().Nodes()
 			var some []messages.Violation
 			some, found.Err = f.ViolationsOn(nodes[min(next, len(nodes)):min(next+nodesPerLook, len(nodes))]...)
-			found.Count += len(some)
-			found.First = append(found.First, some[:min(len(some), maxListed-len(found.First))]...)
+			found.Misplaced += len(some)
+			found.Violations = append(found.Violations, some[:min(len(some), maxListed-len(found.Violations))]...)
 			more = found.Err == nil && next+nodesPerLook < len(nodes)
 		})
+	}
+	if found.Err != nil {
+		return found
+	}
+	var reservations []messages.ReservationRow
+	v.View(func(f *fleet.Fleet) { reservations, found.Err = f.Reservations() })
+	for _, row := range reservations {
+		if row.Short > 0 {
+			found.Short++
+		}
 	}
 	return found
 }

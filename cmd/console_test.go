@@ -121,4 +121,6 @@ func TestTheDemosConsoleShowsWhatHappenedBeforeItWasOpened(t *testing.T) {
 	}
 	page(t, url+"/decisions", 200, ">db-2<")
 	page(t, url+"/decision?id=db-2", 200, "Ranking")
+	page(t, url+"/decision?id=nobody", 404, "no decision about")
+	page(t, url+"/reservations", 200, "0 used, 6 held")
 }

@@ -119,15 +119,20 @@ func (c *console) find(ctx context.Context, r *replica, question decisions.Quest
 	history := func(since time.Time, options replay.Options, use func(*replay.Player) error) error {
 		return c.source.play(ctx, since, options, use)
 	}
-	if !r.isLive() {
+	live, isLive := c.source.(*follower)
+	if !isLive {
 		question.Line, _ = strconv.Atoi(query.Get("seq")) // without it, the whole file is searched
 		return question.Find(ctx, history, time.Time{}, options)
 	}
-	at, err := time.Parse(time.RFC3339Nano, query.Get("at"))
-	if err != nil {
-		return question.FindInJournal(ctx, history, options)
+	if at, err := time.Parse(time.RFC3339Nano, query.Get("at")); err == nil {
+		// The state that a worker decided on is a moment older than the entry of its decision.
+		options.Until = at
+		return question.Find(ctx, history, at.Add(-time.Second), options)
 	}
-	// The state that a worker decided on is a moment older than the entry of its decision.
-	options.Until = at
-	return question.Find(ctx, history, at.Add(-time.Second), options)
+	journal, err := live.connect()
+	if err != nil {
+		return nil, err
+	}
+	defer journal.Conn.Close()
+	return question.FindInDeployment(ctx, journal, history, options)
 }

@@ -20,14 +20,14 @@ type objection struct {
 const inspectEffort = 4
 
 // inspect prepares the scheduler's filters for moving a resident now. use must not move anything, nor inspect again.
-func (s *search) inspect(r *resident, origin *node, use func(*rules.Plan)) {
+func (s *search) inspect(r *resident, origin *node, use func(*rules.Prepared)) {
 	s.effort -= inspectEffort
 	// The request was valid when the resident got its shape, and no move changes that.
-	_ = s.scheduler.Inspect(r.request(origin), func(plan *rules.Plan, _ state.Draft) { use(plan) })
+	_ = s.scheduler.Inspect(r.request(origin), func(plan *rules.Prepared, _ state.Draft) { use(plan) })
 }
 
 // passes says whether a node passes every step.
-func passes(plan *rules.Plan, n *node) bool {
+func passes(plan *rules.Prepared, n *node) bool {
 	for step := range plan.Checks {
 		if !step.Accepts(n.HostState) {
 			return false
@@ -37,7 +37,7 @@ func passes(plan *rules.Plan, n *node) bool {
 }
 
 // objectionsOf puts into words each step that a node fails.
-func objectionsOf(plan *rules.Plan, n *node) (found []objection) {
+func objectionsOf(plan *rules.Prepared, n *node) (found []objection) {
 	for step := range plan.Checks {
 		if !step.Accepts(n.HostState) {
 			found = append(found, objection{filter: step.Name, why: step.Why(n.HostState), room: len(step.Needs) > 0})
@@ -60,7 +60,7 @@ func (s *search) judge(inst *instance, use func(accepts func(*node) bool)) {
 	case s.quick && inst.shape.plain:
 		with(s.plainTest(inst))
 	default:
-		s.inspect(inst.resident, inst.origin, func(plan *rules.Plan) {
+		s.inspect(inst.resident, inst.origin, func(plan *rules.Prepared) {
 			with(func(n *node) bool { return passes(plan, n) })
 		})
 	}
@@ -81,7 +81,7 @@ func (s *search) plainTest(inst *instance) func(*node) bool {
 // bundleObjections takes the residents to the node one after another, until the filters refuse one, and then takes them back.
 func (s *search) bundleObjections(inst *instance, n *node) (found []objection) {
 	for i, r := range inst.residents {
-		s.inspect(r, inst.origin, func(plan *rules.Plan) { found = objectionsOf(plan, n) })
+		s.inspect(r, inst.origin, func(plan *rules.Prepared) { found = objectionsOf(plan, n) })
 		if inst.withGroup {
 			// The group is whole again once the last member has followed.
 			found = slices.DeleteFunc(found, func(o objection) bool { return o.filter == "ServerGroupAffinityFilter" })
@@ -201,8 +201,8 @@ func (s *search) preferred(inst *instance) (best *node) {
 	})
 	s.quick = wasQuick
 	sortNodes(nodes)
-	s.inspect(inst.resident, inst.origin, func(plan *rules.Plan) {
-		scan := rules.Scan{Plan: plan}
+	s.inspect(inst.resident, inst.origin, func(plan *rules.Prepared) {
+		scan := rules.Scan{Prepared: plan}
 		for _, n := range slices.Compact(nodes) {
 			// The filters have judged every shape but a plain one already.
 			if !inst.shape.plain || passes(plan, n) {

@@ -43,7 +43,7 @@ func (b *balancer) reconsider(inst *instance) {
 	if inst.shape.guests != nil && len(inst.origin.newcomers) > 0 {
 		return
 	}
-	b.inspect(inst.resident, inst.origin, func(plan *rules.Plan) { fits = passes(plan, inst.origin) })
+	b.inspect(inst.resident, inst.origin, func(plan *rules.Prepared) { fits = passes(plan, inst.origin) })
 	if !fits && len(inst.origin.newcomers) > 0 {
 		return
 	}

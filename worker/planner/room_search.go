@@ -32,7 +32,7 @@ func (s *search) newGuests(r *messages.Request) (*guests, error) {
 	g.shape = new(*shared)
 	chosen := s.verdict(verdictKey{name: "the chosen hosts"}, verdict{filter: "the choice of hosts"}, func(n *node) bool { return n.chosen })
 	g.shape.verdicts = append([]*verdict{chosen}, shared.verdicts...)
-	err = s.scheduler.Inspect(r, func(plan *rules.Plan, _ state.Draft) {
+	err = s.scheduler.Inspect(r, func(plan *rules.Prepared, _ state.Draft) {
 		g.group = plan.Spec.InstanceGroup
 		// The hosts that the request names, and those of the instances that it must be near, are settled as well.
 		for i, step := range slices.Concat(plan.Narrowing, plan.Steps) {
@@ -151,7 +151,7 @@ func (g *guests) fits(n *node) (ok bool) {
 	r := g.next()
 	g.effort -= inspectEffort
 	// The whole request was valid, and so is a part of it.
-	_ = g.scheduler.Inspect(r, func(plan *rules.Plan, draft state.Draft) {
+	_ = g.scheduler.Inspect(r, func(plan *rules.Prepared, draft state.Draft) {
 		ok = !slices.ContainsFunc(r.InstanceUUIDs, func(id string) bool {
 			plan.Spec.Instance = id
 			if !passes(plan, n) {
@@ -276,7 +276,7 @@ func (g *guests) refusal() *Stuck {
 	r, ids := g.next(), g.request.InstanceUUIDs
 	stuck := &Stuck{InstanceUUID: r.InstanceUUIDs[0], Count: 1, Cause: NoFit}
 	g.whyNowhere(stuck, g.shape, func(n *node) (found []objection) {
-		_ = g.scheduler.Inspect(r, func(plan *rules.Plan, _ state.Draft) { found = objectionsOf(plan, n) })
+		_ = g.scheduler.Inspect(r, func(plan *rules.Prepared, _ state.Draft) { found = objectionsOf(plan, n) })
 		return found
 	})
 	if g.together > 1 {

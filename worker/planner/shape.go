@@ -39,7 +39,7 @@ type shape struct {
 // shapeOf returns the shape of a request by the scheduler's filters alone, which has no
 // class yet. Its error is the one with which the scheduler would refuse the request as invalid.
 func (s *search) shapeOf(r *messages.Request) (found *shape, err error) {
-	err = s.scheduler.Inspect(r, func(plan *rules.Plan, _ state.Draft) {
+	err = s.scheduler.Inspect(r, func(plan *rules.Prepared, _ state.Draft) {
 		neverLive := s.neverLive(plan.Spec)
 		key := string(shapeKey(plan)) + neverLive
 		found = s.shapes[key]
@@ -59,7 +59,7 @@ func countsDisk(step *rules.Step) bool {
 	return len(step.Needs) > 0 && step.Needs[0].Limit.Class == state.DiskGB
 }
 
-func shapeKey(plan *rules.Plan) []byte {
+func shapeKey(plan *rules.Prepared) []byte {
 	key := append(make([]byte, 0, 256), 'f')
 	add := func(n int64, text string) {
 		key = append(binary.AppendUvarint(binary.AppendVarint(key, n), uint64(len(text))), text...)
@@ -86,7 +86,7 @@ func shapeKey(plan *rules.Plan) []byte {
 	return key
 }
 
-func (s *search) newShape(plan *rules.Plan) *shape {
+func (s *search) newShape(plan *rules.Prepared) *shape {
 	sh := &shape{demand: plan.Spec.Demand, plain: true}
 	if guest := plan.Spec.Guest; guest != nil {
 		sh.guests = []*hardware.Guest{guest}

@@ -41,7 +41,7 @@ const leastSpares = 32
 // alternates and the claim's spares. Without spares, a large claim would be lost as soon as
 // another worker filled any one of its nodes, and on a busy fleet it would never hold.
 func (a *attempt) addFallbacks() {
-	group := a.plan.Spec.Group
+	group := a.prepared.Spec.Group
 	// Instances that must share a host have nowhere else to go.
 	wantsSpares := !a.job.Request.DryRun && (group == nil || group.Policy() != messages.Affinity)
 	anyLeft := (a.maxAlternates > 0 || wantsSpares) && a.finder.Filter(false)
@@ -65,11 +65,11 @@ func (a *attempt) addSharedAlternates(anyLeft bool) {
 		selected[h] = true
 	}
 	// The last instance's filtering lets through the hosts that hold it, and their failure domains. Those may be full for the others.
-	_, enforced := a.plan.Conditions()
-	group := a.plan.Spec.Group
+	_, enforced := a.prepared.Conditions()
+	group := a.prepared.Spec.Group
 	apart := enforced && group != nil && group.Policy() == messages.AntiAffinity
 	extra := 0
-	for _, host := range a.fleet.HostsOf(a.plan.Spec.Instance) {
+	for _, host := range a.fleet.HostsOf(a.prepared.Spec.Instance) {
 		extra += len(a.fleet.NodesOf(host))
 	}
 	byCell := map[string][]rules.Ranked{}

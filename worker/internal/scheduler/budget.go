@@ -50,7 +50,7 @@ func (s *Scheduler) withinBudget(c course) (*state.Decision, error) {
 	c.steps = budget
 	decision, err := s.follow(c)
 	if errors.Is(err, errOverBudget) {
-		err = s.overBudget(c.job, s.plan.Costliest)
+		err = s.overBudget(c.job, s.prepared.Costliest)
 	}
 	return decision, err
 }

@@ -45,7 +45,7 @@ func (s *Scheduler) Capacity(j *Job, visit func(Room)) error {
 		return err
 	}
 	if s.vacateOwnSlots(p.Spec, draft) {
-		// What the plan has worked out of the storage pools was from before.
+		// What the plug-ins have worked out of the storage pools was from before.
 		p, err = s.prepareWithin(plugin.NewBudget(s.budgetOf(j)), j, draft)
 		if err != nil {
 			return err
@@ -89,7 +89,7 @@ func (s *Scheduler) Capacity(j *Job, visit func(Room)) error {
 	return nil
 }
 
-func room(p *rules.Plan, h *state.HostState, consume func() bool) Room {
+func room(p *rules.Prepared, h *state.HostState, consume func() bool) Room {
 	for i := range p.Narrowing {
 		if s := &p.Narrowing[i]; !p.Passes(s, h) {
 			return Room{Filter: s.Name, Excluded: true}
@@ -154,7 +154,7 @@ func fitPool(found *Room, poolRoom []Room, counted map[string]int64) {
 }
 
 // poolFits counts, for each filter that needs disk, the instances that the node's whole storage pool has room for.
-func poolFits(p *rules.Plan, h *state.HostState) (counts []Room) {
+func poolFits(p *rules.Prepared, h *state.HostState) (counts []Room) {
 	for i := range p.Steps {
 		for _, need := range p.Steps[i].Needs {
 			if need.Limit.Class != state.DiskGB || h.Report().StoragePool == "" {

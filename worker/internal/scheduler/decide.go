@@ -16,9 +16,9 @@ import (
 type attempt struct {
 	*Scheduler
 	course
-	plan   *rules.Plan
-	draft  state.Draft
-	budget plugin.Budget
+	prepared *rules.Prepared
+	draft    state.Draft
+	budget   plugin.Budget
 	// finder is search until a scan takes over, and scan from then on. The other of the two is nil.
 	finder finder
 	search *index.Search
@@ -116,24 +116,24 @@ func (a *attempt) run() (*state.Decision, error) {
 	a.draft = a.fleet.Draft(r.InstanceUUIDs, r.InstanceGroup)
 	defer a.draft.Discard()
 	a.draft.Resize(r.InstanceUUIDs[0], a.job.resize)
-	plan, err := a.prepareWithin(&a.budget, a.job, a.draft)
+	prepared, err := a.prepareWithin(&a.budget, a.job, a.draft)
 	if err != nil {
 		return nil, err
 	}
-	a.plan, a.tiers = plan, newTiers(plan)
-	a.reply.RequestID, a.reply.Warnings = r.RequestID, plan.Spec.Warnings
+	a.prepared, a.tiers = prepared, newTiers(prepared)
+	a.reply.RequestID, a.reply.Warnings = r.RequestID, prepared.Spec.Warnings
 	a.random.Seed(a.job.Seed, a.job.Seed)
 	a.chooseFinder()
 	decision := a.newDecision()
 
 	for i, id := range r.InstanceUUIDs {
-		a.plan.Spec.Instance = id
+		a.prepared.Spec.Instance = id
 		found := a.finder.Filter(i == 0)
 		if a.observe != nil && (i == 0 || !found) {
 			a.observe(a)
 		}
 		switch {
-		case a.plan.Exhausted():
+		case a.prepared.Exhausted():
 			return nil, errOverBudget
 		case !found && a.search != nil && i > 0:
 			return nil, errRunAgain
@@ -162,9 +162,9 @@ func (a *attempt) newDecision() *state.Decision {
 
 // claim proposes the placements that the attempt has made.
 func (a *attempt) claim() *state.Claim {
-	needs, enforceGroup := a.plan.Conditions()
+	needs, enforceGroup := a.prepared.Conditions()
 	claim := &state.Claim{
-		Placements: a.placements, Spares: a.spares, Demand: a.plan.Spec.Demand, Needs: needs, Guest: a.plan.Spec.Guest,
+		Placements: a.placements, Spares: a.spares, Demand: a.prepared.Spec.Demand, Needs: needs, Guest: a.prepared.Spec.Guest,
 		Group: a.job.Request.InstanceGroup, EnforceGroup: enforceGroup, TTL: a.claimTTL, MaxAlternates: int64(a.maxAlternates),
 	}
 	a.describe(claim)
@@ -180,7 +180,7 @@ func (a *attempt) place(id string) error {
 	}
 	a.finder.Weigh()
 	ranking := a.rank(k)
-	if a.plan.Exhausted() {
+	if a.prepared.Exhausted() {
 		return errOverBudget
 	}
 	h := ranking[0].Node
@@ -194,7 +194,7 @@ func (a *attempt) place(id string) error {
 		placement.Candidates = candidatesOf(ranking[:1])
 		a.rankDomainsOnce()
 	}
-	if !single || a.plan.Spec.Guest != nil {
+	if !single || a.prepared.Spec.Guest != nil {
 		allocation, err := a.consume(id, h)
 		if err != nil {
 			return err
@@ -208,7 +208,7 @@ func (a *attempt) place(id string) error {
 
 // consume drafts an instance onto a node, and returns the hardware that it got.
 func (a *attempt) consume(id string, h *state.HostState) (hardware.Allocation, error) {
-	spec := a.plan.Spec
+	spec := a.prepared.Spec
 	a.finder.Consuming(h)
 	if spec.Guest == nil {
 		a.draft.Hold(id, h, spec.Demand, nil)
@@ -218,7 +218,7 @@ func (a *attempt) consume(id string, h *state.HostState) (hardware.Allocation, e
 	if !fits {
 		return allocation, errors.New("filters: a node passed that the guest's hardware does not fit; enable NUMATopologyFilter and PciPassthroughFilter")
 	}
-	a.plan.Spend("choosing NUMA cells and PCI devices", 0) // to name the cause, if the fit used up the budget
+	a.prepared.Spend("choosing NUMA cells and PCI devices", 0) // to name the cause, if the fit used up the budget
 	a.draft.Hold(id, h, spec.Demand, &allocation)
 	return allocation, nil
 }

@@ -10,8 +10,8 @@ import (
 
 // keepsDomainsApart says whether the fold will hold the claim to a limit of members in each failure domain.
 func (a *attempt) keepsDomainsApart() bool {
-	group := a.plan.Spec.Group
-	return group != nil && group.SpreadBy() != "" && slices.ContainsFunc(a.plan.Steps, func(s rules.Step) bool { return a.plan.KeepsApart(&s) })
+	group := a.prepared.Spec.Group
+	return group != nil && group.SpreadBy() != "" && slices.ContainsFunc(a.prepared.Steps, func(s rules.Step) bool { return a.prepared.KeepsApart(&s) })
 }
 
 // shortlist returns a single instance's candidates, the first of which is the first of the ranking.
@@ -27,13 +27,13 @@ func (a *attempt) shortlist(ranking []rules.Ranked) []rules.Ranked {
 	var list []rules.Ranked
 	listed, domains := map[*state.HostState]bool{}, map[string]bool{}
 	isNew := func(h *state.HostState) bool {
-		domain, _ := a.plan.Spec.Group.Domain(h)
-		return a.plan.Spend("spread_by", domainSteps) && !domains[domain]
+		domain, _ := a.prepared.Spec.Group.Domain(h)
+		return a.prepared.Spend("spread_by", domainSteps) && !domains[domain]
 	}
 	for next := ranking[:1]; len(next) > 0; next = a.finder.Best(most, isNew) {
 		for _, r := range next {
 			if isNew(r.Node) {
-				domain, _ := a.plan.Spec.Group.Domain(r.Node)
+				domain, _ := a.prepared.Spec.Group.Domain(r.Node)
 				list = append(list, r)
 				listed[r.Node] = true
 				domains[domain] = true
@@ -57,7 +57,7 @@ func (a *attempt) rankDomainsOnce() {
 	if a.byDomain != nil || !a.keepsDomainsApart() {
 		return
 	}
-	group := a.plan.Spec.Group
+	group := a.prepared.Spec.Group
 	places := a.maxAlternates + 1 + int(min(group.MaxPerDomain(), int64(len(a.job.Request.InstanceUUIDs))))
 	podiums := map[string]*rules.Podium{}
 	for _, h := range a.finder.Survivors() {
@@ -78,7 +78,7 @@ func (a *attempt) rankDomainsOnce() {
 // addDomainFallbacks gives each instance the best other nodes of its own failure domain, as candidates and
 // as its first alternates: moving there can never break the rule. The spares are the best node of each domain that is still open.
 func (a *attempt) addDomainFallbacks(spares int) {
-	group, taken := a.plan.Spec.Group, map[string]bool{}
+	group, taken := a.prepared.Spec.Group, map[string]bool{}
 	for _, h := range a.chosen {
 		taken[h.Host()] = true
 	}

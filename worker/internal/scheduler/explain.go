@@ -14,10 +14,10 @@ const explainedNodes = 100
 
 // explain describes the first instance's choice among these nodes, from a plain scan.
 func (a *attempt) explain(among []*state.HostState) *messages.Explanation {
-	s := &rules.Scan{Plan: a.plan, Alive: a.plan.Narrow(among)}
+	s := &rules.Scan{Prepared: a.prepared, Alive: a.prepared.Narrow(among)}
 	s.Filter(true)
 	s.Weigh()
-	tiers := newTiers(a.plan)
+	tiers := newTiers(a.prepared)
 	if len(s.Alive) == 1 {
 		clear(s.Scales)
 		tiers = nil
@@ -26,7 +26,7 @@ func (a *attempt) explain(among []*state.HostState) *messages.Explanation {
 	for _, r := range tiers.best(s, explainedNodes, nil) {
 		shares := make(map[string]float64, len(s.Scales))
 		for i, scale := range s.Scales {
-			shares[a.weighers[i].Name] += a.plan.Share(i, scale, r.Node)
+			shares[a.weighers[i].Name] += a.prepared.Share(i, scale, r.Node)
 		}
 		if tiers != nil {
 			shares[softAntiAffinityWeigher] += tiers.share(r.Node)
@@ -52,15 +52,15 @@ func (a *attempt) misses() (misses []miss, judged int) {
 	for _, h := range a.chosen {
 		consumed[h.Host()] = true
 	}
-	nodes := a.plan.Narrow(a.fleet.Nodes())
+	nodes := a.prepared.Narrow(a.fleet.Nodes())
 	for _, h := range nodes {
-		for i := range a.plan.Steps {
-			s := &a.plan.Steps[i]
-			if s.Once && !s.Static() && consumed[h.Host()] || a.plan.Accepts(s, h) {
+		for i := range a.prepared.Steps {
+			s := &a.prepared.Steps[i]
+			if s.Once && !s.Static() && consumed[h.Host()] || a.prepared.Accepts(s, h) {
 				continue
 			}
 			m := miss{node: h, step: i}
-			if !a.plan.Spend(s.Name, int64(len(s.Needs))) {
+			if !a.prepared.Spend(s.Name, int64(len(s.Needs))) {
 				return nil, 0
 			}
 			for _, need := range s.Needs {
@@ -81,14 +81,14 @@ func (a *attempt) postpone(step int, misses []miss) {
 	if step == noStep {
 		return
 	}
-	removes := make([]bool, len(a.plan.Steps))
+	removes := make([]bool, len(a.prepared.Steps))
 	for _, m := range misses {
 		removes[m.step] = true
 	}
 	for i := range misses {
 		m := &misses[i]
 		for later := step + 1; later < len(removes) && m.step == step; later++ {
-			if removes[later] && !a.plan.Accepts(&a.plan.Steps[later], m.node) {
+			if removes[later] && !a.prepared.Accepts(&a.prepared.Steps[later], m.node) {
 				m.step = later
 			}
 		}
@@ -101,20 +101,20 @@ func (a *attempt) rejected(last int) []messages.RejectedHost {
 	a.postpone(last, misses)
 	passed := func(m miss) int {
 		if m.step == last {
-			return len(a.plan.Steps)
+			return len(a.prepared.Steps)
 		}
 		return m.step
 	}
 	slices.SortStableFunc(misses, func(a, b miss) int { return cmp.Or(passed(b)-passed(a), cmp.Compare(a.shortfall, b.shortfall)) })
 	rejected := make([]messages.RejectedHost, min(len(misses), explainedNodes))
 	for i := range rejected {
-		rejected[i] = a.rejection(&a.plan.Steps[misses[i].step], misses[i].node)
+		rejected[i] = a.rejection(&a.prepared.Steps[misses[i].step], misses[i].node)
 	}
 	return rejected
 }
 
 func (a *attempt) rejection(s *rules.Step, h *state.HostState) messages.RejectedHost {
-	if !a.plan.Spend(s.Name, s.Cost) {
+	if !a.prepared.Spend(s.Name, s.Cost) {
 		return messages.RejectedHost{}
 	}
 	return messages.RejectedHost{Host: h.Host(), Node: h.Node(), Filter: s.Name, Reason: s.Why(h)}
@@ -131,8 +131,8 @@ func (s *Scheduler) Diagnose(j *Job, host string) ([]messages.RejectedHost, erro
 	_, _, err := s.decide(j, 1, func(a *attempt) {
 		failures = failures[:0]
 		for _, h := range nodes {
-			for s := range a.plan.Checks {
-				if !a.plan.Accepts(s, h) {
+			for s := range a.prepared.Checks {
+				if !a.prepared.Accepts(s, h) {
 					failures = append(failures, a.rejection(s, h))
 				}
 			}

@@ -335,7 +335,7 @@ func (s *Scheduler) obstacle(id string, refuges []*state.HostState) (filter stri
 	s.dropUnreadHints(running.Description, &request)
 	request.InstanceGroup = nil // the map knows it
 	// An instance whose flavor the settings no longer allow cannot be judged, and is not named.
-	_ = s.Inspect(&request, func(p *rules.Plan, _ state.Draft) {
+	_ = s.Inspect(&request, func(p *rules.Prepared, _ state.Draft) {
 		for _, h := range refuges {
 			filter = firstObstacle(p, h)
 			if filter == "" {
@@ -346,7 +346,7 @@ func (s *Scheduler) obstacle(id string, refuges []*state.HostState) (filter stri
 	return filter
 }
 
-func firstObstacle(p *rules.Plan, h *state.HostState) string {
+func firstObstacle(p *rules.Prepared, h *state.HostState) string {
 	for step := range p.Checks {
 		held := slices.ContainsFunc(step.Needs, func(need state.Need) bool { return slices.Contains(state.FailoverClasses[:], need.Limit.Class) })
 		if !held && !step.Accepts(h) {

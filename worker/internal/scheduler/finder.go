@@ -33,46 +33,46 @@ type finder interface {
 // it, or name so few hosts that a scan of those is quicker.
 func (a *attempt) chooseFinder() {
 	if a.through == nil {
-		a.startScan(a.plan.Narrow(a.fleet.Nodes()))
+		a.startScan(a.prepared.Narrow(a.fleet.Nodes()))
 		return
 	}
 	several, apart := len(a.job.Request.InstanceUUIDs) > 1, false
-	for s := range a.plan.Checks {
+	for s := range a.prepared.Checks {
 		switch {
 		case s.Only != nil:
 			var nodes []*state.HostState
 			for _, host := range slices.Compact(slices.Sorted(slices.Values(s.Only))) {
 				nodes = append(nodes, a.fleet.NodesOf(host)...)
 			}
-			a.plan.Spend(s.Name, stepsPerNamedNode*int64(len(nodes)*len(a.job.Request.InstanceUUIDs)))
-			a.startScan(a.plan.Narrow(nodes))
+			a.prepared.Spend(s.Name, stepsPerNamedNode*int64(len(nodes)*len(a.job.Request.InstanceUUIDs)))
+			a.startScan(a.prepared.Narrow(nodes))
 			return
 		case !several || s.Passes == nil || s.Reads != filters.ReadsAnything:
-		case !apart && a.plan.KeepsApart(s):
+		case !apart && a.prepared.KeepsApart(s):
 			apart = true
 		default:
 			a.handover = 0
 		}
 	}
-	for i := range a.plan.Scores {
-		if score := &a.plan.Scores[i]; score.Raw != nil && score.Only == nil && score.Key == "" && a.weighers[i].Raw == nil {
+	for i := range a.prepared.Scores {
+		if score := &a.prepared.Scores[i]; score.Raw != nil && score.Only == nil && score.Key == "" && a.weighers[i].Raw == nil {
 			a.handover = 0
 		}
 	}
-	a.search = a.through.Search(a.plan)
+	a.search = a.through.Search(a.prepared)
 	a.finder = a.search
 }
 
 // startScan makes a scan of these nodes the finder.
 func (a *attempt) startScan(nodes []*state.HostState) {
-	a.scan = &rules.Scan{Plan: a.plan, Alive: nodes}
+	a.scan = &rules.Scan{Prepared: a.prepared, Alive: nodes}
 	a.finder, a.search = a.scan, nil
 }
 
 // lookAhead follows the filtering for instance i. It hands over to a scan if that is due.
 // Otherwise it has the index judge the nodes that a group's policy will open to the next instance.
 func (a *attempt) lookAhead(i int) {
-	ids, group := a.job.Request.InstanceUUIDs, a.plan.Spec.Group
+	ids, group := a.job.Request.InstanceUUIDs, a.prepared.Spec.Group
 	switch {
 	case a.search == nil:
 	case i == a.handover:

@@ -8,8 +8,8 @@ import (
 
 // Inspect prepares the plug-ins for a request's first instance, just as a
 // decision would, and lets the planner judge nodes of its own choice by them.
-// The plan and the draft hold until use returns, and use must not call the scheduler.
-func (s *Scheduler) Inspect(r *messages.Request, use func(*rules.Plan, state.Draft)) error {
+// The plug-ins and the draft hold until use returns, and use must not call the scheduler.
+func (s *Scheduler) Inspect(r *messages.Request, use func(*rules.Prepared, state.Draft)) error {
 	j, err := s.recall(&Job{Request: r})
 	if err != nil {
 		return err
@@ -17,9 +17,9 @@ func (s *Scheduler) Inspect(r *messages.Request, use func(*rules.Plan, state.Dra
 	draft := s.fleet.Draft(r.InstanceUUIDs, j.Request.InstanceGroup)
 	defer draft.Discard()
 	draft.Resize(r.InstanceUUIDs[0], j.resize)
-	plan, err := s.prepare(j, draft)
+	prepared, err := s.prepare(j, draft)
 	if err == nil {
-		use(plan, draft)
+		use(prepared, draft)
 	}
 	return err
 }

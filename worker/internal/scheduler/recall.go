@@ -102,7 +102,7 @@ func doubtsOfMove(r *messages.Request, running state.Instance) (doubts []string)
 
 // describe adds to a claim what the fold is to remember of its instances.
 func (a *attempt) describe(claim *state.Claim) {
-	d := a.plan.Spec.Description()
+	d := a.prepared.Spec.Description()
 	claim.Description = d
 	claim.Resize = a.job.resize
 	if move := a.job.Request.Move; move != nil {

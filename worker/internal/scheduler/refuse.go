@@ -14,7 +14,7 @@ import (
 func (a *attempt) refuse() *messages.Error {
 	var counts []messages.FilterCount
 	if len(a.chosen) == 0 && a.through != nil {
-		counts = a.through.Count(a.plan)
+		counts = a.through.Count(a.prepared)
 	} else {
 		counts = a.scan.Counts()
 	}
@@ -23,7 +23,7 @@ func (a *attempt) refuse() *messages.Error {
 	// Both end with the same filter, so that a refusal has one cause.
 	told, last := counts, noStep
 	if len(a.chosen) > 0 && len(counts) > 0 {
-		cause := slices.IndexFunc(a.plan.Steps, func(s rules.Step) bool { return s.Name == counts[len(counts)-1].Name })
+		cause := slices.IndexFunc(a.prepared.Steps, func(s rules.Step) bool { return s.Name == counts[len(counts)-1].Name })
 		if all := a.recount(cause); all != nil {
 			told, last = all, cause
 		}
@@ -50,7 +50,7 @@ func (a *attempt) refusalMessage(counts []messages.FilterCount) string {
 	}
 	if len(counts) == 0 {
 		var rules []string
-		for _, s := range a.plan.Narrowing {
+		for _, s := range a.prepared.Narrowing {
 			rules = append(rules, s.Name)
 		}
 		return fmt.Sprintf("%s: %s left none of %s.", subject, strings.Join(slices.Compact(rules), " and "), nodes(a.fleet.Len()))
@@ -77,7 +77,7 @@ func (a *attempt) progress() string {
 		taken[h] = true
 	}
 	where := ""
-	if zone := a.plan.Spec.AvailabilityZone; zone != "" {
+	if zone := a.prepared.Spec.AvailabilityZone; zone != "" {
 		where = " of the zone " + zone
 	}
 	return fmt.Sprintf(" There is room for %d, on %s%s.", len(a.chosen), nodes(len(taken)), where)
@@ -88,7 +88,7 @@ func (a *attempt) progress() string {
 func (a *attempt) recount(last int) (counts []messages.FilterCount) {
 	misses, left := a.misses()
 	a.postpone(last, misses)
-	failed := make([]int, len(a.plan.Steps))
+	failed := make([]int, len(a.prepared.Steps))
 	for _, m := range misses {
 		failed[m.step]++
 	}
@@ -97,11 +97,11 @@ func (a *attempt) recount(last int) (counts []messages.FilterCount) {
 	}
 	for i, n := range failed {
 		if i < last || i > last && n > 0 {
-			counts = append(counts, messages.FilterCount{Name: a.plan.Steps[i].Name, Start: left, End: left - n})
+			counts = append(counts, messages.FilterCount{Name: a.prepared.Steps[i].Name, Start: left, End: left - n})
 			left -= n
 		}
 	}
-	return append(counts, messages.FilterCount{Name: a.plan.Steps[last].Name, Start: left})
+	return append(counts, messages.FilterCount{Name: a.prepared.Steps[last].Name, Start: left})
 }
 
 func nodes(n int) string {

@@ -153,10 +153,10 @@ func requestOf(r *state.Reservation) (*messages.Reserve, error) {
 // vacateStranded takes out the slots that no instance could use, and returns their nodes. Such a slot is on a
 // host that is down or disabled, that the filters no longer allow, or whose room something else has taken.
 func (s *Scheduler) vacateStranded(r *state.Reservation, asked *messages.Reserve, draft state.Draft) (stranded []messages.NodeName) {
-	plan, err := s.prepare(slotsJob(asked, 1), s.fleet.Draft(nil, asked.InstanceGroup))
+	prepared, err := s.prepare(slotsJob(asked, 1), s.fleet.Draft(nil, asked.InstanceGroup))
 	for _, slot := range slices.Clone(r.Slots()) {
 		h := slot.Node()
-		if !s.inService(h) || overfull(h, r.Needs()) || err == nil && !allowsSlots(plan, h) {
+		if !s.inService(h) || overfull(h, r.Needs()) || err == nil && !allowsSlots(prepared, h) {
 			draft.Vacate(slot)
 			stranded = append(stranded, nameOf(h))
 		}
@@ -165,7 +165,7 @@ func (s *Scheduler) vacateStranded(r *state.Reservation, asked *messages.Reserve
 }
 
 // allowsSlots leaves out the steps that need room, since the slots that are there already have taken it.
-func allowsSlots(p *rules.Plan, h *state.HostState) bool {
+func allowsSlots(p *rules.Prepared, h *state.HostState) bool {
 	for step := range p.Checks {
 		if step.Static() && len(step.Needs) == 0 && !step.Passes(h) {
 			return false

@@ -26,8 +26,8 @@ type Scheduler struct {
 	index    *index.Index // nil: always scan
 	names    names
 	// Each request reuses these.
-	plan    rules.Plan
-	attempt attempt
+	prepared rules.Prepared
+	attempt  attempt
 
 	subsetSize    int
 	shuffle       bool

@@ -63,18 +63,18 @@ func (s *Scheduler) decideOnSlots(c course) (*state.Decision, messages.Reply) {
 	onSlots := *c.job
 	onSlots.takesSlots = true
 	var err error
-	a.plan, err = s.prepareWithin(&a.budget, &onSlots, a.draft)
+	a.prepared, err = s.prepareWithin(&a.budget, &onSlots, a.draft)
 	if err != nil {
 		return nil, messages.Reply{}
 	}
-	a.reply = messages.Reply{RequestID: r.RequestID, Warnings: a.plan.Spec.Warnings}
+	a.reply = messages.Reply{RequestID: r.RequestID, Warnings: a.prepared.Spec.Warnings}
 	for _, id := range r.InstanceUUIDs {
 		if !a.takeSlot(id) {
 			break
 		}
 	}
 	taken := len(a.placements)
-	if taken == 0 || a.plan.Exhausted() {
+	if taken == 0 || a.prepared.Exhausted() {
 		return nil, messages.Reply{}
 	}
 	a.warn()
@@ -110,7 +110,7 @@ func (j *Job) after(first int) *Job {
 
 // takeSlot drafts a new instance onto a slot of its project, and says whether there was one that the filters allow.
 func (a *attempt) takeSlot(id string) bool {
-	spec := a.plan.Spec
+	spec := a.prepared.Spec
 	spec.Instance = id
 	if _, runs := a.fleet.Running(id); runs {
 		return false
@@ -119,7 +119,7 @@ func (a *attempt) takeSlot(id string) bool {
 		if !r.Terms.Serves(spec.Demand, spec.Guest) {
 			continue
 		}
-		for next := 0; next < len(r.Slots()) && !a.plan.Exhausted(); {
+		for next := 0; next < len(r.Slots()) && !a.prepared.Exhausted(); {
 			var slots []*state.Slot
 			slots, next = a.nextSlots(r.Slots(), next)
 			if ranking := a.rankSlots(slots); len(ranking) > 0 {
@@ -135,14 +135,14 @@ func (a *attempt) takeSlot(id string) bool {
 func (a *attempt) nextSlots(all []*state.Slot, from int) (picked []*state.Slot, next int) {
 	for next = from; next < len(all) && len(picked) < slotsAtOnce; next++ {
 		h := all[next].Node()
-		if (next == 0 || all[next-1].Node() != h) && passesStatic(a.plan, h) {
+		if (next == 0 || all[next-1].Node() != h) && passesStatic(a.prepared, h) {
 			picked = append(picked, all[next])
 		}
 	}
 	return picked, next
 }
 
-func passesStatic(p *rules.Plan, h *state.HostState) bool {
+func passesStatic(p *rules.Prepared, h *state.HostState) bool {
 	for step := range p.Checks {
 		if step.Static() && !p.Passes(step, h) {
 			return false
@@ -160,7 +160,7 @@ func (a *attempt) rankSlots(slots []*state.Slot) []rules.Ranked {
 		trial.Vacate(slot)
 		nodes[i] = slot.Node()
 	}
-	a.startScan(a.plan.Narrow(nodes))
+	a.startScan(a.prepared.Narrow(nodes))
 	if !a.scan.Filter(true) {
 		return nil
 	}
@@ -169,7 +169,7 @@ func (a *attempt) rankSlots(slots []*state.Slot) []rules.Ranked {
 		a.warnf("the instance takes a slot that is held for its project, so only nodes with such a slot were ranked")
 	}
 	a.scan.Weigh()
-	ranking := newTiers(a.plan).best(a.scan, len(slots), nil)
+	ranking := newTiers(a.prepared).best(a.scan, len(slots), nil)
 	if len(ranking) == 1 {
 		ranking[0].Weight = 0 // a lone survivor is not weighed
 	}
@@ -235,10 +235,10 @@ func (a *attempt) heldRoom() string {
 }
 
 func (a *attempt) heldRoomOn(h *state.HostState) (text string) {
-	if !passesStatic(a.plan, h) {
+	if !passesStatic(a.prepared, h) {
 		return ""
 	}
-	needs, _ := a.plan.Conditions()
+	needs, _ := a.prepared.Conditions()
 	for _, need := range needs {
 		class := need.Limit.Class
 		left := max(0, h.Room(need.Limit))

@@ -27,28 +27,28 @@ const (
 //
 // A nil tiers leaves the order to the weighers.
 type tiers struct {
-	plan *rules.Plan
+	prepared *rules.Prepared
 	// seen holds one node of each domain that may have survivors. Unless it is complete, there may be more.
 	seen     map[string]*state.HostState
 	complete bool
 }
 
-func newTiers(p *rules.Plan) *tiers {
+func newTiers(p *rules.Prepared) *tiers {
 	group := p.Spec.Group
 	if group == nil || group.SpreadBy() == "" || group.Policy() != messages.SoftAntiAffinity || !weighs(p, softAntiAffinityWeigher) {
 		return nil
 	}
-	return &tiers{plan: p, seen: map[string]*state.HostState{}}
+	return &tiers{prepared: p, seen: map[string]*state.HostState{}}
 }
 
 // weighs says whether a weigher is configured with a multiplier above 0.
-func weighs(p *rules.Plan, name string) bool {
+func weighs(p *rules.Prepared, name string) bool {
 	return slices.ContainsFunc(p.Weighers, func(w *rules.Weigher) bool { return w.Name == name && w.Configured > 0 })
 }
 
 func (t *tiers) of(h *state.HostState) int64 {
-	t.plan.Spend(softAntiAffinityWeigher, domainSteps)
-	group := t.plan.Spec.Group
+	t.prepared.Spend(softAntiAffinityWeigher, domainSteps)
+	group := t.prepared.Spec.Group
 	if members := group.InDomain(h); members > 0 {
 		return members
 	}
@@ -67,7 +67,7 @@ func (t *tiers) best(f finder, k int, keep func(*state.HostState) bool) []rules.
 		return f.Best(k, keep)
 	}
 	var list []rules.Ranked
-	for tier, more := t.after(-1); more && len(list) < k && !t.plan.Exhausted(); tier, more = t.after(tier) {
+	for tier, more := t.after(-1); more && len(list) < k && !t.prepared.Exhausted(); tier, more = t.after(tier) {
 		found := t.bestOf(f, tier, k-len(list), keep)
 		for _, r := range found {
 			list = append(list, rules.Ranked{Node: r.Node, Weight: r.Weight + t.share(r.Node)})
@@ -83,8 +83,8 @@ func (t *tiers) best(f finder, k int, keep func(*state.HostState) bool) []rules.
 
 // bestOf ranks within one tier.
 func (t *tiers) bestOf(f finder, tier int64, k int, keep func(*state.HostState) bool) []rules.Ranked {
-	group := t.plan.Spec.Group
-	if !t.complete || keep != nil || len(t.seen) > fewDomains || len(t.plan.Spec.InstanceUUIDs) <= fewDomains {
+	group := t.prepared.Spec.Group
+	if !t.complete || keep != nil || len(t.seen) > fewDomains || len(t.prepared.Spec.InstanceUUIDs) <= fewDomains {
 		return f.Best(k, func(h *state.HostState) bool {
 			if !t.complete {
 				domain, _ := group.Domain(h)

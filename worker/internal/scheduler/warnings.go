@@ -52,8 +52,8 @@ func (a *attempt) warnf(format string, args ...any) {
 func (a *attempt) hasWarnedEnough() bool { return len(a.reply.Warnings) >= mostWarnings }
 
 func (a *attempt) runs(filter string) bool {
-	for i := range a.plan.Steps {
-		if a.plan.Steps[i].Name == filter {
+	for i := range a.prepared.Steps {
+		if a.prepared.Steps[i].Name == filter {
 			return true
 		}
 	}
@@ -62,7 +62,7 @@ func (a *attempt) runs(filter string) bool {
 
 // needs warns if the filter that reads a part of the request does not run.
 func (a *attempt) needs(filter, field, key string) {
-	r := a.plan.Spec
+	r := a.prepared.Spec
 	switch {
 	case a.runs(filter):
 	case slices.Contains(r.ListedFilters, filter):
@@ -88,7 +88,7 @@ var misspelt = map[string]string{
 }
 
 func (a *attempt) warnOfExtraSpecs() {
-	specs := a.plan.Spec.Flavor.ExtraSpecs
+	specs := a.prepared.Spec.Flavor.ExtraSpecs
 	for _, key := range sortedKeys(make([]string, 0, 8), specs) {
 		scope, _, scoped := strings.Cut(key, ":")
 		switch meant := misspelt[strings.ToLower(strings.TrimSpace(scope))]; {
@@ -116,7 +116,7 @@ func (a *attempt) warnOfExtraSpecs() {
 
 func (a *attempt) warnOfOwnSpec(key string) {
 	known := []string{state.SpreadBySpec, state.MaxPerDomainSpec}
-	switch group := a.plan.Spec.Group; {
+	switch group := a.prepared.Spec.Group; {
 	case !slices.Contains(known, key):
 		a.warnf("%s%.255s: has no effect; did you mean %q?", extraSpecsField, key, messages.Nearest(key, known))
 	case group == nil:
@@ -130,11 +130,11 @@ func (a *attempt) warnOfOwnSpec(key string) {
 
 func (a *attempt) warnOfImage() {
 	const filter = "ImagePropertiesFilter"
-	if len(a.plan.Spec.ImageProperties) == 0 || a.runs(filter) {
+	if len(a.prepared.Spec.ImageProperties) == 0 || a.runs(filter) {
 		return
 	}
 	for _, key := range [...]string{"hw_architecture", "img_hv_type", "hw_vm_mode", "img_hv_requested_version"} {
-		if a.plan.Spec.ImageProperties[key] != "" {
+		if a.prepared.Spec.ImageProperties[key] != "" {
 			a.needs(filter, "image.properties.", key)
 		}
 	}
@@ -142,15 +142,15 @@ func (a *attempt) warnOfImage() {
 
 // warnOfHints need not tell of a hint whose filter is not enabled, since that makes a request invalid unless it is forced.
 func (a *attempt) warnOfHints() {
-	hints := a.plan.Spec.SchedulerHints
+	hints := a.prepared.Spec.SchedulerHints
 	for _, hint := range sortedKeys(nil, hints) {
 		at := slices.IndexFunc(a.catalog.all, func(f *filter) bool { return slices.Contains(f.Hints, hint) })
-		running := slices.ContainsFunc(a.plan.Steps, func(s rules.Step) bool { return s.ID >= 0 && slices.Contains(a.catalog.all[s.ID].Hints, hint) })
+		running := slices.ContainsFunc(a.prepared.Steps, func(s rules.Step) bool { return s.ID >= 0 && slices.Contains(a.catalog.all[s.ID].Hints, hint) })
 		if at >= 0 && !running && len(hints[hint]) > 0 && !slices.Contains(a.catalog.weigherHints, hint) {
 			a.needs(a.catalog.all[at].Name, "scheduler_hints.", hint)
 		} else if hint == "same_host" || hint == "different_host" {
 			for _, id := range hints[hint] {
-				if len(a.fleet.HostsOf(id)) == 0 && !slices.Contains(a.plan.Spec.InstanceUUIDs, id) {
+				if len(a.fleet.HostsOf(id)) == 0 && !slices.Contains(a.prepared.Spec.InstanceUUIDs, id) {
 					a.warnf("scheduler_hints.%s: no host has the instance %.255q", hint, id)
 				}
 				if a.hasWarnedEnough() {
@@ -163,7 +163,7 @@ func (a *attempt) warnOfHints() {
 
 func (a *attempt) warnOfGroup() {
 	const field, antiAffinityFilter = "instance_group.", "ServerGroupAntiAffinityFilter"
-	group := a.plan.Spec.Group
+	group := a.prepared.Spec.Group
 	if group == nil {
 		return
 	}
@@ -177,7 +177,7 @@ func (a *attempt) warnOfGroup() {
 		weigher = "ServerGroupSoftAffinityWeigher"
 		fallthrough
 	default:
-		if !weighs(a.plan, weigher) && !a.mayOverride(weigher) {
+		if !weighs(a.prepared, weigher) && !a.mayOverride(weigher) {
 			a.warnf("%spolicy: %s has no effect, since %s is not in weight_classes or its multiplier is 0", field, group.Policy(), weigher)
 		}
 	}
@@ -191,8 +191,8 @@ func (a *attempt) warnOfGroup() {
 
 // needsGroupFilter is content with any filter that enforces the policy.
 func (a *attempt) needsGroupFilter(filter string) {
-	for i := range a.plan.Steps {
-		if a.plan.Steps[i].EnforcesGroup {
+	for i := range a.prepared.Steps {
+		if a.prepared.Steps[i].EnforcesGroup {
 			return
 		}
 	}

@@ -10,7 +10,7 @@ import (
 
 // warnOfHosts tells of names in the request that match no host or node. Those of ignore_hosts and force_hosts match in any case.
 func (a *attempt) warnOfHosts() {
-	r := a.plan.Spec.Request
+	r := a.prepared.Spec.Request
 	for i, list := range [...][]string{r.IgnoreHosts, r.ForceHosts} {
 		for _, host := range list {
 			if len(a.fleet.NodesOf(host)) == 0 && a.names.ofNodes(a.fleet).hosts[strings.ToLower(host)] == "" {
@@ -39,7 +39,7 @@ func butIs(name string) string {
 
 // warnOfPlaces follows a refusal. It tells of a destination, a zone or a key for failure domains that the fleet does not have.
 func (a *attempt) warnOfPlaces() {
-	r, known := a.plan.Spec, a.names.ofAggregates(a.fleet)
+	r, known := a.prepared.Spec, a.names.ofAggregates(a.fleet)
 	if to := r.RequestedDestination; to != nil {
 		if to.Host != "" && len(a.fleet.NodesOf(to.Host)) == 0 {
 			a.warnf("requested_destination.host: %q is no host%s", to.Host, butIs(a.names.ofNodes(a.fleet).hosts[strings.ToLower(to.Host)]))

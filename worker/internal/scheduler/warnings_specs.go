@@ -29,7 +29,7 @@ func (a *attempt) warnOfMisspeltSpec(key string) {
 	if stem := strings.TrimRight(key, "0123456789"); strings.HasSuffix(stem, ".") {
 		name = stem
 	}
-	if slices.Contains(hardwareSpecs, name) || len(a.plan.Spec.Flavor.ExtraSpecs) > mostKeys {
+	if slices.Contains(hardwareSpecs, name) || len(a.prepared.Spec.Flavor.ExtraSpecs) > mostKeys {
 		return
 	}
 	meant, least := "", mostEdits+1

@@ -17,8 +17,8 @@ func (q *Search) Best(k int, keep func(*state.HostState) bool) []rules.Ranked {
 func (q *Search) BestAmong(s *rules.Step, k int) []rules.Ranked {
 	whole, c := q.class, &q.ix.classes
 	c.scratch = append(c.scratch[:0], whole.members...)
-	c.scratch.Intersect(q.ix.verdicts(q.plan, s))
-	if q.plan.Exhausted() {
+	c.scratch.Intersect(q.ix.verdicts(q.prepared, s))
+	if q.prepared.Exhausted() {
 		return nil
 	}
 	q.use(q.ix.intern(c.scratch, nil))
@@ -70,7 +70,7 @@ func (q *Search) best(k int, keep func(*state.HostState) bool, typical bool) []r
 		}
 	}
 	if q.view.gate == nil {
-		q.ix.wade(q.plan, gateOwner, q.waded)
+		q.ix.wade(q.prepared, gateOwner, q.waded)
 	}
 	return top.List
 }

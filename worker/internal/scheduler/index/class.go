@@ -71,8 +71,8 @@ func (ix *Index) trimCaches() {
 	}
 }
 
-// classOf finds the nodes that pass a plan's static steps. It returns nil if the request's budget ran out.
-func (ix *Index) classOf(p *rules.Plan) *class {
+// classOf finds the nodes that pass a request's static steps. It returns nil if the request's budget ran out.
+func (ix *Index) classOf(p *rules.Prepared) *class {
 	ix.trimCaches()
 	c := &ix.classes
 	c.key = c.key[:0]
@@ -136,7 +136,7 @@ func (ix *Index) intern(members bitmap.Set, former *class) *class {
 }
 
 // verdicts returns the nodes that pass a static step. The caller must not change them.
-func (ix *Index) verdicts(p *rules.Plan, s *rules.Step) bitmap.Set {
+func (ix *Index) verdicts(p *rules.Prepared, s *rules.Step) bitmap.Set {
 	c := &ix.classes
 	if c.byStep == nil {
 		ix.trimCaches()
@@ -164,7 +164,7 @@ func (ix *Index) verdicts(p *rules.Plan, s *rules.Step) bitmap.Set {
 }
 
 // judgeAll runs a static step on every node, or on one node of each kind if that is all it reads.
-func (ix *Index) judgeAll(p *rules.Plan, s *rules.Step, passed bitmap.Set) {
+func (ix *Index) judgeAll(p *rules.Prepared, s *rules.Step, passed bitmap.Set) {
 	const unknown, fails, passes = 0, 2, 3
 	byKind := append(ix.classes.kindVerdicts[:0], make([]int8, len(ix.kindIDs))...)
 	ix.classes.kindVerdicts = byKind

@@ -7,7 +7,7 @@ import (
 )
 
 // Count says how many nodes each filter leaves for a request's first instance.
-func (ix *Index) Count(p *rules.Plan) []messages.FilterCount {
+func (ix *Index) Count(p *rules.Prepared) []messages.FilterCount {
 	ix.refresh()
 	alive := append(bitmap.Set(nil), ix.present...)
 	for i := range p.Narrowing {
@@ -23,7 +23,7 @@ func (ix *Index) Count(p *rules.Plan) []messages.FilterCount {
 }
 
 // apply removes from alive the nodes that a step does not accept.
-func (ix *Index) apply(p *rules.Plan, s *rules.Step, alive bitmap.Set) {
+func (ix *Index) apply(p *rules.Prepared, s *rules.Step, alive bitmap.Set) {
 	if s.Static() {
 		alive.Intersect(ix.verdicts(p, s))
 	}

@@ -95,14 +95,14 @@ func (ix *Index) keyedColumn(name keyedName) *keyedColumn {
 }
 
 // wade notes that a search looked at so many hosts of the request's group, for want of one owner's column.
-func (ix *Index) wade(p *rules.Plan, owner, hosts int) {
+func (ix *Index) wade(p *rules.Prepared, owner, hosts int) {
 	if hosts > fewHosts {
 		ix.keyedColumn(keyedName{owner, p.GroupKey()}).waded += hosts
 	}
 }
 
 // groupColumn returns one owner's column for the request's group if it is worth its upkeep, and otherwise nil.
-func (ix *Index) groupColumn(p *rules.Plan, owner int) *keyedColumn {
+func (ix *Index) groupColumn(p *rules.Prepared, owner int) *keyedColumn {
 	if len(ix.keyed.columns) == 0 {
 		return nil
 	}
@@ -120,7 +120,7 @@ func (ix *Index) groupColumn(p *rules.Plan, owner int) *keyedColumn {
 
 // viewFor brings up to date the keyed columns that a request needs, and returns their view.
 // gated says that a step of the request keeps its group's members apart.
-func (ix *Index) viewFor(p *rules.Plan, gated bool) *view {
+func (ix *Index) viewFor(p *rules.Prepared, gated bool) *view {
 	k := &ix.keyed
 	k.byWeigher, k.viewKey = k.byWeigher[:0], k.viewKey[:0]
 	for i := range p.Scores {
@@ -165,7 +165,7 @@ func (ix *Index) viewFor(p *rules.Plan, gated bool) *view {
 
 // catchUp reads the nodes that were touched since the column's last use.
 // ofHost says that a node's value also follows from the other nodes of its host.
-func (ix *Index) catchUp(p *rules.Plan, c *keyedColumn, ofHost bool, value func(*state.HostState) float64) {
+func (ix *Index) catchUp(p *rules.Prepared, c *keyedColumn, ofHost bool, value func(*state.HostState) float64) {
 	if c.values == nil {
 		c.values = make([]float64, ix.size)
 		ix.keyed.bytes += 10 * ix.size

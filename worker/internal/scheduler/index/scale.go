@@ -31,7 +31,7 @@ func (q *Search) Weigh() {
 }
 
 // Weight is a survivor's weight under the scales that Weigh set.
-func (q *Search) Weight(h *state.HostState) float64 { return q.plan.Weight(q.scales, h) }
+func (q *Search) Weight(h *state.HostState) float64 { return q.prepared.Weight(q.scales, h) }
 
 // figure is a field of the tree, which bounds sign * value.
 type figure struct {
@@ -96,7 +96,7 @@ func (q *Search) raiseInLeaf(f *figure, leaf int, found float64) float64 {
 
 // isSparse says whether a weigher lists the hosts to which it gives other than 0, and has no column.
 func (q *Search) isSparse(i int) bool {
-	score := &q.plan.Scores[i]
+	score := &q.prepared.Scores[i]
 	return score.Only != nil && score.Raw != nil && q.view.values[i] == nil
 }
 
@@ -104,16 +104,16 @@ func (q *Search) isSparse(i int) bool {
 func (q *Search) weighSpecial() {
 	q.special = q.special[:0]
 	marking := false
-	for i := range q.plan.Scores {
+	for i := range q.prepared.Scores {
 		if !q.isSparse(i) {
 			continue
 		}
 		if !marking {
 			q.isSpecial, marking = q.ix.emptied(q.isSpecial), true
 		}
-		hosts := q.plan.Scores[i].Only()
-		if q.plan.Scores[i].CountsMembers {
-			q.ix.wade(q.plan, i, len(hosts))
+		hosts := q.prepared.Scores[i].Only()
+		if q.prepared.Scores[i].CountsMembers {
+			q.ix.wade(q.prepared, i, len(hosts))
 		}
 		for _, host := range hosts {
 			for _, h := range q.ix.fleet.NodesOf(host) {
@@ -137,7 +137,7 @@ func (q *Search) weighSpecial() {
 			least, most = 0, 0
 		}
 		for _, h := range q.special {
-			value := q.plan.Value(i, h)
+			value := q.prepared.Value(i, h)
 			least, most = min(least, value), max(most, value)
 		}
 		q.scales[i] = w.ScaleOver(least, most)

@@ -14,12 +14,12 @@ import (
 // The class's tree stands for the static steps, and columns stand for the needs. The other steps
 // are lazy: they run only on the nodes that could change the result.
 type Search struct {
-	ix    *Index
-	plan  *rules.Plan
-	class *class
-	view  *view
-	tree  *tree
-	needs []need
+	ix       *Index
+	prepared *rules.Prepared
+	class    *class
+	view     *view
+	tree     *tree
+	needs    []need
 	// unsettled are the needs that the tree's members may still fail.
 	unsettled []need
 
@@ -48,13 +48,13 @@ type Search struct {
 }
 
 // Search begins a request. The result holds until the next call.
-func (ix *Index) Search(p *rules.Plan) *Search {
+func (ix *Index) Search(p *rules.Prepared) *Search {
 	ix.refresh()
 	ix.makeRoom()
 	ix.trimKeyed()
 	q := &ix.query
 	q.ix = ix
-	q.plan = p
+	q.prepared = p
 	q.class = ix.classOf(p)
 	q.consumed = nil
 	q.needs = q.needs[:0]
@@ -93,7 +93,7 @@ func (q *Search) passesLazy(pos int) bool {
 	if !q.hasLazy() {
 		return true
 	}
-	if q.apart != nil && !q.rejected.Has(pos) && !q.plan.Accepts(q.apart, q.ix.nodes[pos]) {
+	if q.apart != nil && !q.rejected.Has(pos) && !q.prepared.Accepts(q.apart, q.ix.nodes[pos]) {
 		q.rejected.Put(pos, true)
 		q.waded++
 	}
@@ -106,7 +106,7 @@ func (q *Search) passesLazy(pos int) bool {
 
 func (q *Search) judge(pos int, first bool) {
 	for _, s := range q.lazy {
-		if !q.rejected.Has(pos) && (first || !s.Once) && !q.plan.Accepts(s, q.ix.nodes[pos]) {
+		if !q.rejected.Has(pos) && (first || !s.Once) && !q.prepared.Accepts(s, q.ix.nodes[pos]) {
 			q.rejected.Put(pos, true)
 		}
 	}
@@ -150,9 +150,9 @@ func (q *Search) Filter(first bool) bool {
 		}
 	}
 	// The filtering for alternates judges the last instance again. Its new host is open to it, which a gate does not know.
-	gated := q.apart != nil && (first || !q.consumed.HasInstance(q.plan.Spec.Instance))
-	q.view = q.ix.viewFor(q.plan, gated)
-	if q.plan.Exhausted() {
+	gated := q.apart != nil && (first || !q.consumed.HasInstance(q.prepared.Spec.Instance))
+	q.view = q.ix.viewFor(q.prepared, gated)
+	if q.prepared.Exhausted() {
 		return false
 	}
 	q.use(q.class)

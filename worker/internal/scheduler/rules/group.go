@@ -13,14 +13,14 @@ import (
 //
 // Such a step only grows stricter as the request's instances are placed. The one exception is an
 // instance that runs already, for which its own host and failure domain stay open.
-func (p *Plan) KeepsApart(s *Step) bool {
+func (p *Prepared) KeepsApart(s *Step) bool {
 	return s.EnforcesGroup && s.Passes != nil && s.Reads == filters.ReadsAnything &&
 		p.Spec.Group != nil && p.Spec.Group.Policy() == messages.AntiAffinity
 }
 
 // GroupKey is the same for two requests only if their censuses count the same members on every
 // host, and HostIsOpen gives them the same answers. It must first be called before any instance is placed.
-func (p *Plan) GroupKey() string {
+func (p *Prepared) GroupKey() string {
 	if p.groupKey != "" {
 		return p.groupKey
 	}
@@ -48,7 +48,7 @@ func (p *Plan) GroupKey() string {
 
 // HostIsOpen is false only for a node that a step which KeepsApart refuses for every instance that is yet to be placed.
 // GroupKey must have been called.
-func (p *Plan) HostIsOpen(h *state.HostState) bool {
+func (p *Prepared) HostIsOpen(h *state.HostState) bool {
 	if p.Spec.Group.Members(h) < p.Spec.Group.MaxPerHost() {
 		return true
 	}

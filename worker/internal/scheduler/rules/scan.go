@@ -10,7 +10,7 @@ import (
 
 // Scan filters and weighs node by node, as Nova does.
 type Scan struct {
-	Plan *Plan
+	Prepared *Prepared
 	// Alive holds the nodes that have passed every filtering so far. The scan owns the slice.
 	Alive  []*state.HostState
 	counts []messages.FilterCount // of the last filtering
@@ -21,10 +21,10 @@ type Scan struct {
 // Filter drops the nodes that cannot take the current instance, and says whether any is left.
 func (s *Scan) Filter(first bool) bool {
 	s.counts = nil
-	for i := range s.Plan.Steps {
-		step := &s.Plan.Steps[i]
+	for i := range s.Prepared.Steps {
+		step := &s.Prepared.Steps[i]
 		if start := len(s.Alive); start > 0 && (first || !step.Once) {
-			s.Alive = slices.DeleteFunc(s.Alive, func(h *state.HostState) bool { return !s.Plan.Accepts(step, h) })
+			s.Alive = slices.DeleteFunc(s.Alive, func(h *state.HostState) bool { return !s.Prepared.Accepts(step, h) })
 			s.counts = append(s.counts, messages.FilterCount{Name: step.Name, Start: start, End: len(s.Alive)})
 		}
 	}
@@ -36,16 +36,16 @@ func (s *Scan) Counts() []messages.FilterCount { return s.counts }
 
 // Weigh sets the scales over the survivors.
 func (s *Scan) Weigh() {
-	s.Scales = make([]Scale, len(s.Plan.Scores))
-	for i, score := range s.Plan.Scores {
+	s.Scales = make([]Scale, len(s.Prepared.Scores))
+	for i, score := range s.Prepared.Scores {
 		if score.Raw == nil {
 			continue
 		}
-		w := s.Plan.Weighers[i]
+		w := s.Prepared.Weighers[i]
 		least := math.Inf(1)
 		most := math.Inf(-1)
 		for _, h := range s.Alive {
-			value := s.Plan.Value(i, h)
+			value := s.Prepared.Value(i, h)
 			least, most = min(least, value), max(most, value)
 		}
 		s.Scales[i] = w.ScaleOver(least, most)
@@ -53,7 +53,7 @@ func (s *Scan) Weigh() {
 }
 
 // Weight is a survivor's weight under the scales that Weigh set.
-func (s *Scan) Weight(h *state.HostState) float64 { return s.Plan.Weight(s.Scales, h) }
+func (s *Scan) Weight(h *state.HostState) float64 { return s.Prepared.Weight(s.Scales, h) }
 
 // Survivors lists the nodes that passed the last filtering. The caller must not change the slice.
 func (s *Scan) Survivors() []*state.HostState { return s.Alive }
@@ -73,7 +73,7 @@ func (s *Scan) Best(k int, keep func(*state.HostState) bool) []Ranked {
 
 // BestAmong ranks the first k of the survivors that pass a further step.
 func (s *Scan) BestAmong(step *Step, k int) []Ranked {
-	return s.Best(k, func(h *state.HostState) bool { return s.Plan.Passes(step, h) })
+	return s.Best(k, func(h *state.HostState) bool { return s.Prepared.Passes(step, h) })
 }
 
 // Consuming does nothing, since a scan judges every survivor again.

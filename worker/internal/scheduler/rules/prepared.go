@@ -1,4 +1,4 @@
-// Package rules says what filtering and weighing mean for one request. A Plan holds the prepared
+// Package rules says what filtering and weighing mean for one request. A Prepared holds the
 // plug-ins, and a Scan applies them node by node. The index must give the Scan's answers.
 package rules
 
@@ -9,8 +9,8 @@ import (
 	"github.com/novasched/novasched/weighers"
 )
 
-// Plan is the plug-ins as prepared for one request.
-type Plan struct {
+// Prepared is the plug-ins as they are set up for one request.
+type Prepared struct {
 	Spec *plugin.RequestSpec
 	// Narrowing holds the rules that the request itself sets, such as ignore_hosts. They run before the filters.
 	Narrowing []Step
@@ -40,7 +40,7 @@ type Step struct {
 	Once bool
 }
 
-// Accepts says whether a node has room for the needs and passes the check. It charges no budget, unlike Plan.Accepts.
+// Accepts says whether a node has room for the needs and passes the check. It charges no budget, unlike Prepared.Accepts.
 func (s *Step) Accepts(h *state.HostState) bool {
 	for _, need := range s.Needs {
 		if h.Room(need.Limit) < need.Amount {
@@ -52,10 +52,10 @@ func (s *Step) Accepts(h *state.HostState) bool {
 
 // Exhausted says whether the request has used up its budget. From then on no check runs, nor
 // any weigher that reads the request, so all loops end quickly. Nothing that was found since may be kept.
-func (p *Plan) Exhausted() bool { return p.Spec.Budget.Exhausted() }
+func (p *Prepared) Exhausted() bool { return p.Spec.Budget.Exhausted() }
 
 // Spend charges the budget for the work of a plug-in, and says whether the request may go on.
-func (p *Plan) Spend(name string, steps int64) bool {
+func (p *Prepared) Spend(name string, steps int64) bool {
 	within := p.Spec.Budget.Spend(steps)
 	if !within && p.Costliest == "" {
 		p.Costliest = name
@@ -64,7 +64,7 @@ func (p *Plan) Spend(name string, steps int64) bool {
 }
 
 // Accepts judges a node by one step, and charges the budget for it.
-func (p *Plan) Accepts(s *Step, h *state.HostState) bool {
+func (p *Prepared) Accepts(s *Step, h *state.HostState) bool {
 	if s.Passes == nil && len(s.Needs) == 0 {
 		return true
 	}
@@ -76,7 +76,7 @@ func (p *Plan) Accepts(s *Step, h *state.HostState) bool {
 }
 
 // Passes runs a step's check on a node.
-func (p *Plan) Passes(s *Step, h *state.HostState) bool {
+func (p *Prepared) Passes(s *Step, h *state.HostState) bool {
 	if p.Exhausted() {
 		return false
 	}
@@ -85,7 +85,7 @@ func (p *Plan) Passes(s *Step, h *state.HostState) bool {
 }
 
 // Value is the figure that one weigher gives a node, before it is scaled.
-func (p *Plan) Value(i int, h *state.HostState) float64 {
+func (p *Prepared) Value(i int, h *state.HostState) float64 {
 	w, score := p.Weighers[i], &p.Scores[i]
 	if w.Raw != nil {
 		return w.Value(w.Raw(h)) // it does not read the request
@@ -110,7 +110,7 @@ func (s *Step) Why(h *state.HostState) string {
 func (s *Step) Static() bool { return s.Passes != nil && s.Reads >= filters.ReadsIdentity }
 
 // Checks yields the narrowing and then the filters.
-func (p *Plan) Checks(yield func(*Step) bool) {
+func (p *Prepared) Checks(yield func(*Step) bool) {
 	for _, list := range [2][]Step{p.Narrowing, p.Steps} {
 		for i := range list {
 			if !yield(&list[i]) {
@@ -121,7 +121,7 @@ func (p *Plan) Checks(yield func(*Step) bool) {
 }
 
 // Conditions returns what the fold must check again.
-func (p *Plan) Conditions() (needs []state.Need, enforceGroup bool) {
+func (p *Prepared) Conditions() (needs []state.Need, enforceGroup bool) {
 	needs = make([]state.Need, 0, len(p.Spec.Demand))
 	for i := range p.Steps {
 		needs, enforceGroup = append(needs, p.Steps[i].Needs...), enforceGroup || p.Steps[i].EnforcesGroup
@@ -130,7 +130,7 @@ func (p *Plan) Conditions() (needs []state.Need, enforceGroup bool) {
 }
 
 // Share is one weigher's part of a node's weight.
-func (p *Plan) Share(i int, s Scale, h *state.HostState) float64 {
+func (p *Prepared) Share(i int, s Scale, h *state.HostState) float64 {
 	if s.Span == 0 {
 		return 0
 	}
@@ -138,7 +138,7 @@ func (p *Plan) Share(i int, s Scale, h *state.HostState) float64 {
 }
 
 // Weight adds up a node's shares. The order of the sum decides the last bit, so the index keeps it too.
-func (p *Plan) Weight(scales []Scale, h *state.HostState) (weight float64) {
+func (p *Prepared) Weight(scales []Scale, h *state.HostState) (weight float64) {
 	for i, s := range scales {
 		weight += p.Share(i, s, h)
 	}
@@ -146,7 +146,7 @@ func (p *Plan) Weight(scales []Scale, h *state.HostState) (weight float64) {
 }
 
 // Narrow returns, in a new slice, the nodes that the request leaves to the filters.
-func (p *Plan) Narrow(nodes []*state.HostState) []*state.HostState {
+func (p *Prepared) Narrow(nodes []*state.HostState) []*state.HostState {
 	kept := make([]*state.HostState, 0, len(nodes))
 nodes:
 	for _, h := range nodes {

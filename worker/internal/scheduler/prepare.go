@@ -10,13 +10,13 @@ import (
 	"github.com/novasched/novasched/worker/internal/scheduler/rules"
 )
 
-// prepare returns a plan that holds until the next call. Its work is not counted.
-func (s *Scheduler) prepare(j *Job, draft state.Draft) (*rules.Plan, error) {
+// prepare sets the plug-ins up for a job. They hold until the next call, and their work is not counted.
+func (s *Scheduler) prepare(j *Job, draft state.Draft) (*rules.Prepared, error) {
 	return s.prepareWithin(nil, j, draft)
 }
 
-// prepareWithin is prepare for a plan that charges its work to a budget.
-func (s *Scheduler) prepareWithin(budget *plugin.Budget, j *Job, draft state.Draft) (*rules.Plan, error) {
+// prepareWithin is prepare for plug-ins that charge their work to a budget.
+func (s *Scheduler) prepareWithin(budget *plugin.Budget, j *Job, draft state.Draft) (*rules.Prepared, error) {
 	r := s.specs.WithDefaultZone(j.Request, s.fleet)
 	spec, err := s.specs.Build(r)
 	if err != nil {
@@ -47,8 +47,8 @@ func (s *Scheduler) prepareWithin(budget *plugin.Budget, j *Job, draft state.Dra
 		running = append(running[:len(running):len(running)], retry)
 	}
 
-	p := &s.plan
-	*p = rules.Plan{Spec: spec, Narrowing: appendNarrowing(p.Narrowing[:0], r), Steps: p.Steps[:0], Weighers: s.weighers, Scores: p.Scores[:0]}
+	p := &s.prepared
+	*p = rules.Prepared{Spec: spec, Narrowing: appendNarrowing(p.Narrowing[:0], r), Steps: p.Steps[:0], Weighers: s.weighers, Scores: p.Scores[:0]}
 	for _, f := range running {
 		if forced && !f.Forced {
 			continue

@@ -90,7 +90,9 @@ func LinkedCluster(t testing.TB, size int, delay time.Duration) (servers []*Proc
 		for j := range routes {
 			if j != i {
 				link := NewLink(t, routes[j], delay)
-				peers, links[i], links[j] = append(peers, strconv.Quote(link.URL())), append(links[i], link), append(links[j], link)
+				peers = append(peers, strconv.Quote(link.URL()))
+				links[i] = append(links[i], link)
+				links[j] = append(links[j], link)
 			}
 		}
 		// Servers dial the address that a peer advertises, which must not be a way around the links.

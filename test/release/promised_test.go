@@ -76,7 +76,8 @@ func (p promises) brokenBy(line string) bool {
 	if match == nil || match[1] == "" {
 		return true
 	}
-	names, name, member := p[match[1]], match[2], match[3]
+	names := p[match[1]]
+	name, member := match[2], match[3]
 	if names[name] || names[name+"."+member] {
 		return true
 	}

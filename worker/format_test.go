@@ -25,7 +25,7 @@ func (d *deployment) expectFormat(want int) {
 
 // makeJournal creates the stream, as a worker does that then writes nothing.
 func (d *deployment) makeJournal() {
-	j, err := journal.Open(d.Conn, messages.DefaultPrefix)
+	j, err := journal.Open(d.Conn, messages.DefaultPrefix, journal.Options{})
 	check(d.t, err)
 	check(d.t, j.Ensure(d.t.Context(), 1))
 }

@@ -47,8 +47,8 @@ func TestTheManualsRoleLetsARouterKeepAGroupInOneCell(t *testing.T) {
 	member := func(cell string) string {
 		return `{"flavor": {"vcpus": 1, "memory_mb": 1}, "instance_group": {"uuid": "g", "policy": "affinity"}, "requested_destination": {"cell": "` + cell + `"}}`
 	}
-	caller.call("select_destinations", member("cell1")).is(`{"selections": [{"host": "in-cell1"}]}`)
-	caller.call("select_destinations", member("cell2")).is(`{"error": {"code": "NoValidHost"}}`)
+	caller.call("select_destinations", "%s", member("cell1")).is(`{"selections": [{"host": "in-cell1"}]}`)
+	caller.call("select_destinations", "%s", member("cell2")).is(`{"error": {"code": "NoValidHost"}}`)
 	if log := router.Log(); strings.Contains(strings.ToLower(log), "permission") {
 		t.Errorf("the router lacks a permission:\n%s", log)
 	}

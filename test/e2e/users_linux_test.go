@@ -73,7 +73,10 @@ func TestTheConsoleKeepsOtherUsersOutAndTheMetricsDoNot(t *testing.T) {
 	}}}
 	expect := func(p *harness.Process, path string, want int) {
 		t.Helper()
-		response := must(browser.Get(p.HTTP + path))
+		response, err := browser.Get(p.HTTP + path)
+		if err != nil {
+			t.Fatal(err)
+		}
 		defer func() { _ = response.Body.Close() }()
 		if response.StatusCode != want {
 			t.Errorf("%s: nobody got %d for %s, want %d", p, response.StatusCode, path, want)

@@ -41,8 +41,8 @@ type deployment struct {
 	version                  *harness.Version
 	js                       jetstream.JetStream
 	ledger                   *ledger
-	// doubtful holds the requests that were refused on a retry. A refusal binds no
-	// other attempt, so an earlier one may yet be placed: a stray.
+	// doubtful holds the requests that were refused on a retry. An earlier attempt that
+	// reaches a worker only after that is decided anew, and may be placed: a stray.
 	doubtful sync.Map
 	strays   int
 }

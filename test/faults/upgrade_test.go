@@ -14,7 +14,9 @@ func TestARollingUpgradeFromTheReleaseUnderLoad(t *testing.T) {
 	t.Parallel()
 	d := &deployment{t: t, version: harness.Released, servers: []*harness.Process{harness.NATS(t, "")}}
 	l := &load{deployment: d.start(3, "novasched.snapshot_records=500", "novasched.replay_window=0")}
-	journal := func(command string) harness.Result { return harness.Run(t, "journal", command, "--nats", d.servers[0].URL) }
+	journal := func(command string) harness.Result {
+		return harness.Run(t, "journal", command, "--nats", d.servers[0].URL)
+	}
 	stop := func(worker *harness.Process) {
 		if code := worker.Stop(); code != 0 {
 			t.Errorf("%s answered SIGTERM with exit code %d", worker, code)

@@ -63,7 +63,7 @@ const (
 // Survey asks the members of --cluster, if there are any, for as long as wait, and then the
 // streams' leaders. It needs no worker. What it cannot learn is among the status's problems.
 func Survey(ctx context.Context, conn *nats.Conn, prefix messages.Prefix, domain string, wait time.Duration) (Status, error) {
-	stored, err := journal.OpenWith(conn, prefix, journal.Options{Domain: domain})
+	stored, err := journal.Open(conn, prefix, journal.Options{Domain: domain})
 	if err != nil {
 		return Status{}, err
 	}

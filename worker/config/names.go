@@ -134,7 +134,7 @@ func (l *loader) ignore(a assignment) {
 	case a.Section == "cells": // Nova's first cells had a scheduler of their own, with the same names
 	case a.Section == "scheduler" && a.Name == "query_placement_for_routed_network_aggregates":
 		if l.isOn(a) {
-			l.warn(a.At, "%s is ignored: novasched does not know networks; ask for the segment's availability zone or trait", a.Name)
+			l.warn(a.At, "%s counts only for Nova's calls, in openstack serve: a worker does not know networks, so other callers must ask for the segment's availability zone or trait", a.Name)
 		}
 	case a.Name == "expression":
 		l.warn(a.At, "expression is ignored in [%s]: it belongs in [filter:NAME] or [weigher:NAME]", a.Section)

@@ -45,7 +45,8 @@ func listenersOf(o *server.Options) []listener {
 	// The peerGuard takes the place of the WebSocket and MQTT ports' own credentials, and refuses everybody there.
 	// It must not admit them by their user, since any page in that user's browser can open a WebSocket.
 	byPeer := o.CustomClientAuthentication != nil
-	web, mqtt, leaf := &o.Websocket, &o.MQTT, &o.LeafNode
+	web, mqtt := &o.Websocket, &o.MQTT
+	leaf := &o.LeafNode
 	return []listener{
 		{
 			peers: "clients", host: o.Host, port: cmp.Or(o.Port, server.RANDOM_PORT),

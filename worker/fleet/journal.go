@@ -57,7 +57,7 @@ var ErrEnough = errors.New("enough was read")
 
 // Read feeds a sink from a snapshot on, up to the head or, when following, until ctx ends.
 func (j Journal) Read(ctx context.Context, to Sink) error {
-	source, err := journal.OpenWith(j.Conn, j.Prefix, journal.Options{Domain: j.Domain})
+	source, err := journal.Open(j.Conn, j.Prefix, journal.Options{Domain: j.Domain})
 	if err != nil {
 		return err
 	}

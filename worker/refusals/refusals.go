@@ -41,7 +41,7 @@ type Store struct {
 
 // Open names a store. It does not talk to the server. domain is the JetStream domain, or "".
 func Open(conn *nats.Conn, prefix messages.Prefix, domain string) (*Store, error) {
-	j, err := journal.OpenWith(conn, prefix, journal.Options{Domain: domain})
+	j, err := journal.Open(conn, prefix, journal.Options{Domain: domain})
 	if err != nil {
 		return nil, err
 	}

@@ -19,7 +19,7 @@ func TestRefusalsOutlastARestartAndAreFoundByEveryName(t *testing.T) {
 	if _, err := store.Last(ctx, "web"); !errors.Is(err, ErrNotKept) {
 		t.Fatalf("without a stream: got %v", err)
 	}
-	j, err := journal.OpenWith(server.Conn, "nova", journal.Options{})
+	j, err := journal.Open(server.Conn, "nova", journal.Options{})
 	natstest.Check(t, err)
 	natstest.Check(t, j.Ensure(ctx, 1))
 	natstest.Check(t, store.ensure(ctx))

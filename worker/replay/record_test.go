@@ -137,7 +137,7 @@ func TestSinceStartsFromTheStateAtThatTime(t *testing.T) {
 
 func TestAPurgedJournalIsRecordedFromASnapshot(t *testing.T) {
 	d := deploy(t, 1, plugin.Settings{"novasched.snapshot_records": {"10"}, "novasched.snapshot_interval": {"1"}, "novasched.replay_window": {"0"}})
-	stream, err := journal.Open(d.conn, messages.DefaultPrefix)
+	stream, err := journal.Open(d.conn, messages.DefaultPrefix, journal.Options{})
 	must(t, err)
 	d.waitUntil("the journal is purged", func() bool {
 		d.race(4)

@@ -41,13 +41,8 @@ type Options struct {
 	ReserveBytes int64
 }
 
-// Open is OpenWith without options.
-func Open(nc *nats.Conn, prefix messages.Prefix) (*Journal, error) {
-	return OpenWith(nc, prefix, Options{})
-}
-
-// OpenWith names a journal. It does not talk to the server.
-func OpenWith(nc *nats.Conn, prefix messages.Prefix, o Options) (j *Journal, err error) {
+// Open names a journal. It does not talk to the server.
+func Open(nc *nats.Conn, prefix messages.Prefix, o Options) (j *Journal, err error) {
 	j = &Journal{nc: nc, prefix: prefix, options: o}
 	j.name = "novasched-" + strings.NewReplacer("_", "__", ".", "_d").Replace(string(prefix))
 	if o.Domain == "" {

@@ -24,7 +24,7 @@ type fixture struct {
 func newFixture(t *testing.T, config string) *fixture {
 	t.Parallel()
 	server := natstest.Start(t, t.TempDir(), config)
-	j, err := Open(server.Conn, messages.DefaultPrefix)
+	j, err := Open(server.Conn, messages.DefaultPrefix, Options{})
 	check(t, err)
 	check(t, j.Ensure(t.Context(), 1))
 	return &fixture{server, j, t}
@@ -51,7 +51,7 @@ func (f *fixture) head() Head {
 func TestPrefixesNeverShareAStream(t *testing.T) {
 	f := newFixture(t, "")
 	for _, prefix := range []messages.Prefix{"a.b", "a_b", "a_db", "a__b"} {
-		j, err := Open(f.Conn, prefix)
+		j, err := Open(f.Conn, prefix, Options{})
 		check(t, err)
 		if _, err := j.Head(t.Context()); !errors.Is(err, ErrNotFound) {
 			t.Errorf("%s has a journal before it made one: %v", prefix, err)
@@ -78,7 +78,7 @@ func TestWhatWaitingCannotMendIsMisconfigured(t *testing.T) {
 	_, err := f.JS.CreateStream(t.Context(), jetstream.StreamConfig{Name: "theirs", Subjects: []string{"taken.>"}})
 	check(t, err)
 	for prefix, replicas := range map[messages.Prefix]int{"taken": 1, "fresh": 3, messages.DefaultPrefix: 3} {
-		j, _ := Open(f.Conn, prefix)
+		j, _ := Open(f.Conn, prefix, Options{})
 		if err := j.Ensure(t.Context(), replicas); !Misconfigured(err) {
 			t.Errorf("%s with %d replicas: %v", prefix, replicas, err)
 		}

@@ -42,7 +42,7 @@ func (f *fixture) overSlowLink() (*Journal, *slowLink) {
 	conn, err := nats.Connect(f.URL, nats.SetCustomDialer(link), nats.Timeout(natstest.Patience))
 	check(f.t, err)
 	f.t.Cleanup(conn.Close)
-	j, err := Open(conn, messages.DefaultPrefix)
+	j, err := Open(conn, messages.DefaultPrefix, Options{})
 	check(f.t, err)
 	return j, link
 }
@@ -117,7 +117,7 @@ func TestAReaderOutlastsAPurgeOfTheSnapshotThatItIsChecking(t *testing.T) {
 	conn, err := nats.Connect(f.URL, nats.SetCustomDialer(&interruptedLink{interrupt: purge}), nats.Timeout(natstest.Patience))
 	check(t, err)
 	defer conn.Close()
-	j, err := Open(conn, messages.DefaultPrefix)
+	j, err := Open(conn, messages.DefaultPrefix, Options{})
 	check(t, err)
 	feed, err := j.RestoreBefore(t.Context(), all[1].Time(), func(SnapshotInfo, error) {})
 	purge() // it has run, and this orders the reading of its error after it

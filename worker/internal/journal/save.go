@@ -2,7 +2,6 @@ package journal
 
 import (
 	"bufio"
-	"cmp"
 	"context"
 	"crypto/sha256"
 	"encoding/json"
@@ -36,8 +35,7 @@ func (j *Journal) Save(ctx context.Context, snapshot *state.Snapshot, mark Mark,
 	}}
 	digest, size := sha256.New(), int(min(snapshotChunk, j.nc.MaxPayload()))
 	chunks := bufio.NewWriterSize(io.MultiWriter(digest, chunkWriter{ctx, j, &object, size}), size)
-	compressor := s2.NewWriter(chunks, s2.WriterConcurrency(1), s2.WriterBlockSize(snapshotChunk))
-	if err := cmp.Or(snapshot.Encode(compressor), compressor.Close(), chunks.Flush()); err != nil {
+	if err := compress(snapshot, chunks); err != nil {
 		// If this fails too, Prune finds the chunks later.
 		return errors.Join(err, j.purge(ctx, j.bucketStream(), jetstream.WithPurgeSubject(j.chunkSubject(object.NUID))))
 	}
@@ -49,6 +47,17 @@ func (j *Journal) Save(ctx context.Context, snapshot *state.Snapshot, mark Mark,
 		})
 	}
 	return err
+}
+
+func compress(snapshot *state.Snapshot, out *bufio.Writer) error {
+	compressor := s2.NewWriter(out, s2.WriterConcurrency(1), s2.WriterBlockSize(snapshotChunk))
+	if err := snapshot.Encode(compressor); err != nil {
+		return err
+	}
+	if err := compressor.Close(); err != nil {
+		return err
+	}
+	return out.Flush()
 }
 
 // chunkWriter stores one chunk at a time, and counts them in the object.

@@ -47,7 +47,7 @@ func (s *Service) connect(ctx context.Context) error {
 		nc, err := nats.Connect(s.URL, opts...)
 		if err == nil {
 			s.nc = nc
-			s.journal, err = journal.OpenWith(nc, s.prefix, journal.Options{
+			s.journal, err = journal.Open(nc, s.prefix, journal.Options{
 				Domain: s.Settings.String(options.JetStreamDomain), ReserveBytes: 2 * s.Settings.Int(options.JournalMaxMB) << 20,
 			})
 			return err

@@ -353,6 +353,11 @@ func (c comparison) comparePlans() {
 			part.says("Hosts: %s", strings.Join(wave.Hosts, ", "))
 			part.listsMoves(wave.Moves)
 		}
+		for _, n := range plan.Nodes {
+			if held := n.After.Resources["MEMORY_MB"].Held; held > 0 {
+				page.says("%s MB held", view.Number(held))
+			}
+		}
 		for _, stuck := range plan.Stuck {
 			page.says("%s", stuck.Reason)
 		}

@@ -65,7 +65,7 @@ func (f *demoFlags) run(command *cobra.Command, _ []string) error {
 // unlessInterrupted drops an error that only follows from Ctrl-C, or from a reader that has left.
 func unlessInterrupted(ctx context.Context, err error) error {
 	if ctx.Err() != nil || errors.Is(err, syscall.EPIPE) {
-		return nil
+		return nil //nolint:nilerr // being stopped is no failure
 	}
 	return err
 }

@@ -50,7 +50,10 @@ func foldEntry(m *HostStateMap, e fixtureEntry) (statuses []Status, err error) {
 	r := &Record{Seq: m.Seq() + 1, Time: e.Time}
 	if e.Host != "" {
 		r.Ops = []Op{NewDecoder(m.Format()).Report(e.Host, e.Payload)}
-	} else if r.Batch, err = DecodeBatch(e.Payload); err != nil {
+	} else {
+		r.Batch, err = DecodeBatch(e.Payload)
+	}
+	if err != nil {
 		return nil, err
 	}
 	outcomes, _ := m.Apply(r)

@@ -159,7 +159,9 @@ func (s *supply) assign(cells cellSet) bool {
 	at := s.placeOf(cells)
 	for i := range s.offers {
 		o := &s.offers[i]
-		o.distance, o.takers, o.left = at.distanceTo(o.pool), s.takers(o, at), o.free
+		o.distance = at.distanceTo(o.pool)
+		o.takers = s.takers(o, at)
+		o.left = o.free
 	}
 	clear(s.given)
 	s.steps += len(s.node.cells) + len(s.given)

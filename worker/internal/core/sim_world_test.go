@@ -100,7 +100,10 @@ func (w *world) record(seq uint64) *state.Record {
 	var err error
 	if decoder := state.NewDecoder(e.format); e.host != "" {
 		r.Ops = []state.Op{decoder.Report(e.host, e.payload)}
-	} else if r.Batch, err = decoder.Batch(e.payload); err != nil {
+	} else {
+		r.Batch, err = decoder.Batch(e.payload)
+	}
+	if err != nil {
 		w.failf("entry %d: %v", seq, err)
 	}
 	if w.flaw.tamper != nil {

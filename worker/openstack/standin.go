@@ -35,6 +35,8 @@ type StandIn struct {
 
 	// release is Nova's, as the cloud last showed it, or 0.
 	release atomic.Int64
+	// followed is the release of the mirror's last reading. Only its refreshes touch it.
+	followed int
 	// worker is nil until the companion has begun, and hasFleet is closed once the worker holds the cloud's fleet.
 	worker   atomic.Pointer[worker.Worker]
 	hasFleet chan struct{}
@@ -73,6 +75,16 @@ func (c *Cloud) newBroker() (*oslo.Broker, error) {
 }
 
 const releaseKey = "novasched.nova_release"
+
+// LearnRelease asks the databases for Nova's release before the worker starts, so that the worker decides
+// as those of the other bridges do from its first request on. If they do not answer soon, the mirror learns it later.
+func (s *StandIn) LearnRelease(ctx context.Context) {
+	ctx, cancel := context.WithTimeout(ctx, 5*time.Second)
+	defer cancel()
+	if cloud, err := s.cloud.databases.Read(ctx); err == nil {
+		s.release.Store(int64(cloud.Release))
+	}
+}
 
 // Adjust makes a worker's settings fit for Nova's calls.
 func (s *StandIn) Adjust(settings plugin.Settings) {
@@ -151,13 +163,15 @@ func (s *StandIn) newBridge(w *worker.Worker, deployment *client.Client, freed f
 
 // followRelease has the worker take up the release that a reading of the cloud shows, unless its settings name one.
 func (s *StandIn) followRelease(w *worker.Worker, release int) {
-	last := s.release.Swap(int64(release))
-	if last == int64(release) {
+	if s.followed == release {
 		return
 	}
-	if err := w.Reload(); err != nil {
-		w.Log().Error("cannot follow the cloud's release of Nova until the settings are mended and reloaded", "release", release, "cause", err)
-		return
+	s.followed = release
+	if s.release.Swap(int64(release)) != int64(release) {
+		if err := w.Reload(); err != nil {
+			w.Log().Error("cannot follow the cloud's release of Nova until the settings are mended and reloaded", "release", release, "cause", err)
+			return
+		}
 	}
 	w.Log().Info("learnt the cloud's release of Nova", "release", release, "following", int(w.Settings().NovaRelease()))
 }

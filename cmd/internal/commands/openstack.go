@@ -110,6 +110,7 @@ func (f *standInFlags) run(command *cobra.Command, work func(*openstack.StandIn,
 	if err != nil {
 		return err
 	}
+	standIn.LearnRelease(command.Context())
 	f.worker.Adjust, f.worker.Ready = standIn.Adjust, standIn.Ready
 	return f.worker.Run(command, func(ctx context.Context, w *worker.Worker) error { return work(standIn, ctx, w) })
 }

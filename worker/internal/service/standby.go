@@ -8,9 +8,11 @@ import (
 	"time"
 
 	"github.com/nats-io/nats.go"
+	"github.com/nats-io/nuid"
 
 	"github.com/novasched/novasched/messages"
 	"github.com/novasched/novasched/state"
+	"github.com/novasched/novasched/worker/internal/journal"
 	"github.com/novasched/novasched/worker/roster"
 )
 
@@ -84,14 +86,30 @@ func (ss *session) standBy(ctx context.Context, id string, format int) {
 
 // anotherServes asks whether any worker is in the queue group. known is false while NATS cannot tell.
 func (ss *session) anotherServes(ctx context.Context) (served, known bool) {
-	call, cancel := context.WithTimeout(ctx, standbyPatience)
-	defer cancel()
-	_, err := ss.nc.RequestWithContext(call, ss.prefix.RPC(messages.MethodAggregates), []byte(`{"limit": 1}`))
-	if err == nil {
+	err := ss.callAnyWorker(ctx)
+	unanswered := errors.Is(err, context.DeadlineExceeded)
+	// A worker of the first release replies to no inbox that a worker may use. Unless it is frozen, it answers the roll call.
+	if err == nil || unanswered && len(ss.olderWorkers(ctx)) > 0 {
 		return true, true
 	}
-	nobody := errors.Is(err, nats.ErrNoResponders) || errors.Is(err, context.DeadlineExceeded)
+	nobody := unanswered || errors.Is(err, nats.ErrNoResponders)
 	return false, nobody && ss.nc.IsConnected() && ss.journalTrouble() == nil && !ss.pauseDetector.Stale(time.Now())
+}
+
+// callAnyWorker takes its reply where a companion would, since workers refuse to reply to a worker's own inbox.
+func (ss *session) callAnyWorker(ctx context.Context) error {
+	call, cancel := context.WithTimeout(ctx, standbyPatience)
+	defer cancel()
+	replies, err := ss.nc.SubscribeSync(journal.InboxPrefix(ss.prefix) + ".companion." + nuid.Next())
+	if err != nil {
+		return err
+	}
+	defer replies.Unsubscribe() //nolint:errcheck // it fails only with the connection, which ends it too
+	if err := ss.nc.PublishRequest(ss.prefix.RPC(messages.MethodAggregates), replies.Subject, []byte(`{"limit": 1}`)); err != nil {
+		return err
+	}
+	_, err = replies.NextMsgWithContext(call)
+	return err
 }
 
 // countAsReady runs in the loop. A rolling upgrade waits for each new worker to be ready before it stops the next old one.
@@ -102,10 +120,14 @@ func (ss *session) countAsReady() {
 	}
 }
 
-func (ss *session) logOlderWorkers(ctx context.Context, format int) {
+func (ss *session) olderWorkers(ctx context.Context) []roster.Worker {
 	const listen = 300 * time.Millisecond
 	workers, _ := roster.Call(ctx, ss.nc, listen) // a role that may not ask leaves the list empty
-	older := slices.DeleteFunc(workers[ss.prefix], func(w roster.Worker) bool { return w.Format >= state.NewestFormat })
+	return slices.DeleteFunc(workers[ss.prefix], func(w roster.Worker) bool { return w.Format >= state.NewestFormat })
+}
+
+func (ss *session) logOlderWorkers(ctx context.Context, format int) {
+	older := ss.olderWorkers(ctx)
 	if ctx.Err() == nil {
 		ss.Log.Log(ctx, slog.LevelInfo, "standing by: this worker upgrades the journal and serves once the older workers have stopped",
 			"waiting_for", roster.Names(older), "format", format, "newest_format", state.NewestFormat)

@@ -107,7 +107,7 @@ func TestEveryViewOfALiveDeploymentByKeyboard(t *testing.T) {
 	b.use("[name=hosts]", "node-01")
 	b.see("The goal is reached", "Before and after", "web", "4,096 node-01")
 	b.inspect("plans")
-	b.use("[value=rolling]", "")
+	b.use("[name=max-hosts]", "2")
 	b.see("Wave 1 Hosts: node-01")
 	b.inspect("rolling")
 	b.visit(worker.HTTP+"/plans", "Could these hosts go?")

@@ -85,7 +85,8 @@ func (s Stock) Headroom() string {
 	text := free + freeUnit + " of " + capacity + capacityUnit + " free"
 	if s.Held > 0 {
 		held, heldUnit := amountWithUnit(s.Class, s.Held)
-		text += ", " + held + heldUnit + " held"
+		// Its spaces do not break, so a narrow table wraps the text at the comma.
+		text += ", " + strings.ReplaceAll(held+heldUnit+" held", " ", "\u00a0")
 	}
 	return text
 }

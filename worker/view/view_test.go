@@ -10,12 +10,12 @@ import (
 
 func TestHeadroomNeverRoundsRoomAwayOrUp(t *testing.T) {
 	for want, stock := range map[string]Stock{
-		"48 GB of 3 TB free":  {Class: state.MemoryMB, Free: 48 << 10, Capacity: 3 << 20},
-		"512 MB of 8 GB free": {Class: state.MemoryMB, Free: 512, Capacity: 8 << 10},
-		"255 of 256 GB free":  {Class: state.MemoryMB, Free: 256<<10 - 1, Capacity: 256 << 10},
-		"0 of 3.9 TB free":    {Class: state.DiskGB, Capacity: 4000},
-		"2 of 8 free, 4 held": stockOf(state.VCPU, messages.ResourceUsage{Used: 2, Held: 4, Capacity: 8}),
-		"1 of 12,000 free":    {Class: state.VCPU, Free: 1, Capacity: 12000},
+		"48 GB of 3 TB free":       {Class: state.MemoryMB, Free: 48 << 10, Capacity: 3 << 20},
+		"512 MB of 8 GB free":      {Class: state.MemoryMB, Free: 512, Capacity: 8 << 10},
+		"255 of 256 GB free":       {Class: state.MemoryMB, Free: 256<<10 - 1, Capacity: 256 << 10},
+		"0 of 3.9 TB free":         {Class: state.DiskGB, Capacity: 4000},
+		"2 of 8 free, 4\u00a0held": stockOf(state.VCPU, messages.ResourceUsage{Used: 2, Held: 4, Capacity: 8}),
+		"1 of 12,000 free":         {Class: state.VCPU, Free: 1, Capacity: 12000},
 	} {
 		if got := stock.Headroom(); got != want {
 			t.Errorf("got %q, want %q", got, want)

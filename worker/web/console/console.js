@@ -117,6 +117,13 @@ addEventListener("keydown", event => {
   }
 });
 
+// Enter in a field presses the form's first button. In a row that has a button of its own, that one is meant.
+addEventListener("keydown", event => {
+  if (event.key !== "Enter" || !event.target.matches(".another input")) return;
+  event.preventDefault();
+  event.target.closest(".another").querySelector("button").click();
+});
+
 // A plan or an explanation can take seconds.
 function showWork() {
   view.setAttribute("aria-busy", "true");

@@ -158,8 +158,7 @@ func (m *HostStateMap) noteAbsence(inst *instance, cause absenceCause, left *lef
 
 // welcome makes the instance that a node is about to list. If it was absent, it is again what it was.
 func (m *HostStateMap) welcome(id string, h *HostState) *instance {
-	inst := &instance{id: id}
-	m.instances.put(inst)
+	inst := m.addInstance(id)
 	a := m.absentees.take(id)
 	if a == nil {
 		return inst

@@ -90,8 +90,7 @@ func (inst *instance) setUncommon(others map[*HostState]struct{}, f facts) {
 func (m *HostStateMap) instance(id string) *instance {
 	inst := m.instances.get(id)
 	if inst == nil {
-		inst = &instance{id: id}
-		m.instances.put(inst)
+		inst = m.addInstance(id)
 	}
 	return inst
 }

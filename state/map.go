@@ -36,6 +36,7 @@ type HostStateMap struct {
 	aggregateChanges uint64
 
 	instances set[*instance]
+	ahead     readAhead
 	absentees absentees
 	groups    map[string]*group
 	// leavers holds, by a group's uuid, the instances that are in that group again if their move fails.

@@ -30,7 +30,7 @@ func (m *HostStateMap) FindInstances(q messages.InstancesQuery, limit int) iter.
 		return inProject[d]
 	}
 	return func(yield func([]messages.InstanceRow, int) bool) {
-		for _, inst := range firstInstances(m.instancesToSearch(q), q.After, limit, matches) {
+		for _, inst := range firstInstances(m.instancesToSearch(q, limit), q.After, limit, matches) {
 			if !yield(inst.rows(q.Host)) {
 				return
 			}
@@ -71,7 +71,7 @@ func (inst *instance) rows(host string) (rows []messages.InstanceRow, bytes int)
 }
 
 // instancesToSearch yields few instances if the query allows that, and perhaps some of them twice.
-func (m *HostStateMap) instancesToSearch(q messages.InstancesQuery) iter.Seq[*instance] {
+func (m *HostStateMap) instancesToSearch(q messages.InstancesQuery, limit int) iter.Seq[*instance] {
 	var found []*instance
 	switch {
 	case q.Host != "" && m.hosts[q.Host] == nil:
@@ -87,6 +87,8 @@ func (m *HostStateMap) instancesToSearch(q messages.InstancesQuery) iter.Seq[*in
 		if g := m.groups[q.Group]; g != nil {
 			return maps.Keys(g.members)
 		}
+	case q.After != "" && q.Name == "" && q.ProjectID == "" && limit > 0:
+		found = m.instancesAfter(q.After, limit)
 	default:
 		return m.instances.all
 	}

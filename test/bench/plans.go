@@ -61,21 +61,21 @@ func (b *bench) plans() {
 		missed, from := worst(func(seed uint64) (float64, string) {
 			c := plancase.New(plancase.Drain, hosts, seed)
 			fewest := c.Left()
-			moves, run := b.carryOut(c, "drain", "--aggregate", "rack")
+			moves, run := b.carryOut(c, "drain", "--aggregate", "rack", "--cross-zones")
 			return float64(c.Left() + moves - (fewest - c.Left())), text("%d moves in %.2f s", moves, run.seconds)
 		})
 		b.row(text("a drain of a tenth of %d nearly full hosts: instances left, plus extra moves", hosts), missed, atMost(0, "%.0f"), from)
 	}
 	over, from := worst(func(seed uint64) (float64, string) {
 		c := plancase.New(plancase.Pack, 150, seed)
-		_, run := b.carryOut(c, "pack")
+		_, run := b.carryOut(c, "pack", "--cross-zones")
 		return float64(c.InUse() - c.FewestHosts()), text("%d against %d, in %.2f s", c.InUse(), c.FewestHosts(), run.seconds)
 	})
 	b.row("packing 150 hosts: those in use beyond what the instances' volume needs, of which 1% is one", over, atMost(1, "%.0f"), from)
 	left, from := worst(func(seed uint64) (float64, string) {
 		c := plancase.New(plancase.Balance, 200, seed)
 		before := c.Imbalance()
-		_, run := b.carryOut(c, "balance", "--max-moves", "200")
+		_, run := b.carryOut(c, "balance", "--max-moves", "200", "--cross-zones")
 		return 100 * c.Imbalance() / before, text("%.3f to %.3f in %.2f s", before, c.Imbalance(), run.seconds)
 	})
 	b.row("the imbalance that 200 moves leave on 200 hosts", left, atMost(25, "%.1f%%"), from)
@@ -86,15 +86,22 @@ func (b *bench) planGrowth() {
 		what string
 		kind plancase.Kind
 		args string
+		vary func(*plancase.Case)
 	}{
-		{"a drain of a tenth", plancase.Drain, "drain --aggregate rack"},
-		{"1,000 balancing moves", plancase.Balance, "balance --max-moves 1000"},
-		{"the failure of each host", plancase.Drain, "failures --each host"},
+		{"a drain of a tenth", plancase.Drain, "drain --aggregate rack --cross-zones", nil},
+		{"the same with flavors that all differ", plancase.Drain, "drain --aggregate rack --cross-zones", (*plancase.Case).MakeFlavorsUnique},
+		{"1,000 balancing moves", plancase.Balance, "balance --max-moves 1000 --cross-zones", nil},
+		{"rolling in waves of 20", plancase.Even, "rolling --max-hosts 20", nil},
+		{"the failure of each host", plancase.Drain, "failures --each host --cross-zones", nil},
+		{"the failure of each zone, with groups spread over zones", plancase.Even, "failures --each zone", (*plancase.Case).SpreadOverZones},
 	} {
 		var runs [2]planRun
 		instances := 0
 		for i, hosts := range []int{b.hosts / 10, b.hosts} {
 			fleet := plancase.New(c.kind, hosts, 1)
+			if c.vary != nil {
+				c.vary(fleet)
+			}
 			file := harness.WriteFile(b, "fleet.jsonl", fleet.Scenario())
 			runs[i], instances = b.plan(file, strings.Fields(c.args)...), len(fleet.Instances)
 		}
@@ -114,7 +121,7 @@ func (b *bench) hbal() {
 	}
 	const hosts, most = 40, "15"
 	ours, theirs := plancase.New(plancase.Even, hosts, 1), plancase.New(plancase.Even, hosts, 1)
-	_, run := b.carryOut(ours, "balance", "--max-moves", most)
+	_, run := b.carryOut(ours, "balance", "--max-moves", most, "--cross-zones")
 	cluster := harness.WriteFile(b, "cluster.data", ganetiText(theirs))
 	began := time.Now()
 	output, _ := b.execute(program, "--text-data", cluster, "--max-length", most)

@@ -177,7 +177,7 @@ func TestTheJudgeRefusesEachBrokenRule(t *testing.T) {
 			for _, vm := range from.Instances {
 				m := Move{InstanceUUID: vm.ID}
 				m.From.Host, m.To.Host = from.Name, to.Name
-				if to.objection(vm) == "" && vm.movable && !to.draining && to != from && !(strings.HasPrefix(vm.group, "together") && vm.hasPeers()) {
+				if to.objection(vm) == "" && vm.movable && !to.draining && to != from && (!strings.HasPrefix(vm.group, "together") || !vm.hasPeers()) {
 					continue
 				}
 				err := c.CarryOut([]Move{m})

@@ -35,9 +35,9 @@ type Size struct{ CPUs, GB int64 }
 type Small struct {
 	hardware Hardware
 	// cells holds each host's cells in turn. A host without NUMA is one cell.
-	cells        []Size
+	cells               []Size
 	hosts, cellsPerHost int
-	instances    []Size
+	instances           []Size
 	// apart marks the members of one anti-affinity group.
 	apart [smallInstances]bool
 	// Start is where the instances are.

@@ -14,7 +14,7 @@ import (
 	"github.com/novasched/novasched/worker/planner"
 )
 
-var smallSeeds = flag.Uint64("small-fleets", 8, "how many small fleets of each kind of hardware to compare with brute force")
+var smallSeeds = flag.Uint64("small-fleets", 5, "how many small fleets of each kind of hardware to compare with brute force")
 
 // score counts, for one question, the fleets where the planner's answer was as good as the best.
 type score struct{ best, of int }
@@ -51,8 +51,8 @@ func TestPlansAgainstBruteForce(t *testing.T) {
 		}
 	}
 	for question, percent := range map[string]int{
-		"a drain is found": 95, "a drain has the fewest moves": 90, "pack empties the most hosts": 95,
-		"room is found": 90, "room takes the fewest moves": 80, "balance gains nine tenths of the best": 75,
+		"a drain is found": 100, "a drain has the fewest moves": 90, "pack empties the most hosts": 100,
+		"room is found": 100, "room takes the fewest moves": 80, "balance gains nine tenths of the best": 90,
 	} {
 		if s := all[question]; s.of == 0 || 100*s.best < percent*s.of {
 			t.Errorf("%s on only %d of %d fleets", question, s.best, s.of)

@@ -5,7 +5,8 @@ import (
 	"math/rand/v2"
 )
 
-// MakeFlavorsUnique takes a few megabytes off each instance, so that hardly two are of one size. Every plan stays legal.
+// MakeFlavorsUnique takes a few megabytes off each instance, so that hardly two are of one size.
+// It takes as much off the host, so the fleet stays as tight as it was.
 func (c *Case) MakeFlavorsUnique() {
 	dice := rand.New(rand.NewPCG(uint64(len(c.Instances)), 4))
 	for _, h := range c.Hosts {
@@ -13,6 +14,7 @@ func (c *Case) MakeFlavorsUnique() {
 			less := dice.Int64N(vm.MemoryMB / 64)
 			vm.MemoryMB -= less
 			h.MemoryMBUsed -= less
+			h.MemoryMB -= less
 		}
 	}
 }

@@ -24,7 +24,7 @@ func (s *search) balance() (*Plan, error) {
 	b.exchangeAll()
 	// Each move must bring a gain that is worth it.
 	price := swapWorth * b.leastGain() / 2
-	s.explore(func() float64 { return -s.measures().Imbalance - price*float64(s.away) }, 0, s.task.MaxMoves)
+	s.explore(func() float64 { return -s.measures().Imbalance - price*float64(s.away) }, 0, s.task.MaxMoves, exploreEffort/4)
 	whyStuck := ""
 	if s.away == 0 && s.task.MaxMoves > 0 {
 		whyStuck = b.whyStuck()

@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/novasched/novasched/messages"
+	"github.com/novasched/novasched/state"
 	"github.com/novasched/novasched/worker/view"
 )
 
@@ -44,6 +45,7 @@ func (s *search) conclude(plan *Plan, nodes []*node) {
 	plan.Moves = s.describe(s.trail)
 	plan.After = s.measures()
 	plan.Warnings = append(plan.Warnings, s.doubts(s.trail)...)
+	plan.Warnings = append(plan.Warnings, s.lostDisks()...)
 	nodes = slices.Clone(nodes)
 	for _, st := range s.trail {
 		nodes = append(nodes, st.from, st.to)
@@ -94,6 +96,24 @@ func (s *search) doubts(moves []step) (warnings []string) {
 			view.Count(len(bySize), "moved instance"), some(bySize)))
 	}
 	return append(warnings, unheldWarning(unheld)...)
+}
+
+// lostDisks warns of the restarts on the trail whose target is not known to see the instance's disks.
+func (s *search) lostDisks() []string {
+	var ids []string
+	for _, st := range s.trail {
+		pool := st.from.Report().StoragePool
+		for _, r := range st.instance.residents {
+			if s.lost(st.from) && r.own.wants(state.DiskGB) > 0 && (pool == "" || pool != st.to.Report().StoragePool) {
+				ids = append(ids, r.id)
+			}
+		}
+	}
+	if ids == nil {
+		return nil
+	}
+	return []string{fmt.Sprintf("%s (%s) would restart outside the storage pool of the source, and so with new disks unless the two hosts share storage",
+		view.Count(len(ids), "instance"), some(ids))}
 }
 
 func unheldWarning(ids []string) []string {

@@ -117,7 +117,7 @@ func (s *search) searchOn(movers, hopeless, hopeful []*instance, proofs *prover,
 		s.recallBystanders()
 	}
 	gone := func() float64 { return -float64(len(atHome(movers))) }
-	if s.bystanders && reachable && len(hopeful) > 0 && s.explore(gone, -float64(len(hopeless)), NoLimit) {
+	if s.bystanders && reachable && len(hopeful) > 0 && s.explore(gone, -float64(len(hopeless)), NoLimit, exploreEffort) {
 		return atHome(movers)
 	}
 	return append(hopeless, hopeful...)
@@ -141,7 +141,7 @@ func (s *search) tryEveryWay(movers []*instance) bool {
 	mark := len(s.trail)
 	var nodes []*node
 	s.judge(inst, func(accepts func(*node) bool) {
-		for _, c := range [...]*class{inst.shape.liveClass, inst.shape.class} {
+		for _, c := range [...]*class{inst.shape.bestClass, inst.shape.class} {
 			if c != nil {
 				nodes = append(nodes, s.find(c, &inst.shape.needs, tightest, fewMovers, func(n *node) bool { return !slices.Contains(nodes, n) && accepts(n) })...)
 			}

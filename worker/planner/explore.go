@@ -36,7 +36,7 @@ type explorer struct {
 
 // explore replaces the trail by one with a higher score, if the fleet is small and there is
 // one. Of equal ones it takes that with the fewest moves. It says whether it has replaced the trail.
-func (s *search) explore(score func() float64, perfect float64, maxMoves int) bool {
+func (s *search) explore(score func() float64, perfect float64, maxMoves, effort int) bool {
 	// The score knows nothing of the room that is kept for waiting instances.
 	if s.inService.Count() > fewNodes || slices.ContainsFunc(s.trail, func(st step) bool { return st.instance.waiting }) {
 		return false
@@ -51,7 +51,7 @@ func (s *search) explore(score func() float64, perfect float64, maxMoves int) bo
 	}
 	if len(e.movers) <= fewInstances && e.bestScore < perfect {
 		hardestFirst(e.movers)
-		s.effort, s.quick = exploreEffort, true
+		s.effort, s.quick = effort, true
 		e.visit(0)
 		s.quick = false
 	}
@@ -99,8 +99,8 @@ func (e *explorer) visit(key uint64) {
 func (e *explorer) targetsOf(inst *instance) (nodes []*node) {
 	e.effort--
 	class := inst.shape.class
-	if inst.shape.liveClass != nil && !inst.leaving {
-		class = inst.shape.liveClass
+	if inst.shape.bestClass != nil && !inst.leaving {
+		class = inst.shape.bestClass
 	}
 	soft := e.softGroupOf(inst)
 	e.judge(inst, func(accepts func(*node) bool) {

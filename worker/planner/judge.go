@@ -121,7 +121,7 @@ func (s *search) accepts(inst *instance, n *node) (ok bool) {
 // picker lists some open nodes of a class that accepts takes.
 type picker func(c *class, accepts func(*node) bool) []*node
 
-// candidates lets pick choose among the best nodes that accept an instance. A live move is better than a cold one.
+// candidates lets pick choose among the best nodes that accept an instance. Those of its bestClass come first.
 // After that, a node that is done is better than one that is not, and then one that suits the instance's soft group.
 func (s *search) candidates(inst *instance, pick picker) (found []*node) {
 	if s.domainsFull(inst) {
@@ -129,7 +129,7 @@ func (s *search) candidates(inst *instance, pick picker) (found []*node) {
 	}
 	soft := s.softGroupOf(inst)
 	s.judge(inst, func(accepts func(*node) bool) {
-		for _, c := range [...]*class{inst.shape.liveClass, inst.shape.class} {
+		for _, c := range [...]*class{inst.shape.bestClass, inst.shape.class} {
 			for _, onlyDone := range [...]bool{true, false} {
 				if c == nil || len(found) > 0 || onlyDone && !s.prefersDone {
 					continue

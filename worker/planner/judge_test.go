@@ -74,7 +74,8 @@ func (m *model) zoneOf(host string) string {
 
 // fault judges a move by the rules that no filter knows.
 func (m *model) fault(plan *planner.Plan, move planner.Move) string {
-	v, from, to := m.vm(move.InstanceUUID), move.From.Host, move.To.Host
+	v := m.vm(move.InstanceUUID)
+	from, to := move.From.Host, move.To.Host
 	zoneStays := slices.ContainsFunc(m.nodes, func(node messages.NodeReport) bool {
 		givenUp := slices.Contains(m.down, node.Host) || plan.Goal != planner.GoalPack && slices.Contains(plan.Hosts, node.Host)
 		return m.zoneOf(node.Host) == m.zoneOf(from) && !givenUp

@@ -151,7 +151,7 @@ func (k *packer) exploreFor(emptied []*host) []*host {
 		return slices.DeleteFunc(slices.Clone(k.hosts), func(h *host) bool { return h.staysOn() || len(k.moversOn(h.nodes...)) > 0 })
 	}
 	k.reopen(len(k.closed) - len(nodesOfAll(emptied)))
-	if k.explore(func() float64 { return float64(len(emptyNow())) }, float64(k.most), k.task.MaxMoves) {
+	if k.explore(func() float64 { return float64(len(emptyNow())) }, float64(k.most), k.task.MaxMoves, exploreEffort) {
 		emptied = emptyNow()
 	}
 	k.close(nodesOfAll(emptied)...)

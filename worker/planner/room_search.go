@@ -95,8 +95,8 @@ func (g *guests) findRoom(refusal messages.Reply) (messages.Reply, []Stuck) {
 		ways = []func(*wish) *node{func(*wish) *node { return nil }}
 	}
 	var stuck *Stuck
-	for _, clear := range ways {
-		stuck = g.seatAll(clear)
+	for _, makeRoom := range ways {
+		stuck = g.seatAll(makeRoom)
 		if stuck == nil {
 			g.arrange(g.outcome())
 			if reply := g.decideOnChosen(g.request); reply.Error == nil {
@@ -106,7 +106,7 @@ func (g *guests) findRoom(refusal messages.Reply) (messages.Reply, []Stuck) {
 		}
 		g.rollBack(0)
 	}
-	if impossible == "" && g.explore(g.roomScore, 1, NoLimit) {
+	if impossible == "" && g.explore(g.roomScore, 1, NoLimit, exploreEffort) {
 		return g.decideOnChosen(g.request), nil
 	}
 	stuck.verdict(impossible)
@@ -180,8 +180,8 @@ func (g *guests) hold(n *node) state.Draft {
 }
 
 // seatAll finds room for every instance, or else returns the one that has none. Where
-// no node has the room, clear must make it and hold it, and return the node or else nil.
-func (g *guests) seatAll(clear func(*wish) *node) *Stuck {
+// no node has the room, makeRoom must make it and hold it, and return the node or else nil.
+func (g *guests) seatAll(makeRoom func(*wish) *node) *Stuck {
 	ids := g.request.InstanceUUIDs
 	w := &wish{class: g.shape.class, home: g.home, fits: g.fits}
 	w.needs.add(&g.shape.needs, int64(g.together))
@@ -201,7 +201,7 @@ func (g *guests) seatAll(clear func(*wish) *node) *Stuck {
 			n = found[0]
 			g.hold(n)
 		} else {
-			n = clear(w)
+			n = makeRoom(w)
 		}
 		if n == nil {
 			return g.refusal()

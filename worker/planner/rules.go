@@ -79,12 +79,14 @@ func (s *search) keepsZone(r *resident, origin *node) bool {
 }
 
 // ruleVerdicts returns the verdicts that an instance's target must pass beyond the filters' own.
-// preferred, unless nil, is one that it must pass for its move to be live, though a cold one is allowed.
+// preferred, unless nil, is one without which its move is allowed but costs something: a stop, or its disks.
 func (s *search) ruleVerdicts(inst *instance) (required []*verdict, preferred *verdict) {
 	from := inst.origin
 	required = append(required, s.platformVerdict(from.platform))
 	for _, r := range inst.residents {
 		switch {
+		case s.lost(from) && r.own.wants(state.DiskGB) > 0 && from.Report().StoragePool != "":
+			preferred = s.poolVerdict(from.Report().StoragePool)
 		case s.lost(from) || r.state == messages.StateStopped || r.own.neverLive != "":
 		case s.mayStop(r):
 			preferred = s.liveVerdict(from.platform)
@@ -110,6 +112,11 @@ func (s *search) liveVerdict(from *platform) *verdict {
 	return s.ruleVerdict(verdictKey{name: liveRule, number: int64(from.id)}, advice, func(n *node) string {
 		return from.whyNotLive(n.platform, s.task.OneCPUModel)
 	})
+}
+
+// poolVerdict passes the nodes on which a restarted instance finds its disks.
+func (s *search) poolVerdict(pool string) *verdict {
+	return s.verdict(verdictKey{name: "its storage pool", text: pool}, verdict{}, func(n *node) bool { return n.Report().StoragePool == pool })
 }
 
 func (s *search) zoneVerdict(zones []string) *verdict {

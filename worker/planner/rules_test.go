@@ -225,8 +225,10 @@ func TestAMoveWithinAStoragePoolNeedsNoDisk(t *testing.T) {
 	m.nodes[2].LocalGB, m.nodes[3].LocalGB = 50, 50
 	m.down = []string{"h2", "h3"}
 	m.drain("h0", true, "h0a>h1 h0b>h1")
-	// The other pool has room for one disk, however many nodes it has.
 	m.down = nil
+	m.plan(failureOf("h0"), true, "h0a>h1restart h0b>h1restart", "!new disks")
+	m.plan(failureOf("h0", "h1"), false, "with new disks")
+	// The other pool has room for one disk, however many nodes it has.
 	m.drain("h0 h1", false, "1 of 2 hosts can be emptied; the plan has 1 move")
 }
 

@@ -32,8 +32,8 @@ type shape struct {
 	neverLive string
 
 	verdicts []*verdict
-	// class holds the nodes that it qualifies for. liveClass, unless nil, holds the fewer that it can reach without being stopped.
-	class, liveClass *class
+	// class holds the nodes that it qualifies for. bestClass, unless nil, holds the fewer that it can reach without being stopped or losing a disk.
+	class, bestClass *class
 }
 
 // shapeOf returns the shape of a request by the scheduler's filters alone, which has no
@@ -167,8 +167,8 @@ func (s *search) shapeOfMove(inst *instance) *shape {
 	sh.verdicts = append(sh.verdicts, required...)
 	sh.class = s.classOf(sh.verdicts)
 	if preferred != nil {
-		if live := s.classOf(append(slices.Clip(sh.verdicts), preferred)); live != sh.class {
-			sh.liveClass = live
+		if best := s.classOf(append(slices.Clip(sh.verdicts), preferred)); best != sh.class {
+			sh.bestClass = best
 		}
 	}
 	s.register(string(key), sh)

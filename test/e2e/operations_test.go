@@ -107,7 +107,7 @@ func TestAHangupReloadsTheUsers(t *testing.T) {
 
 	joined := harness.Join(t, server.URL, "--user", "new", "--password", "p")
 	joined.Signal(syscall.SIGHUP)
-	harness.Eventually(t, "a worker without a server goes on", func() bool { return strings.Contains(joined.Log(), "nothing to reload") })
+	harness.Eventually(t, "a worker without a server goes on", func() bool { return strings.Contains(joined.Log(), "reloaded the settings") })
 	if code := joined.Stop(); code != 0 {
 		t.Errorf("it exited with %d", code)
 	}

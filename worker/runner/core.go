@@ -52,8 +52,7 @@ type Core struct {
 	record  Record
 	// unsaved says that the record has changed. It is then saved before anything else is done.
 	unsaved bool
-	// pending is the outstanding action, and then takes its event.
-	pending Action
+	// then takes the next event.
 	then    func(Event)
 	notices []Notice
 
@@ -95,14 +94,13 @@ func NewCore(options Options, record Record) *Core {
 // Step takes the event of the last action, and returns the next. The first call takes an empty event.
 func (c *Core) Step(now time.Time, event Event) Action {
 	c.now = now
-	if c.pending != nil {
+	if c.then != nil {
 		c.then(event)
 	}
 	action := c.decide()
 	if action == nil {
 		action = c.saveFirst()
 	}
-	c.pending = action
 	return action
 }
 

@@ -65,7 +65,7 @@ func (c *Core) Wish() Wish {
 func (c *Core) Propose(plan *Plan) {
 	c.chosen = plan.Chosen
 	if len(c.flights) == 0 && c.record.onlyEmptying() {
-		c.adopt(plan)
+		c.then = func(Event) { c.adopt(plan) }
 	}
 }
 

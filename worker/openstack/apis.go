@@ -61,6 +61,9 @@ func readAPIs(ctx context.Context, session *keystone.Session, progress func(floa
 	if err != nil {
 		return apiReading{}, err
 	}
+	for i := range fleet.Reports {
+		mirror.CountOnlyListed(&fleet.Reports[i])
+	}
 	r.fleet = fleet
 	return r.apiReading, r.addMigrations(ctx, compute)
 }

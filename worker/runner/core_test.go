@@ -300,3 +300,48 @@ func TestTheEstimateFollowsFromTheMovesSoFar(t *testing.T) {
 		t.Fatalf("%q is not among %q", want, slices.Compact(lines))
 	}
 }
+
+// join describes some guests of a host as the members of a group.
+func (w *world) join(policy messages.Policy, ids ...string) {
+	for _, id := range ids {
+		w.apply(&messages.DescribeInstances{Instances: []messages.InstanceDescription{{
+			InstanceUUID: id, Flavor: messages.Flavor{VCPUs: 1, MemoryMB: 2048, RootGB: 10},
+			InstanceGroup: &messages.InstanceGroup{UUID: "group", Policy: policy},
+		}}})
+	}
+}
+
+func TestAnAffinityGroupMovesWholeThoughTheRunIsKilledAtAnyStep(t *testing.T) {
+	s := small(planner.GoalDrain, 4, 3)
+	s.task.MoveGroups = true
+	for steps := 1; s.killAt < steps; s.killAt++ {
+		w := newWorld(s)
+		w.join(messages.Affinity, "vm1", "vm2", "vm3")
+		play(t, w, true)
+		steps = max(steps, min(w.steps, 60))
+		if together := len(w.host(w.started[0].To.Host).guests); together != 3 {
+			t.Fatalf("killed at %d, %d members are together:\n%s", s.killAt, together, &w.log)
+		}
+	}
+}
+
+func TestABrokenGroupIsMended(t *testing.T) {
+	s := small(planner.GoalMend, 3, 3)
+	s.task.Hosts = nil
+	w := newWorld(s)
+	w.join(messages.AntiAffinity, "vm1", "vm2")
+	play(t, w, true)
+	w.requireStarts(t, 1)
+}
+
+func TestRoomIsMadeForARequest(t *testing.T) {
+	s := small(planner.GoalMakeRoom, 2, 1)
+	s.task.Hosts = nil
+	s.task.Request = &messages.Request{RequestID: "large", Flavor: messages.Flavor{VCPUs: 1, MemoryMB: hostMemoryMB}}
+	w := newWorld(s)
+	w.create(&guest{memoryMB: 2048, state: messages.StateRunning}, "h1")
+	play(t, w, true)
+	if reply := must(w.fleet.Schedule(*s.task.Request)); reply.Error != nil {
+		t.Fatal(reply.Error)
+	}
+}

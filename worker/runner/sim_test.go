@@ -228,7 +228,7 @@ func TestEachCheckCanFail(t *testing.T) {
 		keepsLimits:        func(_ *world, _ *runner.Runner, o *runner.Options) { o.PerHost += 2 },
 		ends:               func(w *world, r *runner.Runner, _ *runner.Options) { r.Clock = stoppedClock{w} },
 		maintainsOnce:      func(w *world, _ *runner.Runner, _ *runner.Options) { w.record.Done = nil },
-		movesOnce: func(w *world, r *runner.Runner, o *runner.Options) {
+		movesOnce: func(w *world, _ *runner.Runner, _ *runner.Options) {
 			// It forgets the moves under way, and takes back their claims.
 			for _, move := range w.record.Moves {
 				w.apply(&messages.Release{InstanceUUIDs: []string{move.InstanceUUID}})

@@ -57,9 +57,13 @@ func listInstances(report *messages.NodeReport, instances []database.Instance) {
 			})
 		}
 	}
-	// A host goes on counting an instance that has left until its next audit. The list is
-	// complete, and a plan would take a greater count for instances that it cannot move.
-	if listed := int64(len(instances)); report.NumInstances != nil && *report.NumInstances > listed {
+	CountOnlyListed(report)
+}
+
+// CountOnlyListed is for a report whose list of instances is complete. A host goes on counting an instance that has
+// left until its next audit, or for ever if it is dead. A plan would take that count for instances that it cannot move.
+func CountOnlyListed(report *messages.NodeReport) {
+	if listed := int64(len(report.Instances)); report.NumInstances != nil && *report.NumInstances > listed {
 		report.NumInstances = &listed
 	}
 }

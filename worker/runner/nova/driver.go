@@ -108,7 +108,7 @@ func (n *API) Start(ctx context.Context, move runner.Move) error {
 	return err
 }
 
-// Follow confirms a cold migration once it has finished. A move has not ended while the server still has a task.
+// Follow confirms a cold migration once it has finished. A move has not ended while the server still has its task.
 func (n *API) Follow(ctx context.Context, move runner.Move) (runner.Progress, error) {
 	s, err := n.server(ctx, move.InstanceUUID)
 	if errors.Is(err, errDeleted) {
@@ -118,7 +118,7 @@ func (n *API) Follow(ctx context.Context, move runner.Move) (runner.Progress, er
 	}
 	m, err := n.migrationOf(ctx, move)
 	switch {
-	case err != nil || s.Task != "" && (m != nil || slices.Contains(firstTasks, s.Task)):
+	case err != nil || slices.Contains(moveTasks, s.Task):
 		return runner.Progress{Phase: runner.Running}, err
 	case m == nil:
 		return runner.Progress{Phase: runner.NotStarted}, nil
@@ -145,8 +145,11 @@ func (n *API) Follow(ctx context.Context, move runner.Move) (runner.Progress, er
 	return runner.Progress{Phase: runner.Running}, err
 }
 
-// firstTasks are those that a server has from the request for a move until Nova has made its migration.
-var firstTasks = []string{"migrating", "resize_prep"}
+// moveTasks are those that a server has during a move, from before Nova has made the migration until after it has ended it.
+var moveTasks = []string{
+	"migrating", "resize_prep", "resize_migrating", "resize_migrated", "resize_finish", "resize_confirming",
+	"rebuilding", "rebuild_block_device_mapping", "rebuild_spawning",
+}
 
 // lastFailure says why a server's latest action failed, or is empty. Nova tells that from microversion 2.84 on.
 func (n *API) lastFailure(ctx context.Context, serverID string) string {

@@ -181,7 +181,7 @@ func TestADrainGoesOnAfterCtrlCAndAfterAKill(t *testing.T) {
 
 func TestAMoveThatHangsIsMadeToAnotherTarget(t *testing.T) {
 	p := startPlatform(t, map[string]string{"one": "a"})
-	run := p.launch("drain", "a", "--move-timeout", "5s", "--format", "json")
+	run := p.launch("drain", "a", "--move-timeout", "10s", "--format", "json")
 	hung := p.next()
 	p.serve(run, 0)
 	var events []string

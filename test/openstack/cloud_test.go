@@ -36,12 +36,14 @@ func TestLab(t *testing.T) {
 		c.run("states and migrations", states)
 		c.run("questions afterwards", askAfterwards)
 		c.run("a reservation holds", reserves)
+		c.run("maintenance", maintenance)
 		c.run("no secret gets out", noSecrets)
 	})
 	if *withNova {
 		t.Run("nova-scheduler", func(t *testing.T) {
 			lab.UseNova(t)
 			runScenarios(at(t))
+			at(t).run("maintenance", maintenance)
 		})
 	}
 	at(t).run("shadow", shadows)

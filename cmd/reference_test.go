@@ -1,7 +1,6 @@
 package cmd_test
 
 import (
-	"cmp"
 	"flag"
 	"fmt"
 	"os"
@@ -113,10 +112,6 @@ func flagGroups() (groups []flagGroup) {
 func reference(root *cobra.Command) string {
 	groups := flagGroups()
 	var page strings.Builder
-	page.WriteString("\n| Command | What it does |\n|---|---|\n")
-	for _, command := range root.Commands() {
-		fmt.Fprintf(&page, "| [`%s`](#%[1]s) | %s |\n", command.Name(), asMarkdown(command.Short))
-	}
 	for _, command := range root.Commands() {
 		writeCommand(&page, command, "##", nil, groups)
 	}
@@ -130,20 +125,17 @@ func reference(root *cobra.Command) string {
 // writeCommand leaves out the flags that the command's parent has listed for all its subcommands.
 func writeCommand(page *strings.Builder, command *cobra.Command, heading string, listed flagSet, groups []flagGroup) {
 	fmt.Fprintf(page, "\n%s %s\n", heading, strings.TrimPrefix(command.CommandPath(), "novasched "))
-	own, subject := flagsOf(command), "It takes"
-	if command.Runnable() {
-		if _, arguments, takesAny := strings.Cut(command.Use, " "); takesAny {
-			fmt.Fprintf(page, "\n`%s %s`\n", command.CommandPath(), arguments)
-		}
-	} else {
-		own, subject = commonFlags(command.Commands(), groups), "Its subcommands take"
+	if _, arguments, takesAny := strings.Cut(command.Use, " "); takesAny && command.Runnable() {
+		fmt.Fprintf(page, "\n`%s %s`\n", command.CommandPath(), arguments)
 	}
-	if command.Long != "" || command.Runnable() {
-		writeProse(page, cmp.Or(command.Long, command.Short+"."))
+	fmt.Fprintf(page, "\n%s.\n", asMarkdown(command.Short))
+	own := flagsOf(command)
+	if !command.Runnable() {
+		own = commonFlags(command.Commands(), groups)
 	}
 	links, rest := takeGroups(own.without(listed), own, groups)
 	if len(links) > 0 {
-		fmt.Fprintf(page, "\n%s these shared flags: %s.\n", subject, strings.Join(links, ", "))
+		fmt.Fprintf(page, "Shared flags: %s.\n", strings.Join(links, ", "))
 	}
 	page.WriteString(rest.list())
 	if command.Runnable() {
@@ -193,15 +185,4 @@ func takeGroups(own, all flagSet, groups []flagGroup) (links []string, rest flag
 		own = own.without(group.flags)
 	}
 	return links, own
-}
-
-// writeProse makes a block of code of each paragraph that is indented.
-func writeProse(page *strings.Builder, text string) {
-	for paragraph := range strings.SplitSeq(text, "\n\n") {
-		if strings.HasPrefix(paragraph, " ") {
-			fmt.Fprintf(page, "\n```\n%s\n```\n", paragraph)
-		} else {
-			fmt.Fprintf(page, "\n%s\n", asMarkdown(paragraph))
-		}
-	}
 }

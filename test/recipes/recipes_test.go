@@ -1,4 +1,5 @@
-// Package recipes runs docs/recipes.md as its reader would, and replays what workers decided under such policies.
+// Package recipes runs the tutorial and the guides to policies and plans as their reader would,
+// and replays what workers decided under such policies.
 package recipes
 
 import (

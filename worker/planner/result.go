@@ -7,7 +7,7 @@ import (
 	"github.com/novasched/novasched/messages"
 )
 
-// Plan is the moves towards a goal, and what stands in its way. docs/planning.md describes its JSON.
+// Plan is the moves towards a goal, and what stands in its way. docs/plans.md describes its JSON.
 type Plan struct {
 	Goal    Goal `json:"goal"`
 	Reached bool `json:"reached"`

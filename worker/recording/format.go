@@ -1,6 +1,6 @@
 // Package recording reads and writes the two kinds of file that novasched plays. Both are
 // JSON lines. A scenario holds messages that nobody has answered yet. A recording is a copy
-// of a journal, and holds the workers' decisions too. docs/debugging.md describes both.
+// of a journal, and holds the workers' decisions too. docs/formats.md describes both.
 package recording
 
 import (

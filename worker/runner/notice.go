@@ -8,7 +8,7 @@ import (
 	"github.com/novasched/novasched/worker/planner"
 )
 
-// Notice tells the operator of something that has happened. docs/maintenance.md describes its JSON.
+// Notice tells the operator of something that has happened. docs/plans.md describes its JSON.
 type Notice struct {
 	Time  time.Time   `json:"time"`
 	Event NoticeEvent `json:"event"`

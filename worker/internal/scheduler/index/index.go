@@ -1,5 +1,19 @@
 // Package index finds the best nodes for a request without looking at most of them. Its answers
-// are those of a rules.Scan, to the last bit. docs/architecture.md describes its parts.
+// are those of a rules.Scan, to the last bit. These are its parts:
+//   - A column holds a weigher's value, or a limit's room, for each node. It is refreshed from a list of the nodes that changed.
+//   - A keyed column holds, for one key, the values of a weigher that reads the request, or a large server group's members on each host.
+//     A view is the set of them that a request needs.
+//   - A verdict is a bitmap for one static filter and key. A filter that reads only traits and aggregates runs once for each kind of node.
+//   - A class is the nodes that pass all of a request's static filters. Requests with different keys share one if the same nodes pass.
+//   - A tree, for each class and view, is 8-way over leaves of 16 nodes. It has each column's range, and the best weight under remembered scales.
+//
+// A decision finds each weigher's range over the survivors, and then the best few nodes, both by branch and bound. A bound on
+// how far the scales have drifted since the tree remembered them keeps this exact. The tree is rescaled once drift has cost as
+// much as rescaling. Filters that read usage run only on nodes that could change the result.
+//
+// When packing, the best nodes of a class are those without room, and its tree prunes little. A demand whose searches stay
+// costly therefore gets a tree of only the nodes that fit it. Trees take at most about 96 MB, keyed columns 64 MB and
+// verdicts 32 MB. The rest is dropped, and made again when it is needed.
 //
 // Three things hold whenever a search reads the index:
 //   - Every column has the present value of every node, since each search first drains the map's watcher.

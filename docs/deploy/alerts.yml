@@ -44,11 +44,27 @@ groups:
         annotations:
           summary: "Requests keep finding no host. novasched explain says why."
       - alert: NovaschedZoneFull
-        expr: max by (job, zone, class) (novasched_usage / (novasched_capacity > 0)) > 0.9
+        expr: max by (job, zone, class) ((novasched_usage + novasched_held) / (novasched_capacity > 0)) > 0.9
         for: 15m
         labels: {severity: warning}
         annotations:
-          summary: "Zone {{ $labels.zone }} uses {{ $value | humanizePercentage }} of its {{ $labels.class }}."
+          summary: "Zone {{ $labels.zone }} uses or holds {{ $value | humanizePercentage }} of its {{ $labels.class }}."
+      # The pace is that of the last two weeks. Less than three days of samples say too little, as while a zone is first filled.
+      - alert: NovaschedZoneRunsOut
+        expr: |
+          deriv(max by (job, zone, class) (novasched_usage + novasched_held)[2w:1h]) * 14 * 86400
+            > clamp_min(max by (job, zone, class) ((novasched_capacity > 0) - novasched_usage - novasched_held), 0)
+          and count_over_time(max by (job, zone, class) (novasched_usage)[2w:1h]) >= 72
+        for: 1h
+        labels: {severity: warning}
+        annotations:
+          summary: "At the pace of the last two weeks, zone {{ $labels.zone }} runs out of {{ $labels.class }} within the next two."
+      - alert: NovaschedReservationShort
+        expr: max by (job, reservation) (novasched_reservation_short) > 0
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: "The reservation {{ $labels.reservation }} holds less than it should. See novasched reservation list."
       - alert: NovaschedZoneLost
         expr: max by (job, zone) (novasched_capacity{class="MEMORY_MB"}) == 0
         for: 5m

@@ -40,7 +40,7 @@ func read(t *testing.T, path string) []byte {
 
 func TestTheAlertsAreValidAndFire(t *testing.T) {
 	promtool(t, "", "check", "rules", "--lint-fatal", alerts)
-	promtool(t, "", "test", "rules", "testdata/alerts_test.yml")
+	promtool(t, "", "test", "rules", "testdata/alerts_test.yml", "testdata/pace_test.yml")
 }
 
 func TestTheDashboardsQueriesAreValid(t *testing.T) {
@@ -61,14 +61,34 @@ func TestTheDashboardsQueriesAreValid(t *testing.T) {
 
 func TestAWorkerHasEveryMetricThatTheyRead(t *testing.T) {
 	worker := harness.Serve(t)
-	if err := client.New(harness.Connect(t, worker.URL)).Report(t.Context(), messages.NodeReport{Host: "a", VCPUs: 1, MemoryMB: 1}); err != nil {
-		t.Fatal(err)
+	c := client.New(harness.Connect(t, worker.URL), client.WithTimeout(harness.Patience))
+	check := func(err error) {
+		t.Helper()
+		if err != nil {
+			t.Fatal(err)
+		}
+	}
+	for _, host := range []string{"a", "b"} {
+		check(c.Report(t.Context(), messages.NodeReport{Host: host, VCPUs: 8, MemoryMB: 1024, LocalGB: 100, StoragePool: "shared"}))
+		check(c.Heartbeat(t.Context(), host))
 	}
 	var page string
-	harness.Eventually(t, "the node is measured", func() bool {
-		_, page = worker.Get("/metrics")
-		return strings.Contains(page, "\nnovasched_usage{")
+	expect := func(line string) {
+		t.Helper()
+		harness.Eventually(t, "/metrics has "+line, func() bool {
+			_, page = worker.Get("/metrics")
+			return strings.Contains(page, "\nnovasched_"+line+"\n")
+		})
+	}
+	_, err := c.Reserve(t.Context(), messages.Reserve{
+		Name: "r", Count: 2, Request: messages.Request{ProjectID: "p", Flavor: messages.Flavor{VCPUs: 1, MemoryMB: 1000}},
 	})
+	check(err)
+	expect(`held{class="MEMORY_MB",zone="nova"} 2000`)
+	expect(`capacity{class="DISK_GB",zone="nova"} 100`)
+	expect(`reservation_short{reservation="r"} 0`)
+	check(c.UpdateService(t.Context(), messages.UpdateService{Host: "a", Disabled: new(true)}))
+	expect(`reservation_short{reservation="r"} 1`)
 	for _, name := range regexp.MustCompile(`novasched_\w+`).FindAllString(string(read(t, alerts))+string(read(t, dashboard)), -1) {
 		if strings.HasPrefix(name, "novasched_openstack_") {
 			continue // only a bridge has it, and the OpenStack lab looks there

@@ -8,19 +8,23 @@ tests:
       - {series: 'novasched_ready{job="j", instance="b"}', values: 1x25 0x4}
       - {series: 'novasched_capacity{job="j", zone="z", class="MEMORY_MB"}', values: 100x30}
       - {series: 'novasched_usage{job="j", zone="z", class="MEMORY_MB"}', values: 80x30}
+      - {series: 'novasched_held{job="j", zone="z", class="MEMORY_MB"}', values: 0x30}
+      - {series: 'novasched_reservation_short{job="j", reservation="r"}', values: 0x30}
     promql_expr_test:
       - {expr: 'ALERTS{alertstate="firing"}', eval_time: 30m, exp_samples: []}
   - name: no target at all is an outage
     promql_expr_test:
       - {expr: 'count(ALERTS{alertname="NovaschedDown", alertstate="firing"})', eval_time: 5m, exp_samples: [{labels: "{}", value: 1}]}
-  - name: each of the 17 alerts fires on its trouble
+  - name: each of the 18 alerts that need no history fires on its trouble
     interval: 1m
     input_series:
       - {series: 'novasched_ready{job="j", instance="a"}', values: 0x30}
       - {series: 'novasched_decisions_total{job="j", outcome="unavailable"}', values: 0+1x30}
       - {series: 'novasched_decisions_total{job="j", outcome="refused", filter="RamFilter"}', values: 0+1x30}
       - {series: 'novasched_capacity{job="j", zone="full", class="VCPU"}', values: 100x30}
-      - {series: 'novasched_usage{job="j", zone="full", class="VCPU"}', values: 95x30}
+      - {series: 'novasched_usage{job="j", zone="full", class="VCPU"}', values: 85x30}
+      - {series: 'novasched_held{job="j", zone="full", class="VCPU"}', values: 10x30}
+      - {series: 'novasched_reservation_short{job="j", reservation="r"}', values: 1x30}
       - {series: 'novasched_capacity{job="j", zone="lost", class="MEMORY_MB"}', values: 0x30}
       - {series: 'novasched_journal_copies{job="j"}', values: 3x30}
       - {series: 'novasched_journal_current_copies{job="j"}', values: 2x30}
@@ -35,4 +39,4 @@ tests:
       - {series: 'novasched_openstack_separate_bridges{job="j"}', values: 1x30}
       - {series: 'novasched_openstack_calls_total{job="j", outcome="failed"}', values: 0x25 1x4}
     promql_expr_test:
-      - {expr: 'count(ALERTS{alertstate="firing"})', eval_time: 30m, exp_samples: [{labels: "{}", value: 17}]}
+      - {expr: 'count(ALERTS{alertstate="firing"})', eval_time: 30m, exp_samples: [{labels: "{}", value: 18}]}

@@ -49,6 +49,8 @@ type Gauges struct {
 	InBrokenGroups, RuledOut int
 	PendingClaims, Queued    int
 	Seq, Lag                 uint64
+	// Short says, by name, how short each reservation is.
+	Short map[string]int64
 
 	stocks map[place]*stock
 }
@@ -163,7 +165,7 @@ func (m *Metrics) Handler(measure func() Gauges) http.Handler {
 		m.inflight.Set(float64(g.Queued))
 		m.seq.Set(float64(g.Seq))
 		m.lag.Set(float64(g.Lag))
-		m.stocks.last.Store(&g.stocks)
+		m.stocks.last.Store(&g)
 		serve.ServeHTTP(w, r)
 	})
 }

@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/novasched/novasched/messages"
+	"github.com/novasched/novasched/state"
 	"github.com/novasched/novasched/worker/internal/metrics"
 	"github.com/novasched/novasched/worker/internal/scheduler"
 )
@@ -36,6 +37,9 @@ func (ss *session) measure() (g metrics.Gauges) {
 	// An idle journal's clock stands still, but hosts go down all the same.
 	downTime := ss.core.Settings.DownTime() - time.Since(ss.foldedAt)
 	meter := scheduler.NewMeter(ss.core.Settings)
+	// Each node of a storage pool shows the whole pool's disk, which must count once in a zone.
+	type zonePool struct{ zone, pool string }
+	counted := map[zonePool]bool{}
 	for _, h := range fleet.Nodes() {
 		inService := !h.Service().Disabled && h.Up(downTime)
 		zone := meter.Zones(h)[0]
@@ -43,6 +47,12 @@ func (ss *session) measure() (g metrics.Gauges) {
 			if !inService {
 				// A zone whose hosts are all down shows 0, where a series that vanished would fire no alert.
 				usage = messages.ResourceUsage{}
+			}
+			if pool := (zonePool{zone, h.Report().StoragePool}); inService && class == state.DiskGB && pool.pool != "" {
+				if counted[pool] {
+					continue
+				}
+				counted[pool] = true
 			}
 			g.AddStock(zone, class, usage)
 		}
@@ -54,6 +64,10 @@ func (ss *session) measure() (g metrics.Gauges) {
 		default:
 			g.HostsDown++
 		}
+	}
+	g.Short = map[string]int64{}
+	for _, reservation := range fleet.Reservations() {
+		g.Short[reservation.Name] = reservation.Short()
 	}
 	misplaced := ss.misplaced.Advance(ss.core.Violations(), checkedPerScrape)
 	g.InBrokenGroups, g.RuledOut = misplaced.Group, misplaced.Filter

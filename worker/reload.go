@@ -3,6 +3,7 @@ package worker
 import (
 	"errors"
 	"maps"
+	"strings"
 
 	"github.com/novasched/novasched/filters/plugin"
 	"github.com/novasched/novasched/state"
@@ -76,12 +77,17 @@ func keepFixed(old, fresh plugin.Settings) (kept plugin.Settings, unapplied []st
 func (w *Worker) hangUp() {
 	if w.server != nil && w.server.HasFile() {
 		if err := w.server.Reload(); err != nil {
-			w.log.Error("SIGHUP: the embedded server keeps its configuration", "cause", err)
+			w.log.Error("SIGHUP: the embedded server keeps its configuration", "cause", oneLine(err))
 		} else {
 			w.log.Info("SIGHUP: reloaded the embedded server's configuration")
 		}
 	}
 	if err := w.Reload(); err != nil {
-		w.log.Error("SIGHUP: the worker keeps its settings", "cause", err)
+		w.log.Error("SIGHUP: the worker keeps its settings", "cause", oneLine(err))
 	}
+}
+
+// oneLine joins the lines of an error, which has one for each mistake in a file, since a log would show their ends as \n.
+func oneLine(err error) string {
+	return strings.NewReplacer(":\n", ": ", "\n", "; ").Replace(strings.TrimSpace(err.Error()))
 }

@@ -94,7 +94,7 @@ func (f dataFolder) phaseOf(member string) (rollcall.Phase, error) {
 		return "", fmt.Errorf("the data folder %s is that of the member %s, and this one is %s: a member keeps its entry of --cluster", f, name, member)
 	case len(pathsIn(f.singleStore(), "*/_js_/_meta_")) > 0:
 		return "", fmt.Errorf("the data folder %s is that of a cluster which --nats-config describes: go on without --cluster, "+
-			"or back the journal up and restore it into a cluster with new folders", f)
+			"or restore a backup into a single server and grow that, as operations.md describes", f)
 	case len(streamsIn(f.singleStore())) > 0:
 		return rollcall.Bringing, nil
 	}

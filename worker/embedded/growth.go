@@ -105,7 +105,7 @@ func readStreams(folders []string) (streams []storedStream, err error) {
 			return nil, err
 		}
 		if err := json.Unmarshal(meta, &stream.FileStreamInfo); err != nil {
-			return nil, fmt.Errorf("the stream in %s is damaged or encrypted; take a backup of the single server, and restore that into a new cluster", folder)
+			return nil, fmt.Errorf("the stream in %s is damaged or encrypted; restore a backup into a single server without encryption, and grow that", folder)
 		}
 		if at := slices.IndexFunc(streams, func(other storedStream) bool { return other.Name == stream.Name }); at >= 0 {
 			return nil, fmt.Errorf("%s and %s hold streams of one name; move the one away that is not in use", streams[at].folder, folder)

@@ -12,6 +12,10 @@ func (p *prover) ofGroup(inst *instance) string {
 	if inst.policy() != messages.AntiAffinity || inst.group() == "" || len(inst.residents) > 1 {
 		return ""
 	}
+	// Where no node qualifies at all, the group is not what stands in the way.
+	if inst.shape.class.members.Shared(p.open) == 0 {
+		return ""
+	}
 	key := groupShape{inst.group(), inst.shape}
 	if p.groups[key] == "" {
 		p.groups[key] = p.byGroup(inst)

@@ -262,3 +262,16 @@ func TestHeldRoomIsNeitherTakenNorSwitchedOff(t *testing.T) {
 		t.Errorf("held room counts as load: %+v", plan.Before)
 	}
 }
+
+func TestAGroupIsNotBlamedForWhatSomethingElseRulesOut(t *testing.T) {
+	for _, group := range groups[:3] {
+		for _, sizes := range [][]int64{{32}, {32, 8}, {32, 32}} {
+			m := hostsOf(t, sizes...).aggregate("rack", "a", "h0").aggregate("rack", "b", "h1").fill("h0", 20).with(inGroup(group), "h0a")
+			if sizes[len(sizes)-1] == 32 && len(sizes) > 1 {
+				m.fill("h1", 20)
+			}
+			m.drain("h0", false, "Proven", "!server group")
+			m.plan(failureOf("h0"), false, "Proven", "!server group")
+		}
+	}
+}

@@ -2,7 +2,10 @@ package embedded
 
 import (
 	"errors"
+	"slices"
 	"strings"
+
+	"github.com/nats-io/nats-server/v2/server"
 )
 
 // HasFile says whether the server has a configuration file, which Reload needs.
@@ -26,11 +29,24 @@ func (s *Server) Reload() error {
 		// The worker in this process chose its way in at the start.
 		return errors.New("turning authentication on or off takes a restart")
 	}
+	running := s.nats.Load()
+	addsAccount := slices.ContainsFunc(checked.Accounts, func(account *server.Account) bool {
+		_, err := running.LookupAccount(account.Name)
+		return err != nil
+	})
+	if err := s.applyFile(running); err != nil || !addsAccount {
+		return err
+	}
+	// A reload starts the service imports only of the accounts that the server had before it.
+	return s.applyFile(running)
+}
+
+// applyFile reads the options anew each time, because a server keeps and changes those that it is given.
+func (s *Server) applyFile(running *server.Server) error {
 	opts, err := s.readOptions()
 	if err != nil {
 		return err
 	}
-	running := s.nats.Load()
 	if config := running.JetStreamConfig(); config != nil {
 		opts.JetStreamMaxStore = max(opts.JetStreamMaxStore, config.MaxStore) // the server cannot lower it while it runs
 	}

@@ -65,3 +65,33 @@ func TestAReloadThatIsRefusedChangesNothingAndTellsNoSecret(t *testing.T) {
 		}
 	}
 }
+
+func TestOneReloadStartsTheImportsOfANewAccount(t *testing.T) {
+	const accounts = `accounts {
+		A: {jetstream: enabled, exports: [{service: ping}], users: [{user: a, password: secret}, IN_A]}
+		OTHER
+	}`
+	const user = "{user: node, password: secret}"
+	const ownAccount = "B: {imports: [{service: {account: A, subject: ping}}], users: [" + user + "]}"
+	config := func(inA, other string) string {
+		return strings.NewReplacer("IN_A", inA, "OTHER", other).Replace(accounts)
+	}
+	for name, before := range map[string]string{"a new user": config("", ""), "a user who changes accounts": config(user, "")} {
+		t.Run(name, func(t *testing.T) {
+			file := configFile(t, before)
+			s := start(t, Options{ConfigFile: file})
+			worker := connect(t, s, s.ClientOptions()...)
+			_, err := worker.Subscribe("ping", func(msg *nats.Msg) { _ = msg.Respond(nil) }) // the request would time out
+			if err := errors.Join(err, worker.FlushTimeout(time.Minute)); err != nil {
+				t.Fatal(err)
+			}
+			rewrite(t, file, config("", ownAccount))
+			if err := s.Reload(); err != nil {
+				t.Fatal(err)
+			}
+			if _, err := connect(t, s, nats.UserInfo("node", "secret")).Request("ping", nil, time.Minute); err != nil {
+				t.Error(err)
+			}
+		})
+	}
+}

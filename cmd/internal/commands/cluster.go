@@ -12,6 +12,7 @@ import (
 	"github.com/novasched/novasched/cmd/internal/flags"
 	"github.com/novasched/novasched/cmd/internal/terminal"
 	"github.com/novasched/novasched/worker/cluster"
+	"github.com/novasched/novasched/worker/fleet"
 )
 
 type clusterFlags struct {
@@ -50,6 +51,12 @@ func (f *clusterFlags) run(command *cobra.Command, _ []string) error {
 	status, err := cluster.Survey(command.Context(), conn, f.nats.Prefix(), f.nats.Domain(), f.wait)
 	if err != nil {
 		return err
+	}
+	if status.Journal.Copies == 0 {
+		// A router's prefix has no journal, but its cells have.
+		if err := (fleet.Journal{Conn: conn, Prefix: f.nats.Prefix()}).Advise(command.Context(), nil); err != nil {
+			return err
+		}
 	}
 	if f.format.JSON {
 		err = terminal.WriteJSON(command.OutOrStdout(), status)

@@ -8,6 +8,8 @@ import (
 	"sync"
 	"testing"
 
+	"github.com/nats-io/nats.go/jetstream"
+
 	"github.com/novasched/novasched/messages"
 	"github.com/novasched/novasched/messages/client"
 	"github.com/novasched/novasched/test/harness"
@@ -210,6 +212,62 @@ func TestOnlyWhatADownCellMayHoldWaitsForIt(t *testing.T) {
 	r.refuses(tiny("y", "east", old), client.ErrUnavailable, "cell2")
 	r.refuses(tiny("x", "east", nil), client.ErrUnavailable, "cell2")
 	r.place(tiny("z", "east", &messages.InstanceGroup{UUID: "new", Policy: messages.Affinity}))
+}
+
+// restartWithoutWest gives the west an instance x2 with a peer in the east, a request Q and an
+// affinity group. It then stops that cell's worker and the router, calls meanwhile, and starts a new router.
+func (r *routed) restartWithoutWest(meanwhile func()) {
+	apart := &messages.InstanceGroup{UUID: "apart", Policy: messages.AntiAffinity}
+	r.east.runs(r.place(tiny("x1", "east", apart)), "x1")
+	r.west.runs(r.place(tiny("x2", "west", apart)), "x2")
+	r.expect(small+"--zone west --request-id Q --group together --policy affinity", 0)
+	r.west.stop()
+	r.router.interrupt()
+	meanwhile()
+	r.router = r.addRouter()
+}
+
+func (r routed) refusesWhatTheWestHolds() {
+	r.t.Helper()
+	const east = small + "--attempts 1 --zone east "
+	r.expect(east+"--id x2", 1, "cell2", `"x2"`)
+	r.expect(east+"--id x2 --dry-run", 1, "cell2", `"x2"`)
+	r.expect(east+"--request-id Q", 1, "cell2", `"Q"`)
+	r.expect(east+"--request-id Q --id other", 1, "cell2")
+	r.expect(east+"--group together --policy affinity", 1, "cell2", `"together"`)
+	r.expect(east+"--group listed --policy affinity --member x2", 1, "cell2")
+	r.east.expect("claims --subject-prefix cell1", 0, "!x2", "!Q", "!other")
+}
+
+func TestARouterThatStartsWhileACellIsDownReadsItsJournal(t *testing.T) {
+	r := deployCells(t, "")
+	r.restartWithoutWest(func() {})
+	r.refusesWhatTheWestHolds()
+	r.expect(small+"--attempts 1 --zone east --id new --request-id R --group new --policy affinity", 0)
+}
+
+func TestARouterThatKnowsNothingOfACellTakesOnlyNewIDs(t *testing.T) {
+	r := deployCells(t, "")
+	r.restartWithoutWest(func() {
+		js, err := jetstream.New(r.conn, jetstream.WithDefaultTimeout(harness.Patience))
+		check(t, err)
+		check(t, js.DeleteStream(t.Context(), "novasched-cell2"))
+		check(t, js.DeleteObjectStore(t.Context(), "novasched-cell2"))
+	})
+	r.router.await(t, "its journal cannot be read")
+	r.refusesWhatTheWestHolds()
+	const east = small + "--attempts 1 --zone east "
+	r.expect(east+"--id new", 1, "cell2", `"new"`)
+	r.expect(east+"--group apart --policy anti-affinity", 0)
+	r.expect(east, 0)
+	withoutID := `{"flavor": {"vcpus": 1, "memory_mb": 1}, "availability_zone": "east"}`
+	answer, err := r.conn.Request(messages.DefaultPrefix.RPC(messages.MethodSelectDestinations), []byte(withoutID), harness.Patience)
+	if err != nil || !strings.Contains(string(answer.Data), `"host"`) {
+		t.Errorf("a request without an id got %v, %v", answer, err)
+	}
+
+	deployOn(t, r.server, "cell2")
+	r.expect(east+"--id new", 0)
 }
 
 func TestReservationsWorkThroughTheRouter(t *testing.T) {

@@ -14,6 +14,7 @@ import (
 	"github.com/novasched/novasched/messages/client"
 	"github.com/novasched/novasched/test/harness"
 	"github.com/novasched/novasched/worker/admin"
+	"github.com/novasched/novasched/worker/embedded"
 )
 
 // routed is two cells behind a router. Hosts a and c are in the zone east of cell1, and b and d in west of cell2.
@@ -21,11 +22,12 @@ type routed struct {
 	deployment
 	east, west deployment
 	router     *background
+	server     *embedded.Server
 }
 
 func deployCells(t *testing.T, flags string) routed {
 	server := startServer(t)
-	r := routed{east: deployOn(t, server, "cell1", "a", "c"), west: deployOn(t, server, "cell2", "b", "d")}
+	r := routed{server: server, east: deployOn(t, server, "cell1", "a", "c"), west: deployOn(t, server, "cell2", "b", "d")}
 	r.deployment = deployment{Client: client.New(r.east.conn, client.WithTimeout(harness.Patience)), t: t, conn: r.east.conn, url: server.URL()}
 	r.router = start(t, "route --timeout 30s --cell cell1=east --cell cell2=west --nats "+r.url+" "+flags)
 	for _, text := range []string{"routing", "a cell is up cell=cell1", "a cell is up cell=cell2"} {
@@ -113,7 +115,15 @@ func TestChangesReachTheCellThatHasTheirSubject(t *testing.T) {
 	r.expect(small+"--id x --zone west", 0)
 	r.expect("instances x", 0, "a moving ", "moving here")
 	r.west.runs("d", "x")
-	r.expect("instances --duplicates", 0, "a DUPLICATE", "d DUPLICATE")
+	r.router.interrupt()
+	r.addRouter()
+	r.expect("instances x", 0, "a moving ", "d moving ", "!DUPLICATE", "!moving here")
+	r.east.runs("a")
+	r.expect("instances x", 0, "d running", "!moving")
+
+	// No request took y into the other cell.
+	r.east.runs("c", "y")
+	r.expect("instances --duplicates", 0, "b DUPLICATE", "c DUPLICATE", "!vm-x")
 }
 
 func TestALateTryOfAChangeIsKnownThroughTheRouter(t *testing.T) {
@@ -168,6 +178,7 @@ func TestCommandsThatReadAJournalFindTheCells(t *testing.T) {
 	r.read("plan drain b", 0, "x 2 4 b d")
 	r.read("plan drain a b", 2, "no one cell has all")
 	r.read("plan balance --max-moves 1", 2, "--subject-prefix with one of: cell1, cell2")
+	r.read("cluster status", 2, "--subject-prefix with one of: cell1, cell2")
 	r.read("record --out "+t.TempDir()+"/night.jsonl", 2, "--subject-prefix with one of: cell1, cell2")
 }
 

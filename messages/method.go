@@ -29,6 +29,10 @@ const (
 // carry one id and the same content, only the first to reach the journal takes effect.
 const ChangeIDHeader = "Novasched-Change-Id"
 
+// NewIDHeader, with any value, promises that a request's id was made up for it, and is never sent
+// with other content. A router then need not look for the id in a cell of which it knows nothing.
+const NewIDHeader = "Novasched-New-Id"
+
 // methodRow says what an RPC's payload is, and whether it is a change, which takes a change id.
 type methodRow struct {
 	method  Method

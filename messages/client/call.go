@@ -27,14 +27,18 @@ func ifUndelivered(err error) bool {
 
 // call sends an RPC and reads its final reply into reply, unless that is nil.
 func (c *Client) call(ctx context.Context, method messages.Method, request, reply any, again func(error) bool) error {
-	payload, err := messages.MessagePack.Marshal(request)
-	if err != nil {
-		return coded(messages.InvalidRequest, "%w", err)
-	}
 	var header nats.Header
 	if messages.MethodOfChange(request) != "" {
 		// Every try carries this id, so one that arrives late cannot undo a newer change.
 		header = nats.Header{messages.ChangeIDHeader: {nuid.Next()}}
+	}
+	return c.callWithHeader(ctx, method, header, request, reply, again)
+}
+
+func (c *Client) callWithHeader(ctx context.Context, method messages.Method, header nats.Header, request, reply any, again func(error) bool) error {
+	payload, err := messages.MessagePack.Marshal(request)
+	if err != nil {
+		return coded(messages.InvalidRequest, "%w", err)
 	}
 	return c.retry(ctx, again, func() error {
 		answer, err := c.exchange(ctx, c.prefix.RPC(method), header, payload)

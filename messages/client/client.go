@@ -78,11 +78,13 @@ func (c *Client) With(options ...Option) *Client {
 // unknown: repeat the request under the reply's RequestID to learn it. After
 // ErrNoValidHost it holds the explanation, if one was asked for.
 func (c *Client) Schedule(ctx context.Context, request messages.Request) (messages.Reply, error) {
+	var header nats.Header
 	if request.RequestID == "" {
 		request.RequestID = "req-" + nuid.Next()
+		header = nats.Header{messages.NewIDHeader: {"true"}}
 	}
 	var reply messages.Reply
-	err := c.call(ctx, messages.MethodSelectDestinations, &request, &reply, always)
+	err := c.callWithHeader(ctx, messages.MethodSelectDestinations, header, &request, &reply, always)
 	reply.RequestID = request.RequestID
 	return reply, err
 }

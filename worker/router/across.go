@@ -3,6 +3,8 @@ package router
 import (
 	"context"
 	"errors"
+	"fmt"
+	"slices"
 	"sync"
 
 	"github.com/nats-io/nats.go"
@@ -30,7 +32,7 @@ func (r *router) placeAcrossCells(p *placement) {
 		answer = r.placeAnew(ctx, p, found)
 	}
 	if answer.placed() && !p.request.DryRun {
-		if failure := r.finishMove(p, found); failure != nil {
+		if failure := r.finishMove(p, found, answer.requestID); failure != nil {
 			answer = outcome{failure: failure}
 		}
 	}
@@ -47,8 +49,16 @@ func (r *router) prepare(ctx context.Context, p *placement) (sightings, *message
 	if ctx.Err() != nil {
 		return nil, messages.Errorf(messages.Unavailable, "another try of this request is still under way; retry with the same request_id")
 	}
-	found, failure := r.locate(ctx, r.cells, p.instances, concernsRunningInstance(&p.request))
+	cells := r.cells
+	if p.newID && len(p.request.InstanceUUIDs) == 0 {
+		// The instances are named after the new id, so only an earlier try can have placed them, and in this cell.
+		cells = slices.DeleteFunc(slices.Clone(cells), func(c *cell) bool { return c != p.to && c.unknown() })
+	}
+	found, failure := r.locate(ctx, cells, p.instances, concernsRunningInstance(&p.request))
 	if failure != nil {
+		if len(p.request.InstanceUUIDs) == 0 {
+			failure.Message += fmt.Sprintf(", which is named after the request_id %q", p.request.RequestID)
+		}
 		return nil, failure
 	}
 	if p.to == nil {
@@ -74,7 +84,7 @@ func (r *router) checkRequestID(ctx context.Context, p *placement) *messages.Err
 	}
 	hopeless := messages.Request{RequestID: id, Flavor: messages.Flavor{VCPUs: 1, MemoryMB: 1}, ForceHosts: []string{"(the router checks a request id)"}}
 	for _, c := range r.cells {
-		if c == p.to || !r.directory.mayKnow(c, requestKey(id)) {
+		if c == p.to || p.newID && c.unknown() || !r.directory.mayKnow(c, requestKey(id)) {
 			continue
 		}
 		_, err := c.client.Schedule(ctx, hopeless)
@@ -131,6 +141,8 @@ func (r *router) repeat(p *placement, found sightings) outcome {
 type outcome struct {
 	// reply is nil unless the cell answered.
 	reply *nats.Msg
+	// requestID is the reply's. A cell makes one up for a request that has none.
+	requestID string
 	// failure is nil if the request was placed.
 	failure *messages.Error
 	// mayYetPlace says that a worker may have the request, and has not given its last word.
@@ -149,7 +161,8 @@ func (r *router) send(p *placement) outcome {
 	if messages.Unmarshal(answer.Data, &reply) != nil {
 		return outcome{failure: foreignReply(p.to, answer), mayYetPlace: true}
 	}
-	return outcome{reply: answer, failure: reply.Error, mayYetPlace: reply.Error != nil && reply.Error.Code == messages.Unavailable}
+	undecided := reply.Error != nil && reply.Error.Code == messages.Unavailable
+	return outcome{reply: answer, requestID: reply.RequestID, failure: reply.Error, mayYetPlace: undecided}
 }
 
 // turns lets one try of each request id go at a time. The zero value is ready for use.

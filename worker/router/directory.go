@@ -69,8 +69,8 @@ func (d *directory) find(k key) cellSet {
 	return e.recent | e.earlier
 }
 
-// mayKnow says whether the cell is among an id's.
-func (d *directory) mayKnow(c *cell, k key) bool { return d.find(k)&c.bit != 0 }
+// mayKnow says whether the cell is among an id's. A cell that was never listed is among every id's.
+func (d *directory) mayKnow(c *cell, k key) bool { return c.unknown() || d.find(k)&c.bit != 0 }
 
 // forget drops what has not been noted since the call before. It keeps all
 // that is known of the cells in unlisted, whose contents could not be noted again.

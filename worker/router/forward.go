@@ -1,6 +1,7 @@
 package router
 
 import (
+	"slices"
 	"strings"
 
 	"github.com/nats-io/nats.go"
@@ -19,6 +20,8 @@ type placement struct {
 	// changed says that request is no longer what msg holds.
 	changed   bool
 	instances []string
+	// newID says that the request's id was made up for it, so that no other request has had it.
+	newID bool
 	// to is the request's cell. It is nil until that is known.
 	to *cell
 }
@@ -26,7 +29,7 @@ type placement struct {
 // forward sends a request to its cell. A request whose ids are all new, and whose
 // group has no rule that another cell could break, goes there at once.
 func (r *router) forward(msg *nats.Msg) {
-	p := &placement{msg: msg}
+	p := &placement{msg: msg, newID: msg.Header.Get(messages.NewIDHeader) != ""}
 	if refusal := r.admit(msg, &p.request); refusal != nil {
 		r.refuse(p, refusal)
 		return
@@ -34,6 +37,7 @@ func (r *router) forward(msg *nats.Msg) {
 	if p.request.RequestID == "" && len(p.request.InstanceUUIDs) == 0 {
 		// The instances' ids follow from the request's, and the directory needs them.
 		p.request.RequestID = "req-" + nuid.Next()
+		p.newID = true
 		p.changed = true
 	}
 	p.instances = instancesOf(&p.request)
@@ -45,7 +49,7 @@ func (r *router) forward(msg *nats.Msg) {
 		r.refuse(p, refusal)
 		return
 	}
-	allNew := r.directory.noteRequest(&p.request, p.instances, p.to)
+	allNew := r.directory.noteRequest(&p.request, p.instances, p.to) && !slices.ContainsFunc(r.cells, (*cell).unknown)
 	if !allNew || concernsRunningInstance(&p.request) || ruleOf(p.request.InstanceGroup, &p.request).spansCells() {
 		r.background(p.to.relays, msg, p.request.RequestID, func() { r.placeAcrossCells(p) })
 		return

@@ -112,10 +112,6 @@ func (r *router) membersElsewhere(ctx context.Context, p *placement, group *mess
 	others := slices.DeleteFunc(slices.Clone(r.cells), func(c *cell) bool { return c == p.to })
 	var questions []question
 	for _, c := range others {
-		if !c.wasListed.Load() {
-			// Nothing is known of this cell, so it has to answer.
-			r.directory.noteGroup(group, c)
-		}
 		if group.UUID != "" {
 			questions = append(questions, question{cell: c, key: groupKey(group.UUID), query: messages.InstancesQuery{Group: group.UUID}})
 		}

@@ -123,6 +123,9 @@ func (l *layout) choices() string {
 	return "The cells are " + strings.Join(texts, ", ") + "."
 }
 
+// unknown says that the router has never learnt what the cell holds, so any id may be there.
+func (c *cell) unknown() bool { return !c.wasListed.Load() }
+
 // String names the cell with its zones.
 func (c *cell) String() string {
 	if len(c.Zones) == 0 {

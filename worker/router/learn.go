@@ -3,11 +3,14 @@ package router
 import (
 	"context"
 	"errors"
+	"math"
+	"sync"
 	"time"
 
 	"github.com/nats-io/nats.go"
 
 	"github.com/novasched/novasched/messages"
+	"github.com/novasched/novasched/worker/fleet"
 	"github.com/novasched/novasched/worker/internal/scheduler"
 )
 
@@ -16,6 +19,8 @@ import (
 // missed something, and from time to time, so that it can forget what the cells have forgotten.
 const (
 	relistEvery = 10 * time.Minute
+	// rereadEvery is how often the router tries the journal of a cell that has been down since its start.
+	rereadEvery = 5 * time.Second
 	// spareEntries is how far the directory may grow, beyond half of its size, before it is renewed early.
 	spareEntries = 1 << 20
 	// listingPage is the most that a page may hold. A cell cuts it to fit a message.
@@ -96,6 +101,41 @@ func (r *router) list(ctx context.Context, c *cell) bool {
 	}
 	c.wasListed.Store(true)
 	return true
+}
+
+// learnFromJournal tries until the router knows what a cell holds. It calls tried after each try.
+func (r *router) learnFromJournal(ctx context.Context, c *cell, tried func()) {
+	ctx, stop := context.WithCancel(ctx)
+	defer stop()
+	var warning sync.Once
+	every(ctx, rereadEvery, func() {
+		defer tried()
+		if !c.unknown() {
+			stop()
+			return
+		}
+		if err := r.readJournal(ctx, c); err != nil && ctx.Err() == nil {
+			warning.Do(func() {
+				r.Log.Warn("a cell is down and its journal cannot be read, so requests with ids that it may hold are refused", "cell", c.Name, "cause", err)
+			})
+		}
+	})
+}
+
+// readJournal stands in for a listing, since it needs no worker.
+func (r *router) readJournal(ctx context.Context, c *cell) error {
+	stored, err := fleet.Journal{Conn: r.conn, Prefix: c.prefix, Domain: r.Domain}.Load(ctx, fleet.Options{})
+	if err != nil {
+		return err
+	}
+	for rows := range stored.State().FindInstances(messages.InstancesQuery{}, math.MaxInt32) {
+		for i := range rows {
+			r.directory.noteRow(&rows[i], c)
+		}
+	}
+	c.wasListed.Store(true)
+	r.Log.Info("read the journal of a cell that is down", "cell", c.Name)
+	return nil
 }
 
 // keepDirectory runs until the context ends.

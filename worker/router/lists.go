@@ -6,6 +6,7 @@ import (
 	"maps"
 	"slices"
 	"strings"
+	"sync"
 
 	"github.com/novasched/novasched/messages"
 	"github.com/novasched/novasched/worker/internal/paging"
@@ -120,9 +121,13 @@ func (r *router) instances(c *call) (any, *messages.Error) {
 			}
 		}
 	}
+	recentMoves := sync.OnceValue(func() map[string]uint64 { return r.moves.recent(r.Timeout / 2) })
+	arrived := func(row messages.InstanceRow) bool {
+		return row.RequestID != "" && recentMoves()[r.moves.subject(row.RequestID, row.InstanceUUID)] > 0
+	}
 	join := func(rows []messages.InstanceRow) []messages.InstanceRow {
 		if inCells[rows[0].InstanceUUID] > 1 {
-			flagAcrossCells(rows)
+			flagAcrossCells(rows, arrived)
 		}
 		return rows
 	}
@@ -132,10 +137,10 @@ func (r *router) instances(c *call) (any, *messages.Error) {
 }
 
 // flagAcrossCells marks an instance that several cells have. It is moving if it runs on one host
-// and has one claim, or if one of its two hosts is busy with it.
-func flagAcrossCells(rows []messages.InstanceRow) {
+// and has one claim, if one of its two hosts is busy with it, or if it has just arrived on one.
+func flagAcrossCells(rows []messages.InstanceRow, arrived func(messages.InstanceRow) bool) {
 	busy := slices.ContainsFunc(rows, func(row messages.InstanceRow) bool { return row.State == messages.StateBusy })
-	moving := len(rows) == 2 && (busy || rows[0].Pending != rows[1].Pending)
+	moving := len(rows) == 2 && (busy || rows[0].Pending != rows[1].Pending || slices.ContainsFunc(rows, arrived))
 	for i := range rows {
 		rows[i].Moving, rows[i].Duplicate = moving, !moving
 	}

@@ -31,6 +31,15 @@ type question struct {
 	query messages.InstancesQuery
 }
 
+// unanswered names what the cell was asked for.
+func (q question) unanswered(err error) *messages.Error {
+	failure := unanswered(q.cell, err)
+	if q.query.Group != "" {
+		return messages.Errorf(failure.Code, "%s; it may hold a member of the group %q", failure.Message, q.query.Group)
+	}
+	return messages.Errorf(failure.Code, "%s; it may hold the instance %q", failure.Message, q.query.InstanceUUID)
+}
+
 // locate finds instances in some cells. The directory lacks those that only a node's report has named
 // since the last listing. With thorough, and if that takes few questions, every cell is therefore asked.
 func (r *router) locate(ctx context.Context, cells []*cell, ids []string, thorough bool) (sightings, *messages.Error) {
@@ -62,7 +71,7 @@ func (r *router) askAll(ctx context.Context, questions []question) (sightings, *
 		asking.Go(func() error {
 			for row, err := range q.cell.client.Instances(ctx, q.query) {
 				if err != nil && matters {
-					failures[i] = unanswered(q.cell, err)
+					failures[i] = q.unanswered(err)
 				}
 				if err == nil && !row.Leftover {
 					answers[i] = append(answers[i], sighting{q.cell, row})

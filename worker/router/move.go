@@ -103,7 +103,7 @@ func (s sighting) description() *messages.InstanceDescription {
 // finishMove does, for a request that has been placed, what a single deployment does as part of the
 // claim. The instances keep their name, owner, image and movability, and lose their claims elsewhere.
 // After a failure the caller repeats the request, which comes here again.
-func (r *router) finishMove(p *placement, found sightings) *messages.Error {
+func (r *router) finishMove(p *placement, found sightings, requestID string) *messages.Error {
 	ctx, cancel := context.WithTimeout(context.Background(), r.Timeout)
 	defer cancel()
 	foreign := found.outside(p.to)
@@ -125,6 +125,9 @@ func (r *router) finishMove(p *placement, found sightings) *messages.Error {
 		if _, err := s.cell.client.Release(ctx, release); err != nil {
 			return unfinished(s.cell, err)
 		}
+	}
+	if err := r.moves.note(ctx, requestID, descriptions); err != nil {
+		r.Log.Warn("a move between cells could not be noted, so it may be listed as a duplicate", "request_id", requestID, "cause", err)
 	}
 	return nil
 }

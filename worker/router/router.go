@@ -53,7 +53,8 @@ type router struct {
 
 	directory directory
 	turns     turns
-	marks     *marks
+	marks     marks
+	moves     moves
 
 	subscriptions []*nats.Subscription
 	// busy counts the open subscriptions, and the RPCs that wait for cells.
@@ -86,10 +87,12 @@ func Run(ctx context.Context, o Options) error {
 		return err
 	}
 	defer r.conn.Close()
-	r.marks, err = newMarks(r.conn, o)
+	js, err := jetStream(r.conn, o.Domain)
 	if err != nil {
 		return err
 	}
+	r.marks = newMarks(js, o)
+	r.moves = newMoves(js, o)
 	for _, c := range r.cells {
 		c.client = client.New(r.conn, client.WithPrefix(c.prefix), client.WithAttempts(1), client.WithTimeout(r.Timeout))
 	}
@@ -114,6 +117,7 @@ func (r *router) routeUntil(ctx context.Context, closed <-chan struct{}) error {
 		go every(watching, probeEvery, func() { r.probe(watching, c, false) })
 	}
 	go r.keepDirectory(watching)
+	r.meetDownCells(watching)
 	if err := r.join(); err != nil {
 		return err
 	}
@@ -148,6 +152,23 @@ func (r *router) meetCells(ctx context.Context) error {
 		return fmt.Errorf("this NATS user lacks the router role of docs/cells.md: %w", err)
 	}
 	return nil
+}
+
+// meetDownCells fills the directory from the journals of the cells that could not be listed.
+// It waits no longer than for a reply. The reading then goes on while the router serves.
+func (r *router) meetDownCells(ctx context.Context) {
+	waiting, stopWaiting := context.WithTimeout(ctx, r.Timeout)
+	defer stopWaiting()
+	var firstTries sync.WaitGroup
+	for _, c := range r.cells {
+		firstTries.Add(1)
+		go r.learnFromJournal(ctx, c, sync.OnceFunc(firstTries.Done))
+	}
+	go func() {
+		firstTries.Wait()
+		stopWaiting()
+	}()
+	<-waiting.Done()
 }
 
 // workerServesPrefix says whether RPCs are answered by something that is no router. It

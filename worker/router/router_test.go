@@ -50,6 +50,7 @@ func startRouter(t *testing.T) (*router, *nats.Conn) {
 	r := &router{Options: o, layout: must(newLayout(o))(t), conn: connect("router"), waiting: make(chan struct{}, 1)}
 	must(r.conn.Subscribe("cell1.>", func(msg *nats.Msg) { _ = msg.Respond([]byte(`{"warnings": ["from the cell"]}`)) }))(t)
 	r.cells[0].up.Store(true)
+	r.cells[0].wasListed.Store(true)
 	if err := r.join(); err != nil {
 		t.Fatal(err)
 	}

@@ -156,6 +156,14 @@ func (m *HostStateMap) noteAbsence(inst *instance, cause absenceCause, left *lef
 	m.absentees.add(a)
 }
 
+// GroupOfAbsent returns the uuid of the group that an absent instance was in, or "".
+func (m *HostStateMap) GroupOfAbsent(id string) string {
+	if a := m.absentees.byID.get(id); a != nil {
+		return a.group
+	}
+	return ""
+}
+
 // welcome makes the instance that a node is about to list. If it was absent, it is again what it was.
 func (m *HostStateMap) welcome(id string, h *HostState) *instance {
 	inst := m.addInstance(id)

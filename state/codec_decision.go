@@ -36,6 +36,9 @@ func (c *codec) claim(claim *Claim) {
 	if c.tagged(2, claim.Rescue) {
 		c.bool(&claim.Rescue)
 	}
+	if c.tagged(3, claim.Shift != nil) {
+		optional(c, &claim.Shift, (*codec).holdRoom)
+	}
 	c.endTags()
 }
 

@@ -56,6 +56,8 @@ type Claim struct {
 	From string `json:"from,omitempty"`
 	// Rescue says that the instances leave hosts that are down or disabled, and so may use the room of failover reservations.
 	Rescue bool `json:"rescue,omitempty"`
+	// Shift, unless nil, moves the slots of a failover reservation out of the instances' way first.
+	Shift *HoldRoom `json:"shift,omitempty"`
 }
 
 // Placement ranks the nodes for one instance. It gets the first that still holds.
@@ -111,6 +113,11 @@ func (m *HostStateMap) place(c *Claim, basis uint64, outcome *Outcome) bool {
 	if c.From != "" && m.CheckMove(ids, c.From) != nil {
 		return false
 	}
+	whole := m.Draft(nil, nil)
+	if c.Shift != nil && !whole.Shift(c.Shift) {
+		whole.Discard()
+		return false
+	}
 	p := placing{Claim: c, basis: basis, outcome: outcome, draft: m.Draft(ids, c.Group)}
 	if m.format >= 2 {
 		p.spares = slices.Clone(c.Spares)
@@ -122,7 +129,7 @@ func (m *HostStateMap) place(c *Claim, basis uint64, outcome *Outcome) bool {
 	}
 	for i := range c.Placements {
 		if !p.takeCandidate(&c.Placements[i]) && !p.takeSpare(&c.Placements[i]) {
-			p.draft.Discard()
+			whole.Discard()
 			return false
 		}
 	}

@@ -51,6 +51,7 @@ func (m *HostStateMap) describe(inst *instance, d messages.InstanceDescription) 
 	}
 	resizing := m.resizing(inst)
 	inst.description = m.newDescription(d, g)
+	m.copiesCounted = false
 	m.notifyPlaces(inst)
 	if d.Name != "" {
 		inst.name = d.Name

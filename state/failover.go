@@ -79,12 +79,18 @@ func (h *HostState) Covered(demand []Amount, instance string) bool {
 	if added == (bulk{}) || h.credit != nil && len(h.credit.growth(demand)) == 0 {
 		return true
 	}
-	for _, r := range h.fleet.reservations.failovers {
+	r := h.fleet.FailoverOf(h)
+	return r == nil || r.covers(h, added, h.fleet.instances.get(instance))
+}
+
+// FailoverOf returns the failover reservation that protects a node, or nil.
+func (m *HostStateMap) FailoverOf(h *HostState) *Reservation {
+	for _, r := range m.reservations.failovers {
 		if r.Terms.Protects(h) {
-			return r.covers(h, added, h.fleet.instances.get(instance))
+			return r
 		}
 	}
-	return true
+	return nil
 }
 
 // UncoveredHosts lists the first node of each host whose loss a failover reservation does not cover.
@@ -233,77 +239,4 @@ func (d description) bulk() bulk {
 		d.shared.bulk = &bulk{bulkMemory: f.MemoryMB, bulkCPU: f.VCPUs, bulkDisk: d.diskGB()}
 	}
 	return *d.shared.bulk
-}
-
-// failoverSlot returns a slot that is not added yet, or nil if the node has no room for it.
-func (r *Reservation) failoverSlot(h *HostState, amounts []Amount, needs []Need) *Slot {
-	for _, need := range needs {
-		capacity, used := h.Usage(need.Limit)
-		if amount := amountOf(amounts, need.Limit.Class); amount > 0 && amount > capacity-used {
-			return nil
-		}
-	}
-	return r.newSlot(h, amounts, nil)
-}
-
-// HoldForFailover gives a failover reservation a slot until the draft is discarded. It judges nothing.
-func (d Draft) HoldForFailover(r *Reservation, h *HostState, amounts []Amount) {
-	d.occupy(r.newSlot(h, amounts, nil))
-}
-
-// OpenFailover frees the room of all failover reservations until the draft is discarded, and lifts their promise. It returns the slots.
-func (d Draft) OpenFailover() (vacated []*Slot) {
-	all := &d.fleet.reservations
-	for _, r := range all.failovers {
-		vacated = append(vacated, r.slots...)
-	}
-	for _, s := range vacated {
-		d.Vacate(s)
-	}
-	d.setFailoverOpen(true)
-	return vacated
-}
-
-func (d Draft) setFailoverOpen(open bool) {
-	all := &d.fleet.reservations
-	before := all.failoverOpen
-	all.failoverOpen = open
-	d.onDiscard(func() { all.failoverOpen = before })
-}
-
-// closeFailover holds the vacated slots again, less what the draft's instances have taken on their nodes.
-func (d Draft) closeFailover(vacated []*Slot) {
-	taken := map[*HostState]bulk{}
-	for c := range d.claims {
-		taken[c.node] = taken[c.node].plus(bulkOf(c.demand), +1)
-	}
-	for _, s := range vacated {
-		if left := bulkOf(s.amounts).plus(taken[s.node], -1); left[bulkMemory] > 0 {
-			d.HoldForFailover(s.reservation, s.node, FailoverAmounts(left))
-		}
-	}
-	d.setFailoverOpen(false)
-	d.fleet.reservations.stirs++
-}
-
-// OnlyHere yields each instance that runs on this node and no other. Unlike Instances, it decodes nothing.
-func (h *HostState) OnlyHere(yield func(InstanceBrief) bool) {
-	for _, id := range h.report.Instances {
-		inst := h.fleet.instances.get(id)
-		if inst.node != h || len(inst.others()) > 0 {
-			continue
-		}
-		brief := InstanceBrief{ID: inst.id, Shape: inst.description.encoded(), Grouped: inst.group != nil, MemoryMB: inst.description.size().MemoryMB}
-		if !yield(brief) {
-			return
-		}
-	}
-}
-
-// InstanceBrief is the little of an Instance that costs no decoding.
-type InstanceBrief struct {
-	ID, Shape string
-	Grouped   bool
-	// MemoryMB is 0 for an instance without a description.
-	MemoryMB int64
 }

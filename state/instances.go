@@ -190,3 +190,25 @@ func (view *Instance) Row() messages.InstanceRow {
 	}
 	return row
 }
+
+// OnlyHere yields each instance that runs on this node and no other. Unlike Instances, it decodes nothing.
+func (h *HostState) OnlyHere(yield func(InstanceBrief) bool) {
+	for _, id := range h.report.Instances {
+		inst := h.fleet.instances.get(id)
+		if inst.node != h || len(inst.others()) > 0 {
+			continue
+		}
+		brief := InstanceBrief{ID: inst.id, Shape: inst.description.encoded(), Grouped: inst.group != nil, MemoryMB: inst.description.size().MemoryMB}
+		if !yield(brief) {
+			return
+		}
+	}
+}
+
+// InstanceBrief is the little of an Instance that costs no decoding.
+type InstanceBrief struct {
+	ID, Shape string
+	Grouped   bool
+	// MemoryMB is 0 for an instance without a description.
+	MemoryMB int64
+}

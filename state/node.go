@@ -145,6 +145,7 @@ func (m *HostStateMap) removeNode(h *HostState) {
 	}
 	for len(h.slots) > 0 {
 		m.removeSlot(h.slots[0])
+		m.reservations.stirs++
 	}
 	m.relist(h, h.report.Instances, nil)
 	m.leavePool(h, h.report)

@@ -42,8 +42,8 @@ func reportedLater(a, b *HostState) bool {
 // followPool keeps the pools in step with a node whose report has just replaced old, which is nil for a new node.
 func (m *HostStateMap) followPool(h *HostState, old *messages.NodeReport) {
 	r := h.report
+	m.copiesCounted = false
 	if p := h.pool; p != nil && r.StoragePool == old.StoragePool {
-		m.copiesCounted = false
 		p.reportedGB += ownDiskGB(r) - ownDiskGB(old)
 		if r.LocalGB != old.LocalGB || r.LocalGBReserved != old.LocalGBReserved || r.DiskAllocationRatio != old.DiskAllocationRatio {
 			p.terms = nil
@@ -119,6 +119,7 @@ func (m *HostStateMap) countCopies() {
 	}
 	for inst := range m.scattered {
 		// Of an instance's listings in a pool, the largest stays. One that is running has no known size, so it does.
+		// Of two that are running, the description tells the size.
 		largest := map[*pool]int64{}
 		for _, h := range append(inst.listers(), inst.leftovers()...) {
 			if h.pool == nil {
@@ -128,15 +129,31 @@ func (m *HostStateMap) countCopies() {
 			if idle := h.idleListing(inst); idle.state != "" {
 				size = min(idle.diskGB, ownDiskGB(h.report))
 			}
-			if smaller := min(size, largest[h.pool]); smaller < unlimited {
-				h.pool.reportedTwiceGB += smaller
+			smaller := min(size, largest[h.pool])
+			if smaller == unlimited {
+				smaller = inst.leastDiskIn(h.pool)
 			}
+			h.pool.reportedTwiceGB += smaller
 			largest[h.pool] = max(size, largest[h.pool])
 		}
 		if c := inst.claim; c != nil && c.node.pool != nil && inst.listedIn(c.node.pool) {
 			c.node.pool.claimedTwiceGB += c.pooledGB
 		}
 	}
+}
+
+// leastDiskIn is a size that the instance's disk has at least on each of its nodes in a pool. It is 0 without a description.
+func (inst *instance) leastDiskIn(p *pool) int64 {
+	least := inst.description.diskGB()
+	if before := inst.facts().arrival.before; before.known() {
+		least = min(least, before.diskGB())
+	}
+	for h := range inst.listings {
+		if h.pool == p {
+			least = min(least, ownDiskGB(h.report))
+		}
+	}
+	return least
 }
 
 func (inst *instance) listedIn(p *pool) bool {

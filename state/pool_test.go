@@ -47,7 +47,7 @@ func TestAMoveWithinAPoolNeedsNoRoomAndIsCountedOnce(t *testing.T) {
 		s.expect(s.withDisk("move", "vm", 200, "b"), Placed, "b")
 		for _, report := range [][2]string{
 			{"a", full + lists(messages.StateRunning, 200)}, {"a", inPool}, {"a", full + lists(messages.StateRunning, 200)},
-			{"b", full + lists(messages.StateBusy, 200)}, {"a", full + lists(messages.StateStopped, 200)},
+			{"b", full + lists(messages.StateBusy, 200)}, {"b", full + lists(messages.StateRunning, 200)}, {"a", full + lists(messages.StateStopped, 200)},
 			{"b", full + lists(messages.StateStopped, 200)}, {"a", inPool},
 		} {
 			s.report(report[0], report[1])

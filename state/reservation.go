@@ -163,6 +163,9 @@ func (m *HostStateMap) holdRoom(op *HoldRoom) Outcome {
 	r.needs = op.Needs
 	r.short = op.Short
 	r.changedSeq = m.seq
+	if r.short != outcome.WasShort {
+		m.reservations.stirs++
+	}
 	return outcome
 }
 
@@ -170,8 +173,11 @@ func (m *HostStateMap) holdRoom(op *HoldRoom) Outcome {
 func (m *HostStateMap) changeSlots(r *Reservation, op *HoldRoom) bool {
 	draft := m.Draft(nil, nil)
 	for _, name := range op.Drop {
-		if slot := r.slotOn(m.Node(name.Host, name.Node)); slot != nil {
+		slot := r.slotOn(m.Node(name.Host, name.Node))
+		if slot != nil {
 			draft.Vacate(slot)
+		} else if r.Terms.Failover {
+			return false // a claim has moved the slots meanwhile
 		}
 	}
 	spares := op.Spares
@@ -221,6 +227,7 @@ func (m *HostStateMap) addReservation(r *Reservation) {
 		all.byProject[r.Terms.ProjectID] = inserted(all.byProject[r.Terms.ProjectID])
 	}
 	all.noteEnd(r.Terms.Until)
+	all.stirs++
 }
 
 func (all *reservations) noteEnd(until int64) {

@@ -117,6 +117,11 @@ func (h *HostState) Held(class string) (amount int64) {
 // HoldsRoom says whether any reservation has a slot on the node.
 func (h *HostState) HoldsRoom() bool { return len(h.slots) > 0 }
 
+// HoldsHardware says whether a slot on the node has NUMA cells or devices.
+func (h *HostState) HoldsHardware() bool {
+	return slices.ContainsFunc(h.slots, func(s *Slot) bool { return s.allocation != nil })
+}
+
 // heldByClass is nil for a node without slots.
 func (h *HostState) heldByClass() (held map[string]int64) {
 	for _, s := range h.slots {
@@ -157,12 +162,15 @@ func (d Draft) giveBackSlot(inst *instance, h *HostState) {
 	}
 	inst.setReservation(nil)
 	d.onDiscard(func() { inst.setReservation(r) })
-	d.fleet.reservations.stirs++
-	if h.removed {
-		return
+	var slot *Slot
+	if !h.removed {
+		slot = r.projectSlot(h, r.needs, nil)
 	}
-	if slot := r.projectSlot(h, r.needs, nil); slot != nil {
+	if slot != nil {
 		d.occupy(slot)
+	}
+	if slot == nil || h.host.service.Disabled || h.host.service.ForcedDown {
+		d.fleet.reservations.stirs++
 	}
 }
 

@@ -96,3 +96,19 @@ func TestWorkersMoveStrandedSlotsAndAnnounceAShortReservation(t *testing.T) {
 	d.waitForReservation(6, 0)
 	expectEvent(messages.EventReservationWhole)
 }
+
+func TestAStrandedSlotMovesBeforeTheNextRequestIsDecided(t *testing.T) {
+	d := deploy(t, "")
+	d.start()
+	d.addSmallHost("a")
+	d.reserveForShop(4)
+	d.addSmallHost("b")
+	for round := range 10 {
+		from, to := string(rune('a'+round%2)), string(rune('b'-round%2))
+		check(t, d.patient.UpdateService(t.Context(), messages.UpdateService{Host: from, Disabled: new(true)}))
+		check(t, d.patient.UpdateService(t.Context(), messages.UpdateService{Host: to, Disabled: new(false)}))
+		if reply, err := d.patient.Schedule(t.Context(), messages.Request{ProjectID: "other", Flavor: small}); err == nil {
+			t.Fatalf("another project got %v", reply.Selections)
+		}
+	}
+}

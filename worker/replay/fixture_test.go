@@ -18,7 +18,7 @@ func TestTheRecordingOfEachFormatStillVerifies(t *testing.T) {
 	if *writeFixtures {
 		saveFixtures(t)
 	}
-	for format, want := range map[int]Tally{1: {Placed: 28, Refused: 12, Lost: 6}, 2: {Placed: 48, Refused: 64, Lost: 8, Other: 14}, 3: {Placed: 49, Refused: 71, Lost: 7, Other: 6}} {
+	for format, want := range map[int]Tally{1: {Placed: 28, Refused: 12, Lost: 6}, 2: {Placed: 48, Refused: 64, Lost: 8, Other: 14}, 3: {Placed: 48, Refused: 72, Lost: 7, Other: 6}} {
 		player, err := Load(t.Context(), fmt.Sprintf("testdata/format-%d.jsonl", format), Options{Verify: true, Warn: func(text string) { t.Error(text) }})
 		if difference, ok := errors.AsType[*Difference](err); ok {
 			t.Fatalf("a decision in format %d is now made differently: %v", format, difference)

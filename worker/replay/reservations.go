@@ -2,6 +2,7 @@ package replay
 
 import (
 	"errors"
+	"slices"
 	"time"
 
 	"github.com/novasched/novasched/messages"
@@ -37,6 +38,8 @@ type tending struct {
 	stirs uint64
 	clock int64
 	seq   uint64
+	// short says that a project's reservation was left waiting for room, which it must get before any request does.
+	short bool
 }
 
 // tend does before a decision what workers do all the while. Looking after a failover reservation visits every
@@ -45,9 +48,14 @@ func (p *Player) tend(at fleet.Position) error {
 	last := p.tending
 	now := tending{stirs: p.state.ReservationStirs(), clock: p.state.Clock(), seq: p.state.Seq()}
 	usageDue := now.seq-last.seq > uint64(p.state.Len()/4)
+	if last.short && now.seq != last.seq {
+		usageDue = true
+	}
 	if p.IsRecording() || now.stirs == last.stirs && now.clock-last.clock < int64(time.Second) && !usageDue {
 		return nil
 	}
+	err := p.fleet.TendReservations(at)
+	now.short = slices.ContainsFunc(p.state.Reservations(), func(r *state.Reservation) bool { return !r.Terms.Failover && r.Short() > 0 })
 	p.tending = now
-	return p.fleet.TendReservations(at)
+	return err
 }

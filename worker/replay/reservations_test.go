@@ -260,3 +260,36 @@ func TestAFleetThatIsFilledUnderAFailoverReservationSurvivesAnyLoss(t *testing.T
 		}
 	}
 }
+
+func TestRoomForFailoverMovesOutOfARequestsWay(t *testing.T) {
+	s := newSite(t)
+	s.host("a", 64, func(r *messages.NodeReport) { r.Traits = []string{"CUSTOM_X"} })
+	s.host("b", 64)
+	s.host("c", 64)
+	s.add(&messages.Reserve{Name: "n1", Failover: true})
+	if _, row := s.expect("", 0, 0, 0); row.Nodes[0].Host != "a" {
+		t.Fatalf("the room is held on %v, and so in nobody's way", row.Nodes)
+	}
+	special := sized(4)
+	special.ExtraSpecs = map[string]string{"trait:CUSTOM_X": "required"}
+	s.add(&messages.Request{InstanceUUIDs: []string{"special"}, Flavor: special})
+	if _, row := s.expect("a", 0, 0, 0); row.Resources[state.MemoryMB] != 64<<10 || len(row.Uncovered) != 1 {
+		t.Errorf("afterwards the reservation is %+v", row)
+	}
+}
+
+func TestAShortReservationGetsFreedRoomBeforeAnyRequest(t *testing.T) {
+	s := newSite(t)
+	for n := range 20 {
+		s.host(fmt.Sprint("tiny", n), 4)
+	}
+	s.host("a", 64)
+	s.ask("other", 64, "first")
+	s.host("b", 64)
+	s.reserve("launch", 1, 64)
+	s.add(&messages.UpdateService{Host: "b", Disabled: new(true)})
+	s.ask("other", 64, "second")
+	s.add(&messages.Release{InstanceUUIDs: []string{"first"}})
+	s.ask("other", 64, "third")
+	s.expect("a NoValidHost NoValidHost", 0, 1, 0)
+}

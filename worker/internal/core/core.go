@@ -88,6 +88,7 @@ type Core struct {
 
 	election   election
 	forwarding forwarding
+	wanting    wanting
 	// now is the time of the last Tick.
 	now time.Time
 

@@ -38,6 +38,7 @@ func (c *Core) decide(t *Task) (done bool) {
 		t.answer(&reply)
 		return true
 	}
+	c.putReservationsFirst()
 	decision, reply, wait := c.decideInView(t)
 	switch oversize := c.checkReplySize(t, &reply); {
 	case wait:

@@ -48,6 +48,45 @@ func (c *Core) TendReservations(deadline time.Time) {
 	}
 }
 
+// wanting is the reservations that wait for room.
+type wanting struct {
+	names []string
+	// stirs is the map's ReservationStirs when they were listed, and seq its last record when some were tended.
+	stirs, seq uint64
+	// turn is how many have been tended, since they take turns.
+	turn int
+}
+
+// mostTendedAtOnce bounds the work that reservations which are short can add to each record.
+const mostTendedAtOnce = 8
+
+// putReservationsFirst runs before a decision. It offers the room that the last records have
+// freed to the reservations that wait for some, so that their slots come before the claim in the journal.
+func (c *Core) putReservationsFirst() {
+	w := &c.wanting
+	if !c.fleet.HasReservations() || w.seq == c.fleet.Seq() {
+		return
+	}
+	w.seq = c.Fleet().Seq()
+	if w.stirs != c.fleet.ReservationStirs() {
+		w.stirs = c.fleet.ReservationStirs()
+		w.names = nil
+		for _, r := range c.scheduler.Wanting() {
+			w.names = append(w.names, r.Name)
+		}
+	}
+	for range min(len(w.names), mostTendedAtOnce) {
+		w.turn++
+		r := c.fleet.Reservation(w.names[w.turn%len(w.names)])
+		if r == nil {
+			continue
+		}
+		if op := c.scheduler.Tend(r); op != nil {
+			c.add(op, &Task{Op: op})
+		}
+	}
+}
+
 func (c *Core) listReservations(t *Task, q *messages.ReservationsQuery) listing {
 	rows := []messages.ReservationRow{}
 	for _, r := range c.fleet.Reservations() {

@@ -42,7 +42,8 @@ func digest(r *messages.Request) uint64 {
 	if r.Filters != nil {
 		c = c.flag(30, true).texts(31, *r.Filters...)
 	}
-	c = c.flag(34, r.Resize).resolvedRequests(r).flag(43, r.Inherit).texts(46, r.Ignored...)
+	// Inherit is left out, so that a command of the last release, which did not set it, can be repeated with this one.
+	c = c.flag(34, r.Resize).resolvedRequests(r).texts(46, r.Ignored...)
 	if r.Move != nil {
 		c = c.text(44, r.Move.From).number(45, r.Move.TTL)
 	}

@@ -38,7 +38,7 @@ func vary(v reflect.Value, path string, visit func(string)) {
 func TestEveryFieldOfARequestIsContent(t *testing.T) {
 	var r messages.Request
 	// NewJob turns NumInstances into ids.
-	notContent := map[string]bool{".RequestID": true, ".Explain": true, ".NumInstances": true}
+	notContent := map[string]bool{".RequestID": true, ".Explain": true, ".NumInstances": true, ".Inherit": true}
 	seen := map[uint64]string{digest(&r): "an empty request"}
 	vary(reflect.ValueOf(&r).Elem(), "", func(path string) {
 		if other, same := seen[digest(&r)]; same != notContent[path] {

@@ -29,8 +29,12 @@ func (s *Scheduler) recall(j *Job) (*Job, error) {
 	if err != nil {
 		return j, err
 	}
+	if former := s.fleet.GroupOfAbsent(r.InstanceUUIDs[0]); former != "" && group == nil {
+		doubts = append(doubts, fmt.Sprintf(
+			"instance_group: %q was in the group %q, but no node lists it now, so it starts afresh in none; name the group to keep it", r.InstanceUUIDs[0], former))
+	}
 	running, moves := s.fleet.Running(r.InstanceUUIDs[0])
-	if r == j.Request && group == r.InstanceGroup && !r.Resize && !moves {
+	if r == j.Request && group == r.InstanceGroup && !r.Resize && !moves && doubts == nil {
 		return j, nil
 	}
 	recalled := &Job{request: *r, Digest: j.Digest, Seed: j.Seed, Unbudgeted: j.Unbudgeted, forSlots: j.forSlots, doubts: doubts}

@@ -63,8 +63,11 @@ func refusalOf(r *messages.Reserve, cause *messages.Error, fit int64) *messages.
 	}
 	refusal := *cause
 	refusal.Message = fmt.Sprintf("Only %d of the %d instances would fit, so nothing is held.", fit, r.Count)
+	if fit == 0 {
+		refusal.Message = "Not one instance would fit, so nothing is held."
+	}
 	if n := len(cause.Filters); n > 0 {
-		refusal.Message += fmt.Sprintf(" %s leaves no node for the next.", cause.Filters[n-1].Name)
+		refusal.Message += fmt.Sprintf(" %s leaves no node.", cause.Filters[n-1].Name)
 	}
 	return &refusal
 }
@@ -125,6 +128,15 @@ func (s *Scheduler) Tend(r *state.Reservation) *state.HoldRoom {
 		return nil
 	}
 	return op
+}
+
+// Wanting lists the projects' reservations that lack a slot, or have one on a host that is out of service.
+func (s *Scheduler) Wanting() []*state.Reservation {
+	stranded := func(slot *state.Slot) bool { return !s.inService(slot.Node()) }
+	return slices.DeleteFunc(s.fleet.Reservations(), func(r *state.Reservation) bool {
+		whole := r.Used()+int64(len(r.Slots())) >= r.Terms.Count
+		return r.Terms.Failover || whole && !slices.ContainsFunc(r.Slots(), stranded)
+	})
 }
 
 // refill adds as many of the missing slots as fit.

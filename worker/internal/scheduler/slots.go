@@ -1,7 +1,6 @@
 package scheduler
 
 import (
-	"fmt"
 	"slices"
 
 	"github.com/novasched/novasched/filters"
@@ -20,8 +19,8 @@ const (
 	coverSteps = 64
 )
 
-// decideWithReservations gives a project's new instances its held slots first, and lets
-// a move off a failed host fall back on the room that is held for that.
+// decideWithReservations gives a project's new instances its held slots first, and lets a move off a failed host
+// fall back on the room that is held for that. Any other request may have that room moved out of its way.
 func (s *Scheduler) decideWithReservations(c course) (*state.Decision, messages.Reply, error) {
 	r := c.job.Request
 	if c.observe == nil && !c.job.forSlots && len(s.fleet.ReservationsOf(r.ProjectID)) > 0 {
@@ -30,13 +29,24 @@ func (s *Scheduler) decideWithReservations(c course) (*state.Decision, messages.
 		}
 	}
 	decision, reply, err := s.decideInOpenRoom(c)
-	if err != nil || decision.Claim != nil || !s.fleet.GuardsFailover() || slices.ContainsFunc(r.InstanceUUIDs, s.needsNoRescue) {
+	switch {
+	case err != nil || decision.Claim != nil || !s.fleet.GuardsFailover() || c.job.forSlots:
 		return decision, reply, err
+	case !slices.ContainsFunc(r.InstanceUUIDs, s.needsNoRescue):
+		return s.rescue(c)
 	}
+	if shifted, reply := s.decideAfterShift(c); shifted != nil {
+		return shifted, reply, nil
+	}
+	return decision, reply, nil
+}
+
+// rescue decides with the room of failover reservations open.
+func (s *Scheduler) rescue(c course) (*state.Decision, messages.Reply, error) {
 	open := s.fleet.Draft(nil, nil)
 	defer open.Discard()
 	open.OpenFailover()
-	decision, reply, err = s.decideInOpenRoom(c)
+	decision, reply, err := s.decideInOpenRoom(c)
 	if err == nil && decision.Claim != nil {
 		decision.Claim.Rescue = true
 	}
@@ -217,51 +227,4 @@ func coverCheck(spec *plugin.RequestSpec) rules.Step {
 			return "would run more than fits the room that is held for a reservation, in case it is lost"
 		},
 	}}
-}
-
-// heldRoom says, for a refusal, how much room is held on a node that lacks only that. It never names a reservation.
-func (a *attempt) heldRoom() string {
-	const mostTried = 256
-	tried := 0
-	for _, r := range a.fleet.Reservations() {
-		for _, slot := range r.Slots()[:min(len(r.Slots()), mostTried-tried)] {
-			tried++
-			if text := a.heldRoomOn(slot.Node()); text != "" {
-				return text
-			}
-		}
-	}
-	return ""
-}
-
-func (a *attempt) heldRoomOn(h *state.HostState) (text string) {
-	if !passesStatic(a.prepared, h) {
-		return ""
-	}
-	needs, _ := a.prepared.Conditions()
-	for _, need := range needs {
-		class := need.Limit.Class
-		left := max(0, h.Room(need.Limit))
-		switch held := h.Held(class); {
-		case left >= need.Amount:
-		case left+held < need.Amount:
-			return ""
-		case text == "" || class == state.MemoryMB:
-			text = fmt.Sprintf(" One node has %s left, and %s held for a reservation.", amountText(class, left), amountText(class, held))
-		}
-	}
-	return text
-}
-
-func amountText(class string, n int64) string {
-	switch {
-	case class == state.MemoryMB && n%1024 == 0:
-		return fmt.Sprintf("%d GB", n/1024)
-	case class == state.MemoryMB:
-		return fmt.Sprintf("%d MB", n)
-	case class == state.DiskGB:
-		return fmt.Sprintf("%d GB of disk", n)
-	default:
-		return fmt.Sprintf("%d %s", n, class)
-	}
 }

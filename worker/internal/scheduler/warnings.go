@@ -27,6 +27,7 @@ func (a *attempt) warn() {
 	a.warnOfHints()
 	a.warnOfGroup()
 	a.warnOfHosts()
+	a.warnOfUnusedSlots()
 	if a.reply.Error != nil {
 		a.warnOfPlaces()
 		return

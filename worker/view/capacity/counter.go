@@ -85,7 +85,7 @@ func (c *Counter) held() map[string]int64 {
 
 // sentenceOnHeld says what held room does to a count.
 func sentenceOnHeld(held map[string]int64) string {
-	return "Reservations hold " + view.Amounts(held) + ". That counts as room only for the project and the flavor that it is held for."
+	return "Reservations hold " + view.Amounts(held) + ". Only what is held for this project and flavor counts as room."
 }
 
 // heedDefaultZone says what default_schedule_zone does to the count. A fleet that was exported without

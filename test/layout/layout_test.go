@@ -1,4 +1,4 @@
-// Package layout holds the source to the order of packages in docs/architecture.md.
+// Package layout holds the source to the order of packages in docs/architecture.md, and checks the manual's links.
 package layout
 
 import (

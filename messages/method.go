@@ -29,7 +29,7 @@ const (
 // carry one id and the same content, only the first to reach the journal takes effect.
 const ChangeIDHeader = "Novasched-Change-Id"
 
-// NewIDHeader, with any value, promises that a request's id was made up for it, and is never sent
+// NewIDHeader promises, with any value, that a request's id was made up for it, and is never sent
 // with other content. A router then need not look for the id in a cell of which it knows nothing.
 const NewIDHeader = "Novasched-New-Id"
 

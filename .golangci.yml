@@ -1,6 +1,7 @@
 version: "2"
 run:
   timeout: 10m
+  allow-serial-runners: true
   build-tags: [openstack]
 linters:
   default: standard

@@ -16,6 +16,8 @@ type pool struct {
 	reportedGB, claimedGB, heldGB int64
 	// reportedTwiceGB and claimedTwiceGB are the parts of those sums that count an instance's disk once more.
 	reportedTwiceGB, claimedTwiceGB int64
+	// hiddenTwiceGB is the part of reportedTwiceGB whose stale listings a rehearsal hides.
+	hiddenTwiceGB int64
 	// rehearsedGB is what a Rehearsal has added, and lifted holds the instances that it took out and has not landed yet.
 	rehearsedGB int64
 	lifted      map[*instance]struct{}
@@ -114,7 +116,7 @@ func (m *HostStateMap) countCopies() {
 	}
 	m.copiesCounted = true
 	for _, p := range m.pools {
-		p.reportedTwiceGB = 0
+		p.reportedTwiceGB = p.hiddenTwiceGB
 		p.claimedTwiceGB = 0
 	}
 	for inst := range m.scattered {

@@ -19,6 +19,8 @@ type Rehearsal struct {
 	origins map[*instance]*HostState
 	// liftedFrom holds the storage pool of each instance that is lifted out of one.
 	liftedFrom map[*instance]*pool
+	// hidden holds the real listings of the instances whose stale ones are hidden.
+	hidden map[*instance]listedAs
 }
 
 // Footprint is what an instance takes of a node.
@@ -64,7 +66,10 @@ func (l *ledger) of(class string) int64 { return amountOf(l.amounts, class) }
 
 // Rehearse begins a rehearsal.
 func (m *HostStateMap) Rehearse() *Rehearsal {
-	return &Rehearsal{fleet: m, nodes: map[*HostState]*rehearsedNode{}, origins: map[*instance]*HostState{}, liftedFrom: map[*instance]*pool{}}
+	return &Rehearsal{
+		fleet: m, nodes: map[*HostState]*rehearsedNode{}, origins: map[*instance]*HostState{},
+		liftedFrom: map[*instance]*pool{}, hidden: map[*instance]listedAs{},
+	}
 }
 
 // Lift takes an instance off its node, and leaves it nowhere. Exactly one node must list the
@@ -116,6 +121,7 @@ func (r *Rehearsal) End() {
 	for inst, h := range r.origins {
 		inst.relocate(h)
 	}
+	r.showStaleListings()
 	for h, n := range r.nodes {
 		h.report = n.real
 		if h.pool != nil {

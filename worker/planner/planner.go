@@ -115,6 +115,7 @@ func (p *Planner) begin(ctx context.Context, task Task, usesFailover bool) (*sea
 	}
 	s.plantAll()
 	s.rehearsals = []*state.Rehearsal{p.fleet.Rehearse()}
+	s.rehearsals[0].HideStaleListings()
 	return s, nil
 }
 

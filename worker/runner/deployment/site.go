@@ -67,10 +67,13 @@ func (s Site) Hosts(_ context.Context, names []string) (map[string]runner.Host, 
 	return hosts, err
 }
 
-// rowsOf lists the nodes that have an instance. A claim does not count, nor a definition that was left behind.
+// rowsOf lists the nodes that have an instance. A claim does not count, nor a definition that was left behind,
+// nor the last report of a host that was off when the instance was restarted.
 func rowsOf(fleet *state.HostStateMap, instanceID string) []messages.InstanceRow {
 	rows := fleet.Instances(messages.InstancesQuery{InstanceUUID: instanceID}, 1)
-	return slices.DeleteFunc(rows, func(row messages.InstanceRow) bool { return row.Pending && !row.Resize || row.Leftover })
+	return slices.DeleteFunc(rows, func(row messages.InstanceRow) bool {
+		return row.Pending && !row.Resize || row.Leftover || fleet.Node(row.Host, row.Node).IsStale(instanceID)
+	})
 }
 
 // Locate implements runner.Site.
@@ -113,7 +116,15 @@ func (s Site) await(shown func(*state.HostStateMap) bool) {
 // Claim implements runner.Site. The fold refuses the claim if the instance has left its source, or if anybody else is moving it.
 func (s Site) Claim(ctx context.Context, move *runner.Move) error {
 	var objection error
-	if err := s.view(func(f *fleet.Fleet) { objection = examine(f, move) }); err != nil {
+	from := move.From.Host
+	err := s.view(func(f *fleet.Fleet) {
+		objection = examine(f, move)
+		// After a restart that had no claim, the fold may take the stale listing for the instance's place, and checks the move against that.
+		if running, found := f.State().Running(move.InstanceUUID); found && running.Node.IsStale(move.InstanceUUID) {
+			from = running.Node.Host()
+		}
+	})
+	if err != nil {
 		return err
 	}
 	if objection != nil {
@@ -122,7 +133,7 @@ func (s Site) Claim(ctx context.Context, move *runner.Move) error {
 	request := messages.Request{
 		RequestID: move.ID, InstanceUUIDs: []string{move.InstanceUUID}, Inherit: true,
 		RequestedDestination: &messages.Destination{Host: move.To.Host, Node: move.To.Node},
-		Move:                 &messages.Move{From: move.From.Host, TTL: int64((move.Deadline.Sub(move.Began) + claimMargin).Seconds())},
+		Move:                 &messages.Move{From: from, TTL: int64((move.Deadline.Sub(move.Began) + claimMargin).Seconds())},
 	}
 	reply, err := s.Scheduler.Schedule(ctx, request)
 	// The first member of an affinity group that moves whole must be let past the group's policy. The others then follow it.

@@ -102,8 +102,8 @@ const (
 
 func writeFailures(out io.Writer, failures *planner.Failures) {
 	t := terminal.NewTable("LOSS OF", "VMS", "RESTART", "CANNOT", "FLEET'S RAM", "FLEET'S VCPUS", "SHORT")
-	var stuck []planner.Stuck
-	survived := 0
+	stuckRows := terminal.NewTable("LOSS OF", "CANNOT GO", "NAME", "HOST", "REASON")
+	survived, stuck := 0, 0
 	for _, f := range failures.Cases {
 		if f.Survived {
 			survived++
@@ -111,17 +111,22 @@ func writeFailures(out io.Writer, failures *planner.Failures) {
 		if survived <= mostSurvived {
 			t.Add(f.Name, f.Instances, f.Restarted, f.Instances-f.Restarted, gauges(f.Before.RAM, f.After.RAM), gauges(f.Before.VCPUs, f.After.VCPUs), f.Lack())
 		}
-		stuck = append(stuck, f.Stuck...)
+		for _, s := range f.Stuck {
+			stuck++
+			if stuck <= mostStuck {
+				stuckRows.Add(f.Name, cmp.Or(s.InstanceUUID, "(unnamed)"), s.Name, view.NodeName(s.Host, s.Node), s.Reason)
+			}
+		}
 	}
 	fmt.Fprint(out, t)
 	if survived > mostSurvived {
 		fmt.Fprintf(out, "… and %d more that are survived\n", survived-mostSurvived)
 	}
 	fmt.Fprintln(out)
-	if len(stuck) > 0 {
-		fmt.Fprint(out, stuckTable(stuck[:min(len(stuck), mostStuck)]))
-		if len(stuck) > mostStuck {
-			fmt.Fprintf(out, "… and %d more; --format json lists all\n", len(stuck)-mostStuck)
+	if stuck > 0 {
+		fmt.Fprint(out, stuckRows)
+		if stuck > mostStuck {
+			fmt.Fprintf(out, "… and %d more; --format json lists all\n", stuck-mostStuck)
 		}
 		fmt.Fprintln(out)
 	}

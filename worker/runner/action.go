@@ -109,6 +109,8 @@ type Plan struct {
 	Whole *planner.Plan
 	// Chosen lists the hosts that the whole task is about.
 	Chosen []string
+	// DisabledFor holds the reason of each of those that is disabled.
+	DisabledFor map[string]string
 	// Hosts are to be empty after the Moves.
 	Hosts []string
 	Moves []planner.Move

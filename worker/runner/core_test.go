@@ -197,6 +197,89 @@ func TestARestartOfUnknownOutcomeIsNotRepeated(t *testing.T) {
 	w.requireStarts(t, 1)
 }
 
+func TestAMoveThatOutlivesItsCommandIsAwaitedAndCounted(t *testing.T) {
+	for _, goal := range []planner.Goal{planner.GoalDrain, planner.GoalFailure} {
+		s := small(goal, 4, 1)
+		s.fate = always(outlivesItsCommand)
+		w := newWorld(s)
+		play(t, w, true, "which may still be under way: the line dropped", "This run made 1 move.")
+		w.requireStarts(t, 1)
+	}
+}
+
+func TestAMoveWhoseOutcomeStaysUnknownStopsTheRunAndKeepsItsClaim(t *testing.T) {
+	for _, c := range []struct {
+		goal planner.Goal
+		fate fate
+	}{{planner.GoalDrain, vanishes}, {planner.GoalFailure, vanishes}, {planner.GoalFailure, hangs}} {
+		s := small(c.goal, 4, 1)
+		s.fate = always(c.fate)
+		w := newWorld(s)
+		play(t, w, false, "nobody knows how the move of vm1", "make sure that it is over")
+		w.requireStarts(t, 1)
+		if w.fleet.State().PendingClaims() != 1 {
+			t.Fatalf("the claim is gone:\n%s", &w.log)
+		}
+		w.fate = nil
+		play(t, w, true)
+		w.requireStarts(t, 2)
+	}
+}
+
+func TestTheLastReportOfAHostThatIsForcedDownBlocksNothing(t *testing.T) {
+	for _, next := range []planner.Goal{planner.GoalDrain, planner.GoalFailure} {
+		for _, pause := range []time.Duration{time.Second, time.Hour} {
+			for _, claimed := range []bool{true, false} {
+				w := newWorld(small(planner.GoalFailure, 4, 1))
+				if claimed {
+					play(t, w, true)
+				} else {
+					w.host("h0").off = true
+					w.apply(&messages.UpdateService{Host: "h0", ForcedDown: new(true)})
+					w.land(w.host("h0").guests[0], w.host("h1"))
+					w.report(w.host("h1"))
+				}
+				w.pass(pause)
+				second := w.fleet.State().HostsOf("vm1")[1]
+				w.task.Goal, w.options.Goal = next, next
+				w.task.Hosts = []string{second}
+				w.started = nil
+				play(t, w, true)
+				w.requireStarts(t, 1)
+				if w.started[0].From.Host != second || !slices.Contains(w.fleet.State().HostsOf("vm1"), "h0") {
+					t.Fatalf("the move is from the wrong host, or planning has changed the fleet:\n%s", &w.log)
+				}
+			}
+		}
+	}
+}
+
+func TestAnInstanceStaysIfTheFleetWouldLoseSightOfItsMove(t *testing.T) {
+	w := newWorld(small(planner.GoalFailure, 4, 1))
+	play(t, w, true)
+	second := w.host(w.started[0].To.Host)
+	second.guests[0].state = messages.StateStopped
+	w.report(second)
+	w.pass(time.Hour)
+	w.task.Goal, w.options.Goal = planner.GoalDrain, planner.GoalDrain
+	w.task.Hosts = []string{second.name}
+	play(t, w, false, "is also listed by h0")
+	w.requireStarts(t, 1)
+}
+
+func TestTheFirstNoticeHasItsTime(t *testing.T) {
+	w := newWorld(small(planner.GoalDrain, 2, 1))
+	w.pass(time.Hour)
+	play(t, w, true, "01:00:00 Emptying h0")
+}
+
+func TestAHostThatHadAnEarlierCommandGetsAnotherTurn(t *testing.T) {
+	w := newWorld(small(planner.GoalRolling, 4, 2))
+	w.apply(&messages.UpdateService{Host: "h3", Disabled: new(true), DisabledReason: new("novasched plan rolling, run sim")})
+	w.record.Wave = []runner.WaveHost{{Name: "h3", Stage: runner.Returning, Again: true}}
+	play(t, w, true, "Running the host command for h3")
+}
+
 func TestAFailedHostCommandStopsThePassAndIsTriedAgainNextTime(t *testing.T) {
 	s := small(planner.GoalRolling, 4, 2)
 	s.commandFaults = 1
@@ -230,13 +313,15 @@ func TestAPassLeavesOutAHostThatCannotBeEmptiedAndPutsItBackInService(t *testing
 	}
 }
 
-func TestAPassLeavesAloneTheHostOfAnotherPass(t *testing.T) {
-	w := newWorld(small(planner.GoalRolling, 4, 2))
-	w.host("h3").foreign = true
-	w.apply(&messages.UpdateService{Host: "h3", Disabled: new(true), DisabledReason: new("novasched plan rolling, run other")})
-	play(t, w, false, "another run has disabled it")
-	if w.host("h3").maintained != 0 || len(w.record.Done) != 3 {
-		t.Fatalf("the hosts are wrong:\n%s", &w.log)
+func TestAPassStopsAtAnyHostOfAnotherPass(t *testing.T) {
+	for _, name := range []string{"h0", "h3"} {
+		w := newWorld(small(planner.GoalRolling, 4, 2))
+		w.host(name).foreign = true
+		w.apply(&messages.UpdateService{Host: name, Disabled: new(true), DisabledReason: new("novasched plan rolling, run other")})
+		result := play(t, w, false, "another pass has disabled "+name)
+		if len(w.commands)+len(w.started)+len(result.OutOfService) > 0 || result.Unfinished {
+			t.Fatalf("it has begun beside the other pass:\n%s", &w.log)
+		}
 	}
 }
 

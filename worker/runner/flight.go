@@ -20,6 +20,8 @@ type flight struct {
 	abort   abortState
 	// doubt waits for the target of a restart that seems to have failed.
 	doubt heartbeatWatch
+	// warned says that the operator has been told that its outcome is unknown.
+	warned bool
 	// startErr is the error of the call that was to start it, after which it may have started all the same.
 	startErr error
 	// lastErr is why it could not be seen or aborted, the last time that this happened.
@@ -165,6 +167,8 @@ func (c *Core) judge(f *flight) {
 	case seen.Place.Deleted:
 		f.end(func() { c.refused(f, fmt.Errorf("%w: it has been deleted", ErrOutdated)) })
 	case c.now.Before(f.endedAt.Add(c.options.Lag)):
+	case c.mayGoOnUnseen(f, seen):
+		c.awaitOutcome(f, seen.Progress.Reason)
 	case seen.Progress.Phase == Succeeded && !seen.Place.InError && c.now.Before(f.Deadline):
 	case seen.Progress.Phase == NotStarted && f.entry == nil:
 		// The process before this one died before it had started the move.
@@ -178,6 +182,37 @@ func (c *Core) judge(f *flight) {
 	default:
 		c.judgeFailure(f, seen)
 	}
+}
+
+// mayGoOnUnseen says that the driver has lost hold of a move, at which the platform may still be at work.
+func (c *Core) mayGoOnUnseen(f *flight, seen MoveSight) bool {
+	if seen.Progress.Phase != CutShort || seen.Place.InError || f.HandedOver {
+		return false
+	}
+	if isRestart(f.Move.Move) {
+		// Even the run's own abort may have ended only the command, and a second restart would have the instance run twice.
+		return !c.sight.Hosts[f.To.Host].ForcedDown
+	}
+	return !f.abort.asked()
+}
+
+// awaitOutcome keeps a move of unknown outcome, and its claim, until its deadline. Then it leaves the move to the operator.
+func (c *Core) awaitOutcome(f *flight, reason string) {
+	what := fmt.Sprintf("the move of %s %s", label(f.Move.Move), route(f.Move.Move))
+	if c.now.Before(f.Deadline) {
+		if !f.warned {
+			f.warned = true
+			c.tellOf(f, Waiting, fmt.Sprintf("Waiting up to %v for the fleet to show %s, which may still be under way: %s.",
+				f.Deadline.Sub(c.now).Round(time.Second), what, reason))
+		}
+		return
+	}
+	f.step = abandon
+	f.HandedOver = true
+	c.unsaved = true
+	c.tellOf(f, Warning, fmt.Sprintf("make sure that %s is over on the platform before you give the command again; "+
+		"the next run counts it as failed, unless the fleet shows it by then", what))
+	c.stop(fmt.Sprintf("nobody knows how %s has ended: %s, and the fleet did not show it in %v", what, reason, f.timeout()))
 }
 
 // targetHasSpoken says that a restart's target would have listed the instance by now, if it ran there.

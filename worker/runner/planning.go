@@ -94,15 +94,21 @@ func (c *Core) planAgain() Action {
 		sealed := c.record.hostsIn(Emptying)
 		plan := event.Plan
 		c.adopt(plan)
-		if len(plan.Moves) == 0 && slices.Equal(sealed, c.record.hostsIn(Emptying)) {
+		if c.plan == plan && len(plan.Moves) == 0 && slices.Equal(sealed, c.record.hostsIn(Emptying)) {
 			c.planHasNoMoves(plan)
 		}
 	})
 }
 
+// adopt makes a plan the current one, unless it shows another pass at work on the task's hosts.
 func (c *Core) adopt(plan *Plan) {
-	c.plan = plan
 	c.chosen = plan.Chosen
+	for _, host := range plan.Chosen {
+		if len(plan.Hosts) > 0 && c.stopsForAnotherPass(host, plan.DisabledFor[host]) {
+			return
+		}
+	}
+	c.plan = plan
 	c.queue = newQueue(plan.Moves)
 	c.intact = true
 	c.sight = nil

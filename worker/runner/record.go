@@ -13,6 +13,10 @@ import (
 type Record struct {
 	// ID names the run in its claims, and in the reason with which it disables hosts.
 	ID string `json:"id"`
+	// Began is when the first process of the run began.
+	Began time.Time `json:"began,omitzero"`
+	// HostCommand is a digest of the command for which hosts count as done. The text itself may hold a password.
+	HostCommand string `json:"host_command,omitempty"`
 	// Wave holds the hosts that are being taken out of service now.
 	Wave []WaveHost `json:"wave,omitempty"`
 	// Done lists the hosts that have been emptied and are back in service.
@@ -29,6 +33,8 @@ type Record struct {
 type WaveHost struct {
 	Name  string `json:"name"`
 	Stage Stage  `json:"stage"`
+	// Again says that it has had an earlier host command, and so gets another turn once it is back.
+	Again bool `json:"again,omitempty"`
 }
 
 // Stage is how far a host of the wave has come.
@@ -60,6 +66,8 @@ type Move struct {
 	SharedCPUs map[int64][]int64 `json:"shared_cpus,omitempty"`
 	// Started says that the driver may have been asked to start it.
 	Started bool `json:"started,omitempty"`
+	// HandedOver says that a run has stopped for the operator to make sure that the move is over.
+	HandedOver bool `json:"handed_over,omitempty"`
 	// Note is what the driver needs to know of the time before the move began.
 	Note json.RawMessage `json:"note,omitempty"`
 }

@@ -67,6 +67,9 @@ func (c *Core) left() []Left {
 	left := []Left{}
 	for _, f := range c.flights {
 		reason := fmt.Sprintf("its move to %s may still be under way", f.To.Host)
+		if f.HandedOver {
+			reason += "; make sure that it is over before you go on"
+		}
 		left = append(left, Left{InstanceUUID: f.InstanceUUID, Name: f.Name, Host: f.From.Host, Reason: reason})
 	}
 	for _, e := range c.queue.entries {

@@ -17,6 +17,8 @@ type work struct {
 	fate  fate
 	// forgotten says that the driver has cleaned up after it.
 	forgotten bool
+	// cutShort says that the driver has lost hold of it, whatever its phase.
+	cutShort bool
 }
 
 // fate is how a move will go.
@@ -34,6 +36,9 @@ const (
 	hangsWhenMade
 	// goesUnreported moves the guest to a target that then says nothing for a long time.
 	goesUnreported
+	// outlivesItsCommand is cut short at once, and made all the same a while later. vanishes is cut short, and never made.
+	outlivesItsCommand
+	vanishes
 	fates
 )
 
@@ -54,6 +59,10 @@ func (w driver) Start(_ context.Context, move runner.Move) error {
 		}
 		if m.fate == ignoresAborts {
 			length = 3 * time.Minute
+		}
+		if m.fate == outlivesItsCommand || m.fate == vanishes {
+			m.cutShort = true
+			length = 25 * time.Second
 		}
 		w.after(length, func() { w.endMove(m) })
 		return nil
@@ -105,7 +114,7 @@ func (w *world) endMove(m *work) {
 	case m.fate == lies:
 		m.phase = runner.Succeeded
 		return
-	case m.fate == fails || g == nil || target.off || m.move.Kind != planner.Restart && source.silent:
+	case m.fate == fails || m.fate == vanishes || g == nil || target.off || m.move.Kind != planner.Restart && source.silent:
 		m.phase = runner.Failed
 		return
 	}
@@ -131,6 +140,9 @@ func (w *world) endMove(m *work) {
 func progressOf(of *work) runner.Progress {
 	if of == nil || of.forgotten {
 		return runner.Progress{Phase: runner.NotStarted}
+	}
+	if of.cutShort {
+		return runner.Progress{Phase: runner.CutShort, Reason: "the line dropped"}
 	}
 	return runner.Progress{Phase: of.phase, Reason: "so it goes"}
 }

@@ -57,6 +57,7 @@ func (t Task) Plan(ctx context.Context, fleet Fleet, wish Wish) (*Plan, error) {
 			plan.Hosts = append(plan.Hosts, stuck.Host)
 		}
 	}
+	plan.DisabledFor = disabledReasons(fleet.State(), t.Hosts)
 	plan.Obstacles = t.obstacles(fleet.State(), plan.Moves)
 	// The rest of a packing is planned as a drain, which knows no limit on its moves.
 	if t.Goal == planner.GoalPack && len(plan.Moves) > task.MaxMoves {
@@ -65,6 +66,16 @@ func (t Task) Plan(ctx context.Context, fleet Fleet, wish Wish) (*Plan, error) {
 		}
 	}
 	return plan, nil
+}
+
+func disabledReasons(fleet *state.HostStateMap, hosts []string) map[string]string {
+	reasons := map[string]string{}
+	for _, host := range hosts {
+		if nodes := fleet.NodesOf(host); len(nodes) > 0 && nodes[0].Service().Disabled {
+			reasons[host] = nodes[0].Service().DisabledReason
+		}
+	}
+	return reasons
 }
 
 // emptiesHosts says whether a goal is to empty each of its task's hosts.

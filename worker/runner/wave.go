@@ -141,15 +141,24 @@ func (c *Core) disable(host *WaveHost, seen Host, known bool) Action {
 	case !seen.Disabled:
 		update := messages.UpdateService{Host: host.Name, Disabled: new(true), DisabledReason: new(c.mark())}
 		return c.setService(update, HostDisabled, "is disabled")
-	case c.maintains() && seen.DisabledReason != c.mark() && strings.HasPrefix(seen.DisabledReason, markOf(planner.GoalRolling)):
-		// The other pass would enable the host while this one's command is at work there.
-		obstacle = fmt.Sprintf("another run has disabled it (%s); if that run is over, enable the host", seen.DisabledReason)
+	case c.stopsForAnotherPass(host.Name, seen.DisabledReason):
+		obstacle = "another pass has disabled it"
 	default:
 		return nil
 	}
 	c.skip(host, Left{Host: host.Name, Reason: obstacle})
 	c.queue.drop(func(e *entry) bool { return e.state == waiting })
 	return nil
+}
+
+// stopsForAnotherPass stops the run if a host's reason for being disabled is the mark of another rolling pass.
+// Side by side, two passes would have more than a wave out of service, and maintain hosts twice.
+func (c *Core) stopsForAnotherPass(host, reason string) bool {
+	if !c.maintains() || reason == c.mark() || !strings.HasPrefix(reason, markOf(planner.GoalRolling)) {
+		return false
+	}
+	c.stop(fmt.Sprintf("another pass has disabled %s (%s); let that pass finish or, if it has been given up, enable the host", host, reason))
+	return true
 }
 
 // setService changes a service, and has the core look again before it does anything else.
@@ -183,6 +192,9 @@ func (c *Core) maintain(host *WaveHost, seen Host) Action {
 func (c *Core) setStage(name string, stage Stage) {
 	at := slices.IndexFunc(c.record.Wave, func(host WaveHost) bool { return host.Name == name })
 	c.record.Wave[at].Stage = stage
+	if stage == Emptying {
+		c.record.Wave[at].Again = false
+	}
 	c.unsaved = true
 }
 
@@ -223,7 +235,7 @@ func (c *Core) restore(host *WaveHost, seen Host) Action {
 	if seen.Disabled && host.Stage == Returning {
 		c.tellOfHost(name, Warning, fmt.Sprintf("stays disabled, since this run did not disable it (%q)", seen.DisabledReason))
 	}
-	if host.Stage == Returning {
+	if host.Stage == Returning && !host.Again {
 		c.record.Done = append(c.record.Done, name)
 		c.tally.hosts.add(c.now.Sub(c.visitOf(name).began))
 		c.progressed()

@@ -41,6 +41,7 @@ func (a *applyFlags) bind(command *cobra.Command) {
 	set.StringVar(&o.MoveCommand, "move-command", "", "a shell `command` that makes the move which it gets as JSON on its standard input")
 	if slices.Contains([]string{"drain", "rolling"}, command.Name()) {
 		set.StringVar(&o.HostCommand, "host-command", "", "a shell `command` to run once $NOVASCHED_HOST is empty; the host is enabled again when it is back")
+		set.StringVar(&o.DoneHosts, "done-hosts", "", "if an unfinished run had another --host-command, the `choice` for the hosts that it has done: keep or repeat")
 	}
 	if slices.Contains([]string{"drain", "failures"}, command.Name()) {
 		set.StringVar(&o.FenceCommand, "fence-command", "", "a shell `command` that exits 0 once $NOVASCHED_HOST is off")

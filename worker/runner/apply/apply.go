@@ -30,6 +30,7 @@ const (
 type Options struct {
 	Via                                    string
 	MoveCommand, HostCommand, FenceCommand string
+	DoneHosts                              string
 	LibvirtURI, MigrateURI                 string
 	OSCloud                                string
 	State                                  string
@@ -63,6 +64,8 @@ func (o *Options) Check(goal planner.Goal, cloudInEnvironment bool) error {
 		return config.Mistakef("--os-cloud is only for --via openstack")
 	case o.Via == ViaLibvirt && (goal == planner.GoalFailure || o.FenceCommand != ""):
 		return config.Mistakef("libvirt cannot restart the guests of a host that is off, since their definitions are on it; use --move-command")
+	case !slices.Contains([]string{"", keepDone, repeatDone}, o.DoneHosts):
+		return config.Mistakef("--done-hosts must be keep or repeat, not %q", o.DoneHosts)
 	case o.Parallel < 1 || o.PerHost < 1:
 		return config.Mistakef("--parallel and --per-host must be at least 1")
 	case o.MoveTimeout <= 0 || o.HostTimeout <= 0 || o.BusyTimeout < 0:
@@ -100,9 +103,9 @@ func Prepare(ctx context.Context, o Options, site *Site, first *fleet.Fleet, tas
 		options: o, site: site, state: state,
 		task: runner.Task{Task: task, CanFence: o.FenceCommand != "", AllowDiskLoss: o.AllowDiskLoss},
 	}
-	record := state.Record
-	if !record.Unfinished && task.Goal != planner.GoalRolling && o.HostCommand == "" {
-		record.Done = nil
+	record, err := o.resume(state.Record, task.Goal, state.Path, time.Now())
+	if err != nil {
+		return nil, errors.Join(err, r.Close())
 	}
 	r.core = runner.NewCore(runner.Options{
 		Goal: task.Goal, Parallel: o.Parallel, PerHost: o.PerHost,
@@ -114,6 +117,7 @@ func Prepare(ctx context.Context, o Options, site *Site, first *fleet.Fleet, tas
 		return nil, errors.Join(err, r.Close())
 	}
 	r.core.Propose(r.Plan)
+	excuse(r.Plan.Whole, record.Moves)
 	r.remark(record)
 	return r, nil
 }
@@ -139,9 +143,11 @@ const lag = 3 * time.Second
 func (r *Run) remark(record runner.Record) {
 	switch {
 	case record.Unfinished:
-		r.Remarks = append(r.Remarks, fmt.Sprintf("This goes on from %s. Moves under way: %d. Hosts done: %d.", r.state.Path, len(record.Moves), len(record.Done)))
+		r.Remarks = append(r.Remarks, fmt.Sprintf("This goes on with the run of %s, from %s. Moves under way: %d. Hosts done: %d.",
+			date(record.Began), r.state.Path, len(record.Moves), len(record.Done)))
 	case len(record.Done) > 0:
-		r.Remarks = append(r.Remarks, fmt.Sprintf("By %s, this maintenance has been done. Delete that file to do it again.", r.state.Path))
+		r.Remarks = append(r.Remarks, fmt.Sprintf("By %s, the run of %s has done this maintenance. Delete that file to do it again.",
+			r.state.Path, date(record.Began)))
 	}
 	names := map[string]string{}
 	for _, move := range r.Plan.Moves {

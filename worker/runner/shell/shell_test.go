@@ -69,6 +69,14 @@ func TestAFileThatIsNotThisRunsStateIsRefusedAndKept(t *testing.T) {
 	}
 }
 
+func TestAStateInAFolderThatDoesNotExistIsRefused(t *testing.T) {
+	folder := t.TempDir()
+	_, err := shell.OpenState(filepath.Join(folder, "typo", "state"), "one")
+	if made, _ := os.ReadDir(folder); err == nil || len(made) > 0 {
+		t.Errorf("got %v, and made %v", err, made)
+	}
+}
+
 // watcher is one process's view of the host command.
 type watcher struct {
 	*shell.Commands

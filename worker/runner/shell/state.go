@@ -53,6 +53,10 @@ func OpenState(path, task string) (*State, error) {
 		}
 		s.Path = filepath.Join(folder, fmt.Sprintf("apply-%.8x.json", sha256.Sum256([]byte(task))))
 	}
+	// A mistyped path must not begin a new run beside the one that was meant.
+	if _, err := os.Stat(filepath.Dir(s.Path)); s.chosen && err != nil {
+		return nil, fmt.Errorf("cannot keep the run's state in %s: %w", s.Path, err)
+	}
 	if err := s.lock(); err != nil {
 		return nil, err
 	}

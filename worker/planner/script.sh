@@ -1,3 +1,4 @@
+# shellcheck shell=sh
 set -eu
 
 fail() { printf '%s\n' "$1" >&2; exit 1; }

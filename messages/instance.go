@@ -127,3 +127,6 @@ type InstanceRow struct {
 	NUMA          *NUMAClaim     `json:"numa,omitempty"`
 	PCI           []PCIClaim     `json:"pci,omitempty"`
 }
+
+// ContainerSpec is the extra spec that is "true" for a container, to which no plan gives a live move.
+const ContainerSpec = "guest:container"

@@ -46,7 +46,7 @@ func schedule(t *testing.T, where ...string) string {
 func TestAScenarioIsDecidedOnAtOnce(t *testing.T) {
 	file, out := harness.WriteFile(t, "hosts.csv", hosts), filepath.Join(t.TempDir(), "fleet.jsonl.gz")
 	result := succeed(t, "import", file, "--out", out)
-	if result.Stdout != "" || !strings.Contains(result.Stderr, "Hosts up: 2, disabled: 1") || !strings.Contains(result.Stderr, "RAMWeigher") {
+	if result.Stdout != "" || !strings.Contains(result.Stderr, "Hosts up: 2, down: 1, disabled: 1") || !strings.Contains(result.Stderr, "RAMWeigher") {
 		t.Errorf("got %+v", result)
 	}
 	expectChosen(t, schedule(t, "--fleet", out))

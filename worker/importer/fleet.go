@@ -8,23 +8,31 @@ type Fleet struct {
 	Gaps []Gap
 }
 
-// Totals are a fleet's capacity, and its numbers of hosts. A host that is disabled does not count as up.
+// Totals are a fleet's capacity, and its numbers of hosts. A host that is disabled does not count as up, but may be down too.
 type Totals struct {
-	VCPUs, MemoryMB int64
-	Up, Disabled    int
+	VCPUs, MemoryMB    int64
+	Up, Down, Disabled int
 }
 
 // Totals adds up the fleet.
 func (f *Fleet) Totals() Totals {
 	var totals Totals
+	down := map[string]bool{}
 	for _, report := range f.Reports {
+		down[report.Host] = true
 		totals.VCPUs += report.VCPUs
 		totals.MemoryMB += report.MemoryMB
+	}
+	for _, host := range f.Up {
+		delete(down, host)
 	}
 	outOfService := map[string]bool{}
 	for _, service := range f.Services {
 		if orZero(service.Disabled) {
 			totals.Disabled++
+		}
+		if orZero(service.ForcedDown) {
+			down[service.Host] = true
 		}
 		outOfService[service.Host] = orZero(service.Disabled) || orZero(service.ForcedDown)
 	}
@@ -33,5 +41,6 @@ func (f *Fleet) Totals() Totals {
 			totals.Up++
 		}
 	}
+	totals.Down = len(down)
 	return totals
 }

@@ -59,8 +59,25 @@ func (in *Inventory) addNode(path string, r *sheet.Row) {
 		if label := r.Text("name"); !strings.EqualFold(firstLabel(label), firstLabel(n.name())) {
 			n.label = label
 		}
+		r.Err = refusePossibleVM(r, n)
 	}
 	in.nodes = append(in.nodes, n)
+}
+
+// refusePossibleVM stops at a row with a size and two names, since the size may be that of a VM on the host.
+// A user who has chosen the host's column has said that the row is a host's.
+func refusePossibleVM(r *sheet.Row, n *node) error {
+	name := r.Find(vmNameKeys...)
+	host := r.Find(vmHostKeys...)
+	if name == nil || host == nil || host.Field != "" || !n.has("vcpus") && !n.has("memory_mb") {
+		return r.Err
+	}
+	label := r.Text(vmNameKeys...)
+	if strings.EqualFold(firstLabel(label), firstLabel(n.name())) {
+		return r.Err
+	}
+	return fmt.Errorf("%s: this row could describe the host %s, or a VM %s on it; say that the sheet lists VMs with --column 'vm_name=%s', "+
+		"or that it lists hosts with --column 'ignore=%[4]s'", r.Place, n.name(), label, name.Header)
 }
 
 // mergeNodes lets a later listing add to an earlier one, and overrule it.

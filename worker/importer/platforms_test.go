@@ -177,3 +177,37 @@ func TestReportsSayWhatCanRunAGuest(t *testing.T) {
 	}
 	expectLines(t, got, []string{`{"arch":"aarch64"}8002000`, `{"arch":"x86_64"}10000003`, "6002000"})
 }
+
+func TestTheUserSettlesWhetherASheetListsVMs(t *testing.T) {
+	const doubtful = "name,host,vcpus,memory_mb\ndb,a,2,64\n"
+	expectHosts(t, mustRead(t, optionsOf(t, "vm_name=name"), "hosts", header+"a,16,4096\n", "vms", doubtful), "a 2/16 64/4096 up")
+	expectHosts(t, mustRead(t, optionsOf(t, "ignore=name"), "hosts", doubtful), "a 0/2 0/64 up")
+	expectHosts(t, mustRead(t, Options{}, "hosts", "name,host,vcpus,memory_mb\nA,a.example.org,2,64\n"), "a 0/2 0/64 up")
+}
+
+func TestTheTotalsCountHostsThatAreDown(t *testing.T) {
+	fleet, err := Read([]string{faults + "netbox.csv"}, optionsOf(t, "host=Name"))
+	if err != nil {
+		t.Fatal(err)
+	}
+	expect(t, fleet.Totals(), `{"VCPUs":256,"MemoryMB":1048576,"Up":1,"Down":2,"Disabled":1}`)
+}
+
+func TestSeveralClustersAreToldOfUntilTheyAreCells(t *testing.T) {
+	files := []string{faults + "vinfo.csv", faults + "vhost-quarantine.csv"}
+	expectNote(t, mustReadPaths(t, files...), "--column cell=HEADER", "in its own): prod, test")
+	fleet, err := Read(files, optionsOf(t, "cell=Cluster", "aggregate:cluster=Cluster"))
+	if err != nil {
+		t.Fatal(err)
+	}
+	expectNoNote(t, fleet, "between clusters")
+	expect(t, []any{fleet.Reports[1].Cell, fleet.Reports[2].Cell, len(fleet.Aggregates)}, `["prod","test",2]`)
+}
+
+func TestProxmoxsContainersAndUnlistedMemoryAreKnown(t *testing.T) {
+	fleet := mustRead(t, Options{}, "nodes", "node,maxcpu,maxmem,mem\na,8,16 GiB,10 GiB\nb,8,16 GiB,100 MiB\n",
+		"guests", "type,vmid,name,node,status,maxcpu,maxmem\nqemu,100,web,a,running,1,1 GiB\nlxc,101,dns,a,running,1,1 GiB\n")
+	expect(t, []any{fleet.Instances[0].Flavor.ExtraSpecs, fleet.Instances[1].Flavor.ExtraSpecs}, `[null,{"guest:container":"true"}]`)
+	expectNote(t, fleet, "belongs to no listed VM", "8192 MB on a")
+	expectNoNote(t, fleet, "MB on b")
+}

@@ -1,10 +1,15 @@
 package importer
 
 import (
+	"fmt"
+
 	"github.com/novasched/novasched/messages"
 )
 
 // This file works out the usage of a node from its instances, where no export gives it in full.
+
+// unremarkableMB is the memory that any host may use for itself without a warning.
+const unremarkableMB = 512
 
 // instanceSums is what a node's instances take, by the name of the field of each capacity.
 type instanceSums struct {
@@ -62,6 +67,11 @@ func (in *Inventory) completeUsage(sums map[*node]instanceSums) {
 				n.facts[used] = least
 				in.notes.add("usage was raised to the sum of the host's VMs, each of which keeps its whole size, running or not", n.name())
 			}
+		}
+		beyond := n.count("memory_mb_used") - n.count("memory_mb_reserved") - sums[n].amounts["memory_mb"]
+		if len(in.vms) > 0 && beyond > unremarkableMB {
+			in.notes.add("memory is in use that belongs to no listed VM, which can keep a plan from emptying the host "+
+				"(add the missing VMs, or give the host's own use as memory_mb_reserved)", fmt.Sprintf("%d MB on %s", beyond, n.name()))
 		}
 		if listed := int64(len(n.list("instances"))); sums[n].fromSheet && n.count("num_instances") < listed {
 			delete(n.facts, "num_instances")

@@ -87,7 +87,19 @@ func readVMSize(r *sheet.Row) *messages.Flavor {
 	if vcpus == nil || memory == nil {
 		return nil
 	}
-	return &messages.Flavor{VCPUs: *vcpus, MemoryMB: *memory, RootGB: orZero(disk)}
+	flavor := &messages.Flavor{VCPUs: *vcpus, MemoryMB: *memory, RootGB: orZero(disk)}
+	if isContainer(r) {
+		flavor.ExtraSpecs = map[string]string{messages.ContainerSpec: "true"}
+	}
+	return flavor
+}
+
+// isContainer finds Proxmox's containers, which have the type lxc and ids like lxc/102.
+func isContainer(r *sheet.Row) bool {
+	return slices.ContainsFunc(r.Cells, func(c *sheet.Cell) bool {
+		text := strings.ToLower(strings.TrimSpace(sheet.Scalar(c.Value)))
+		return c.Key == "type" && text == "lxc" || c.Key == "id" && strings.HasPrefix(text, "lxc/")
+	})
 }
 
 // readVMState is empty if the row does not say. A boolean says whether the VM is on.

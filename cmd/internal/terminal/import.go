@@ -11,8 +11,8 @@ import (
 // WriteImportSummary gives a fleet's totals, in which a wrong unit stands out, and then what its exports lack.
 func WriteImportSummary(out io.Writer, fleet *importer.Fleet) error {
 	totals := fleet.Totals()
-	fmt.Fprintf(out, "Nodes: %d, with %d vCPUs and %d MB of memory. Hosts up: %d, disabled: %d. Aggregates: %d.",
-		len(fleet.Reports), totals.VCPUs, totals.MemoryMB, totals.Up, totals.Disabled, len(fleet.Aggregates))
+	fmt.Fprintf(out, "Nodes: %d, with %d vCPUs and %d MB of memory. Hosts up: %d, down: %d, disabled: %d. Aggregates: %d.",
+		len(fleet.Reports), totals.VCPUs, totals.MemoryMB, totals.Up, totals.Down, totals.Disabled, len(fleet.Aggregates))
 	if len(fleet.Instances) > 0 {
 		fmt.Fprintf(out, " Instances described: %d.", len(fleet.Instances))
 	}

@@ -91,3 +91,34 @@ func TestEachFailureCountsWhatIsWrongAlready(t *testing.T) {
 		t.Errorf("got %v, %+v", err, failures)
 	}
 }
+
+func TestAClassInUseWithNoInstanceIsNotEmpty(t *testing.T) {
+	m := hostsOf(t, 16, 16, 16)
+	m.nodes[0].Resources = map[string]messages.Inventory{"CUSTOM_GOLD": {Total: 1, Used: 1}}
+	m.nodes[1].Resources = map[string]messages.Inventory{"CUSTOM_GOLD": {Total: 2, Used: 1, Reserved: 1}}
+	m.drain("h0", false, "names no instance, but uses 1 CUSTOM_GOLD")
+	m.drain("h1", true, "with 0 moves")
+	m.tail = []line{{Subject: "compute.state.h0", Data: m.nodes[0]}} // which does not count its instances
+	m.drain("h0", false, "names no instance, but uses 1 CUSTOM_GOLD")
+}
+
+func TestMuchMemoryBeyondTheNamedInstancesIsNotOverhead(t *testing.T) {
+	m := hostsOf(t, 64, 64).fill("h0", 1)
+	report := m.report(m.nodes[0])
+	report.NumInstances = nil
+	m.tail = []line{{Subject: "compute.state.h0", Data: &report}}
+	report.MemoryMBUsed = 3 << 10
+	m.drain("h0", true, "h0a>h1")
+	report.MemoryMBUsed = 41 << 10
+	m.drain("h0", false, "h0a>h1", "40960 MB that belong to no instance")
+	report.MemoryMBReserved = 40 << 10
+	m.drain("h0", true, "h0a>h1")
+}
+
+func TestARunningContainerMovesOnlyCold(t *testing.T) {
+	m := hostsOf(t, 16, 16).fill("h0", 1)
+	m.vm("h0a").Flavor.ExtraSpecs = map[string]string{messages.ContainerSpec: "true"}
+	m.drain("h0", false, "as a container; stop it first, or give --allow-cold", "!no effect")
+	m.options.AllowCold = true
+	m.drain("h0", true, "h0a>h1cold", "!no effect")
+}

@@ -89,6 +89,8 @@ func (m *model) fault(plan *planner.Plan, move planner.Move) string {
 		kind = planner.Restart
 	case v.State == messages.StateStopped || len(v.PCI) > 0 || v.Flavor.ExtraSpecs["resources:VGPU"] != "" || m.node(to).HypervisorVersion < m.node(from).HypervisorVersion:
 		kind = planner.Cold
+	case v.Flavor.ExtraSpecs[messages.ContainerSpec] == "true":
+		kind = planner.Cold
 	}
 	switch {
 	case v.known > bySize || v.Movable != nil && !*v.Movable:

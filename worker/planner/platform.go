@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/novasched/novasched/filters/plugin"
+	"github.com/novasched/novasched/messages"
 	"github.com/novasched/novasched/state"
 )
 
@@ -110,6 +111,8 @@ func (s *search) neverLive(spec *plugin.RequestSpec) string {
 	}
 	requires := func(trait string) bool { return slices.Contains(spec.RequiredTraits, "COMPUTE_SECURITY_TPM_"+trait) }
 	switch {
+	case spec.Flavor.ExtraSpecs[messages.ContainerSpec] == "true":
+		return "the host's kernel, which it shares as a container"
 	case spec.Wants("MEM_ENCRYPTION_CONTEXT") > 0:
 		return "its encrypted memory"
 	case spec.Wants("VGPU") > 0 && s.settings.NovaRelease() < sinceLiveVGPU:

@@ -28,7 +28,7 @@ type shape struct {
 	plain bool
 	// orderMatters says that what else arrives on a host, and when, can decide whether it fits there.
 	orderMatters bool
-	// neverLive names the hardware with which it cannot migrate while it runs, if it has such.
+	// neverLive names what keeps it from migrating while it runs, if anything does.
 	neverLive string
 
 	verdicts []*verdict

@@ -2,8 +2,11 @@ package planner
 
 import (
 	"fmt"
+	"maps"
 	"slices"
+	"strings"
 
+	"github.com/novasched/novasched/messages"
 	"github.com/novasched/novasched/state"
 	"github.com/novasched/novasched/worker/view"
 )
@@ -22,18 +25,50 @@ func (s *search) unnamed(n *node) []Stuck {
 	}
 	cpus, memoryMB := s.surplus(n)
 	usage := fmt.Sprintf("the node uses %s and %d MB that belong to no instance that it names", view.Count(cpus, "vCPU"), memoryMB)
-	switch {
-	// A hypervisor has overhead for each instance, so spare memory alone says little on a node that names some.
-	case r.NumInstances == nil && (cpus > 0 || len(r.Instances) == 0 && memoryMB > novaReservedMB):
+	switch classes := s.surplusClasses(n); {
+	case r.NumInstances == nil && (cpus > 0 || memoryMB > ownMemoryMB(r)):
 		entry.Reason = "unknown: " + usage
 	// A node that counts its instances has no further one. But it keeps the room of one that has left, until that migration is confirmed.
 	case r.NumInstances != nil && cpus > 0 && memoryMB > 0 && !s.lost(n) && cpus > s.usualSurplus(n):
 		entry.Cause = Busy
 		entry.Reason = usage + "; a migration may still hold them, so confirm or revert it, and plan again"
+	case len(classes) > 0 && (r.NumInstances == nil || !s.lost(n)):
+		entry.Reason = "unknown: the node names no instance, but uses " + strings.Join(classes, " and ")
 	default:
 		return nil
 	}
 	return []Stuck{entry}
+}
+
+// ownMemoryMB is the most memory beyond its reserve that is taken for a node's own use.
+// A hypervisor has overhead and caches for its instances, so a node that names some may have more.
+func ownMemoryMB(r *messages.NodeReport) int64 {
+	if len(r.Instances) == 0 {
+		return novaReservedMB
+	}
+	return max(novaReservedMB, r.MemoryMB/4)
+}
+
+// surplusClasses says what a node without instances uses of its other resource classes, as in "1 VGPU".
+// On a node with instances, any of them may hold a class that its description does not mention.
+func (s *search) surplusClasses(n *node) (amounts []string) {
+	r := n.Report()
+	if len(r.Resources) == 0 || len(s.nativesOf(n)) > 0 {
+		return nil
+	}
+	for _, class := range slices.Sorted(maps.Keys(r.Resources)) {
+		var brought int64
+		for d, dimension := range s.dimensions {
+			if dimension.limit.Class == class {
+				brought = max(brought, n.brought[d])
+			}
+		}
+		stock := n.Inventory(class)
+		if used := stock.Used - stock.Reserved - n.Held(class) - brought; used > 0 {
+			amounts = append(amounts, fmt.Sprintf("%d %s", used, class))
+		}
+	}
+	return amounts
 }
 
 // surplus is what a node uses beyond its reserve and the instances that it lists. It is 0 if their sizes are not all known.

@@ -413,6 +413,7 @@ func TestAFormsMistakesNameItsFields(t *testing.T) {
 	for query, want := range map[string]string{
 		"/try?vcpus=two&ram=1G":              `vCPUs: "two" must be a whole number`,
 		"/try?vcpus=1&ram=1G&count=0":        `Instances: "0" must be at least 1`,
+		"/try?vcpus=1&ram=1G&count=5000":     `Instances: "5000" must be at most 1000`,
 		"/try?vcpus=1&ram=1G&hint=near":      `Scheduler hints: "near" must be key=value`,
 		"/try?vcpus=1&ram=1G&spread-by=rack": "choose a group policy too",
 		"/plans?each=rakc":                   `"rakc"`,
@@ -423,6 +424,11 @@ func TestAFormsMistakesNameItsFields(t *testing.T) {
 			t.Errorf("%s speaks of flags or of Go: %s", query, problem.text())
 		}
 	}
+}
+
+func TestAnUnknownDecisionMayBeMistyped(t *testing.T) {
+	console := startConsole(t, "console --http 127.0.0.1:0 --fleet "+incident)
+	fetch(t, console+"/decision?id=WEB-B").says("the id is mistyped")
 }
 
 func TestTheFleetTellsOfAShortReservation(t *testing.T) {

@@ -193,6 +193,7 @@ func TestOddNamesAndFigures(t *testing.T) {
 	b.inspect("odd-report")
 	b.use("#find-decision", "WEB-B")
 	b.see("Showing 1 of the 3 listed")
+	b.until(`[...document.querySelectorAll("details:not([hidden]) [data-about]:not([hidden])")].map(part => part.dataset.about).join() === "web-b"`)
 }
 
 // openFile starts the console of a file, shows its fleet, and returns its URL.

@@ -14,6 +14,8 @@ type Focus struct {
 	Instance string
 	// Host is the host, or host/node, whose failures are listed.
 	Host string
+	// Further is how many of the instances after a request's first get an Explanation of their own.
+	Further int
 }
 
 // Explanation says why a request got its answer, on the state that it was decided on.
@@ -30,12 +32,28 @@ type Explanation struct {
 	Caveat string `json:"caveat,omitempty"`
 	// Warnings are those that the request gets. The journal does not keep the ones of its reply.
 	Warnings []string `json:"-"`
+	// Further holds the explanations that Focus.Further asked for.
+	Further []*Explanation `json:"-"`
 	// Err says why the decision cannot be reproduced. The rest is then empty.
 	Err error `json:"-"`
 }
 
 // Explain explains what a scheduler has just decided, before that is folded. It returns nil for an invalid request.
 func (f *Fleet) Explain(decider *scheduler.Scheduler, request *messages.Request, decided *state.Decision, focus Focus) *Explanation {
+	e := f.explainOne(decider, request, decided, focus)
+	if e == nil || decided == nil || decided.Claim == nil {
+		return e
+	}
+	placements := decided.Claim.Placements
+	for at := 1; at < len(placements) && at <= focus.Further; at++ {
+		if further := f.explainOne(decider, request, decided, Focus{Instance: placements[at].Instance}); further != nil {
+			e.Further = append(e.Further, further)
+		}
+	}
+	return e
+}
+
+func (f *Fleet) explainOne(decider *scheduler.Scheduler, request *messages.Request, decided *state.Decision, focus Focus) *Explanation {
 	asked := *request
 	asked.Explain = true
 	later := ""

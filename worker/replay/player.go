@@ -37,6 +37,8 @@ type Options struct {
 	Explain func(*fleet.Answer) bool
 	// Instance is the instance to explain, in a request that places it among others. The default is the first.
 	Instance string
+	// Further is how many of the instances after a request's first get an Explanation of their own.
+	Further int
 	// Host is the host whose failures an Explanation lists.
 	Host string
 
@@ -150,7 +152,7 @@ func (p *Player) IsWhatIf() bool {
 func (p *Player) Fleet() *fleet.Fleet { return p.fleet }
 
 func (p *Player) focus() fleet.Focus {
-	return fleet.Focus{Instance: p.options.Instance, Host: p.options.Host}
+	return fleet.Focus{Instance: p.options.Instance, Host: p.options.Host, Further: p.options.Further}
 }
 
 // Next plays as far as the next answer. After the last it returns io.EOF.

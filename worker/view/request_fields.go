@@ -25,7 +25,7 @@ var requestFields = map[string]requestField{
 	"flavor":     field(oneText, func(r *messages.Request, name string) { r.Flavor.Name = name }),
 	"extra-spec": field(pairs, func(r *messages.Request, p KeyValues) { overlay(&r.Flavor.ExtraSpecs, p.Map()) }),
 
-	"count":            field(wholeNumber(1), func(r *messages.Request, n int64) { r.NumInstances = n }),
+	"count":            field(instanceCount, func(r *messages.Request, n int64) { r.NumInstances = n }),
 	"id":               field(allTexts, func(r *messages.Request, ids []string) { r.InstanceUUIDs = ids }),
 	"request-id":       field(oneText, func(r *messages.Request, id string) { r.RequestID = id }),
 	"resize":           field(yesOrNo, func(r *messages.Request, on bool) { r.Resize = on }),
@@ -110,6 +110,14 @@ func wholeNumber(least int64) func([]string) (int64, error) {
 		}
 		return n, nil
 	}
+}
+
+func instanceCount(texts []string) (int64, error) {
+	n, err := wholeNumber(1)(texts)
+	if n > messages.MaxInstances {
+		return 0, fmt.Errorf("must be at most %d", messages.MaxInstances)
+	}
+	return n, err
 }
 
 // commaList reads names with commas between them. A name that holds a comma is put in quotes, as in a CSV file.

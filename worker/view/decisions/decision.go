@@ -50,6 +50,24 @@ func Of(a *fleet.Answer) *Decision {
 	return d
 }
 
+// Further returns the decision once more for each later instance that has an explanation of its own.
+func Further(a *fleet.Answer) (all []*Decision) {
+	if a.Explanation == nil {
+		return nil
+	}
+	for _, further := range a.Explanation.Further {
+		explanation := *further
+		explanation.Taken = a.Explanation.Taken
+		explanation.Caveat = a.Explanation.Caveat
+		answer := *a
+		answer.Explanation = &explanation
+		if d := Of(&answer); d.subjectIndex() > 0 {
+			all = append(all, d)
+		}
+	}
+	return all
+}
+
 // decidingWeigher is "" for a tie or a lone host.
 func decidingWeigher(ranking []messages.RankedHost) string {
 	if len(ranking) < 2 || ranking[0].Weight <= ranking[1].Weight {

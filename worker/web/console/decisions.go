@@ -93,7 +93,7 @@ func (c *console) gatherDecision(ctx context.Context, r *replica, query url.Valu
 		return nil, fmt.Errorf("the decision cannot be read: %w", err)
 	}
 	if d == nil {
-		return nil, notFound{fmt.Errorf("no decision about %q is kept: it was a dry run, or it is older than the journal or the file", question.ID)}
+		return nil, notFound{fmt.Errorf("no decision about %q is kept: the id is mistyped (letter case counts), it was a dry run, or it is older than the journal or the file", question.ID)}
 	}
 	if r.isLive() {
 		d.Line = 0 // that of a temporary recording

@@ -24,6 +24,9 @@ type decision struct {
 	decisions.Kind
 	Number int
 	Was    string
+	// Further explains some of the instances after the first, and Unexplained counts the rest.
+	Further     []*decision
+	Unexplained int
 
 	Line                    int
 	Time                    time.Time
@@ -74,7 +77,30 @@ func listedDecision(a *fleet.Answer, kind decisions.Kind, number int) *decision 
 	if a.Explanation == nil && kind.Outcome != decisions.Failed {
 		shown.Notes = []string{"No explanation was made here: the request repeats an earlier one, or a race changed its answer. novasched explain shows it."}
 	}
+	for _, d := range decisions.Further(a) {
+		further := shorten(d)
+		further.Instances = nil // the first lists them
+		shown.Further = append(shown.Further, further)
+	}
+	if a.Explanation != nil {
+		shown.Unexplained = max(0, len(a.Reply.Selections)-1-len(shown.Further))
+	}
 	return shown
+}
+
+// boundFurther gives the requests equal shares of the explanations of later instances that a page may hold.
+func boundFurther(listed []*decision) []*decision {
+	requests := 0
+	for _, d := range listed {
+		requests += min(1, len(d.Further))
+	}
+	share := maxDecisions / max(1, requests)
+	for _, d := range listed {
+		kept := min(share, len(d.Further))
+		d.Unexplained += len(d.Further) - kept
+		d.Further = d.Further[:kept]
+	}
+	return listed
 }
 
 func shorten(d *decisions.Decision) *decision {

@@ -13,6 +13,8 @@ const (
 	maxFrames    = 24
 	maxDecisions = 300
 	maxWarnings  = 40
+	// Besides its first instance, a request has up to maxFurther explained, and all requests together up to maxDecisions.
+	maxFurther = 9
 )
 
 // Report gathers one page about a file while the file is played. It counts every request and
@@ -48,11 +50,12 @@ func (w *Warnings) Add(text string) {
 }
 
 // OpenReport is replay.Open for a file that is reported on. The caller plays it, and
-// hands each answer to Add. The report takes over options.Explain.
+// hands each answer to Add. The report takes over options.Explain and options.Further.
 func OpenReport(path string, options replay.Options) (*replay.Player, *Report, error) {
 	r := new(Report)
 	watched := options
 	watched.Explain = r.sampler.pick
+	watched.Further = maxFurther
 	watched.Warn = func(text string) {
 		r.Warn(text)
 		if options.Warn != nil {

@@ -228,6 +228,10 @@ function filterDecisions() {
   for (const row of rows) {
     const text = `${row.firstElementChild.textContent} ${row.dataset.instance} ${row.querySelector(".instances")?.textContent ?? ""}`.toLowerCase();
     row.hidden = field && row.dataset[field] !== value || !text.includes(sought);
+    // A search for one of a request's instances shows that one's explanation alone.
+    const parts = [...row.querySelectorAll("[data-about]")];
+    const found = parts.filter(part => part.dataset.about.toLowerCase().includes(sought));
+    for (const part of parts) part.hidden = found.length > 0 && !found.includes(part);
   }
   $("matches").textContent = field || sought ? `Showing ${rows.filter(row => !row.hidden).length} of the ${rows.length} listed.` : "";
 }

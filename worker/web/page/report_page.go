@@ -75,7 +75,7 @@ func (r *Report) Write(out io.Writer, name string) error {
 		Tally:           &r.sampler.tally,
 		End:             r.player.Fleet().Usage(),
 		Causes:          r.sampler.causes(),
-		Decisions:       r.sampler.listed(),
+		Decisions:       boundFurther(r.sampler.listed()),
 		Warnings:        r.warnings.First,
 		MoreWarnings:    r.warnings.More,
 		Charts:          c,

@@ -216,3 +216,38 @@ func TestEveryDecisionOfARecordingIsExplained(t *testing.T) {
 		})
 	}
 }
+
+func (s *scenario) requestFor(ids ...string) {
+	fmt.Fprintf(s, `{"subject": "nova.scheduler.select_destinations", "data": {"instance_uuids": ["%s"], "flavor": {"vcpus": 1, "memory_mb": 1000}}}`+"\n",
+		strings.Join(ids, `", "`))
+}
+
+func TestEachInstanceOfARequestHasItsOwnExplanation(t *testing.T) {
+	var s scenario
+	s.host("a", 4000)
+	s.host("b", 3500)
+	s.requestFor("web-a", "web-b")
+	p := s.play(t)
+	first, second, _ := strings.Cut(p.inside("main"), `data-about="web-b"`)
+	if !strings.Contains(first, "for web-a") || !strings.Contains(first, "<td>a ✓") ||
+		!strings.Contains(second, "for web-b") || !strings.Contains(second, "1<td>b ✓") || strings.Contains(first, "unexplained") {
+		t.Errorf("got %s", p.inside("main"))
+	}
+}
+
+func TestTheExplanationsOfLaterInstancesAreBounded(t *testing.T) {
+	var s scenario
+	s.host("a", 1_000_000)
+	for request := range 50 {
+		var ids []string
+		for i := range 12 {
+			ids = append(ids, fmt.Sprint("vm-", request, "-", i))
+		}
+		s.requestFor(ids...)
+	}
+	p := s.play(t)
+	p.says(t, "for vm-49-6:", "the page leaves 5 unexplained")
+	if got := strings.Count(p.inside("main"), "data-about="); got != 50+maxDecisions {
+		t.Errorf("the page has %d explanations", got)
+	}
+}

@@ -15,4 +15,4 @@ git archive "$release" | tar -x -C "$work/release"
 
 # apidiff exits 0 whatever it finds. The test picks out the changes to promised names.
 "$work/apidiff" -m -incompatible "$work/release.api" "$module" >"$work/changes"
-go test ./test/release -count=1 -run NoPromisedNameHasChanged -changes "$work/changes" -release-docs "$work/release/docs"
+go test -tags apidiff ./test/release -count=1 -run NoPromisedNameHasChanged -changes "$work/changes" -release-docs "$work/release/docs"

@@ -1,7 +1,6 @@
 package release
 
 import (
-	"flag"
 	"go/ast"
 	"go/parser"
 	"go/token"
@@ -11,11 +10,6 @@ import (
 	"regexp"
 	"strings"
 	"testing"
-)
-
-var (
-	changesFile = flag.String("changes", "", "the `file` in which apidiff has listed the incompatible changes since the release")
-	releaseDocs = flag.String("release-docs", "", "the `folder` of the release's manual")
 )
 
 // promises holds the promised names of each package. A member of a type is written Type.Member.
@@ -88,21 +82,6 @@ func (p promises) brokenBy(line string) bool {
 		}
 	}
 	return false
-}
-
-func TestNoPromisedNameHasChanged(t *testing.T) {
-	if *changesFile == "" {
-		t.Skip("make apidiff runs this")
-	}
-	// A name that the release promised stays so, even if today's manual drops it.
-	promised := readPromises(t, "../../docs", *releaseDocs)
-	changes, err := os.ReadFile(*changesFile)
-	check(t, err)
-	for line := range strings.Lines(string(changes)) {
-		if strings.HasPrefix(line, "- ") && promised.brokenBy(line) {
-			t.Errorf("this breaks programs that follow the manual: %s", line)
-		}
-	}
 }
 
 func TestOnlyChangesToPromisedNamesBreakThePromise(t *testing.T) {

@@ -34,7 +34,8 @@ func (version oldServer) Dial(string, string) (net.Conn, error) {
 		fmt.Fprintf(theirs, "INFO {\"version\":%q,\"headers\":true,\"jetstream\":true,\"max_payload\":1048576}\r\n", string(version))
 		for lines := bufio.NewScanner(theirs); lines.Scan(); {
 			if lines.Text() == "PING" {
-				fmt.Fprint(theirs, "PONG\r\n")
+				// A pipe has no buffer, so this must not keep the client's next write waiting.
+				go fmt.Fprint(theirs, "PONG\r\n")
 			}
 		}
 	}()

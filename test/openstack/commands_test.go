@@ -43,8 +43,9 @@ func (c cloud) described(url, instance string) (found messages.InstanceRow) {
 
 func drain(c cloud) {
 	servers := []server{c.create(JSON{"host": "node-001", "hints": c.group("anti-affinity")}), c.create(JSON{"host": "node-001", "flavorRef": "medium"})}
+	// The mirror may have read a server while it was still being built, and a plan leaves a busy one where it is.
 	for _, s := range servers {
-		c.described(c.bridge.URL, s.ID)
+		c.until("the mirror shows the server as running", func() bool { return c.described(c.bridge.URL, s.ID).State == messages.StateRunning })
 	}
 	c.service("node-001", JSON{"status": "enabled"}, JSON{"status": "enabled"}) // the script disables it
 	script := c.novasched("plan", "drain", "node-001", "--nats", c.bridge.URL, "--format", "openstack")

@@ -44,6 +44,7 @@ func TestOnlyAUUIDLosesItsCapitals(t *testing.T) {
 	for id, want := range map[string]string{
 		"6F1C2A9E-0B7D-4C55-9A3E-D2B8F0A41C77": "6f1c2a9e-0b7d-4c55-9a3e-d2b8f0a41c77",
 		"6F1C2A9E-0B7D-4C55-9A3E-D2B8F0A41C7G": "6F1C2A9E-0B7D-4C55-9A3E-D2B8F0A41C7G",
+		"6f1c2a9e-0b7d-4c55-9a3e-d2b8f0a41c7F": "6f1c2a9e-0b7d-4c55-9a3e-d2b8f0a41c7f",
 		"DB-1":                                 "DB-1",
 	} {
 		if got := CanonicalID(id); got != want {

@@ -10,7 +10,7 @@ import (
 
 // Aggregates lists all aggregates by name. The caller must not change them.
 func (m *HostStateMap) Aggregates() []*messages.Aggregate {
-	if m.sortedAggregates == nil {
+	if m.sortedAggregates == nil && len(m.aggregates) > 0 {
 		m.sortedAggregates = plainAggregates(slices.SortedFunc(maps.Values(m.aggregates), compareAggregates))
 	}
 	return m.sortedAggregates

@@ -126,7 +126,7 @@ func TestARequestForAnAbsentMemberWarnsThatItsGroupIsGone(t *testing.T) {
 	r := fleetOf(t, nil, map[string]int64{"a": 9000})
 	r.ask(1, `, "instance_uuids": "vm", "instance_group": {"uuid": "db", "policy": "anti-affinity"}`)
 	r.apply(&messages.Release{InstanceUUIDs: []string{"vm"}})
-	if reply := r.ask(1, `, "instance_uuids": "vm"`); !strings.Contains(show(reply.Warnings), "starts afresh") {
+	if reply := r.ask(1, `, "instance_uuids": "vm", "inherit": true`); !strings.Contains(show(reply.Warnings), "starts afresh") {
 		t.Errorf("got %s", show(reply))
 	}
 }

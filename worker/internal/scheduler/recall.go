@@ -29,9 +29,8 @@ func (s *Scheduler) recall(j *Job) (*Job, error) {
 	if err != nil {
 		return j, err
 	}
-	if former := s.fleet.GroupOfAbsent(r.InstanceUUIDs[0]); former != "" && group == nil {
-		doubts = append(doubts, fmt.Sprintf(
-			"instance_group: %q was in the group %q, but no node lists it now, so it starts afresh in none; name the group to keep it", r.InstanceUUIDs[0], former))
+	if r.Inherit && group == nil {
+		doubts = append(doubts, s.doubtsOfAbsence(r.InstanceUUIDs[0])...)
 	}
 	running, moves := s.fleet.Running(r.InstanceUUIDs[0])
 	if r == j.Request && group == r.InstanceGroup && !r.Resize && !moves && doubts == nil {
@@ -72,6 +71,15 @@ func (s *Scheduler) checkInstances(r *messages.Request) error {
 		seen[messages.CanonicalID(id)] = true
 	}
 	return nil
+}
+
+// doubtsOfAbsence tells a caller who expects to inherit a group that an absent instance does not keep its own.
+func (s *Scheduler) doubtsOfAbsence(id string) []string {
+	former := s.fleet.GroupOfAbsent(id)
+	if former == "" {
+		return nil
+	}
+	return []string{fmt.Sprintf("instance_group: %q was in the group %q, but no node lists it now, so it starts afresh in none; name the group to keep it", id, former)}
 }
 
 // doubtsOfMove tells of what a request leaves out that placed its instance. As in Nova, the filters see only the request.

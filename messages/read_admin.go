@@ -45,14 +45,18 @@ func readAggregate(v value) (a Aggregate) {
 	return a
 }
 
-func (d *DeleteAggregate) read(v value) {
+func (d *DeleteAggregate) read(v value) { d.Name = readOnlyName(v, d) }
+
+// readOnlyName reads a message whose one field is a required name.
+func readOnlyName(v value, message any) (name string) {
 	for key, f := range v.fields() {
 		if key != "name" {
-			f.unknown(key, d)
+			f.unknown(key, message)
 		}
-		d.Name = f.id()
+		name = f.id()
 	}
-	v.require("name", d.Name != "")
+	v.require("name", name != "")
+	return name
 }
 
 func (u *UpdateService) read(v value) {

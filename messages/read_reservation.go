@@ -39,15 +39,7 @@ func (r *Reserve) read(v value) {
 	}
 }
 
-func (u *Unreserve) read(v value) {
-	for key, f := range v.fields() {
-		if key != "name" {
-			f.unknown(key, u)
-		}
-		u.Name = f.id()
-	}
-	v.require("name", u.Name != "")
-}
+func (u *Unreserve) read(v value) { u.Name = readOnlyName(v, u) }
 
 func (q *ReservationsQuery) read(v value) {
 	for key, f := range v.fields() {

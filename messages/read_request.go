@@ -20,12 +20,6 @@ func (r *Request) read(v value) {
 			noIDs = len(r.InstanceUUIDs) == 0
 		case "num_instances":
 			r.NumInstances = f.whole(1, MaxInstances)
-		case "image":
-			r.Image = readImage(f)
-		case "project_id":
-			r.ProjectID = f.name()
-		case "is_bfv":
-			r.IsBFV = f.boolean()
 		case "resize":
 			r.Resize = f.boolean()
 		case "inherit":
@@ -54,8 +48,15 @@ func (r *Request) read(v value) {
 	}
 }
 
+// readConstraint reads the fields that a request shares with a reservation.
 func (r *Request) readConstraint(key string, f value) {
 	switch key {
+	case "image":
+		r.Image = readImage(f)
+	case "project_id":
+		r.ProjectID = f.name()
+	case "is_bfv":
+		r.IsBFV = f.boolean()
 	case "availability_zone":
 		r.AvailabilityZone = f.name()
 	case "scheduler_hints":

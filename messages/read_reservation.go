@@ -17,12 +17,6 @@ func (r *Reserve) read(v value) {
 		case "flavor":
 			flavor = f
 			r.Flavor.read(f)
-		case "image":
-			r.Image = readImage(f)
-		case "project_id":
-			r.ProjectID = f.name()
-		case "is_bfv":
-			r.IsBFV = f.boolean()
 		case "request_id", "instance_uuids", "num_instances", "resize", "inherit", "move", "retry", "dry_run", "explain":
 			f.fail("is a field of a request for instances, which a reservation does not take")
 		default:

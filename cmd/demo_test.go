@@ -35,6 +35,7 @@ func TestTheDemoStaysForTheCommandsItSuggests(t *testing.T) {
 	for _, line := range suggestions {
 		expect(t, line+" --nats "+address, 0, "!warning")
 	}
+	expect(t, "events refused --since 7d --nats "+address, 0, "No valid host was found")
 	expect(t, "demo --listen "+address, 1, address)
 	if code := running.interrupt(); code != 0 {
 		t.Errorf("exit %d\n%s", code, running)

@@ -16,6 +16,7 @@ import (
 	"github.com/novasched/novasched/worker"
 	"github.com/novasched/novasched/worker/config"
 	"github.com/novasched/novasched/worker/embedded"
+	"github.com/novasched/novasched/worker/refusals"
 	"github.com/novasched/novasched/worker/web/console"
 )
 
@@ -87,6 +88,15 @@ func (d *Demo) start(ctx context.Context, o Options) error {
 		return err
 	}
 	d.undo = append(d.undo, func() error { conn.Close(); return nil })
+
+	// The scenes begin at once, so the stream must be there before the first refusal.
+	store, err := refusals.Open(conn, w.Prefix(), w.Domain())
+	if err != nil {
+		return err
+	}
+	if err := store.Ensure(ctx); err != nil {
+		return err
+	}
 
 	nodes, err := StartNodes(ctx, client.New(conn))
 	if err != nil {

@@ -64,7 +64,7 @@ func (s *Store) Keep(ctx context.Context, log *slog.Logger) {
 	const failuresToTell = 3
 	for failures := 0; ; {
 		pause := time.Minute
-		if err := s.ensure(ctx); err == nil {
+		if err := s.Ensure(ctx); err == nil {
 			failures = 0
 		} else {
 			failures++
@@ -81,7 +81,8 @@ func (s *Store) Keep(ctx context.Context, log *slog.Logger) {
 	}
 }
 
-func (s *Store) ensure(ctx context.Context) error {
+// Ensure does once what Keep does.
+func (s *Store) Ensure(ctx context.Context) error {
 	model, err := s.js.Stream(ctx, s.journal)
 	if err != nil {
 		return err

@@ -22,7 +22,7 @@ func TestRefusalsOutlastARestartAndAreFoundByEveryName(t *testing.T) {
 	j, err := journal.Open(server.Conn, "nova", journal.Options{})
 	natstest.Check(t, err)
 	natstest.Check(t, j.Ensure(ctx, 1))
-	natstest.Check(t, store.ensure(ctx))
+	natstest.Check(t, store.Ensure(ctx))
 	list := func(since time.Time) (reasons []string) {
 		natstest.Check(t, store.Each(ctx, since, func(e messages.Event) error {
 			reasons = append(reasons, e.Reason)
@@ -44,7 +44,7 @@ func TestRefusalsOutlastARestartAndAreFoundByEveryName(t *testing.T) {
 	}))
 	server.Stop()
 	server.Resume()
-	natstest.Eventually(t, "the stream is back", func() bool { return store.ensure(ctx) == nil })
+	natstest.Eventually(t, "the stream is back", func() bool { return store.Ensure(ctx) == nil })
 
 	if all, late := list(time.Time{}), list(between); !slices.Equal(all, []string{"plain", "final"}) || !slices.Equal(late, []string{"final"}) {
 		t.Errorf("all are %q, and the later ones %q", all, late)

@@ -97,7 +97,6 @@ func (s *StandIn) Adjust(settings plugin.Settings) {
 	if release := s.release.Load(); release != 0 && settings.NovaRelease() == 0 {
 		settings[releaseKey] = []string{strconv.FormatInt(release, 10)}
 	}
-	settings[options.EnabledFilters.Key()] = bridge.InNovasOrder(settings)
 	s.cloud.learnHints(settings)
 }
 

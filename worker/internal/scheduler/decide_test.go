@@ -93,6 +93,28 @@ func TestARefusalExplainsTheInstanceThatFoundNoHost(t *testing.T) {
 	}
 }
 
+func TestARefusalBlamesTheZoneOnlyIfItHasNoNode(t *testing.T) {
+	r := fleetOf(t, nil, map[string]int64{"a": 9000, "b": 9000, "c": 9000})
+	r.apply(&messages.UpdateAggregates{Aggregates: []messages.Aggregate{
+		{Name: "east", Hosts: []string{"a"}, Metadata: map[string]string{"availability_zone": "east"}},
+	}})
+	const member = `, "explain": true, "instance_group": {"uuid": "g", "policy": "anti-affinity"}, "availability_zone": `
+	r.ask(1, member+`"east"`)
+	expect := func(zone, filter, message string) {
+		t.Helper()
+		reply := r.ask(1, member+strconv.Quote(zone))
+		counts, explained := reply.Error.Filters, reply.Explanation.Filters
+		causes := []string{counts[len(counts)-1].Name, explained[len(explained)-1].Name, reply.Explanation.Rejected[0].Filter}
+		if !slices.Equal(causes, []string{filter, filter, filter}) || !strings.HasSuffix(reply.Error.Message, message) {
+			t.Errorf("%s: got %v and %q", zone, causes, reply.Error.Message)
+		}
+	}
+	expect("east", "ServerGroupAntiAffinityFilter", ": AvailabilityZoneFilter left 1 of 3 nodes, then ServerGroupAntiAffinityFilter left none of 1 node.")
+	expect("nowhere", "AvailabilityZoneFilter", "AvailabilityZoneFilter left none of 2 nodes.")
+	r.apply(&messages.UpdateService{Host: "a", Disabled: new(true)})
+	expect("east", "ComputeFilter", "ComputeFilter left none of 1 node.")
+}
+
 func TestTheSameContentIsARepeatHoweverItIsWritten(t *testing.T) {
 	r := fleetOf(t, nil, map[string]int64{"a": 9000, "b": 9000})
 	first := r.ask(1, `, "request_id": "r", "project_id": "p"`)

@@ -18,6 +18,10 @@ func (a *attempt) refuse() *messages.Error {
 	} else {
 		counts = a.scan.Counts()
 	}
+	// Recordings of the older formats hold the counts in the order in which the filters ran.
+	if len(a.chosen) == 0 && a.fleet.Format() >= 3 {
+		counts = a.blameWithinScope(counts)
+	}
 	// A later instance's counts are Nova's: they begin with the nodes that were left for the instance before.
 	// People want to know about the whole fleet, or their zone, so the message and the explanation count again.
 	// Both end with the same filter, so that a refusal has one cause.
@@ -38,6 +42,51 @@ func (a *attempt) refuse() *messages.Error {
 		}
 	}
 	return a.reply.Error
+}
+
+// blameWithinScope takes the counts for the first instance. The filters that set a request's scope, such as its zone,
+// run late. So a group that fills the zone leaves only other zones' nodes, and the zone would get the blame.
+// In that case the steps are put in Nova's order, where Placement applies the scope first, and are counted again.
+func (a *attempt) blameWithinScope(counts []messages.FilterCount) []messages.FilterCount {
+	if len(counts) == 0 {
+		return counts
+	}
+	blamed := counts[len(counts)-1]
+	if !a.setsScope(blamed.Name) || blamed.Start == counts[0].Start {
+		return counts
+	}
+	var scope, others []rules.Step
+	for _, s := range a.prepared.Steps {
+		if a.setsScope(s.Name) {
+			scope = append(scope, s)
+		} else {
+			others = append(others, s)
+		}
+	}
+	asRun := a.prepared.Steps
+	a.prepared.Steps = append(scope, others...)
+	if again := a.countAgain(); len(again) > len(scope) {
+		return again
+	}
+	// No node at all is in the scope, so the blame was right.
+	a.prepared.Steps = asRun
+	return counts
+}
+
+// setsScope says whether a filter is always on for another reason than room. One that is listed has the place that the operator chose.
+func (a *attempt) setsScope(filter string) bool {
+	countsRoom := slices.Contains([]string{"CoreFilter", "RamFilter", "DiskFilter", "ResourceFilter"}, filter)
+	return !countsRoom && slices.Contains(a.catalog.alwaysOn, filter) && !slices.Contains(a.prepared.Spec.ListedFilters, filter)
+}
+
+// countAgain says how many nodes each filter leaves for the first instance.
+func (a *attempt) countAgain() []messages.FilterCount {
+	if a.through != nil {
+		return a.through.Count(a.prepared)
+	}
+	scan := rules.Scan{Prepared: a.prepared, Alive: a.prepared.Narrow(a.fleet.Nodes())}
+	scan.Filter(true)
+	return scan.Counts()
 }
 
 func (a *attempt) refusalMessage(counts []messages.FilterCount) string {

@@ -6,7 +6,6 @@ import (
 	"sync"
 	"time"
 
-	"github.com/novasched/novasched/filters"
 	"github.com/novasched/novasched/filters/plugin"
 	"github.com/novasched/novasched/messages"
 	"github.com/novasched/novasched/worker/internal/options"
@@ -17,18 +16,6 @@ const (
 	numaFilter = "NUMATopologyFilter"
 	pciFilter  = "PciPassthroughFilter"
 )
-
-// capacityFilters are always on, and say whether a node has room.
-var capacityFilters = []string{"CoreFilter", "RamFilter", "DiskFilter", "ResourceFilter"}
-
-// InNovasOrder returns the enabled filters, led by those that stand for Nova's query of Placement, such as the zone's.
-// The order changes no choice, but a refusal is put down to the filter that leaves no host. Otherwise
-// a full anti-affinity group would leave only other zones' hosts, and the zone would get the blame.
-func InNovasOrder(settings plugin.Settings) []string {
-	first := slices.DeleteFunc(filters.AlwaysOn(settings), func(name string) bool { return slices.Contains(capacityFilters, name) })
-	rest := slices.DeleteFunc(slices.Clone(settings.List(options.EnabledFilters)), func(name string) bool { return slices.Contains(first, name) })
-	return append(first, rest...)
-}
 
 // rules is what the bridge needs to know of its worker's settings. It is safe for concurrent use.
 type rules struct {

@@ -9,6 +9,7 @@ import (
 	"github.com/novasched/novasched/messages"
 	"github.com/novasched/novasched/state"
 	"github.com/novasched/novasched/state/hardware"
+	"github.com/novasched/novasched/worker/internal/scheduler/rules"
 )
 
 // resident is what is known of one instance on one node.
@@ -68,8 +69,7 @@ func (s *search) nativesOf(n *node) []*instance {
 		return n.natives
 	}
 	n.read = true
-	views := n.Instances()
-	s.noteHints(n, views)
+	views := s.readInstances(n)
 	for i := range views {
 		view := &views[i]
 		if slices.ContainsFunc(n.newcomers, func(inst *instance) bool { return inst.includes(messages.CanonicalID(view.ID)) }) {
@@ -179,8 +179,7 @@ func (s *search) movable(inst *instance) bool {
 
 // examine gives a resident its own shape, or else a cause to stay.
 func (s *search) examine(r *resident, origin *node) {
-	var err error
-	r.own, err = s.shapeOf(r.request(origin))
+	err := s.scheduler.InspectMove(r.request(origin), func(plan *rules.Prepared, _ state.Draft) { r.own = s.shapeOf(plan) })
 	switch {
 	case err != nil:
 		r.cause, r.reason = Invalid, "has a description that the scheduler refuses: "+err.Error()

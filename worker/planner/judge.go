@@ -23,7 +23,7 @@ const inspectEffort = 4
 func (s *search) inspect(r *resident, origin *node, use func(*rules.Prepared)) {
 	s.effort -= inspectEffort
 	// The request was valid when the resident got its shape, and no move changes that.
-	_ = s.scheduler.Inspect(r.request(origin), func(plan *rules.Prepared, _ state.Draft) { use(plan) })
+	_ = s.scheduler.InspectMove(r.request(origin), func(plan *rules.Prepared, _ state.Draft) { use(plan) })
 }
 
 // passes says whether a node passes every step.

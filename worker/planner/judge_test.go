@@ -81,7 +81,7 @@ func (m *model) fault(plan *planner.Plan, move planner.Move) string {
 		return m.zoneOf(node.Host) == m.zoneOf(from) && !givenUp
 	})
 	avoids := func(other *vm) bool {
-		return other.host == to && slices.Contains(other.SchedulerHints["different_host"], v.InstanceUUID)
+		return !m.inherits && other.host == to && slices.Contains(other.SchedulerHints["different_host"], v.InstanceUUID)
 	}
 	kind := planner.Live
 	switch {
@@ -121,6 +121,9 @@ func (m *model) makeMove(move planner.Move) {
 	m.t.Helper()
 	v := m.vm(move.InstanceUUID)
 	request := v.Request()
+	if m.inherits {
+		request = messages.Request{InstanceUUIDs: request.InstanceUUIDs, Inherit: true}
+	}
 	request.DryRun = true
 	request.Explain = true
 	request.RequestedDestination = &messages.Destination{Host: move.To.Host}

@@ -20,8 +20,7 @@ func (s *search) brokenGroups() []string {
 	var first *messages.Violation
 	groups := map[string]bool{}
 	for _, n := range s.chosen {
-		instances := n.Instances()
-		s.noteHints(n, instances)
+		instances := s.readInstances(n)
 		for i := range instances {
 			if v := s.finder().OfGroup(&instances[i]); v != nil {
 				first, groups[v.Group] = cmp.Or(first, v), true

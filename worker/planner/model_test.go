@@ -28,6 +28,8 @@ type model struct {
 	tail []line
 	// options are those of every plan, and the judge of its moves heeds them too.
 	options planner.Options
+	// inherits is for instances that need a filter which is not enabled. The judge then asks for their moves as a run does, and ignores hints.
+	inherits bool
 }
 
 type line struct {

@@ -119,12 +119,12 @@ func TestWhatCannotGoHasItsReason(t *testing.T) {
 
 	m := hostsOf(t, 64, 64).fill("h0", 1, 1, 1, 1, 1, 1, 1, 1).with(inGroup(groups[4]), "h0a", "h0h").with(func(v *vm) { v.Movable = new(false) }, "h0b")
 	m.with(knownAs(byID), "h0c").with(knownAs(notAtAll), "h0d").with(knownAs(bySize), "h0e")
-	m.vm("h0f").SchedulerHints = map[string][]string{"colour": {"red"}}
+	m.vm("h0f").Flavor.ExtraSpecs = map[string]string{"hw:cpu_policy": "red"}
 	m.tail = []line{{Subject: "scheduler.select_destinations", Data: messages.Request{
 		InstanceUUIDs: []string{"new"}, Flavor: messages.Flavor{VCPUs: 1, MemoryMB: 1}, ForceHosts: []string{"h0"},
 	}}}
 	m.drain("h0", false, "h0a@h0 is a member of the affinity group", "h0b@h0 is described as movable: false", "h0c@h0 is unknown",
-		"counts 1 instance that it does not name", "h0e>h1 h0g>h1", "only the size is known of 1 moved instance (h0e)", `"colour" is no known hint`, "new@h0 has a pending claim")
+		"counts 1 instance that it does not name", "h0e>h1 h0g>h1", "only the size is known of 1 moved instance (h0e)", "h0f@h0 has a description that the scheduler refuses", "new@h0 has a pending claim")
 }
 
 func TestUsageWithNoInstanceIsNotEmpty(t *testing.T) {

@@ -25,7 +25,8 @@ type guests struct {
 func (s *search) newGuests(r *messages.Request) (*guests, error) {
 	s.bystanders = true
 	g := &guests{search: s, request: r, together: 1}
-	shared, err := s.shapeOf(r)
+	var shared *shape
+	err := s.scheduler.Inspect(r, func(plan *rules.Prepared, _ state.Draft) { shared = s.shapeOf(plan) })
 	if err != nil {
 		return nil, err
 	}

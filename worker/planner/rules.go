@@ -149,7 +149,7 @@ func (s *search) ruleObjection(inst *instance, n *node) objection {
 	}
 	for _, sibling := range s.nodesOf(n.Host()) {
 		if !sibling.hintsNoted {
-			s.noteHints(sibling, sibling.Instances())
+			s.readInstances(sibling)
 		}
 	}
 	for _, r := range inst.residents {
@@ -165,20 +165,25 @@ func (s *search) ruleObjection(inst *instance, n *node) objection {
 	return objection{}
 }
 
-// noteHints remembers whom the instances of a node must be apart from. The filters see only the hints of the instance that moves.
-func (s *search) noteHints(n *node, instances []state.Instance) {
-	if n.hintsNoted {
-		return
-	}
-	n.hintsNoted = true
+// readInstances lists the instances of a node, with only the hints that a filter reads. The first time,
+// it remembers whom they must be apart from, since the filters see only the hints of the instance that moves.
+func (s *search) readInstances(n *node) []state.Instance {
+	instances := n.Instances()
 	for i := range instances {
-		if d := instances[i].Description; d != nil {
-			for _, id := range d.SchedulerHints["different_host"] {
-				id = messages.CanonicalID(id)
+		d := instances[i].Description
+		if d == nil {
+			continue
+		}
+		s.scheduler.DropUnreadHints(d)
+		for _, id := range d.SchedulerHints["different_host"] {
+			id = messages.CanonicalID(id)
+			if !n.hintsNoted {
 				s.avoiders[id] = append(s.avoiders[id], instances[i].ID)
 			}
 		}
 	}
+	n.hintsNoted = true
+	return instances
 }
 
 // softGroup measures how well a node suits an instance's soft server group.

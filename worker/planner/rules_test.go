@@ -165,6 +165,31 @@ func TestMovesKeepTheHintsOfOtherInstances(t *testing.T) {
 	m.drain("h0", false, "h0b@h0 must stay with h0a")
 }
 
+func TestAHintThatNoEnabledFilterReadsHoldsNoInstanceBack(t *testing.T) {
+	m := hostsOf(t, 8, 8).fill("h0", 1, 1, 1).fill("h1", 1)
+	m.with(hinting("different_host", "h1a"), "h0a").with(hinting("heat_stack_id", "s"), "h0b").with(hinting("different_host", "h0c"), "h1a")
+	m.inherits = true
+	m.drain("h0", true, "h0a>h1 h0b>h1 h0c>h1")
+}
+
+func TestAGuestWithCellsMovesThoughTheirFilterIsNotEnabled(t *testing.T) {
+	m := hostsOf(t, 8, 64, 8).fill("h0", 2)
+	m.vm("h0a").Flavor = messages.Flavor{VCPUs: 2, MemoryMB: 2048, ExtraSpecs: map[string]string{"hw:numa_nodes": "2"}}
+	m.inherits = true
+	m.drain("h0", true, "h0a>h1")
+
+	// Once the layouts are known, it goes to no host that would turn it away.
+	for i, cells := range []int64{2, 1, 2} {
+		m.nodes[i].NUMATopology = new(messages.NUMATopology)
+		for id := range cells {
+			m.nodes[i].NUMATopology.Cells = append(m.nodes[i].NUMATopology.Cells, messages.NUMACell{
+				ID: id, CPUSet: []int64{id}, MemoryMB: 4096, MemPages: []messages.MemPages{{SizeKB: 4, Total: 4096 * 256}},
+			})
+		}
+	}
+	m.drain("h0", true, "h0a>h2")
+}
+
 func TestASoftGroupDecidesBetweenEqualMoves(t *testing.T) {
 	together := &messages.InstanceGroup{UUID: "near", Policy: messages.SoftAffinity}
 	for group, want := range map[*messages.InstanceGroup]string{groups[3]: "h0a>h2", together: "h0a>h1"} {

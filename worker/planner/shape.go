@@ -5,7 +5,6 @@ import (
 	"encoding/json"
 	"slices"
 
-	"github.com/novasched/novasched/messages"
 	"github.com/novasched/novasched/state"
 	"github.com/novasched/novasched/state/hardware"
 	"github.com/novasched/novasched/worker/internal/scheduler/rules"
@@ -36,20 +35,17 @@ type shape struct {
 	class, bestClass *class
 }
 
-// shapeOf returns the shape of a request by the scheduler's filters alone, which has no
-// class yet. Its error is the one with which the scheduler would refuse the request as invalid.
-func (s *search) shapeOf(r *messages.Request) (found *shape, err error) {
-	err = s.scheduler.Inspect(r, func(plan *rules.Prepared, _ state.Draft) {
-		neverLive := s.neverLive(plan.Spec)
-		key := string(shapeKey(plan)) + neverLive
-		found = s.shapes[key]
-		if found == nil {
-			found = s.newShape(plan)
-			found.neverLive = neverLive
-			s.register(key, found)
-		}
-	})
-	return found, err
+// shapeOf returns the shape of a request by the scheduler's filters alone, which has no class yet.
+func (s *search) shapeOf(plan *rules.Prepared) *shape {
+	neverLive := s.neverLive(plan.Spec)
+	key := string(shapeKey(plan)) + neverLive
+	found := s.shapes[key]
+	if found == nil {
+		found = s.newShape(plan)
+		found.neverLive = neverLive
+		s.register(key, found)
+	}
+	return found
 }
 
 // static says whether no move can change a step's verdict on a node. A disk's room in a storage pool changes with moves elsewhere.

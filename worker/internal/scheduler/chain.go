@@ -12,7 +12,10 @@ import (
 	"github.com/novasched/novasched/worker/internal/options"
 )
 
-const retryFilter = "RetryFilter"
+const (
+	retryFilter = "RetryFilter"
+	numaFilter  = "NUMATopologyFilter"
+)
 
 // filter is a declared filter, set up when it is first used.
 type filter struct {

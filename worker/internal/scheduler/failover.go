@@ -331,11 +331,11 @@ func (s *Scheduler) obstacle(id string, refuges []*state.HostState) (filter stri
 	if running.Description == nil || len(refuges) == 0 {
 		return ""
 	}
+	s.DropUnreadHints(running.Description)
 	request := running.Description.Request()
-	s.dropUnreadHints(running.Description, &request)
 	request.InstanceGroup = nil // the map knows it
 	// An instance whose flavor the settings no longer allow cannot be judged, and is not named.
-	_ = s.Inspect(&request, func(p *rules.Prepared, _ state.Draft) {
+	_ = s.InspectMove(&request, func(p *rules.Prepared, _ state.Draft) {
 		for _, h := range refuges {
 			filter = firstObstacle(p, h)
 			if filter == "" {

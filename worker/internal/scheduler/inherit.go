@@ -20,7 +20,7 @@ func (s *Scheduler) inherit(r *messages.Request) (completed *messages.Request, d
 		lastShape = running.Shape
 		own := r
 		if running.Description != nil {
-			doubts = append(doubts, s.dropUnreadHints(running.Description, r)...)
+			doubts = append(doubts, s.dropUninheritedHints(running.Description, r)...)
 			own = new(*r)
 			own.InheritFrom(running.Description)
 		} else if r.Flavor.VCPUs == 0 || r.Flavor.MemoryMB == 0 {
@@ -33,22 +33,4 @@ func (s *Scheduler) inherit(r *messages.Request) (completed *messages.Request, d
 		}
 	}
 	return completed, doubts, nil
-}
-
-// dropUnreadHints takes out of a description the hints that no filter reads now. A caller who sent
-// such a hint would get an error, but an instance that was once placed with one must still be able to move.
-func (s *Scheduler) dropUnreadHints(d *messages.InstanceDescription, r *messages.Request) (doubts []string) {
-	running := s.enabled
-	if r.Filters != nil {
-		if own, err := s.catalog.chain(*r.Filters); err == nil {
-			running = own
-		}
-	}
-	for _, hint := range sortedKeys(nil, d.SchedulerHints) {
-		if s.catalog.checkHint(running, hint, false) != nil {
-			delete(d.SchedulerHints, hint)
-			doubts = append(doubts, fmt.Sprintf("scheduler_hints.%.255s: is not inherited, since no enabled filter reads it", hint))
-		}
-	}
-	return doubts
 }

@@ -10,7 +10,17 @@ import (
 // decision would, and lets the planner judge nodes of its own choice by them.
 // The plug-ins and the draft hold until use returns, and use must not call the scheduler.
 func (s *Scheduler) Inspect(r *messages.Request, use func(*rules.Prepared, state.Draft)) error {
-	j, err := s.recall(&Job{Request: r})
+	return s.inspect(&Job{Request: r}, use)
+}
+
+// InspectMove is Inspect for a request that is made of a running instance's description, after DropUnreadHints.
+func (s *Scheduler) InspectMove(r *messages.Request, use func(*rules.Prepared, state.Draft)) error {
+	return s.inspect(&Job{Request: r, asItIs: true}, use)
+}
+
+func (s *Scheduler) inspect(j *Job, use func(*rules.Prepared, state.Draft)) error {
+	r := j.Request
+	j, err := s.recall(j)
 	if err != nil {
 		return err
 	}

@@ -24,6 +24,8 @@ type Job struct {
 	request messages.Request
 	// forSlots says that the instances are made up, to find nodes for a reservation's slots. takesSlots says that they are to take such slots.
 	forSlots, takesSlots bool
+	// asItIs says that the request is for a running instance, and has only the constraints that it runs with.
+	asItIs bool
 	// resize and doubts are set only in a job that recall returned. The doubts are warnings for the reply.
 	resize *state.Resize
 	doubts []string

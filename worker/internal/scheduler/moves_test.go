@@ -61,6 +61,20 @@ func TestAMoveInheritsWhatItLeavesOut(t *testing.T) {
 	}
 }
 
+func TestOnlyWhatAnInstanceRunsWithNeedsNoEnabledFilter(t *testing.T) {
+	r := withVM(t)
+	r.apply(&messages.DescribeInstances{Instances: []messages.InstanceDescription{{
+		InstanceUUID: "vm", Flavor: messages.Flavor{VCPUs: 2, MemoryMB: 4096, ExtraSpecs: map[string]string{"hw:numa_nodes": "1"}},
+	}}})
+	const move = `{"request_id": "r", "instance_uuids": "vm", "inherit": true, "dry_run": true`
+	if err := r.send(move + `}`).Error; err != nil {
+		t.Errorf("as it is: got %v", err)
+	}
+	if err := r.send(move + `, "flavor": {"extra_specs": {"hw:numa_nodes": "2"}}}`).Error; err == nil || !strings.Contains(err.Message, "needs NUMATopologyFilter") {
+		t.Errorf("with other cells: got %v", err)
+	}
+}
+
 func TestARequestWithNothingToInheritNeedsAFlavor(t *testing.T) {
 	err := withVM(t).send(`{"request_id": "r", "instance_uuids": "unknown", "inherit": true}`).Error
 	if err == nil || err.Code != messages.InvalidRequest || !strings.Contains(err.Message, "flavor") {

@@ -34,6 +34,12 @@ func (s *Scheduler) prepareWithin(budget *plugin.Budget, j *Job, draft state.Dra
 	spec.Group = draft.Census()
 	spec.Instance = r.InstanceUUIDs[0]
 	spec.Budget = budget
+	if j.asItIs {
+		ch, err = s.chainForMove(ch, spec)
+		if err != nil {
+			return nil, err
+		}
+	}
 	forced := len(r.ForceHosts) > 0 || len(r.ForceNodes) > 0
 	if err := s.catalog.checkHonoured(ch, spec, forced); err != nil {
 		return nil, err

@@ -37,6 +37,7 @@ func (s *Scheduler) recall(j *Job) (*Job, error) {
 		return j, nil
 	}
 	recalled := &Job{request: *r, Digest: j.Digest, Seed: j.Seed, Unbudgeted: j.Unbudgeted, forSlots: j.forSlots, doubts: doubts}
+	recalled.asItIs = j.asItIs || moves && movesAsItIs(j.Request)
 	recalled.Request = &recalled.request
 	recalled.request.InstanceGroup = group
 	if moves {

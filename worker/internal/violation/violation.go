@@ -61,9 +61,10 @@ func newViolation(inst *state.Instance, reason string) *messages.Violation {
 }
 
 func (f Finder) ofFilters(inst *state.Instance) (found *messages.Violation) {
+	f.Scheduler.DropUnreadHints(inst.Description)
 	request := inst.Description.Request()
 	// A description that the scheduler refuses cannot be judged. Plans name such an instance as invalid.
-	_ = f.Scheduler.Inspect(&request, func(plan *rules.Prepared, _ state.Draft) {
+	_ = f.Scheduler.InspectMove(&request, func(plan *rules.Prepared, _ state.Draft) {
 		for step := range plan.Checks {
 			if lasting(step) && !step.Passes(inst.Node) {
 				found = newViolation(inst, fmt.Sprintf("is on a host that no longer passes %s (%s)", step.Name, step.Why(inst.Node)))

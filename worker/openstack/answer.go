@@ -22,6 +22,8 @@ type answerer struct {
 
 	bridge *bridge.Bridge
 	log    *slog.Logger
+	// notifications are sent as Nova sends them: a start for each call that is decided, and an end only if it is placed.
+	notifications notifications
 	// able says why no call can be decided now, or returns nil.
 	able func() error
 	// keep stores the refusals of one call.
@@ -63,6 +65,7 @@ func (a *answerer) handle(ctx context.Context, m *oslo.Message) (any, *oslo.Fail
 	if m.Late {
 		return nil, a.refuse(ctx, job, call, "late", &bridge.Refusal{Reason: "The request waited in the scheduler's queue for longer than its caller waits."})
 	}
+	a.notifications.tell("start", m, "")
 	selections, err := a.decide(ctx, job, len(call.Instances))
 	refusal, refused := errors.AsType[*bridge.Refusal](err)
 	switch {
@@ -72,6 +75,7 @@ func (a *answerer) handle(ctx context.Context, m *oslo.Message) (any, *oslo.Fail
 		return nil, oslo.HandBack
 	case err == nil:
 		a.count("placed")
+		a.notifications.tell("end", m, call.Instances[len(call.Instances)-1])
 		a.logOf(job, call).Info("placed", "host", selections[0][0].Data.Host)
 		return selections, nil
 	case !refused:

@@ -1,6 +1,7 @@
 package openstack
 
 import (
+	"cmp"
 	"context"
 	"log/slog"
 	"os"
@@ -9,13 +10,16 @@ import (
 	"github.com/novasched/novasched/worker/config"
 )
 
+// host is the name under which nova-scheduler would run here.
+func (c *Cloud) host() string {
+	own, _ := os.Hostname()
+	return cmp.Or(c.section("DEFAULT")("host"), own)
+}
+
 // reportService keeps this host's nova-scheduler up in the list of compute services, for as long as calls are taken.
 func (s *StandIn) reportService(ctx context.Context, log *slog.Logger) {
 	defaults := s.cloud.section("DEFAULT")
-	host := defaults("host")
-	if host == "" {
-		host, _ = os.Hostname() // Nova's own default
-	}
+	host := s.cloud.host()
 	interval := defaults.Seconds("report_interval", 10*time.Second)
 	var last time.Time
 	duty := duty{log: log, what: "keep a nova-scheduler service up in compute service list", remedy: "INSERT and UPDATE on services"}

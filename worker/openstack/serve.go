@@ -45,6 +45,13 @@ func (s *StandIn) Serve(ctx context.Context, w *worker.Worker) error {
 		background.Go(func() { s.reportService(ctx, w.Log()) })
 		background.Go(func() { s.discoverHosts(ctx, w.Log()) })
 		background.Go(func() { s.watchPeers(ctx, with) })
+		if notifier := s.cloud.newNotifier(w.Log()); notifier != nil {
+			a.notifications = s.cloud.newNotifications(notifier.Notify)
+			// The last calls are answered after ctx has ended.
+			notifying, stop := context.WithCancel(context.WithoutCancel(ctx))
+			defer stop()
+			background.Go(func() { notifier.Run(notifying) })
+		}
 		server := oslo.Server{Broker: s.broker, Topic: "scheduler", Handle: a.handle, Able: h.check, Log: w.Log(), Malformed: func() { a.count("malformed") }}
 		err = server.Run(ctx)
 		if cause := context.Cause(ctx); errors.Is(cause, objects.ErrVersion) {

@@ -181,6 +181,8 @@ var startOptions = map[string][]string{
 	"api_database":          {"connection"},
 	"database":              {"connection"},
 	"oslo_messaging_rabbit": {"ssl", "ssl_ca_file", "ssl_cert_file", "ssl_key_file"},
+	notificationsSection:    {"driver", "transport_url", "topics"},
+	"notifications":         {"notification_format", "versioned_notifications_topics"},
 	"placement":             accountOptions,
 	"neutron":               accountOptions,
 	"scheduler":             {"discover_hosts_in_cells_interval", "query_placement_for_routed_network_aggregates"},

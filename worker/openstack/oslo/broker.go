@@ -1,5 +1,5 @@
-// Package oslo speaks oslo.messaging's RPC over RabbitMQ: as a server, and as a
-// tap that only listens. Messages carry tokens and passwords, so this package
+// Package oslo speaks oslo.messaging over RabbitMQ: as a server of calls, as a sender of
+// notifications, and as a tap that only listens. Messages carry tokens and passwords, so this package
 // picks out fields, and never logs or returns a message's text.
 package oslo
 

@@ -32,6 +32,9 @@ type Message struct {
 
 	// Late says that the call waited in the queue for so long that its caller may have given up.
 	Late bool `json:"-"`
+
+	// text is the whole message, with its secrets.
+	text string
 }
 
 type envelope struct {
@@ -53,6 +56,7 @@ func Decode(body []byte) (*Message, error) {
 	if err := json.Unmarshal([]byte(outer.Message), m); err != nil {
 		return m, Malformed(err)
 	}
+	m.text = outer.Message
 	if outer.Version != "2.0" {
 		return m, fmt.Errorf("its envelope has the version %.16q, not 2.0", outer.Version)
 	}

@@ -144,10 +144,22 @@ func readPCIPool(v value) PCIPool {
 			if v.doc.format >= 2 {
 				pool.PhysicalNetwork = f.name()
 			}
+		case "labels":
+			if v.doc.format >= 3 {
+				pool.Labels = readLabels(f)
+			}
 		}
 	}
 	v.require("vendor_id", pool.VendorID != "")
 	v.require("product_id", pool.ProductID != "")
 	v.require("count", pool.Count >= 0)
 	return pool
+}
+
+func readLabels(v value) string {
+	labels := v.string()
+	if len(labels) > MaxLabelsBytes {
+		v.fail("must be at most %d bytes long, not %d", MaxLabelsBytes, len(labels))
+	}
+	return labels
 }

@@ -38,6 +38,8 @@ func readPCISpec(v value) (spec PCISpec) {
 			spec.DevType = f.name()
 		case "physical_network":
 			spec.PhysicalNetwork = f.name()
+		case "labels":
+			spec.Labels = readLabels(f)
 		default:
 			f.unknown(key, &spec)
 		}

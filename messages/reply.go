@@ -52,8 +52,9 @@ type PCIClaim struct {
 	DevType   string `json:"dev_type,omitempty"`
 	NUMANode  *int64 `json:"numa_node,omitempty"`
 	Count     int64  `json:"count"`
-	// PhysicalNetwork is the pool's, if it names one.
+	// PhysicalNetwork and Labels are the pool's, if it names them.
 	PhysicalNetwork string `json:"physical_network,omitempty"`
+	Labels          string `json:"labels,omitempty"`
 }
 
 // Explanation is about a request's first instance or, in a refusal, the one

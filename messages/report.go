@@ -103,6 +103,9 @@ type MemPages struct {
 	Reserved int64 `json:"reserved,omitempty"`
 }
 
+// MaxLabelsBytes bounds the labels of a pool, or of a PCISpec.
+const MaxLabelsBytes = 1024
+
 // PCIPool counts a node's free PCI devices of one kind.
 type PCIPool struct {
 	VendorID  string `json:"vendor_id"`
@@ -113,6 +116,8 @@ type PCIPool struct {
 	Count    int64  `json:"count"`
 	// PhysicalNetwork is the network that the devices are cabled to, for SR-IOV ports.
 	PhysicalNetwork string `json:"physical_network,omitempty"`
+	// Labels are key=value pairs with commas between them, such as trusted=true,trait=fast. A key may come several times.
+	Labels string `json:"labels,omitempty"`
 }
 
 // Heartbeat says that a host's service is alive.

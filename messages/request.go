@@ -88,6 +88,8 @@ type PCISpec struct {
 	ProductID       string `json:"product_id,omitempty"`
 	DevType         string `json:"dev_type,omitempty"`
 	PhysicalNetwork string `json:"physical_network,omitempty"`
+	// Each pair of Labels rules out the pools that have only other values for its key.
+	Labels string `json:"labels,omitempty"`
 }
 
 // RequestGroup is what a port or an accelerator needs of the node.

@@ -133,7 +133,7 @@ func reportBytes(r *messages.NodeReport) int64 {
 		size += itemBytes + textBytes(triple[:], 0)
 	}
 	for _, p := range r.PCIDevicePools {
-		size += 2*itemBytes + len(p.VendorID) + len(p.ProductID) + len(p.DevType) + len(p.PhysicalNetwork)
+		size += 2*itemBytes + len(p.VendorID) + len(p.ProductID) + len(p.DevType) + len(p.PhysicalNetwork) + len(p.Labels)
 	}
 	if r.NUMATopology != nil {
 		for _, cell := range r.NUMATopology.Cells {

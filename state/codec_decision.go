@@ -130,6 +130,8 @@ func (c *codec) guest(g *hardware.Guest) {
 			if c.format >= 2 {
 				c.str(&spec.PhysicalNetwork)
 			}
+			c.taggedText(1, &spec.Labels)
+			c.endTags()
 		})
 	})
 	c.bool(&g.Pack)

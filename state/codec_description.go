@@ -49,6 +49,8 @@ func (c *codec) pciRequest(r *messages.PCIRequest) {
 		c.str(&spec.ProductID)
 		c.str(&spec.DevType)
 		c.str(&spec.PhysicalNetwork)
+		c.taggedText(1, &spec.Labels)
+		c.endTags()
 	})
 }
 

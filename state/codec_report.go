@@ -73,4 +73,6 @@ func (c *codec) devices(d *messages.PCIClaim) {
 	if c.format >= 2 {
 		c.str(&d.PhysicalNetwork)
 	}
+	c.taggedText(1, &d.Labels)
+	c.endTags()
 }

@@ -20,9 +20,13 @@ func (m *HostStateMap) newReceipt(d *Decision, selections []messages.Selection) 
 	c.fixed(&d.Digest)
 	c.str(&d.RequestID)
 	c.selections(&selections)
-	onNetwork := func(d messages.PCIClaim) bool { return d.PhysicalNetwork != "" }
-	if slices.ContainsFunc(selections, func(s messages.Selection) bool { return slices.ContainsFunc(s.PCI, onNetwork) }) {
-		c.physicalNetworks(selections)
+	// The older formats' receipts end before the labels, or before the networks.
+	labelled := anyDevice(selections, func(d messages.PCIClaim) bool { return d.Labels != "" })
+	if labelled || anyDevice(selections, func(d messages.PCIClaim) bool { return d.PhysicalNetwork != "" }) {
+		c.deviceTexts(selections, networkOf)
+	}
+	if labelled {
+		c.deviceTexts(selections, labelsOf)
 	}
 	m.scratch = c.buf
 	return receipt(c.buf)
@@ -60,15 +64,27 @@ func (r receipt) selections() (selections []messages.Selection) {
 	c := codec{reading: true, buf: []byte(r[len(r.head()):])}
 	c.selections(&selections)
 	if len(c.buf) > 0 {
-		c.physicalNetworks(selections)
+		c.deviceTexts(selections, networkOf)
+	}
+	if len(c.buf) > 0 {
+		c.deviceTexts(selections, labelsOf)
 	}
 	return selections
 }
 
-func (c *codec) physicalNetworks(selections []messages.Selection) {
+func anyDevice(selections []messages.Selection, is func(messages.PCIClaim) bool) bool {
+	return slices.ContainsFunc(selections, func(s messages.Selection) bool { return slices.ContainsFunc(s.PCI, is) })
+}
+
+func networkOf(d *messages.PCIClaim) *string { return &d.PhysicalNetwork }
+
+func labelsOf(d *messages.PCIClaim) *string { return &d.Labels }
+
+// deviceTexts is one field of every device.
+func (c *codec) deviceTexts(selections []messages.Selection, field func(*messages.PCIClaim) *string) {
 	for _, s := range selections {
 		for i := range s.PCI {
-			c.str(&s.PCI[i].PhysicalNetwork)
+			c.str(field(&s.PCI[i]))
 		}
 	}
 }

@@ -21,6 +21,7 @@ func TestAReceiptGivesBackNamesHoweverTheyOverlap(t *testing.T) {
 		for i := range want {
 			want[i] = messages.Selection{InstanceUUID: name(), Host: name(), Node: name(), Weight: random.Float64(),
 				Alternates: []messages.NodeName{{Host: name(), Node: name()}, {Host: name(), Node: name()}}}
+			want[i].PCI = []messages.PCIClaim{{Count: 1, PhysicalNetwork: name(), Labels: name()}}
 		}
 		d := &Decision{RequestID: name(), Digest: random.Uint64()}
 		r := New().newReceipt(d, want)

@@ -17,9 +17,9 @@ var (
 	pciID = regexp.MustCompile(`^[0-9a-fA-F]{4}$`)
 
 	aliasKeys = []string{"name", "vendor_id", "product_id", "device_type", "numa_policy", "capability_type"}
-	// Pools carry nothing that these could be matched against.
-	ignoredAliasKeys = []string{"resource_class", "traits", "live_migratable"}
-	aliasChoices     = map[string][]string{
+	// These become labels.
+	labelKeys    = []string{"resource_class", "traits", "live_migratable"}
+	aliasChoices = map[string][]string{
 		"device_type":     {typePCI, typePF, "type-VF", typeVDPA},
 		"numa_policy":     {"required", "legacy", "socket", "preferred"},
 		"capability_type": {"pci"},
@@ -27,7 +27,7 @@ var (
 )
 
 // ParseAlias reads one line of [pci] alias as a request with no Count. It has
-// no Specs if only a resource_class tells its devices from others.
+// no Specs if only a resource_class tells its devices from others, since it would match any pool without labels.
 func ParseAlias(line string) (DeviceRequest, error) {
 	var given map[string]any
 	if err := json.Unmarshal([]byte(line), &given); err != nil {
@@ -35,13 +35,13 @@ func ParseAlias(line string) (DeviceRequest, error) {
 	}
 	fields := map[string]string{}
 	for _, key := range slices.Sorted(maps.Keys(given)) {
-		if slices.Contains(ignoredAliasKeys, key) {
+		if slices.Contains(labelKeys, key) {
 			continue
 		}
 		text, isText := given[key].(string)
 		switch choices := aliasChoices[key]; {
 		case !slices.Contains(aliasKeys, key):
-			nearest := messages.Nearest(key, slices.Concat(aliasKeys, ignoredAliasKeys))
+			nearest := messages.Nearest(key, slices.Concat(aliasKeys, labelKeys))
 			return DeviceRequest{}, fmt.Errorf("has the unknown key %.64q; did you mean %s?", key, nearest)
 		case !isText:
 			return DeviceRequest{}, fmt.Errorf("must have a string as its %s", key)
@@ -56,9 +56,20 @@ func ParseAlias(line string) (DeviceRequest, error) {
 	if alias.Alias == "" || len(alias.Alias) > messages.MaxNameBytes {
 		return DeviceRequest{}, errors.New("must have a name of 1 to 255 bytes")
 	}
-	spec := DeviceSpec{VendorID: fields["vendor_id"], ProductID: fields["product_id"], DevType: fields["device_type"]}
+	spec := DeviceSpec{VendorID: fields["vendor_id"], ProductID: fields["product_id"], DevType: fields["device_type"], Labels: labelsOfAlias(given)}
 	if given["resource_class"] == nil || spec.VendorID != "" || spec.ProductID != "" {
 		alias.Specs = []DeviceSpec{spec}
 	}
 	return alias, nil
+}
+
+func labelsOfAlias(given map[string]any) string {
+	class, _ := given["resource_class"].(string)
+	traits, _ := given["traits"].(string)
+	pairs := PlacementLabels([]string{class}, strings.Split(traits, ","))
+	if value := given["live_migratable"]; value != nil {
+		migratable := slices.Contains([]string{"true", "t", "1", "yes", "y", "on"}, strings.ToLower(fmt.Sprint(value)))
+		pairs = append(pairs, fmt.Sprint("live_migratable=", migratable))
+	}
+	return strings.Join(pairs, ",")
 }

@@ -9,9 +9,10 @@ import (
 var aliasCases = map[string]struct{ line, want string }{
 	"a full line": {
 		`{"name": " vf ", "vendor_id": "8086", "product_id": "154C", "device_type": "type-VF", "numa_policy": "socket", "capability_type": "pci"}`,
-		"{vf 0 socket [{8086 154C type-VF }]}"},
-	"keys for Placement are ignored": {
-		`{"name": "t4", "vendor_id": "10de", "resource_class": "gpu", "traits": "a,b", "live_migratable": true}`, "{t4 0 legacy [{10de   }]}"},
+		"{vf 0 socket [{8086 154C type-VF  }]}"},
+	"further keys become labels": {
+		`{"name": "t4", "vendor_id": "10de", "resource_class": "gpu", "traits": "CUSTOM_A, b-c", "live_migratable": "yes"}`,
+		"[{10de    resource_class=gpu,trait=a,trait=b_c,live_migratable=true}]"},
 	"a resource class alone matches nothing": {`{"name": "t4", "resource_class": "gpu"}`, "{t4 0 legacy []}"},
 	"a line must be JSON":                    {`{'name': 't4'}`, "must be a JSON map"},
 	"a name is required":                     {`null`, "must have a name"},

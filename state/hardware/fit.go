@@ -105,7 +105,7 @@ func (s *search) claimDevices() (claims []messages.PCIClaim) {
 		if p := o.reported; o.left < o.free {
 			claims = append(claims, messages.PCIClaim{
 				VendorID: p.VendorID, ProductID: p.ProductID, DevType: p.DevType, NUMANode: p.NUMANode, Count: o.free - o.left,
-				PhysicalNetwork: p.PhysicalNetwork,
+				PhysicalNetwork: p.PhysicalNetwork, Labels: p.Labels,
 			})
 		}
 	}

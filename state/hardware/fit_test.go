@@ -62,7 +62,7 @@ func summary(a Allocation) string {
 		}
 	}
 	for _, p := range a.PCI {
-		parts = append(parts, fmt.Sprintf("%d of %s in %d", p.Count, p.ProductID, newPoolKey("", "", "", "", p.NUMANode).numaNode))
+		parts = append(parts, fmt.Sprintf("%d of %s in %d", p.Count, p.ProductID, keyOf(&messages.PCIPool{NUMANode: p.NUMANode}).numaNode))
 	}
 	return strings.Join(parts, ", ")
 }

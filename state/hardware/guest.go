@@ -58,6 +58,7 @@ type DeviceSpec struct {
 	ProductID       string `json:"product_id,omitempty"`
 	DevType         string `json:"dev_type,omitempty"`
 	PhysicalNetwork string `json:"physical_network,omitempty"`
+	Labels          string `json:"labels,omitempty"`
 }
 
 const (

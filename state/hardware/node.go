@@ -27,17 +27,17 @@ type pool struct {
 
 // poolKey is in lower case. Its numaNode is -1 for devices in no cell.
 type poolKey struct {
-	vendorID, productID, devType, physicalNetwork string
-	numaNode                                      int64
+	vendorID, productID, devType, physicalNetwork, labels string
+	numaNode                                              int64
 }
 
-func newPoolKey(vendorID, productID, devType, physicalNetwork string, numaNode *int64) poolKey {
+func keyOf(p *messages.PCIPool) poolKey {
 	key := poolKey{
-		vendorID: strings.ToLower(vendorID), productID: strings.ToLower(productID), devType: strings.ToLower(cmp.Or(devType, typePCI)),
-		physicalNetwork: strings.ToLower(physicalNetwork), numaNode: -1,
+		vendorID: strings.ToLower(p.VendorID), productID: strings.ToLower(p.ProductID), devType: strings.ToLower(cmp.Or(p.DevType, typePCI)),
+		physicalNetwork: strings.ToLower(p.PhysicalNetwork), labels: strings.ToLower(p.Labels), numaNode: -1,
 	}
-	if numaNode != nil {
-		key.numaNode = *numaNode
+	if p.NUMANode != nil {
+		key.numaNode = *p.NUMANode
 	}
 	return key
 }
@@ -121,7 +121,7 @@ func (n *Node) addPools(reported []messages.PCIPool, taken []Allocation) {
 	index := map[poolKey]int{}
 	for i := range reported {
 		p := &reported[i]
-		key := newPoolKey(p.VendorID, p.ProductID, p.DevType, p.PhysicalNetwork, p.NUMANode)
+		key := keyOf(p)
 		if _, found := index[key]; !found {
 			index[key] = len(n.pools)
 			n.pools = append(n.pools, pool{poolKey: key, reported: p, cell: n.cellIndex(key.numaNode)})
@@ -130,10 +130,11 @@ func (n *Node) addPools(reported []messages.PCIPool, taken []Allocation) {
 	}
 	for _, a := range taken {
 		for _, claim := range a.PCI {
-			if i, found := index[newPoolKey(claim.VendorID, claim.ProductID, claim.DevType, claim.PhysicalNetwork, claim.NUMANode)]; found {
+			key := keyOf((*messages.PCIPool)(&claim))
+			if i, found := index[key]; found {
 				n.pools[i].free = max(0, n.pools[i].free-claim.Count)
 			} else {
-				n.takeFromAnyNetwork(claim)
+				n.takeFromAnyOfKind(key, claim.Count)
 			}
 		}
 	}
@@ -145,13 +146,15 @@ func (n *Node) addPools(reported []messages.PCIPool, taken []Allocation) {
 	}
 }
 
-// takeFromAnyNetwork counts a claim whose pool has changed its physical network, as every pool
-// does that names one when the journal leaves format 1. Any pool of that kind may hold the devices, so each loses them.
-func (n *Node) takeFromAnyNetwork(claim messages.PCIClaim) {
+// takeFromAnyOfKind counts a claim whose pool has changed its physical network or its labels, as every pool does that
+// names some when the journal comes to a format that has them. Any pool of that kind may hold the devices, so each loses them.
+func (n *Node) takeFromAnyOfKind(claimed poolKey, count int64) {
 	for i := range n.pools {
 		p := &n.pools[i]
-		if p.poolKey == newPoolKey(claim.VendorID, claim.ProductID, claim.DevType, p.reported.PhysicalNetwork, claim.NUMANode) {
-			p.free = max(0, p.free-claim.Count)
+		claimed.physicalNetwork = p.physicalNetwork
+		claimed.labels = p.labels
+		if p.poolKey == claimed {
+			p.free = max(0, p.free-count)
 		}
 	}
 }

@@ -87,3 +87,26 @@ func TestAPortGetsADeviceOnItsPhysicalNetwork(t *testing.T) {
 		}
 	}
 }
+
+func TestLabelsTellPoolsApart(t *testing.T) {
+	for _, c := range []struct {
+		wanted, offered string
+		fits            bool
+	}{
+		{"trusted=true", "", true},
+		{"trusted=true", "trait=a", true},
+		{"trusted=true", "trusted=", false},
+		{"trusted=True", "trait=a,trusted=true", true},
+		{"trait=a,trait=b", "trait=b,trait=c,trait=a", true},
+		{"trait=a,trait=b", "trait=a,trait=c", false},
+		{"", RemoteManaged, false},
+		{RemoteManaged, RemoteManaged, true},
+	} {
+		report := &messages.NodeReport{PCIDevicePools: []messages.PCIPool{{VendorID: "8086", ProductID: "154c", Labels: c.offered, Count: 1}}}
+		guest := &Guest{Devices: []DeviceRequest{{Count: 1, Specs: []DeviceSpec{{Labels: c.wanted}}}}}
+		got, fits := NewNode(report, nil).Fit(guest)
+		if fits != c.fits || fits && NewNode(report, []Allocation{got}).Fits(guest) {
+			t.Errorf("%+v: got %v, or the one device twice", c, fits)
+		}
+	}
+}

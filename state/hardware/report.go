@@ -87,7 +87,7 @@ func adjustPools(pools []messages.PCIPool, claim messages.PCIClaim, sign int64) 
 	}
 	return append(pools, messages.PCIPool{
 		VendorID: claim.VendorID, ProductID: claim.ProductID, DevType: claim.DevType,
-		NUMANode: claim.NUMANode, PhysicalNetwork: claim.PhysicalNetwork, Count: -taken,
+		NUMANode: claim.NUMANode, PhysicalNetwork: claim.PhysicalNetwork, Labels: claim.Labels, Count: -taken,
 	})
 }
 
@@ -95,5 +95,5 @@ func adjustPools(pools []messages.PCIPool, claim messages.PCIClaim, sign int64) 
 func holds(p *messages.PCIPool, c *messages.PCIClaim) bool {
 	sameCell := p.NUMANode == c.NUMANode || p.NUMANode != nil && c.NUMANode != nil && *p.NUMANode == *c.NUMANode
 	return sameCell && strings.EqualFold(p.VendorID, c.VendorID) && strings.EqualFold(p.ProductID, c.ProductID) &&
-		strings.EqualFold(cmp.Or(p.DevType, typePCI), cmp.Or(c.DevType, typePCI)) && p.PhysicalNetwork == c.PhysicalNetwork
+		strings.EqualFold(cmp.Or(p.DevType, typePCI), cmp.Or(c.DevType, typePCI)) && p.PhysicalNetwork == c.PhysicalNetwork && p.Labels == c.Labels
 }

@@ -104,7 +104,7 @@ func (r *DeviceRequest) accepts(p *pool) bool {
 	matches := func(wanted, value string) bool { return wanted == "" || strings.EqualFold(wanted, value) }
 	return slices.ContainsFunc(r.Specs, func(spec DeviceSpec) bool {
 		return matches(spec.ProductID, p.productID) && matches(spec.VendorID, p.vendorID) && matches(spec.DevType, p.devType) &&
-			matches(spec.PhysicalNetwork, p.physicalNetwork) &&
+			matches(spec.PhysicalNetwork, p.physicalNetwork) && labelsSuit(spec.Labels, p.labels) &&
 			(spec.DevType != "" || !matches(typePF, p.devType) && !matches(typeVDPA, p.devType))
 	})
 }

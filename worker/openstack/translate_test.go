@@ -161,7 +161,43 @@ func TestDevicesAreChosenByAllTheirTags(t *testing.T) {
 	}
 	r, _ := create(t, 9, 1)
 	r.spec()["pci_requests"] = devices(object{"vendor_id": "8086", "trusted": "false"})
-	f.expectRefusal(r, "the check of PCI devices left none")
+	f.expectRefusal(r, "PciPassthroughFilter left none")
+}
+
+// A plan asks with an instance's description and capacity with an alias, and neither asks the bridge.
+func TestAMirroredFleetKnowsItsDevicesByAllTheirTags(t *testing.T) {
+	f := newFake(t, 3, true, hardwareFilters, `pci.alias={"name": "fast", "vendor_id": "8086", "traits": "fast"}`)
+	f.reshape(func() {
+		f.shape = func(cloud *database.Cloud) {
+			for i, tags := range []string{`{"rp_uuid": "0"}`, `{"rp_uuid": "1", "trusted": "true"}`, `{"rp_uuid": "2"}`} {
+				addPool(t, &cloud.Cells[0].Nodes[i], 0, "0001", tags)
+			}
+		}
+		f.survey = func(_ url.Values, answer *candidates) {
+			for i, kind := range [][2]string{{"CUSTOM_GPU", "CUSTOM_SLOW"}, {"CUSTOM_NIC", "CUSTOM_SLOW"}, {"CUSTOM_NIC", "CUSTOM_FAST"}} {
+				answer.Summaries[fmt.Sprint(i)] = placement.Provider{
+					Root: fmt.Sprint("p-node-00", i+1), Stock: map[string]placement.Stock{kind[0]: {Capacity: 1}}, Traits: kind[1:],
+				}
+			}
+		}
+	})
+	hostsFor := func(request messages.Request) (hosts []string) {
+		request.DryRun = true
+		request.Explain = true
+		reply, err := f.bridge.Mirror.Client.Schedule(t.Context(), request)
+		must(t, err)
+		for _, ranked := range reply.Explanation.Ranking {
+			hosts = append(hosts, ranked.Host)
+		}
+		return hosts
+	}
+	for host, tags := range map[string]object{"node-001": {"resource_class": "gpu"}, "node-002": {"trusted": "True"}} {
+		r, _ := create(t, 0, 1)
+		r.spec()["pci_requests"] = devices(tags)
+		expect(t, fmt.Sprint(tags), hostsFor(r.call(t).Spec.Request()), []string{host})
+	}
+	byAlias := messages.Request{Flavor: messages.Flavor{VCPUs: 1, MemoryMB: 1, ExtraSpecs: map[string]string{"pci_passthrough:alias": "fast:1"}}}
+	expect(t, "an alias with a trait", hostsFor(byAlias), []string{"node-003"})
 }
 
 func TestTheAllocationIsOfTheDeviceOnTheGuestsCell(t *testing.T) {

@@ -8,6 +8,7 @@ import (
 	"github.com/novasched/novasched/filters/plugin"
 	"github.com/novasched/novasched/messages"
 	"github.com/novasched/novasched/state"
+	"github.com/novasched/novasched/state/hardware"
 )
 
 // platform is what decides whether a guest can go from one node to another. What a node does not report rules nothing out.
@@ -102,9 +103,12 @@ const sinceLiveVGPU = 29
 // neverLive names what keeps a guest from migrating while it runs, whatever the target, or returns "".
 func (s *search) neverLive(spec *plugin.RequestSpec) string {
 	if spec.Guest != nil {
-		// Nova detaches and attaches the devices of SR-IOV ports by itself, but no others.
+		// Nova detaches and attaches the devices of SR-IOV ports by itself. Any other must be one that can migrate.
+		stays := func(d hardware.DeviceSpec) bool {
+			return d.PhysicalNetwork == "" && !hardware.HasLabel(d.Labels, "tunneled=true") && !hardware.HasLabel(d.Labels, "live_migratable=true")
+		}
 		for _, request := range spec.Guest.Devices {
-			if len(request.Specs) == 0 || request.Specs[0].PhysicalNetwork == "" {
+			if len(request.Specs) == 0 || slices.ContainsFunc(request.Specs, stays) {
 				return "its PCI devices"
 			}
 		}

@@ -122,7 +122,7 @@ func (s *simulation) report(i int) {
 	r := messages.NodeReport{Host: fmt.Sprint("h", i), VCPUs: 8, MemoryMB: int64(4+i) << 10, MemoryMBUsed: s.random.Int64N(2) << 9}
 	if i%2 == 1 {
 		r.NUMATopology = &messages.NUMATopology{Cells: []messages.NUMACell{{CPUSet: []int64{0, 1}, PCPUSet: []int64{2, 3}, MemoryMB: 4096}}}
-		r.PCIDevicePools = []messages.PCIPool{{VendorID: "10de", ProductID: "20b0", Count: 2, PhysicalNetwork: "net"}}
+		r.PCIDevicePools = []messages.PCIPool{{VendorID: "10de", ProductID: "20b0", Count: 2, PhysicalNetwork: "net", Labels: "trusted=true"}}
 	}
 	if i%3 > 0 {
 		r.LocalGB = 100

@@ -56,6 +56,9 @@ func (c content) resolvedRequests(r *messages.Request) content {
 		c = c.texts(35, p.AliasName, p.RequestID, p.NUMAPolicy).number(36, p.Count)
 		for _, spec := range p.Spec {
 			c = c.texts(37, spec.VendorID, spec.ProductID, spec.DevType, spec.PhysicalNetwork)
+			if spec.Labels != "" {
+				c = c.texts(47, spec.Labels)
+			}
 		}
 	}
 	for _, g := range r.RequestedResources {

@@ -1,8 +1,6 @@
 package bridge
 
 import (
-	"cmp"
-	"maps"
 	"slices"
 	"strconv"
 	"strings"
@@ -16,11 +14,7 @@ import (
 
 const devicesVetoer = "the check of PCI devices"
 
-// mostKinds is the protocol's limit on the kinds of device in one PCI request.
-const mostKinds = 64
-
-// deviceCheck holds a node to all that Nova knows of PCI devices. The scheduler knows them by four tags. Nova
-// has more, such as trusted, and with pci_in_placement an allocation says which pools the devices must come from.
+// deviceCheck holds a node to what only Nova knows of PCI devices: with pci_in_placement, an allocation says which pools they must come from.
 type deviceCheck struct {
 	// requests are in the order of the guest's Devices.
 	requests []objects.DeviceRequest
@@ -29,59 +23,21 @@ type deviceCheck struct {
 	taken map[messages.NodeName][]hardware.Allocation
 }
 
-// prepareDevices narrows the request to the kinds of device that will do, and vetoes the nodes that only seem to have them.
+// prepareDevices leaves a request's resource class and traits to Placement, which Nova asks for them only with pci_in_placement.
 func (j *Job) prepareDevices() error {
 	if len(j.request.PCIRequests) == 0 {
 		return nil
 	}
 	requests := j.call.Spec.Devices()
 	for i, request := range requests {
-		if kinds := j.kindsFor(request); len(kinds) > 0 && len(kinds) <= mostKinds {
-			j.request.PCIRequests[i].Spec = kinds
-		}
+		j.request.PCIRequests[i] = request.Restated(false)
 	}
 	built, err := j.rules.build(j.request)
 	if err != nil {
 		return err
 	}
 	j.devices = &deviceCheck{requests: requests, guest: built.Guest, taken: map[messages.NodeName][]hardware.Allocation{}}
-	for name, node := range j.view.Nodes {
-		if len(node.Pools) == 0 {
-			continue
-		}
-		report := &messages.NodeReport{}
-		for _, pool := range node.Pools {
-			report.PCIDevicePools = append(report.PCIDevicePools, pool.PCIPool)
-		}
-		seemsTo := hardware.NewNode(report, nil).Fits(&hardware.Guest{Devices: built.Guest.Devices})
-		if seemsTo && !j.devices.hasDevices(node) {
-			j.veto(name, devicesVetoer)
-		}
-	}
 	return nil
-}
-
-// kindsFor lists the fleet's pools that a request accepts, by the tags that the scheduler knows.
-func (j *Job) kindsFor(request objects.DeviceRequest) []messages.PCISpec {
-	kinds := map[messages.PCISpec]bool{}
-	for _, node := range j.view.Nodes {
-		for _, pool := range node.Pools {
-			if request.Accepts(pool) {
-				kinds[messages.PCISpec{VendorID: pool.VendorID, ProductID: pool.ProductID, DevType: pool.DevType, PhysicalNetwork: pool.PhysicalNetwork}] = true
-			}
-		}
-	}
-	return slices.SortedFunc(maps.Keys(kinds), func(a, b messages.PCISpec) int {
-		return cmp.Or(cmp.Compare(a.VendorID, b.VendorID), cmp.Compare(a.ProductID, b.ProductID),
-			cmp.Compare(a.DevType, b.DevType), cmp.Compare(a.PhysicalNetwork, b.PhysicalNetwork))
-	})
-}
-
-// hasDevices says whether a node has the devices free, in whichever NUMA cells.
-func (d *deviceCheck) hasDevices(node mirror.Node) bool {
-	anywhere := deviceCheck{requests: d.requests, guest: &hardware.Guest{Devices: d.guest.Devices}}
-	_, fits := anywhere.fit(node, new(placement.Allocation))
-	return fits
 }
 
 // choose returns the first of a node's allocations whose devices the guest can use, or nil. It prefers one
@@ -120,6 +76,7 @@ func (d *deviceCheck) fit(node mirror.Node, allocation *placement.Allocation) (h
 	report := &messages.NodeReport{NUMATopology: node.NUMA, CPUAllocationRatio: node.CPURatio, RAMAllocationRatio: node.RAMRatio}
 	for number, pool := range node.Pools {
 		pool.PhysicalNetwork = strconv.Itoa(number)
+		pool.Labels = ""
 		report.PCIDevicePools = append(report.PCIDevicePools, pool.PCIPool)
 	}
 	guest := *d.guest

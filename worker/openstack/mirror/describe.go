@@ -73,6 +73,7 @@ func (c Cloud) descriptions(ctx context.Context, cloud *database.Cloud, view *Vi
 			d.LeaveGroup = cloud.Groups[i.UUID] == nil
 			// Nova keeps any hint, such as Heat's, and a plan would refuse to move an instance with one that nothing can read.
 			maps.DeleteFunc(d.SchedulerHints, func(hint string, _ []string) bool { return !c.KnowsHint(hint) })
+			labelHeldDevices(d)
 			if !view.Confines(d.AvailabilityZone) {
 				d.AvailabilityZone = ""
 			}

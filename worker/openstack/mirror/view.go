@@ -130,6 +130,7 @@ func (j *joiner) nodeOf(cell database.Cell, row database.Node) (Node, messages.N
 	if s := j.supplies[row.UUID]; s != nil {
 		s.apply(&report)
 		node.Tree = s.tree
+		labelPools(&report, node)
 		node.PinsOnVCPUs = j.PinsOnVCPUs && addPinnableCPUs(&report)
 	}
 	return node, report

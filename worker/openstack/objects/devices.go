@@ -1,10 +1,12 @@
 package objects
 
 import (
+	"fmt"
 	"slices"
 	"strings"
 
 	"github.com/novasched/novasched/messages"
+	"github.com/novasched/novasched/state/hardware"
 )
 
 // Tags say what a pool of PCI devices is, or what a request wants of one. A nil value is Nova's null.
@@ -26,6 +28,13 @@ type Pool struct {
 // Provider is the uuid of the resource provider that stands for the pool, if PCI devices are tracked in Placement.
 func (p Pool) Provider() string { return p.Tags.text("rp_uuid") }
 
+// labels restates the further tags by which Nova's requests choose a pool. It names
+// each key, even with no value, since the scheduler takes a key that is left out for unknown.
+func (p Pool) labels() string {
+	return fmt.Sprintf("live_migratable=%s,trusted=%s,remote_managed=%t,tunneled=%t",
+		p.Tags.text("live_migratable"), p.Tags.text("trusted"), isTrue(p.Tags, "remote_managed"), hasTag(p, "physical_network", nil))
+}
+
 // NodePCI reads compute_nodes.pci_stats.
 func NodePCI(column string) (pools []Pool, err error) {
 	var given list[Pool]
@@ -34,6 +43,7 @@ func NodePCI(column string) (pools []Pool, err error) {
 		pool := object.Data
 		pool.DevType = pool.Tags.text("dev_type")
 		pool.PhysicalNetwork = pool.Tags.text("physical_network")
+		pool.Labels = pool.labels()
 		pools = append(pools, pool)
 	}
 	return pools, err
@@ -57,12 +67,25 @@ func (s *Spec) Devices() (requests []DeviceRequest) {
 	return requests
 }
 
-// loosely restates the request by the four tags that the scheduler's protocol has. It may match pools that Accepts does not.
-func (r DeviceRequest) loosely() messages.PCIRequest {
+// Restated is the request in the scheduler's protocol. Its resource class and its traits are left out unless withPlacement is set.
+func (r DeviceRequest) Restated(withPlacement bool) messages.PCIRequest {
 	request := messages.PCIRequest{Count: r.Count, AliasName: r.AliasName, NUMAPolicy: r.NUMAPolicy}
 	for _, tags := range r.Spec {
+		var labels []string
+		for _, name := range []string{"live_migratable", "trusted", "remote_managed"} {
+			if value := tags.text(name); value != "" {
+				labels = append(labels, name+"="+value)
+			}
+		}
+		if network, named := tags["physical_network"]; named && network == nil {
+			labels = append(labels, "tunneled=true")
+		}
+		if withPlacement {
+			labels = append(labels, hardware.PlacementLabels([]string{tags.text("resource_class")}, strings.Split(tags.text("traits"), ","))...)
+		}
 		request.Spec = append(request.Spec, messages.PCISpec{
-			VendorID: tags.text("vendor_id"), ProductID: tags.text("product_id"), DevType: tags.text("dev_type"), PhysicalNetwork: tags.text("physical_network"),
+			VendorID: tags.text("vendor_id"), ProductID: tags.text("product_id"), DevType: tags.text("dev_type"),
+			PhysicalNetwork: tags.text("physical_network"), Labels: strings.Join(labels, ","),
 		})
 	}
 	return request

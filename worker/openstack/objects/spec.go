@@ -164,7 +164,6 @@ func (s *Spec) NamedNetworks() (named []Network) {
 }
 
 // Request restates the spec in the scheduler's protocol, without the instances' ids.
-// Its PCI requests have only the tags that the protocol has; Devices gives them all.
 func (s *Spec) Request() messages.Request {
 	r := messages.Request{
 		Flavor: s.Flavor.Data, ProjectID: s.ProjectID, AvailabilityZone: s.AvailabilityZone, IsBFV: s.IsBFV,
@@ -198,7 +197,7 @@ func (s *Spec) Request() messages.Request {
 		r.RequestedResources = append(r.RequestedResources, messages.RequestGroup{RequesterID: "root_required", RequiredTraits: root})
 	}
 	for _, devices := range s.Devices() {
-		r.PCIRequests = append(r.PCIRequests, devices.loosely())
+		r.PCIRequests = append(r.PCIRequests, devices.Restated(true))
 	}
 	return r
 }

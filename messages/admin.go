@@ -94,6 +94,15 @@ type HostsReply struct {
 // MirrorKey holds a cloud's name, in the stats of each node and the metadata of each aggregate that its mirror published.
 const MirrorKey = "novasched:mirror"
 
+// On mirrored nodes, a worker takes only the changes and the requests whose ids begin with one of these.
+const (
+	// MirrorChangePrefix is for the mirror's own changes.
+	MirrorChangePrefix = "mirror-"
+	// BridgePrefix and ShadowPrefix are for the requests of the OpenStack bridge and of its shadow mode. Nova's own request id follows.
+	BridgePrefix = "openstack-"
+	ShadowPrefix = "shadow-"
+)
+
 // HostRow is one node, with its pending claims counted in.
 type HostRow struct {
 	Host           string `json:"host"`

@@ -30,7 +30,7 @@ func (c *Client) call(ctx context.Context, method messages.Method, request, repl
 	var header nats.Header
 	if messages.MethodOfChange(request) != "" {
 		// Every try carries this id, so one that arrives late cannot undo a newer change.
-		header = nats.Header{messages.ChangeIDHeader: {nuid.Next()}}
+		header = nats.Header{messages.ChangeIDHeader: {c.changePrefix + nuid.Next()}}
 	}
 	return c.callWithHeader(ctx, method, header, request, reply, again)
 }

@@ -23,6 +23,8 @@ type Client struct {
 	prefix   messages.Prefix
 	attempts int
 	timeout  time.Duration
+	// changePrefix begins the id of each change.
+	changePrefix string
 	// warn is a pointer so that a Client stays comparable, as programs may expect.
 	warn *func(text string)
 }
@@ -49,6 +51,11 @@ func WithTimeout(timeout time.Duration) Option {
 // WithWarnings has a function told of each warning in any reply, in the goroutine that made the call.
 func WithWarnings(warn func(text string)) Option {
 	return func(c *Client) { c.warn = &warn }
+}
+
+// AsMirror is for a cloud's mirror, which alone may change the services and the aggregates that it has published.
+func AsMirror() Option {
+	return func(c *Client) { c.changePrefix = messages.MirrorChangePrefix }
 }
 
 // New returns a client on a connection, which stays the caller's to close.

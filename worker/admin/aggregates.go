@@ -23,7 +23,7 @@ func (a Admin) SetAggregate(ctx context.Context, aggregate messages.Aggregate) (
 		return aggregate, err
 	}
 	aggregate.Hosts = hosts
-	return aggregate, a.storeAggregate(ctx, aggregate)
+	return aggregate, a.Client.UpdateAggregates(ctx, aggregate)
 }
 
 // AddToAggregate reads an aggregate, and writes it back with more hosts.
@@ -37,7 +37,7 @@ func (a Admin) AddToAggregate(ctx context.Context, name string, names []string) 
 		return aggregate, err
 	}
 	aggregate.Hosts = distinct(append(hosts, aggregate.Hosts...))
-	return aggregate, a.storeAggregate(ctx, aggregate)
+	return aggregate, a.Client.UpdateAggregates(ctx, aggregate)
 }
 
 // RemoveFromAggregate reads an aggregate, and writes it back without some hosts.
@@ -61,7 +61,7 @@ func (a Admin) RemoveFromAggregate(ctx context.Context, name string, names []str
 		}
 	}
 	aggregate.Hosts = slices.DeleteFunc(aggregate.Hosts, func(host string) bool { return leaving[host] })
-	return aggregate, a.storeAggregate(ctx, aggregate)
+	return aggregate, a.Client.UpdateAggregates(ctx, aggregate)
 }
 
 // findMembers looks among the members first, so that one which is no host can be removed too.
@@ -94,17 +94,7 @@ func (a Admin) DeleteAggregate(ctx context.Context, name string) error {
 	if _, err := (&fleet.Directory{Aggregates: all}).Aggregate(name); err != nil {
 		return err
 	}
-	if err := a.refuseIfMirrored(ctx, "openstack aggregate delete"); err != nil {
-		return err
-	}
 	return a.Client.DeleteAggregate(ctx, name)
-}
-
-func (a Admin) storeAggregate(ctx context.Context, aggregate messages.Aggregate) error {
-	if err := a.refuseIfMirrored(ctx, "openstack aggregate create, set, add host or remove host"); err != nil {
-		return err
-	}
-	return a.Client.UpdateAggregates(ctx, aggregate)
 }
 
 // wholeAggregate returns an aggregate only if writing it back would lose nothing. Behind

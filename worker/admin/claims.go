@@ -11,11 +11,6 @@ import (
 // Schedule is client.Schedule, but fails for a reply that cannot be a worker's.
 // With explainRefusal, a refusal gets an explanation though the request asks for none.
 func (a Admin) Schedule(ctx context.Context, request messages.Request, explainRefusal bool) (messages.Reply, error) {
-	if !request.DryRun {
-		if err := a.refuseIfMirrored(ctx, "openstack server create, or --dry-run to see where an instance would go"); err != nil {
-			return messages.Reply{}, err
-		}
-	}
 	reply, err := a.Client.Schedule(ctx, request)
 	if errors.Is(err, client.ErrNoValidHost) && explainRefusal && !request.Explain {
 		reply.Explanation = a.explainRefusal(ctx, request)

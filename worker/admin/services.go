@@ -38,9 +38,6 @@ func (a Admin) HostsMeant(ctx context.Context, names, aggregates []string) ([]st
 
 // UpdateServices sends one change for each host. After an error, some of the hosts may have it.
 func (a Admin) UpdateServices(ctx context.Context, hosts []string, update messages.UpdateService) error {
-	if err := a.refuseIfMirrored(ctx, "openstack compute service set HOST nova-compute, with --disable, --enable, --down or --up"); err != nil {
-		return err
-	}
 	return publisher.Each(ctx, hosts, func(ctx context.Context, host string) error {
 		own := update
 		own.Host = host

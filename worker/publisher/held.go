@@ -7,7 +7,6 @@ import (
 	"slices"
 
 	"github.com/novasched/novasched/messages"
-	"github.com/novasched/novasched/messages/client"
 )
 
 // Held is what a deployment holds.
@@ -33,20 +32,6 @@ func (m *Mirror) List(ctx context.Context) (Held, error) {
 		held.aggregates[aggregate.Name] = aggregate
 	}
 	return held, nil
-}
-
-// IsMirrored says whether a Mirror feeds a deployment. The mirror would undo a change that is made there by hand.
-func IsMirrored(ctx context.Context, c *client.Client) (bool, error) {
-	// A mirror takes only a deployment that is mostly its own, so the first few nodes tell.
-	const enough = 32
-	seen := 0
-	for row, err := range c.Hosts(ctx, messages.Query{Limit: enough}) {
-		seen++
-		if err != nil || row.Mirror != "" || seen == enough {
-			return row.Mirror != "", err
-		}
-	}
-	return false, nil
 }
 
 func (h Held) hasAggregate(wanted messages.Aggregate) bool {

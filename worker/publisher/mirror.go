@@ -66,6 +66,7 @@ type Outcome struct {
 
 // NewMirror returns a mirror that has published nothing yet.
 func NewMirror(c *client.Client, options MirrorOptions) *Mirror {
+	c = c.With(client.AsMirror())
 	m := &Mirror{options: options}
 	m.Publisher = New(c, Options{
 		Events:         stamper{c, &m.readAt},

@@ -2,6 +2,7 @@ package publisher_test
 
 import (
 	"bytes"
+	"errors"
 	"fmt"
 	"log/slog"
 	"slices"
@@ -59,9 +60,10 @@ func (d *deployment) mirror(cloud string, hosts ...string) publisher.Outcome {
 	return outcome
 }
 
+// publish sets no marks, but gets past the refusals of a deployment that is mirrored already.
 func (d *deployment) publish(hosts ...string) {
 	d.t.Helper()
-	_, err := publisher.New(d.Client, publisher.Options{}).Publish(d.t.Context(), fleetOf(hosts...))
+	_, err := publisher.New(d.With(client.AsMirror()), publisher.Options{}).Publish(d.t.Context(), fleetOf(hosts...))
 	d.must(err)
 }
 
@@ -126,21 +128,42 @@ func TestAMirrorRefusesAnotherFleetAndAdoptsItsOwn(t *testing.T) {
 		}
 		d.expect("after a refusal", "a", "b")
 	}
-	expectMirrored := func(want bool) {
-		t.Helper()
-		if got, err := publisher.IsMirrored(t.Context(), d.Client); got != want || err != nil {
-			t.Fatalf("mirrored: got %t, %v", got, err)
-		}
-	}
 	d.publish("a", "b")
 	refuses("prod", fleetOf("x", "y"))
 	larger := fleetOf("a", "b")
 	larger.Reports[0].MemoryMB *= 2
 	refuses("prod", larger)
-	expectMirrored(false)
 	d.mirror("prod", "a", "b")
-	expectMirrored(true)
 	refuses("staging", fleetOf("a", "b"))
+}
+
+func TestWhatAMirrorWouldUndoIsRefused(t *testing.T) {
+	d := newDeployment(t)
+	d.publish("a", "b")
+	schedule := func(r messages.Request) error {
+		r.Flavor = messages.Flavor{VCPUs: 1, MemoryMB: 1}
+		_, err := d.Schedule(t.Context(), r)
+		return err
+	}
+	byHand := map[string]func() error{
+		"compute service set": func() error {
+			return d.UpdateService(t.Context(), messages.UpdateService{Host: "a", Disabled: new(true)})
+		},
+		"aggregate create": func() error { return d.UpdateAggregates(t.Context(), messages.Aggregate{Name: "mine"}) },
+		"delete":           func() error { return d.DeleteAggregate(t.Context(), "a") },
+		"server create":    func() error { return schedule(messages.Request{}) },
+	}
+	for _, change := range byHand {
+		d.must(change())
+	}
+	d.mirror("prod", "a", "b")
+	for instead, change := range byHand {
+		if err := change(); !errors.Is(err, client.ErrInvalidRequest) || !strings.Contains(err.Error(), instead) {
+			t.Errorf("%s: got %v", instead, err)
+		}
+	}
+	d.must(schedule(messages.Request{DryRun: true}))
+	d.must(schedule(messages.Request{RequestID: messages.BridgePrefix + "1"}))
 }
 
 func TestAHostIsNotEnabledIfItsAggregateWasNotStored(t *testing.T) {

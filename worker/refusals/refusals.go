@@ -25,9 +25,6 @@ const (
 	MaxBytes = 64 << 20
 )
 
-// NovaPrefix begins the id of each request that the OpenStack bridge makes for a call of Nova's. Nova's own request id follows.
-const NovaPrefix = "openstack-"
-
 // ErrNotKept means that the deployment has no stream of refusals.
 var ErrNotKept = errors.New("this deployment keeps no refusals")
 
@@ -156,7 +153,7 @@ func (s *Store) readSome(consumer jetstream.Consumer, most int, tell func(messag
 			continue
 		}
 		// A worker's refusal of one of the bridge's tries is no answer yet: the bridge may try again.
-		if msg.Subject() != s.novaSubject() && strings.HasPrefix(e.RequestID, NovaPrefix) {
+		if msg.Subject() != s.novaSubject() && strings.HasPrefix(e.RequestID, messages.BridgePrefix) {
 			continue
 		}
 		if err := tell(e); err != nil {

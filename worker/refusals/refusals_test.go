@@ -32,7 +32,7 @@ func TestRefusalsOutlastARestartAndAreFoundByEveryName(t *testing.T) {
 	}
 
 	const novaID = "req-11111111-2222-3333-4444-555555555555"
-	for _, e := range []messages.Event{{RequestID: "r1", Reason: "plain"}, {RequestID: NovaPrefix + novaID + "-abc-1", Reason: "a try"}} {
+	for _, e := range []messages.Event{{RequestID: "r1", Reason: "plain"}, {RequestID: messages.BridgePrefix + novaID + "-abc-1", Reason: "a try"}} {
 		e.Kind = messages.EventRefused
 		payload, _ := json.Marshal(e)
 		_, err := server.JS.Publish(ctx, "nova.events.refused", payload)
@@ -40,7 +40,7 @@ func TestRefusalsOutlastARestartAndAreFoundByEveryName(t *testing.T) {
 	}
 	between := time.Now()
 	natstest.Check(t, store.AddOfNova(ctx, []messages.Event{
-		{Kind: messages.EventRefused, RequestID: NovaPrefix + novaID + "-abc-2", InstanceUUID: "vm", Name: "web", Reason: "final"},
+		{Kind: messages.EventRefused, RequestID: messages.BridgePrefix + novaID + "-abc-2", InstanceUUID: "vm", Name: "web", Reason: "final"},
 	}))
 	server.Stop()
 	server.Resume()

@@ -19,7 +19,9 @@ func (r *run) sendInputs() error {
 	ctx := r.command.Context()
 	// Events, which are sent in parallel, get no warnings.
 	warn := client.WithWarnings(func(text string) { r.warnOnce(text, "") })
-	p := &replay.Publication{Client: client.New(conn, client.WithPrefix(r.nats.Prefix()), warn), Speed: r.speed, Replied: r.showPublished, Warn: r.bar.Warn}
+	// The file may be a recording of a mirror, whose changes must be taken again.
+	sender := client.New(conn, client.WithPrefix(r.nats.Prefix()), client.AsMirror(), warn)
+	p := &replay.Publication{Client: sender, Speed: r.speed, Replied: r.showPublished, Warn: r.bar.Warn}
 	what, err := p.HeldState(ctx)
 	if err != nil {
 		return err

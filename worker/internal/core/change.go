@@ -14,6 +14,10 @@ const mostWarnings = 10
 
 // change puts a change or an event in the open batch. It returns false if the task must wait for room.
 func (c *Core) change(t *Task) bool {
+	if err := c.checkChangeOfMirrored(t); err != nil {
+		t.Fail(err)
+		return true
+	}
 	switch op := t.Op.(type) {
 	case *messages.Reserve:
 		return c.reserve(t, op)

@@ -51,6 +51,8 @@ func (c *Core) decide(t *Task) (done bool) {
 		t.Fail(oversize)
 	case decision == nil:
 		t.answer(&reply)
+	case c.claimsOnMirrored(&reply):
+		t.Fail(errMirrored("openstack server create, or a dry run to see where an instance would go"))
 	default:
 		return c.propose(t, decision, reply)
 	}

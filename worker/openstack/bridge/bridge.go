@@ -22,14 +22,13 @@ import (
 	"github.com/novasched/novasched/worker/openstack/objects"
 	"github.com/novasched/novasched/worker/openstack/oslo"
 	"github.com/novasched/novasched/worker/openstack/placement"
-	"github.com/novasched/novasched/worker/refusals"
 )
 
 // Patience is how long a call waits for a service that is away. Its caller gets heartbeats meanwhile.
 const Patience = 2 * time.Minute
 
 // claimPrefix begins the id of each request that is also claimed in Placement.
-const claimPrefix = refusals.NovaPrefix
+const claimPrefix = messages.BridgePrefix
 
 // Bridge is safe for concurrent use.
 type Bridge struct {

@@ -12,7 +12,7 @@ import (
 // Rehearse prepares a job whose requests the sweeper will not take for claims in Placement.
 // The methods below may be called once it has returned nil.
 func (j *Job) Rehearse(ctx context.Context) error {
-	j.ID = "shadow-" + strings.TrimPrefix(j.ID, claimPrefix)
+	j.ID = messages.ShadowPrefix + strings.TrimPrefix(j.ID, claimPrefix)
 	return j.prepare(ctx)
 }
 

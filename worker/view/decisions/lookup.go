@@ -18,7 +18,7 @@ import (
 // the name of an instance, and a refusal that the journal no longer has is still found, without its explanation.
 func (q Question) FindInDeployment(ctx context.Context, deployment fleet.Journal, history History, options replay.Options) (*Decision, error) {
 	found, err := q.FindInJournal(ctx, history, options)
-	if err != nil || found != nil && !strings.HasPrefix(found.RequestID, refusals.NovaPrefix) {
+	if err != nil || found != nil && !strings.HasPrefix(found.RequestID, messages.BridgePrefix) {
 		return found, err
 	}
 	refusal := lastRefusal(ctx, deployment, q.ID, options)

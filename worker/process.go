@@ -10,6 +10,7 @@ import (
 	"sync"
 	"syscall"
 
+	"github.com/novasched/novasched/worker/heap"
 	"github.com/novasched/novasched/worker/internal/endpoints"
 )
 
@@ -32,7 +33,7 @@ type Process struct {
 
 // Run serves until ctx ends, or until the worker or a companion fails. It stops the
 // companions first, then the worker, and then the embedded server. Meanwhile it
-// takes SIGHUP, and sets the pace of the garbage collector.
+// takes SIGHUP, and tunes the heap.
 func (p Process) Run(ctx context.Context) error {
 	ctx, stop := context.WithCancel(ctx)
 	defer stop()
@@ -40,7 +41,8 @@ func (p Process) Run(ctx context.Context) error {
 	signal.Notify(hangups, syscall.SIGHUP)
 	defer signal.Stop(hangups)
 	ready := make(chan struct{})
-	go paceHeap(ctx, ready)
+	heap.UseHugePages()
+	go heap.Pace(ctx, ready)
 
 	w, err := Start(p.Options)
 	if err != nil {

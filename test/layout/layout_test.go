@@ -39,7 +39,7 @@ var layers = []layer{
 	{pure: true, packages: []string{"worker/internal/core", "worker/internal/events", "worker/runner"}},
 	// What the services are built from.
 	{packages: []string{
-		"messages/client", "worker/config", "worker/embedded", "worker/workload",
+		"messages/client", "worker/config", "worker/embedded", "worker/heap", "worker/workload",
 		"worker/internal/endpoints", "worker/internal/journal", "worker/internal/metrics", "worker/internal/natstest",
 		"worker/internal/pauses", "worker/internal/peer", "worker/internal/replies", "worker/internal/rollcall",
 	}},

@@ -51,7 +51,7 @@ func (s *Server) keyOf(account string) (key workerKey, err error) {
 	return key, err
 }
 
-func (s *Server) clientOptions(o *server.Options) (options []nats.Option, err error) {
+func (s *Server) clientOptions() (options []nats.Option, err error) {
 	var fitting []workerKey
 	for _, key := range s.keys {
 		if account, err := s.nats.Load().LookupAccount(key.account); err == nil && account.JetStreamEnabled() {
@@ -71,10 +71,7 @@ func (s *Server) clientOptions(o *server.Options) (options []nats.Option, err er
 	if len(fitting) == 1 {
 		options = append(options, fitting[0].identify)
 	}
-	if o.TLSConfig != nil {
-		options = append(options, s.inProcess)
-	}
-	return options, nil
+	return append(options, s.inProcess), nil
 }
 
 func (k workerKey) identify(client *nats.Options) error {
@@ -84,8 +81,7 @@ func (k workerKey) identify(client *nats.Options) error {
 	return nil
 }
 
-// inProcess connects through a pipe, so that the worker needs no certificate and
-// no trusted name. Otherwise it uses TCP, whose buffers let both ends run at once.
+// inProcess connects through a pipe. That spares the system calls of TCP, and the worker needs no certificate and no trusted name.
 func (s *Server) inProcess(client *nats.Options) error {
 	client.InProcessServer, client.TLSHandshakeFirst = pipes{s}, false
 	client.Secure = false

@@ -134,7 +134,7 @@ func (s *Server) start(ctx context.Context, opts *server.Options) (err error) {
 	if err := s.followAccount(opts); err != nil {
 		return err
 	}
-	s.client, err = s.clientOptions(opts)
+	s.client, err = s.clientOptions()
 	if err != nil {
 		return err
 	}

@@ -89,3 +89,10 @@ func isDecision(op state.Op) bool {
 	_, is := op.(*state.Decision)
 	return is
 }
+
+// Resigned takes in that a worker is about to stop. No more requests are passed on to it.
+func (c *Core) Resigned(worker string) {
+	if worker != c.ID {
+		c.election.shun(worker, c.now)
+	}
+}

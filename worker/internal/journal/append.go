@@ -8,26 +8,40 @@ import (
 	"github.com/nats-io/nats.go/jetstream"
 )
 
-// Append stores a batch, and returns its sequence. After any error but a
-// *Refusal it may have been stored; the fold ignores a batch that comes twice.
+// Append sends a batch at once, without waiting for the network. The function that it returns
+// must be called: it waits until the batch is stored, and gives its sequence. After any error but a
+// *Refusal the batch may have been stored; the fold ignores a batch that comes twice.
 //
-// It waits long, since copies would only burden a slow disk, but gives up as
+// The wait is long, since copies would only burden a slow disk, but it ends as
 // soon as another leader or connection means that no acknowledgement will come.
-func (f *Follower) Append(ctx context.Context, batch []byte) (uint64, error) {
-	ctx, cancel := context.WithTimeout(ctx, CallTimeout)
-	defer cancel()
+func (f *Follower) Append(ctx context.Context, batch []byte) (stored func() (uint64, error)) {
+	ctx, cancel := context.WithCancel(ctx)
 	f.mu.Lock()
 	f.endAppend = cancel
 	f.mu.Unlock()
-	ack, err := f.journal.js.Publish(ctx, f.journal.batchSubject(), batch, jetstream.WithRetryAttempts(0))
-	if api, ok := errors.AsType[*jetstream.APIError](err); ok {
-		return 0, &Refusal{api}
+	sent, err := f.journal.js.PublishAsync(f.journal.batchSubject(), batch, jetstream.WithRetryAttempts(0))
+	return func() (uint64, error) {
+		defer cancel()
+		if err != nil {
+			return 0, err
+		}
+		return f.awaitAck(ctx, sent)
 	}
-	if err != nil {
+}
+
+func (f *Follower) awaitAck(ctx context.Context, sent jetstream.PubAckFuture) (uint64, error) {
+	select {
+	case ack := <-sent.Ok():
+		f.want(ack.Sequence)
+		return ack.Sequence, nil
+	case err := <-sent.Err():
+		if api, refused := errors.AsType[*jetstream.APIError](err); refused {
+			return 0, &Refusal{api}
+		}
 		return 0, err
+	case <-ctx.Done():
+		return 0, ctx.Err()
 	}
-	f.want(ack.Sequence)
-	return ack.Sequence, nil
 }
 
 // Refusal is the server's word that it did not store a batch.

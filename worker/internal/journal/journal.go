@@ -45,10 +45,11 @@ type Options struct {
 func Open(nc *nats.Conn, prefix messages.Prefix, o Options) (j *Journal, err error) {
 	j = &Journal{nc: nc, prefix: prefix, options: o}
 	j.name = "novasched-" + strings.NewReplacer("_", "__", ".", "_d").Replace(string(prefix))
+	patience := jetstream.WithPublishAsyncTimeout(CallTimeout)
 	if o.Domain == "" {
-		j.js, err = jetstream.New(nc)
+		j.js, err = jetstream.New(nc, patience)
 	} else {
-		j.js, err = jetstream.NewWithDomain(nc, o.Domain)
+		j.js, err = jetstream.NewWithDomain(nc, o.Domain, patience)
 	}
 	return j, err
 }

@@ -113,7 +113,7 @@ func TestALimitOnStorageIsARefusalThatSaysSo(t *testing.T) {
 			f := newFixture(t, config)
 			follower := f.Follow(Mark{}, f.head())
 			natstest.Eventually(t, "the store is full", func() bool {
-				_, err := follower.Append(t.Context(), make([]byte, 30<<10))
+				_, err := follower.Append(t.Context(), make([]byte, 30<<10))()
 				refusal, refused := errors.AsType[*Refusal](err)
 				return refused && refusal.Full()
 			})

@@ -35,6 +35,7 @@ func (ss *session) fold(r journal.Record) {
 			if r.Worker == ss.core.ID {
 				ss.watch.decidedAt = ss.foldedAt
 			}
+			ss.watch.rush.count(r.Worker)
 		case *state.DroppedEvent:
 			if r.Worker == "" {
 				ss.Metrics.DroppedReports.Inc()

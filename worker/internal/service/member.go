@@ -49,7 +49,37 @@ func (s *Service) join(id string) error {
 	if err := s.forwarded.SetPendingLimits(nats.DefaultSubPendingMsgsLimit, pendingBytes); err != nil {
 		return err
 	}
+	if err := s.addRPCs(member, false); err != nil {
+		return err
+	}
+	_ = s.nc.FlushTimeout(time.Second) // if NATS is away, the subscriptions are sent when it is back
+	s.setTrouble(nil)
+	s.startedOnce.Do(func() { close(s.started) })
+	return nil
+}
+
+// changeRPCs has a member yield, or stop yielding. NATS's service API cannot take an RPC away, so the worker
+// is announced anew. It listens under the new announcement before it ends the old one.
+func (s *Service) changeRPCs(id string, yielding bool) error {
+	s.membership.Lock()
+	defer s.membership.Unlock()
+	if s.member == nil {
+		return nil
+	}
+	next, err := s.announce(id, false)
+	if err != nil {
+		return err
+	}
+	defer s.member.Stop() //nolint:errcheck // it fails only with the connection, which ends it too
+	s.member = next
+	return s.addRPCs(next, yielding)
+}
+
+func (s *Service) addRPCs(member micro.Service, yielding bool) error {
 	for _, method := range messages.Methods() {
+		if yielding && isYielded(method) {
+			continue
+		}
 		handler := micro.HandlerFunc(func(r micro.Request) {
 			s.receiveRPC(method, r.Reply(), r.Headers().Get(messages.ChangeIDHeader), r.Data())
 		})
@@ -59,9 +89,6 @@ func (s *Service) join(id string) error {
 			return err
 		}
 	}
-	_ = s.nc.FlushTimeout(time.Second) // if NATS is away, the subscriptions are sent when it is back
-	s.setTrouble(nil)
-	s.startedOnce.Do(func() { close(s.started) })
 	return nil
 }
 

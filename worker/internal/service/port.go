@@ -1,39 +1,16 @@
 package service
 
 import (
-	"errors"
-	"fmt"
 	"log/slog"
 	"runtime/debug"
 	"time"
-
-	"github.com/nats-io/nats.go"
-
-	"github.com/novasched/novasched/worker/internal/journal"
 )
 
 // callPause separates the tries of a call that failed at once.
 const callPause = 25 * time.Millisecond
 
-type outgoing struct {
-	number  uint64
-	payload []byte
-	// pauses is how often the process had been paused when the round that made the batch began.
-	pauses int
-}
-
 // ReadHead implements core.Port.
 func (ss *session) ReadHead() { ss.headAsked <- struct{}{} }
-
-// Append implements core.Port.
-func (ss *session) Append(number uint64, payload []byte) {
-	ss.outstanding.Store(number)
-	select {
-	case <-ss.batches: // one that was given up before it was sent
-	default:
-	}
-	ss.batches <- outgoing{number: number, payload: payload, pauses: ss.pauses}
-}
 
 // Lost implements core.Port.
 func (ss *session) Lost() { ss.Metrics.LostRaces.Inc() }
@@ -73,58 +50,4 @@ func (ss *session) readHeads() {
 			ss.post(func() { ss.core.HeadRead(head.Last, head.Now.Sub(head.LastTime)) })
 		}
 	}
-}
-
-// appendBatches does not wait for one batch's acknowledgement before it sends
-// the next: the fold may have met the batch though its acknowledgement was lost.
-func (ss *session) appendBatches() {
-	for {
-		select {
-		case <-ss.ctx.Done():
-			return
-		case batch := <-ss.batches:
-			ss.helpers.Go(func() { ss.store(batch) })
-		}
-	}
-}
-
-// store sends a batch until it is stored, refused, no longer waited for, or too late.
-func (ss *session) store(batch outgoing) {
-	var err error
-	wanted := func() bool {
-		return ss.ctx.Err() == nil && ss.outstanding.Load() == batch.number && ss.pauseDetector.Count(time.Now()) == batch.pauses
-	}
-	for deadline := time.Now().Add(taskPatience); wanted() && time.Now().Before(deadline); pause(ss.ctx, callPause) {
-		var seq uint64
-		seq, err = ss.feed.Append(ss.ctx, batch.payload)
-		if err == nil {
-			ss.appendErr.Store(nil)
-			ss.post(func() { ss.watch.stored(batch.number, seq) })
-			return
-		}
-		if refusal, refused := errors.AsType[*journal.Refusal](err); refused {
-			if refusal.Full() {
-				signal(ss.storeFull)
-			}
-			break
-		}
-		if errors.Is(err, nats.ErrMaxPayload) {
-			break // the server's limit has shrunk since the batch was made
-		}
-	}
-	if !wanted() {
-		return
-	}
-	err = fmt.Errorf("the journal cannot be written: %w", err)
-	ss.appendErr.Store(&err)
-	ss.complain(slog.LevelError, "the journal cannot be written", "cause", errors.Unwrap(err))
-	ss.post(func() { ss.core.AppendFailed(batch.number, err.Error()) })
-}
-
-// journalTrouble says why the journal is of no use now, if it is not.
-func (ss *session) journalTrouble() error {
-	if err := ss.appendErr.Load(); err != nil {
-		return *err
-	}
-	return ss.feed.Trouble()
 }

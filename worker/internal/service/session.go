@@ -37,7 +37,6 @@ type session struct {
 	// These carry work from the loop. Each has room for one item, and the loop
 	// never has more than one under way, so it never blocks on them.
 	headAsked   chan struct{}
-	batches     chan outgoing
 	snapshotDue chan struct{}
 	// storeFull tells the goroutine that keeps the snapshots that a batch found no room.
 	storeFull chan struct{}
@@ -45,6 +44,8 @@ type session struct {
 	// outstanding is the number of the batch that the core waits for, or 0. The
 	// goroutine that sends a batch reads it to learn when it may stop trying.
 	outstanding atomic.Uint64
+	// lastReceipt is nil until a batch has been acknowledged.
+	lastReceipt atomic.Pointer[receipt]
 	// appendErr is why the last batch was not stored, or nil if it was.
 	appendErr atomic.Pointer[error]
 	// progress grows whenever the loop has done something. evicted tells the loop
@@ -84,7 +85,7 @@ func (s *Service) runSession(stop context.Context) error {
 	ss := &session{
 		Service: s, ctx: ctx, feed: feed, adopted: s.settings.Load(),
 		records: make(chan journal.Record, 256), calls: make(chan func(), 16),
-		headAsked: make(chan struct{}, 1), batches: make(chan outgoing, 1),
+		headAsked:   make(chan struct{}, 1),
 		snapshotDue: make(chan struct{}, 1), storeFull: make(chan struct{}, 1),
 		mark: feed.Mark, foldedAt: time.Now(), liveFrom: feed.Start.Last + 1, pauses: s.pauseDetector.Count(time.Now()),
 	}
@@ -99,6 +100,11 @@ func (s *Service) runSession(stop context.Context) error {
 		return err
 	}
 	defer answers.Unsubscribe() //nolint:errcheck // it fails only with the connection, which ends it too
+	resignations, err := s.nc.Subscribe(s.resignationSubject(), ss.receiveResignation)
+	if err != nil {
+		return err
+	}
+	defer resignations.Unsubscribe() //nolint:errcheck // it fails only with the connection, which ends it too
 	ss.watch, ss.publisher = newWatch(*ss.adopted, feed), newEventPublisher(*ss.adopted, feed.Fleet)
 	ss.watch.unsaved.unusable = unusable
 	s.setTrouble(errors.New("it is catching up with the journal"))
@@ -106,7 +112,6 @@ func (s *Service) runSession(stop context.Context) error {
 	s.current.Store(ss)
 	ss.helpers.Go(func() { cancel(feed.Run(ctx, ss.receiveRecord)) })
 	ss.helpers.Go(ss.readHeads)
-	ss.helpers.Go(ss.appendBatches)
 	ss.helpers.Go(ss.keepSnapshots)
 	ss.helpers.Go(ss.audit)
 	ss.helpers.Go(func() { ss.publishEvents(ss.publisher.outbox) })
@@ -242,6 +247,9 @@ func (ss *session) submit(t *core.Task) {
 
 // finish answers what is in flight, including what the server had sent before it heard of our leaving.
 func (ss *session) finish() error {
+	if err := ss.resign(); err != nil {
+		return err
+	}
 	ss.leave(nil)
 	drained := make(chan struct{})
 	ss.helpers.Go(func() {

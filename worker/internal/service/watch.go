@@ -24,8 +24,8 @@ const (
 
 // watch is what the loop keeps for its duties that depend on time.
 type watch struct {
-	// member says whether the worker is in the queue group.
-	member bool
+	// member says whether the worker is in the queue group, and yielding that it leaves claims and releases to the decider there.
+	member, yielding bool
 	// stopStandby is nil unless the worker waits for older ones to leave.
 	stopStandby context.CancelFunc
 	// hazard is why serving would be unsafe, according to the last audit. It keeps the worker out of the queue group.
@@ -39,9 +39,7 @@ type watch struct {
 	nextReaping time.Time
 	probedAt    time.Time
 	tending     tending
-
-	// storedBatch was acknowledged as the entry storedSeq.
-	storedBatch, storedSeq uint64
+	rush        rush
 
 	// decider is the one that was last logged. decidedAt is when a decision of this worker's was last folded.
 	decider   string
@@ -64,13 +62,15 @@ func (w *watch) giveNodesTime(now time.Time) {
 	w.nextReaping = now.Add(min(w.nodeExpiry, longestGrace))
 }
 
-func (w *watch) stored(batch, seq uint64) { w.storedBatch, w.storedSeq = batch, seq }
-
-// watchMembership joins the queue group once the worker has caught up.
+// watchMembership joins the queue group once the worker has caught up, and keeps to the RPCs that it should take there.
 func (ss *session) watchMembership(finishing bool) error {
 	w := &ss.watch
 	if ss.evicted.Swap(false) {
 		w.member, w.target = false, ss.feed.Wanted()
+	}
+	if w.member && !finishing && w.yielding != ss.shouldYield() {
+		w.yielding = !w.yielding
+		return ss.changeRPCs(ss.core.ID, w.yielding)
 	}
 	safe := w.hazard == nil
 	if w.member || finishing || !safe || ss.mark.Seq < max(w.target, ss.liveFrom-1) {
@@ -83,6 +83,7 @@ func (ss *session) watchMembership(finishing bool) error {
 	}
 	ss.endStandby()
 	w.member = true
+	w.yielding = false
 	w.target = 0
 	if err := ss.join(ss.core.ID); err != nil {
 		return err
@@ -112,11 +113,8 @@ func (ss *session) tick(now time.Time) {
 		w.decider = decider
 		ss.Log.Info("the decider has changed", "decider", decider, "worker", ss.core.ID)
 	}
-	// If the fold has passed the place where the outstanding batch was stored, and
-	// the core still waits for it, then the journal has something else there.
-	if w.storedBatch == ss.core.Outstanding() && w.storedBatch != 0 && ss.mark.Seq >= w.storedSeq {
-		ss.core.AppendFailed(w.storedBatch, "the journal lost a record")
-	}
+	w.rush.tick(now)
+	ss.noticeLostBatch()
 	if ss.appendErr.Load() != nil && now.Sub(w.probedAt) >= probeInterval {
 		w.probedAt = now
 		ss.core.Announce()

@@ -1,4 +1,5 @@
-package worker
+// Package heap tunes Go's memory for a process that holds a fleet and makes many decisions.
+package heap
 
 import (
 	"context"
@@ -18,8 +19,8 @@ var (
 	startingGrowth = growth{bytes: 320 << 20, percent: 200}
 )
 
-// paceHeap sets the collector's pace until ctx ends. GOGC in the environment overrides this.
-func paceHeap(ctx context.Context, ready <-chan struct{}) {
+// Pace sets the collector's pace until ctx ends. GOGC in the environment overrides this.
+func Pace(ctx context.Context, ready <-chan struct{}) {
 	if os.Getenv("GOGC") != "" {
 		return
 	}

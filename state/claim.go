@@ -1,7 +1,6 @@
 package state
 
 import (
-	"cmp"
 	"container/heap"
 	"math"
 	"slices"
@@ -126,7 +125,7 @@ func (m *HostStateMap) retire(c *claim, on *HostState, cause EndCause) {
 func (m *HostStateMap) changeClaim(inst *instance, change func(*claim)) {
 	changed := *inst.claim
 	change(&changed)
-	m.pending[changed.heapIndex] = &changed
+	m.pending[changed.heapIndex].claim = &changed
 	m.setClaim(inst, &changed)
 }
 
@@ -188,31 +187,4 @@ func (m *HostStateMap) expireClaims() (expired int) {
 		m.cancelClaim(m.pending[0].instance, Expired)
 	}
 	return expired
-}
-
-// claimHeap has the claim that expires first on top.
-type claimHeap []*claim
-
-func (h claimHeap) Len() int { return len(h) }
-
-func (h claimHeap) Less(i, j int) bool {
-	return cmp.Or(cmp.Compare(h[i].expiresAt, h[j].expiresAt), cmp.Compare(h[i].serial, h[j].serial)) < 0
-}
-
-func (h claimHeap) Swap(i, j int) {
-	h[i], h[j] = h[j], h[i]
-	h[i].heapIndex, h[j].heapIndex = i, j
-}
-
-func (h *claimHeap) Push(x any) {
-	c := x.(*claim)
-	c.heapIndex = len(*h)
-	*h = append(*h, c)
-}
-
-func (h *claimHeap) Pop() any {
-	last := len(*h) - 1
-	c := (*h)[last]
-	(*h)[last], *h = nil, (*h)[:last]
-	return c
 }

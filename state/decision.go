@@ -93,16 +93,31 @@ func (m *HostStateMap) applyDecision(d *Decision) Outcome {
 	if limit := m.exceeded(allPendingClaims, int64(len(m.pending)), int64(len(d.Claim.Placements))); limit != nil {
 		return m.overLimit(limit)
 	}
-	outcome := Outcome{Status: Placed, Selections: make([]messages.Selection, 0, len(d.Claim.Placements))}
-	if !m.place(d.Claim, d.Basis, &outcome) {
-		return Outcome{Status: Lost}
+	outcome := m.placeAndDescribe(d)
+	if outcome.Status == Placed {
+		m.commit(m.remember(d, outcome.Selections), outcome.Selections, d.Claim.TTL)
 	}
-	m.commit(m.remember(d, outcome.Selections), outcome.Selections, d.Claim.TTL)
 	return outcome
 }
 
-// place drafts a claim whole or not at all. It describes the result in outcome, unless that is nil.
-func (m *HostStateMap) place(c *Claim, basis uint64, outcome *Outcome) bool {
+// placeAndDescribe drafts a decision's claim, and returns the selections that its caller would get.
+func (m *HostStateMap) placeAndDescribe(d *Decision) Outcome {
+	p := placing{Claim: d.Claim, basis: d.Basis, selections: make([]messages.Selection, 0, len(d.Claim.Placements))}
+	if !p.placeOn(m) {
+		return Outcome{Status: Lost}
+	}
+	return Outcome{Status: Placed, Selections: p.selections, Rank: p.rank}
+}
+
+// place drafts a decision's claim if it still holds, for a caller that needs no selections.
+func (m *HostStateMap) place(d *Decision) {
+	p := placing{Claim: d.Claim, basis: d.Basis}
+	p.placeOn(m)
+}
+
+// placeOn drafts the claim whole or not at all.
+func (p *placing) placeOn(m *HostStateMap) bool {
+	c := p.Claim
 	ids := make([]string, 0, 4)
 	for i := range c.Placements {
 		ids = append(ids, c.Placements[i].Instance)
@@ -118,7 +133,7 @@ func (m *HostStateMap) place(c *Claim, basis uint64, outcome *Outcome) bool {
 		whole.Discard()
 		return false
 	}
-	p := placing{Claim: c, basis: basis, outcome: outcome, draft: m.Draft(ids, c.Group)}
+	p.draft = m.Draft(ids, c.Group)
 	if m.format >= 2 {
 		p.spares = slices.Clone(c.Spares)
 		p.draft.Resize(ids[0], c.Resize)
@@ -162,9 +177,11 @@ func (m *HostStateMap) overlooksGroup(c *Claim, ids []string) bool {
 // placing is a Claim that is being judged.
 type placing struct {
 	*Claim
-	basis   uint64
-	outcome *Outcome
-	draft   Draft
+	basis uint64
+	draft Draft
+	// selections is nil if nobody needs them. rank is as in an Outcome.
+	selections []messages.Selection
+	rank       int
 	// spares are those that have not failed yet.
 	spares []Candidate
 }
@@ -236,7 +253,7 @@ func (p *placing) takeRoom(placement *Placement, h *HostState, candidate Candida
 		return false
 	}
 	p.draft.Hold(placement.Instance, h, p.Demand, allocation)
-	if p.outcome != nil {
+	if p.selections != nil {
 		selection := messages.Selection{
 			InstanceUUID: placement.Instance, Host: h.Host(), Node: h.Node(), Weight: candidate.Weight,
 			Alternates: m.alternates(p.Claim, placement, rank, h, census),
@@ -244,7 +261,8 @@ func (p *placing) takeRoom(placement *Placement, h *HostState, candidate Candida
 		if allocation != nil {
 			selection.NUMA, selection.PCI = allocation.NUMA, allocation.PCI
 		}
-		p.outcome.Rank, p.outcome.Selections = max(p.outcome.Rank, rank), append(p.outcome.Selections, selection)
+		p.rank = max(p.rank, rank)
+		p.selections = append(p.selections, selection)
 	}
 	return true
 }

@@ -133,7 +133,7 @@ func (m *HostStateMap) rollBack(base int) {
 // decides on top of its claims in flight in this way.
 func (m *HostStateMap) Assume(d *Decision) {
 	if d.Claim != nil && m.requests.get(d.RequestID) == nil && !m.overtaken(d) {
-		m.place(d.Claim, d.Basis, nil)
+		m.place(d)
 	}
 }
 

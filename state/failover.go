@@ -121,6 +121,40 @@ func (f *refuge) takes(size bulk) bool {
 	return true
 }
 
+// take gives room to as many of a lot's instances as fit, and returns how many are left.
+func (f *refuge) take(l lot) (left int64) {
+	if !f.takes(l.size) {
+		return l.count
+	}
+	fit := l.count
+	for i, amount := range l.size {
+		if fit > 1 && amount > 0 {
+			fit = min(fit, f.room[i]/amount)
+		}
+	}
+	f.room = f.room.plus(l.size, -fit)
+	return l.count - fit
+}
+
+// lot is some instances of one size.
+type lot struct {
+	size  bulk
+	count int64
+}
+
+// addLot counts instances into a list that has one lot for each size, the largest first.
+func addLot(lots []lot, size bulk, count int64) []lot {
+	if size == (bulk{}) || count <= 0 {
+		return lots
+	}
+	at, found := slices.BinarySearchFunc(lots, size, func(l lot, size bulk) int { return slices.Compare(size[:], l.size[:]) })
+	if !found {
+		lots = slices.Insert(lots, at, lot{size: size})
+	}
+	lots[at].count += count
+	return lots
+}
+
 // covers counts added in the place of the instance replaced, which may be nil.
 func (r *Reservation) covers(h *HostState, added bulk, replaced *instance) bool {
 	total := added
@@ -130,31 +164,30 @@ func (r *Reservation) covers(h *HostState, added bulk, replaced *instance) bool 
 	if total == (bulk{}) {
 		return true
 	}
-	refuges := r.refuges(h)
+	refuges := r.appendRefuges(make([]refuge, 0, 8), h)
 	for i := range refuges {
 		// One slot that takes all at once is the usual case, and needs no look at the instances.
 		if refuges[i].takes(total) {
 			return true
 		}
 	}
-	sizes := []bulk{added}
+	lots := addLot(make([]lot, 0, 32), added, 1)
 	for _, n := range h.host.nodes {
-		sizes = n.appendSizes(sizes, replaced)
+		lots = n.addLots(lots, replaced)
 	}
-	slices.SortFunc(sizes, func(a, b bulk) int { return slices.Compare(b[:], a[:]) })
-	for _, size := range sizes {
-		at := slices.IndexFunc(refuges, func(f refuge) bool { return f.takes(size) })
-		if at >= 0 {
-			refuges[at].room = refuges[at].room.plus(size, -1)
-		} else if size != (bulk{}) {
+	for _, l := range lots {
+		for i := 0; i < len(refuges) && l.count > 0; i++ {
+			l.count = refuges[i].take(l)
+		}
+		if l.count > 0 {
 			return false
 		}
 	}
 	return true
 }
 
-// refuges returns the slots that the instances of a node could go to.
-func (r *Reservation) refuges(h *HostState) (refuges []refuge) {
+// appendRefuges adds the slots that the instances of a node could go to.
+func (r *Reservation) appendRefuges(refuges []refuge, h *HostState) []refuge {
 	zone := r.Terms.ZoneOf(h)
 	for _, s := range r.slots {
 		n := s.node
@@ -188,8 +221,8 @@ func (h *HostState) load() bulk {
 	return load
 }
 
-// appendSizes adds the parts of the node's load. Instances without a description share equally what the others leave of its usage.
-func (h *HostState) appendSizes(sizes []bulk, except *instance) []bulk {
+// addLots adds the parts of the node's load. Instances without a description share equally what the others leave of its usage.
+func (h *HostState) addLots(lots []lot, except *instance) []lot {
 	rest := h.reportedLoad()
 	undescribed := h.NumInstances() - int64(len(h.claims)) + h.resizes
 	for _, id := range h.report.Instances {
@@ -204,32 +237,31 @@ func (h *HostState) appendSizes(sizes []bulk, except *instance) []bulk {
 			size = size.plus(bulkOf(c.demand), +1)
 		}
 		if inst != except && inst.listedBy(h) {
-			sizes = append(sizes, size)
+			lots = addLot(lots, size, 1)
 		}
 	}
 	if h.report.NumInstances == nil && len(h.report.Instances) == 0 {
 		undescribed = 1 // a node that reports only totals
 	}
 	const mostShares = 1024
-	shares := min(undescribed, mostShares)
-	for range shares {
+	if shares := min(undescribed, mostShares); shares > 0 {
 		var share bulk
 		for i := range share {
 			share[i] = (max(0, rest[i]) + shares - 1) / shares
 		}
-		sizes = append(sizes, share)
+		lots = addLot(lots, share, shares)
 	}
 	for _, c := range h.claims {
 		if !c.resize || !c.instance.description.known() {
-			sizes = append(sizes, bulkOf(c.demand))
+			lots = addLot(lots, bulkOf(c.demand), 1)
 		}
 	}
 	for _, s := range h.slots {
 		if !s.reservation.Terms.Failover {
-			sizes = append(sizes, bulkOf(s.amounts))
+			lots = addLot(lots, bulkOf(s.amounts), 1)
 		}
 	}
-	return sizes
+	return lots
 }
 
 // bulk is what the instance takes by its flavor. It is worked out once for all the instances that share the description.

@@ -60,6 +60,6 @@ func (d Draft) Shift(op *HoldRoom) bool {
 // AssumeUncovered drafts a decision's claim without asking whether the loss of its hosts would be survived.
 func (d Draft) AssumeUncovered(decision *Decision) {
 	d.setFailoverOpen(true)
-	d.fleet.place(decision.Claim, decision.Basis, nil)
+	d.fleet.place(decision)
 	d.setFailoverOpen(false)
 }

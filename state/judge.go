@@ -7,9 +7,5 @@ func (m *HostStateMap) Judge(d *Decision) Outcome {
 		return Outcome{Status: Refused}
 	}
 	defer m.rollBack(len(m.undo))
-	outcome := Outcome{Status: Placed}
-	if !m.place(d.Claim, d.Basis, &outcome) {
-		return Outcome{Status: Lost}
-	}
-	return outcome
+	return m.placeAndDescribe(d)
 }

@@ -22,10 +22,12 @@ import (
 
 // sizes are those of a run. The in-process benchmarks must have each fleet size that is used in process.
 type sizes struct {
-	hosts, grownHosts  int
-	cycles, replayed   int
-	novaDecisions      int
-	rounds, pods       int
+	hosts, grownHosts int
+	cycles, replayed  int
+	novaDecisions     int
+	// A figure is the median of some rounds. One whose bound lies within the noise of a few takes more: pairs.
+	rounds, pairs      int
+	pods               int
 	natsHosts          int
 	liveHosts          int
 	loadTime           time.Duration
@@ -37,13 +39,13 @@ type sizes struct {
 
 var (
 	full = sizes{
-		hosts: 10_000, grownHosts: 100_000, cycles: 50_000, replayed: 200_000, novaDecisions: 5, rounds: 3, pods: 2000,
+		hosts: 10_000, grownHosts: 100_000, cycles: 50_000, replayed: 200_000, novaDecisions: 5, rounds: 3, pairs: 7, pods: 2000,
 		natsHosts: 5000, liveHosts: 10_000, loadTime: 10 * time.Second,
 		largeHosts: 100_000, instances: 1_000_000, soaked: 5_000_000,
 		plotted: []int{1000, 3000, 10_000, 30_000, 100_000}, novaPlots: []int{1000, 3000, 10_000}, plotFile: "docs/images/cost.svg",
 	}
 	quick = sizes{
-		hosts: 1000, grownHosts: 3000, cycles: 1000, replayed: 2000, novaDecisions: 2, rounds: 1, pods: 400,
+		hosts: 1000, grownHosts: 3000, cycles: 1000, replayed: 2000, novaDecisions: 2, rounds: 1, pairs: 1, pods: 400,
 		natsHosts: 100, liveHosts: 200, loadTime: time.Second,
 		largeHosts: 200, instances: 1000, soaked: 2000,
 		plotted: []int{1000, 3000}, novaPlots: []int{300, 1000},

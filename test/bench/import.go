@@ -60,5 +60,5 @@ func (b *bench) importServers() {
 		return samples.peakMB()
 	}
 	p := sideBySide(1, peakMB)
-	b.figure(text("peak resident while importing %d servers from %d MB of JSON", servers, size/1e6), text("%.0f MB", p.current), text("the release: %.0f MB", p.release))
+	b.figure(text("peak resident while importing %d servers from %d MB of JSON", servers, size/1e6), text("%.0f MB", p.ours), text("the release: %.0f MB", p.theirs))
 }

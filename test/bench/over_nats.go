@@ -118,41 +118,54 @@ func kill(processes ...*harness.Process) {
 	}
 }
 
-// steady is the standard run over NATS. Its deployment ends with it, and so takes nothing from the next.
-func (b *bench) steady(workload string, count int) loadRun {
-	return b.steadyVersion(harness.Current, workload, count)
+// steadyRun is the standard run over NATS. Its deployment ends with it, and so takes nothing from the next.
+func (b *bench) steadyRun(v *harness.Version, workload string, count int, flags ...string) loadRun {
+	workers := b.deployVersion(v, workload, count)
+	defer kill(workers...)
+	return b.load(workers, b.natsHosts, append(flags, "--duration", (b.loadTime/2).String())...)
 }
 
-func (b *bench) steadyVersion(v *harness.Version, workload string, count int) loadRun {
-	return once(b, fmt.Sprint("steady ", v.Name, workload, count), func() loadRun {
-		workers := b.deployVersion(v, workload, count)
-		defer kill(workers...)
-		return b.load(workers, b.natsHosts, "--duration", b.loadTime.String(), fmt.Sprint("--echo=", workload == "plain" && count == 1))
-	})
+// steady is the run of one worker that other figures are compared with.
+func (b *bench) steady() loadRun {
+	return once(b, "steady", func() loadRun { return b.steadyRun(harness.Current, "plain", 1, "--echo") })
 }
+
+func (r loadRun) rate() float64 { return r.Placements.PerSecond }
+
+func (r loadRun) p99() float64 { return r.Placements.P99MS }
+
+func (r loadRun) cpu() float64 { return r.busiestMicros }
 
 func (b *bench) durable() {
-	run, was := b.steady("plain", 1), b.steadyVersion(harness.Released, "plain", 1)
-	ours, echo := run.Placements, run.Echo
-	b.row(text("durable placements over NATS: %d hosts, 64 in flight, fsync, one worker", b.natsHosts),
-		100*ours.PerSecond/echo.PerSecond, atLeast(15, "%.1f%% of the echo's rate"),
-		text("%.0f against %.0f a second; the release: %.0f against %.0f", ours.PerSecond, echo.PerSecond, was.Placements.PerSecond, was.Echo.PerSecond))
-	b.figure("their p99", text("%.2f ms", ours.P99MS), text("the echo: %.2f ms; the release: %.2f ms", echo.P99MS, was.Placements.P99MS))
+	runs := versionsInTurn(b.pairs, func(v *harness.Version) loadRun { return b.steadyRun(v, "plain", 1) })
+	rate := runs.pair(loadRun.rate)
+	b.againstRelease(text("durable placements over NATS: %d hosts, 64 in flight, fsync, one worker", b.natsHosts), rate, atLeast, 1.2, "%.0f a second")
+	b.againstRelease("the CPU time of its process for each", runs.pair(loadRun.cpu), atMost, 0.85, "%.0f µs")
+	b.againstRelease("their p99", runs.pair(loadRun.p99), atMost, 1, "%.1f ms")
+
+	var commits []float64
+	for range b.rounds {
+		commits = append(commits, b.groupCommit())
+	}
+	limit, echo := median(commits), b.steady().Echo
+	b.row("their rate against a bare group commit of the same requests", 100*rate.ours/limit, atLeast(35, "%.0f%%"), text("%.0f a second", limit))
+	b.figure("their rate against a bare request and reply", text("%.0f%%", 100*rate.ours/echo.PerSecond), text("%.0f a second, p99 %.1f ms", echo.PerSecond, echo.P99MS))
 }
 
 func (b *bench) workers() {
 	for _, workload := range []string{"plain", "plain-packing"} {
-		one, run := b.steady(workload, 1).Placements, b.steady(workload, 4)
-		four := run.Placements
-		oneWas, fourWas := b.steadyVersion(harness.Released, workload, 1).Placements, b.steadyVersion(harness.Released, workload, 4).Placements
-		b.row("four workers, 64 in flight, "+workload, 100*four.PerSecond/one.PerSecond, atLeast(65, "%.0f%% of one worker's rate"),
-			text("%.0f against %.0f a second; the release: %.0f against %.0f", four.PerSecond, one.PerSecond, fourWas.PerSecond, oneWas.PerSecond))
-		b.row("their claims decided again", 100*run.decidedAgain, atMost(5, "%.1f%%"), "from /metrics")
+		of := func(count int) func() loadRun {
+			return func() loadRun { return b.steadyRun(harness.Current, workload, count) }
+		}
+		runs := inTurn(b.pairs, of(4), of(1))
+		b.ratioRow("four workers, 64 in flight, "+workload, runs.pair(loadRun.rate), atLeast(0.65, "%.2f × one worker's rate"), "%.0f a second")
+		decidedAgain := runs.pair(func(r loadRun) float64 { return r.decidedAgain }).ours
+		b.row("their claims decided again", 100*decidedAgain, atMost(5, "%.1f%%"), "from /metrics")
 	}
 }
 
 func (b *bench) live() {
-	quiet := b.steady("plain", 1)
+	quiet := b.steady()
 	// A worker stretches the interval by up to a quarter, so the run holds a snapshot wherever it begins.
 	interval := max(b.loadTime, 2*time.Second)
 	workers := b.deploy("plain", 1, "--set", fmt.Sprint("novasched.snapshot_interval=", (interval/2).Seconds()))

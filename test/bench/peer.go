@@ -142,7 +142,7 @@ func (p peerProgress) since(before peerProgress) peerRate {
 
 // againstPeer is called once the peer has ended. It returns how many times as fast one worker is, and the figures behind that.
 func (b *bench) againstPeer(peer peerRate) (times float64, from string) {
-	ours := b.steady("plain", 1)
+	ours := b.steady()
 	return ours.Placements.PerSecond / peer.perSecond, text("%.0f against %.0f a second; CPU time with the store: %.0f against %.0f µs each",
 		ours.Placements.PerSecond, peer.perSecond, ours.busiestMicros, peer.cpuMicros)
 }

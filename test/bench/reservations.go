@@ -2,17 +2,17 @@ package main
 
 import "fmt"
 
-// reservations measures each fleet in turn with one that has none, so that a machine whose speed drifts treats both alike.
 func (b *bench) reservations() {
-	for _, c := range []struct{ benchmark, what string }{
-		{"projects", text("%d reservations with %d slots", b.hosts/10, b.hosts)},
-		{"failover", "a failover reservation"},
+	for _, c := range []struct {
+		benchmark, what string
+		most            float64
+	}{
+		{"projects", text("%d reservations with %d slots", b.hosts/10, b.hosts), 1.3},
+		// This one packs the instances of each candidate's host into the held room.
+		{"failover", "a failover reservation", 2},
 	} {
-		var with, without []float64
-		for range b.rounds {
-			without = append(without, b.cycleOf(fmt.Sprint("Cycle/plain/", b.hosts)))
-			with = append(with, b.cycleOf(fmt.Sprintf("Reservations/%s/%d", c.benchmark, b.hosts)))
-		}
-		b.compare(text("%s against none, %d hosts", c.what, b.hosts), cost{micros: median(with)}, cost{micros: median(without)}, 1.3)
+		with := func() float64 { return b.cycleOf(fmt.Sprintf("Reservations/%s/%d", c.benchmark, b.hosts)) }
+		without := func() float64 { return b.cycleOf(fmt.Sprint("Cycle/plain/", b.hosts)) }
+		b.ratioRow(text("%s against none, %d hosts", c.what, b.hosts), inTurn(b.pairs, with, without).pair(itself), atMost(c.most, "%.2f × the cost"), "%.1f µs")
 	}
 }

@@ -2,7 +2,6 @@ package main
 
 import (
 	"fmt"
-	"slices"
 	"strconv"
 	"time"
 
@@ -10,39 +9,17 @@ import (
 	"github.com/novasched/novasched/test/harness"
 )
 
-// pair is one figure of the working tree and of the release.
-type pair struct{ current, release float64 }
-
-// sideBySide measures the versions in turn, so that a machine whose speed drifts
-// treats both alike, and returns the medians.
-func sideBySide(rounds int, measure func(*harness.Version) float64) pair {
-	var current, release []float64
-	for range rounds {
-		release = append(release, measure(harness.Released))
-		current = append(current, measure(harness.Current))
-	}
-	return pair{median(current), median(release)}
-}
-
-func median(figures []float64) float64 {
-	sorted := slices.Sorted(slices.Values(figures))
-	return (sorted[(len(sorted)-1)/2] + sorted[len(sorted)/2]) / 2
-}
-
-// againstRelease prints a ratio. bound is atLeast or atMost, and format shows either figure with its unit.
-func (b *bench) againstRelease(what string, p pair, bound func(float64, string) limit, ratio float64, format string) {
-	b.row(what, p.current/p.release, bound(ratio, "%.2f × the release's"), text(format+" against "+format, p.current, p.release))
-}
-
 func (b *bench) decision() {
 	for _, c := range []struct {
 		workload string
 		hosts    int
-	}{{"mixed", b.hosts}, {"plain", b.hosts}, {"plain", b.grownHosts}} {
-		micros := sideBySide(b.rounds, func(v *harness.Version) float64 {
+		rounds   int
+		most     float64
+	}{{"mixed", b.hosts, 2 * b.pairs, 0.9}, {"plain", b.hosts, 2 * b.pairs, 1}, {"plain", b.grownHosts, b.rounds, 1.1}} {
+		micros := sideBySide(c.rounds, func(v *harness.Version) float64 {
 			return b.goBenchmarkOf(v, schedulerPackage, fmt.Sprintf("Cycle/%s/%d", c.workload, c.hosts), b.cycles).micros
 		})
-		b.againstRelease(text("one decision in process, %s, %d hosts", c.workload, c.hosts), micros, atMost, 1.1, "%.1f µs")
+		b.againstRelease(text("one decision in process, %s, %d hosts", c.workload, c.hosts), micros, atMost, c.most, "%.1f µs")
 	}
 }
 

@@ -54,6 +54,19 @@ func (l *load) freezeDecider() time.Duration {
 // answer. In a timed run, any other must be placed by the worker that holds it.
 func (d *deployment) carryOn() time.Duration {
 	began := time.Now()
+	took := d.probeOnce(began)
+	// On a busy machine all of them may time out, which only a timed run holds against the workers.
+	for took == 0 && !*timed && time.Since(began) < harness.Patience {
+		took = d.probeOnce(began)
+	}
+	if took == 0 {
+		d.t.Error("no request was placed right after the decider's loss")
+	}
+	return took
+}
+
+// probeOnce returns 0 if no probe was placed.
+func (d *deployment) probeOnce(began time.Time) time.Duration {
 	var took [32]time.Duration
 	together(len(took), func(i int) {
 		// Each probe replaces the claim of the one before it, so their host never fills.
@@ -67,8 +80,5 @@ func (d *deployment) carryOn() time.Duration {
 			d.t.Errorf("a worker that held a request at the decider's loss answered %v", err)
 		}
 	})
-	if slices.Max(took[:]) == 0 {
-		d.t.Error("no request was placed right after the decider's loss")
-	}
 	return slices.Max(took[:])
 }

@@ -14,6 +14,7 @@ import (
 	"github.com/novasched/novasched/cmd/internal/flags"
 	"github.com/novasched/novasched/cmd/internal/terminal"
 	"github.com/novasched/novasched/worker/fleet"
+	"github.com/novasched/novasched/worker/heap"
 	"github.com/novasched/novasched/worker/replay"
 	"github.com/novasched/novasched/worker/view/decisions"
 	"github.com/novasched/novasched/worker/web/page"
@@ -96,6 +97,7 @@ func (f *replayFlags) run(command *cobra.Command, path string) error {
 	if err := f.check(command); err != nil {
 		return err
 	}
+	heap.UseHugePages()
 	bar := terminal.NewProgress(command)
 	options, err := flags.ReplayOptions(command, &f.settings, bar)
 	if err != nil {

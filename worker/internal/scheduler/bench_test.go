@@ -9,6 +9,7 @@ import (
 	"github.com/novasched/novasched/filters/plugin"
 	"github.com/novasched/novasched/messages"
 	"github.com/novasched/novasched/state"
+	"github.com/novasched/novasched/worker/heap"
 	"github.com/novasched/novasched/worker/workload"
 )
 
@@ -59,6 +60,7 @@ func loaded(b testing.TB, w workload.Workload) *rig {
 }
 
 func loadedWith(b testing.TB, w workload.Workload, settings plugin.Settings) *rig {
+	heap.UseHugePages() // as a worker does
 	r := newRig(b, settings)
 	for n := range w.Hosts {
 		r.apply(w.Report(n), &messages.Heartbeat{Host: w.Host(n)})

@@ -21,7 +21,6 @@ type Job struct {
 	// Unbudgeted lifts the budget of work. It is for a decision that a worker has made already, perhaps one that had no budget.
 	Unbudgeted bool
 
-	request messages.Request
 	// forSlots says that the instances are made up, to find nodes for a reservation's slots. takesSlots says that they are to take such slots.
 	forSlots, takesSlots bool
 	// asItIs says that the request is for a running instance, and has only the constraints that it runs with.
@@ -31,15 +30,13 @@ type Job struct {
 	doubts []string
 }
 
-// NewJob takes a request that has a RequestID, and leaves it unchanged.
+// NewJob takes a request that has a RequestID, and leaves it unchanged. The caller must not change it while the job is in use.
 func NewJob(r *messages.Request) *Job {
-	j := &Job{request: *r, Seed: xxhash.Sum64String(r.RequestID)}
-	j.Request = &j.request
 	if len(r.InstanceUUIDs) == 0 {
-		j.request.InstanceUUIDs = deriveIDs(r.RequestID, max(1, r.NumInstances))
+		r = new(*r)
+		r.InstanceUUIDs = deriveIDs(r.RequestID, max(1, r.NumInstances))
 	}
-	j.Digest = digest(j.Request)
-	return j
+	return &Job{Request: r, Digest: digest(r), Seed: xxhash.Sum64String(r.RequestID)}
 }
 
 // deriveIDs makes version 8 UUIDs.

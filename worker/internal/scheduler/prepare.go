@@ -59,15 +59,20 @@ func (s *Scheduler) prepareWithin(budget *plugin.Budget, j *Job, draft state.Dra
 		if forced && !f.Forced {
 			continue
 		}
-		check, err := f.prepare(spec)
+		// A step is large, so it is filled in where it stays.
+		p.Steps = slices.Grow(p.Steps, 1)[:len(p.Steps)+1]
+		step := &p.Steps[len(p.Steps)-1]
+		step.Name = f.Name
+		step.ID = f.id
+		step.Once = f.Once
+		step.Check, err = f.prepare(spec)
 		if err != nil {
 			return nil, err
 		}
-		if j.forSlots && slices.ContainsFunc(check.Needs, limitsIOOps) {
-			check = filters.Check{} // a slot does no I/O
+		if j.forSlots && slices.ContainsFunc(step.Needs, limitsIOOps) {
+			step.Check = filters.Check{} // a slot does no I/O
 		}
-		s.heedPools(&check, spec, j.takesSlots)
-		p.Steps = append(p.Steps, rules.Step{Check: check, Name: f.Name, ID: f.id, Once: f.Once})
+		s.heedPools(&step.Check, spec, j.takesSlots)
 	}
 	// The host of a project's slot has been counted with that slot all along.
 	if s.fleet.GuardsFailover() && !j.takesSlots {

@@ -36,10 +36,9 @@ func (s *Scheduler) recall(j *Job) (*Job, error) {
 	if r == j.Request && group == r.InstanceGroup && !r.Resize && !moves && doubts == nil {
 		return j, nil
 	}
-	recalled := &Job{request: *r, Digest: j.Digest, Seed: j.Seed, Unbudgeted: j.Unbudgeted, forSlots: j.forSlots, doubts: doubts}
+	recalled := &Job{Request: new(*r), Digest: j.Digest, Seed: j.Seed, Unbudgeted: j.Unbudgeted, forSlots: j.forSlots, doubts: doubts}
+	recalled.Request.InstanceGroup = group
 	recalled.asItIs = j.asItIs || moves && movesAsItIs(j.Request)
-	recalled.Request = &recalled.request
-	recalled.request.InstanceGroup = group
 	if moves {
 		recalled.doubts = append(doubts, doubtsOfMove(recalled.Request, running)...)
 	}

@@ -107,13 +107,12 @@ func (s *Scheduler) decideOnSlots(c course) (*state.Decision, messages.Reply) {
 // after returns the job for the instances that follow the first few, which count as members of its group.
 func (j *Job) after(first int) *Job {
 	rest := *j
-	rest.request = *j.Request
-	rest.Request = &rest.request
-	rest.request.InstanceUUIDs = j.Request.InstanceUUIDs[first:]
-	rest.request.Explain = false
+	rest.Request = new(*j.Request)
+	rest.Request.InstanceUUIDs = j.Request.InstanceUUIDs[first:]
+	rest.Request.Explain = false
 	if g := j.Request.InstanceGroup; g != nil {
-		rest.request.InstanceGroup = new(*g)
-		rest.request.InstanceGroup.Members = slices.Concat(g.Members, j.Request.InstanceUUIDs[:first])
+		rest.Request.InstanceGroup = new(*g)
+		rest.Request.InstanceGroup.Members = slices.Concat(g.Members, j.Request.InstanceUUIDs[:first])
 	}
 	return &rest
 }

@@ -1,8 +1,6 @@
 package service
 
 import (
-	"bytes"
-	"encoding/json"
 	"log/slog"
 	"math/rand/v2"
 	"time"
@@ -110,16 +108,11 @@ func (ss *session) publishEvents(outbox <-chan []messages.Event) {
 	for _, kind := range messages.EventKinds() {
 		subjects[kind] = ss.prefix.Event(kind)
 	}
-	var payload bytes.Buffer
-	encoder := json.NewEncoder(&payload)
+	var payload []byte
 	publish := func(list []messages.Event) {
 		for i := range list {
-			payload.Reset()
-			err := encoder.Encode(&list[i])
-			if err == nil {
-				err = ss.nc.Publish(subjects[list[i].Kind], bytes.TrimSpace(payload.Bytes()))
-			}
-			if err != nil {
+			payload = list[i].AppendJSON(payload[:0])
+			if err := ss.nc.Publish(subjects[list[i].Kind], payload); err != nil {
 				ss.loseEvents(1, err)
 			} else {
 				ss.Metrics.PublishedEvents.Inc()

@@ -28,28 +28,6 @@ func (in *Inventory) checkReport(r *messages.NodeReport) {
 	}
 }
 
-// checkClusters tells how to keep VMs in their clusters, if a plan could move one to another.
-func (in *Inventory) checkClusters() {
-	if len(in.vms) == 0 {
-		return
-	}
-	// No move leaves a cell, and none leaves a zone while that has a host left.
-	type bounds struct{ cell, zone string }
-	const note = "plans may move VMs between clusters (--column cell=HEADER, with the clusters' column, keeps each VM in its own)"
-	first := map[bounds]string{}
-	for _, n := range in.nodes {
-		cluster := n.members("aggregate")["cluster"]
-		within := bounds{cell: n.text("cell"), zone: n.text(zoneKey)}
-		switch other := first[within]; {
-		case other == "":
-			first[within] = cluster
-		case cluster != "" && cluster != other:
-			in.notes.add(note, other)
-			in.notes.add(note, cluster)
-		}
-	}
-}
-
 // checkSpellings finds names that a person would take for one, and the scheduler does not.
 func (in *Inventory) checkSpellings(fleet *Fleet) {
 	hosts := sortedKeys(in.services)

@@ -198,7 +198,7 @@ func (in *Inventory) Fleet() (*Fleet, error) {
 		return nil, err
 	}
 	in.checkSpellings(fleet)
-	in.checkClusters()
+	in.makeClustersCells(fleet.Reports)
 	in.findSharedDisks(fleet.Reports)
 	in.describe(fleet)
 	fleet.Notes = in.notes.lines()

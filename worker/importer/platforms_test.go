@@ -193,14 +193,15 @@ func TestTheTotalsCountHostsThatAreDown(t *testing.T) {
 	expect(t, fleet.Totals(), `{"VCPUs":256,"MemoryMB":1048576,"Up":1,"Down":2,"Disabled":1}`)
 }
 
-func TestSeveralClustersAreToldOfUntilTheyAreCells(t *testing.T) {
+func TestSeveralClustersAreCellsUnlessCellsAreGiven(t *testing.T) {
 	files := []string{faults + "vinfo.csv", faults + "vhost-quarantine.csv"}
-	expectNote(t, mustReadPaths(t, files...), "--column cell=HEADER", "in its own): prod, test")
-	fleet, err := Read(files, optionsOf(t, "cell=Cluster", "aggregate:cluster=Cluster"))
+	fleet, err := Read(files, optionsOf(t, "cell=Datacenter"))
 	if err != nil {
 		t.Fatal(err)
 	}
-	expectNoNote(t, fleet, "between clusters")
+	expect(t, []any{fleet.Reports[1].Cell, fleet.Reports[2].Cell}, `["DC1","DC1"]`)
+	fleet = mustReadPaths(t, files...)
+	expectNote(t, fleet, "each cluster is a cell", "prod, test")
 	expect(t, []any{fleet.Reports[1].Cell, fleet.Reports[2].Cell, len(fleet.Aggregates)}, `["prod","test",2]`)
 }
 

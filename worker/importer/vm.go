@@ -145,3 +145,24 @@ func (in *Inventory) keepVM(s *server) {
 	in.vms[place] = s
 	in.servers[s.id] = s
 }
+
+// makeClustersCells keeps plans from moving a VM to another cluster, since no move leaves a cell.
+// It leaves a fleet alone whose cells are given. The reports are in the order of the nodes.
+func (in *Inventory) makeClustersCells(reports []messages.NodeReport) {
+	var clusters []string
+	for _, n := range in.nodes {
+		if n.text("cell") != "" {
+			return
+		}
+		clusters = append(clusters, n.members("aggregate")["cluster"])
+	}
+	if len(in.vms) == 0 || !slices.ContainsFunc(clusters, func(cluster string) bool { return cluster != clusters[0] }) {
+		return
+	}
+	for i, cluster := range clusters {
+		reports[i].Cell = cluster
+		if cluster != "" {
+			in.notes.add("each cluster is a cell, so plans keep its VMs in it (--assume cell=all lets them cross)", cluster)
+		}
+	}
+}

@@ -124,6 +124,14 @@ func TestChangesReachTheCellThatHasTheirSubject(t *testing.T) {
 	// No request took y into the other cell.
 	r.east.runs("c", "y")
 	r.expect("instances --duplicates", 0, "b DUPLICATE", "c DUPLICATE", "!vm-x")
+
+	// A stopped copy is no duplicate, and a request for the instance goes to the cell where it runs.
+	stopped := messages.InstanceSize{InstanceUUID: "y", VCPUs: 1, MemoryMB: 1, State: messages.StateStopped}
+	check(t, r.east.Report(t.Context(), messages.NodeReport{Host: "c", VCPUs: 8, MemoryMB: 16384, InstanceSizes: []messages.InstanceSize{stopped}}))
+	r.expect("instances y", 0, "b running", "leftover", "!DUPLICATE")
+	if host := r.place(messages.Request{InstanceUUIDs: []string{"y"}, Inherit: true, Resize: true, DryRun: true}); host != "b" && host != "d" {
+		t.Errorf("its resize went to %s", host)
+	}
 }
 
 func TestALateTryOfAChangeIsKnownThroughTheRouter(t *testing.T) {

@@ -136,14 +136,32 @@ func (r *router) instances(c *call) (any, *messages.Error) {
 	}), nil
 }
 
-// flagAcrossCells marks an instance that several cells have. It is moving if it runs on one host
-// and has one claim, if one of its two hosts is busy with it, or if it has just arrived on one.
+// flagAcrossCells marks an instance that several cells have. As within a cell, a stopped copy of one that is awake elsewhere is a leftover.
+// Otherwise it is moving if it runs on one host and has one claim, if one of its two hosts is busy with it, or if it has just arrived on one.
 func flagAcrossCells(rows []messages.InstanceRow, arrived func(messages.InstanceRow) bool) {
-	busy := slices.ContainsFunc(rows, func(row messages.InstanceRow) bool { return row.State == messages.StateBusy })
-	moving := len(rows) == 2 && (busy || rows[0].Pending != rows[1].Pending || slices.ContainsFunc(rows, arrived))
+	awake := slices.ContainsFunc(rows, isAwake)
+	var places []messages.InstanceRow
 	for i := range rows {
-		rows[i].Moving, rows[i].Duplicate = moving, !moving
+		row := &rows[i]
+		if awake && row.State == messages.StateStopped && !row.Pending && !arrived(*row) {
+			row.Leftover = true
+		}
+		if !row.Leftover {
+			places = append(places, *row)
+		}
 	}
+	busy := slices.ContainsFunc(places, func(row messages.InstanceRow) bool { return row.State == messages.StateBusy })
+	moving := len(places) == 2 && (busy || places[0].Pending != places[1].Pending || slices.ContainsFunc(places, arrived))
+	for i := range rows {
+		several := len(places) > 1 && !rows[i].Leftover
+		rows[i].Moving = several && moving
+		rows[i].Duplicate = several && !moving
+	}
+}
+
+// isAwake says whether a row's node lists the instance in another state than stopped.
+func isAwake(row messages.InstanceRow) bool {
+	return row.State != "" && row.State != messages.StateStopped
 }
 
 func (r *router) aggregates(c *call) (any, *messages.Error) {

@@ -122,6 +122,7 @@ func (found sightings) home(p *placement) *cell {
 	for _, isHome := range []func(sighting) bool{
 		func(s sighting) bool { return s.placedBy(p) },
 		func(s sighting) bool { return move != nil && s.Host == move.From },
+		func(s sighting) bool { return isAwake(s.InstanceRow) },
 		func(s sighting) bool { return !s.Pending },
 		func(sighting) bool { return true },
 	} {

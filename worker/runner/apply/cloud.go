@@ -26,7 +26,7 @@ func OpenCloud(name string, files []string, options fleet.Options) (*Site, error
 		return nil, config.Mistakef("--via openstack needs --os-cloud NAME, or the OS_* variables of an administrator's openrc file: %w", err)
 	}
 	source := openstack.Source{OSCloud: name}
-	if conf, err := config.ReadNova(files, nil); err == nil && novaconf.Section(conf, "api_database")("connection") != "" {
+	if conf, err := config.ReadNova(files, os.Environ()); err == nil && novaconf.Section(conf, "api_database")("connection") != "" {
 		source.ConfigFiles = files
 	}
 	cloud, err := openstack.Open(source)

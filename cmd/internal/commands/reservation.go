@@ -37,7 +37,7 @@ none. Only that project's requests of the same size may take it. A refusal says 
 
 With --failover, new instances are admitted only while the loss of any one host, or any one
 of --zone, is survived. Only moves off a host that is down or disabled may take that room.`,
-		Example: `  novasched reservation create launch --project shop --count 40 --vcpus 8 --ram 32G --zone west --until 2027-03-01
+		Example: `  novasched reservation create sale --project shop --count 10 --vcpus 8 --ram 32G --disk 80 --zone west
   novasched reservation create west-n1 --failover --zone west`,
 		Args: terminal.Takes(1, 1),
 		RunE: f.run,

@@ -46,6 +46,7 @@ func TestLab(t *testing.T) {
 			at(t).run("maintenance", maintenance)
 		})
 	}
+	at(t).run("changes", followsChanges)
 	at(t).run("shadow", shadows)
 	at(t).run("drop-in", dropIn)
 	at(t).run("faults", faults)

@@ -127,7 +127,7 @@ func (r *apiReader) addList(ctx context.Context, service keystone.Service, path,
 
 // addMigrations asks only for the migrations of busy servers, since the API lists every migration that there ever was.
 func (r *apiReader) addMigrations(ctx context.Context, compute keystone.Service) error {
-	var holds []mirror.Hold
+	var holds []database.Migration
 	for _, d := range r.fleet.Instances {
 		if d.State != messages.StateBusy {
 			continue
@@ -146,10 +146,10 @@ func (r *apiReader) addMigrations(ctx context.Context, compute keystone.Service)
 		}
 		for _, m := range answer.Migrations {
 			if slices.Contains(database.HoldingStatuses, m.Status) {
-				holds = append(holds, mirror.Hold{VCPUs: d.Flavor.VCPUs, MemoryMB: d.Flavor.MemoryMB, Migration: database.Migration{
-					UUID: m.UUID, Instance: d.InstanceUUID,
+				holds = append(holds, database.Migration{
+					UUID: m.UUID, Instance: d.InstanceUUID, VCPUs: d.Flavor.VCPUs, MemoryMB: d.Flavor.MemoryMB,
 					Source: messages.NodeName{Host: m.SourceHost, Node: m.SourceNode}, Target: messages.NodeName{Host: m.TargetHost, Node: m.TargetNode},
-				}})
+				})
 			}
 		}
 	}

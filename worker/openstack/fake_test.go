@@ -11,7 +11,6 @@ import (
 	"net/http"
 	"net/http/httptest"
 	"net/url"
-	"slices"
 	"strconv"
 	"strings"
 	"sync"
@@ -45,7 +44,11 @@ type fake struct {
 	instances []database.Instance
 	fates     map[string]database.Fate
 	away      error
-	readings  int
+	// reads lists the hosts of each reading of the databases, with "all" for a full one, and searches counts those for changes.
+	reads    []string
+	searches int
+	// last is the cloud as the last search or full reading found it.
+	last *database.Cloud
 	// shape, if set, may change each reading of the databases.
 	shape func(*database.Cloud)
 	// pages holds further answers by their paths, and survey, if set, may change each answer with candidates.
@@ -55,6 +58,8 @@ type fake struct {
 	held   map[string]placement.Consumer
 	writes int
 	token  int
+	// asked lists the calls of Placement that only read.
+	asked []string
 	// unreachable, if set, is told of each write, which a proxy then answers in Placement's place.
 	unreachable func()
 	// interfere, if set, may answer a write in Placement's place.
@@ -105,48 +110,22 @@ func newFake(t *testing.T, hosts int, claims bool, set ...string) *fake {
 	return f
 }
 
-// reshape changes the cloud, and has the bridge read all of it.
+// reshape changes the cloud, and has the bridge read the databases and Placement.
 func (f *fake) reshape(change func()) {
 	f.change(change)
-	must(f.t, f.bridge.Mirror.Refresh(f.t.Context(), mirror.RowsAndPlacement))
+	f.refresh()
+	must(f.t, f.bridge.Mirror.ReadPlacement(f.t.Context(), true))
 }
 
 func (f *fake) Names(context.Context, []string) map[string]string { return nil }
 
-func (f *fake) refresh() { must(f.t, f.bridge.Mirror.Refresh(f.t.Context(), mirror.Rows)) }
+func (f *fake) refresh() { must(f.t, f.bridge.Mirror.CatchUp(f.t.Context(), time.Now())) }
 
 // change alters the cloud while nothing reads it.
 func (f *fake) change(change func()) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	change()
-}
-
-func (f *fake) Read(context.Context) (*database.Cloud, error) {
-	f.mu.Lock()
-	defer f.mu.Unlock()
-	f.readings++
-	cell := database.Cell{UUID: recordedCell, Services: maps.Clone(f.hosts), Instances: f.instances, Away: f.away}
-	cloud := &database.Cloud{Fingerprint: fmt.Sprint(f.hosts), Mapped: map[string]bool{}}
-	for host := range f.hosts {
-		cloud.Mapped[host] = true
-		cell.Nodes = append(cell.Nodes, database.Node{UUID: "p-" + host, Report: messages.NodeReport{
-			Host: host, Node: host, Cell: recordedCell, VCPUs: 64, MemoryMB: fakeMemoryMB, LocalGB: 1000,
-			CPUAllocationRatio: 1, RAMAllocationRatio: 1, DiskAllocationRatio: 1, SupportedInstances: [][3]string{{"x86_64", "qemu", "hvm"}},
-		}})
-	}
-	slices.SortFunc(cell.Nodes, func(a, b database.Node) int { return strings.Compare(a.UUID, b.UUID) })
-	cloud.Cells = []database.Cell{cell}
-	if f.shape != nil {
-		f.shape(cloud)
-	}
-	return cloud, nil
-}
-
-func (f *fake) Fingerprint(context.Context) string {
-	f.mu.Lock()
-	defer f.mu.Unlock()
-	return fmt.Sprint(f.hosts)
 }
 
 func (f *fake) Describe(_ context.Context, _ string, ids []string) (map[string]*messages.InstanceDescription, error) {
@@ -171,6 +150,9 @@ func (f *fake) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	defer f.mu.Unlock()
 	instance, isConsumer := strings.CutPrefix(r.URL.Path, "/allocations/")
 	w.Header().Set("Content-Type", "application/json")
+	if r.Method == http.MethodGet {
+		f.asked = append(f.asked, r.URL.RequestURI())
+	}
 	switch {
 	case r.URL.Path == "/v3/auth/tokens":
 		w.Header().Set("X-Subject-Token", strconv.Itoa(f.token))
@@ -181,6 +163,8 @@ func (f *fake) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		w.WriteHeader(http.StatusUnauthorized)
 	case r.URL.Path == "/allocation_candidates":
 		fmt.Fprint(w, asJSON(f.candidates(r)))
+	case r.URL.Path == "/resource_providers" && r.URL.RawQuery == "":
+		fmt.Fprint(w, asJSON(object{"resource_providers": f.providers()}))
 	case r.Method == http.MethodGet && isConsumer:
 		fmt.Fprint(w, asJSON(f.held[instance]))
 	case r.Method == http.MethodGet:
@@ -198,6 +182,13 @@ func (f *fake) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		}
 		f.write(w, body)
 	}
+}
+
+func (f *fake) providers() (providers []placement.Provider) {
+	for host := range f.hosts {
+		providers = append(providers, placement.Provider{UUID: "p-" + host, Root: "p-" + host})
+	}
+	return providers
 }
 
 func usedMB(held map[string]placement.Consumer, provider string) (used int64) {
@@ -228,6 +219,9 @@ func (f *fake) candidates(r *http.Request) candidates {
 		if tree := r.FormValue("in_tree"); (tree == "" || tree == id) && usedMB(f.held, id)+amounts["MEMORY_MB"] <= fakeMemoryMB {
 			requests = append(requests, placement.Allocation{Providers: map[string]placement.Share{id: {Resources: amounts}}})
 		}
+	}
+	if limit, _ := strconv.Atoi(r.FormValue("limit")); limit > 0 && limit < len(requests) {
+		requests = requests[:limit]
 	}
 	answer := candidates{Requests: requests, Summaries: summaries}
 	if f.survey != nil {

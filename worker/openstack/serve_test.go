@@ -89,7 +89,7 @@ func TestPlacementHasTheLastWord(t *testing.T) {
 func TestAHostThatWasJustDisabledOrWentDownGetsNothing(t *testing.T) {
 	f := newFake(t, 3, true)
 	f.change(func() {
-		f.hosts["node-003"], f.hosts["node-001"] = database.Service{Disabled: true}, database.Service{Silence: time.Hour}
+		f.hosts["node-003"], f.hosts["node-001"] = database.Service{Disabled: true}, database.Service{Silent: true}
 	})
 	f.expectRefusal(lastCall(t, "forced_host"), "TraitsFilter")
 	r, _ := create(t, 0, 2)
@@ -272,7 +272,8 @@ func TestInstancesHaveTheirStatesAndAMigrationKeepsItsSourceFromBeingEmpty(t *te
 	f.change(func() {
 		f.shape = func(cloud *database.Cloud) {
 			cloud.Cells[0].Migrations = []database.Migration{{
-				UUID: "move", Instance: "vm", Source: messages.NodeName{Host: "node-001", Node: "node-001"}, Target: messages.NodeName{Host: "node-002", Node: "node-002"},
+				UUID: "move", Instance: "vm", VCPUs: 1, MemoryMB: 512,
+				Source: messages.NodeName{Host: "node-001", Node: "node-001"}, Target: messages.NodeName{Host: "node-002", Node: "node-002"},
 			}}
 		}
 	})

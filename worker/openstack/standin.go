@@ -81,8 +81,8 @@ const releaseKey = "novasched.nova_release"
 func (s *StandIn) LearnRelease(ctx context.Context) {
 	ctx, cancel := context.WithTimeout(ctx, 5*time.Second)
 	defer cancel()
-	if cloud, err := s.cloud.databases.Read(ctx); err == nil {
-		s.release.Store(int64(cloud.Release))
+	if release, err := s.cloud.databases.Release(ctx); err == nil {
+		s.release.Store(int64(release))
 	}
 }
 

@@ -70,6 +70,7 @@ func TestAFullGroupIsBlamedHoweverManyMembersItHasHad(t *testing.T) {
 	}
 	f.reshape(func() {
 		f.instances = []database.Instance{{UUID: "living", Host: "node-001", Node: "node-001"}}
+		f.fates["living"] = database.Fate{Known: true, Host: "node-001", Node: "node-001"}
 		f.shape = func(cloud *database.Cloud) {
 			cloud.Aggregates = []messages.Aggregate{{Name: "east", Hosts: []string{"node-001"}, Metadata: map[string]string{"availability_zone": "east"}}}
 		}
@@ -229,24 +230,6 @@ func TestTheAllocationIsOfTheDeviceOnTheGuestsCell(t *testing.T) {
 	expect(t, "providers", f.providersOf(instance), []string{"near-1", "p-node-001"})
 }
 
-func TestAGroupCostsAReadingOnlyIfAMemberHasMoved(t *testing.T) {
-	f := newFake(t, 3, true)
-	place := func(n int, memberOn, want string) (readings int) {
-		f.change(func() {
-			f.readings = 0
-			f.instances = []database.Instance{{UUID: "member", Host: memberOn, Node: memberOn}}
-			f.fates["member"] = database.Fate{Known: true, Host: memberOn, Node: memberOn}
-		})
-		r, _ := create(t, n, 1)
-		r.spec()["instance_group"] = versioned(object{"uuid": fmt.Sprint("g", n), "policy": "affinity", "members": []string{"member", "deleted"}})
-		f.expectHosts(r, want)
-		f.change(func() { readings = f.readings })
-		return readings
-	}
-	expect(t, "readings for a new member, for no change, and for a move",
-		[]int{place(0, "node-002", "node-002"), place(1, "node-002", "node-002"), place(2, "node-003", "node-003")}, []int{1, 0, 1})
-}
-
 func TestTheCloudsReleaseIsFollowed(t *testing.T) {
 	f := newFake(t, 1, true)
 	on := func(release int) {
@@ -286,14 +269,14 @@ func TestADescriptionKeepsOnlyTheHintsThatSomethingCanRead(t *testing.T) {
 	expect(t, "hints", fleet.Instances[0].SchedulerHints, map[string][]string{"same_host": {"vm"}})
 }
 
-func TestAPoolsRoomIsSharedAndItsPendingClaimsCountOnce(t *testing.T) {
-	f := newFake(t, 2, true)
+// sharePool has all nodes take their disks from one sharing provider.
+func (f *fake) sharePool(gb int) {
 	f.reshape(func() {
 		f.pages = map[string]string{
 			"/resource_providers?required=MISC_SHARES_VIA_AGGREGATE": `{"resource_providers": [{"uuid": "pool", "name": "ceph", "root_provider_uuid": "pool"}]}`,
-			"/resource_providers/pool/inventories":                   `{"inventories": {"DISK_GB": {"total": 2, "allocation_ratio": 1}}}`,
+			"/resource_providers/pool/inventories":                   fmt.Sprintf(`{"inventories": {"DISK_GB": {"total": %d, "allocation_ratio": 1}}}`, gb),
 			"/resource_providers/pool/aggregates":                    `{"aggregates": ["all"]}`,
-			"/resource_providers?member_of=in:all":                   `{"resource_providers": [{"root_provider_uuid": "p-node-001"}, {"root_provider_uuid": "p-node-002"}]}`,
+			"/resource_providers?member_of=in:all":                   asJSON(object{"resource_providers": f.providers()}),
 		}
 		f.survey = func(_ url.Values, answer *candidates) {
 			for _, provider := range answer.Summaries {
@@ -301,6 +284,11 @@ func TestAPoolsRoomIsSharedAndItsPendingClaimsCountOnce(t *testing.T) {
 			}
 		}
 	})
+}
+
+func TestAPoolsRoomIsSharedAndItsPendingClaimsCountOnce(t *testing.T) {
+	f := newFake(t, 2, true)
+	f.sharePool(2)
 	for row, err := range f.bridge.Mirror.Client.Hosts(t.Context(), messages.Query{}) {
 		expect(t, "the pool", []any{row.StoragePool, err}, []any{"ceph", nil})
 	}

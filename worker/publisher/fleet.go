@@ -28,6 +28,11 @@ type Fleet struct {
 // Aggregates and services go first, and a failure ends the call. So a host never
 // takes instances before the deployment knows what confines it.
 func (p *Publisher) Publish(ctx context.Context, fleet *Fleet) (warnings []string, err error) {
+	return p.publish(ctx, fleet, nil)
+}
+
+// publish sends the reports and heartbeats of some hosts, or of all if only is nil.
+func (p *Publisher) publish(ctx context.Context, fleet *Fleet, only map[string]bool) (warnings []string, err error) {
 	for _, aggregate := range fleet.Aggregates {
 		if err := p.client.UpdateAggregates(ctx, aggregate); err != nil {
 			return nil, fmt.Errorf("aggregate %q: %w", aggregate.Name, err)
@@ -37,7 +42,7 @@ func (p *Publisher) Publish(ctx context.Context, fleet *Fleet) (warnings []strin
 		return nil, fmt.Errorf("services: %w", err)
 	}
 	p.setAll(fleet)
-	if err := p.Send(ctx, time.Now()); err != nil {
+	if err := p.send(ctx, time.Now(), only); err != nil {
 		return nil, fmt.Errorf("reports and heartbeats: %w", err)
 	}
 	if len(fleet.Instances) == 0 {

@@ -13,25 +13,85 @@ import (
 type Held struct {
 	Nodes      map[messages.NodeName]messages.HostRow
 	aggregates map[string]messages.Aggregate
+	// only is nil, unless just these hosts were listed. Then aggregates is nil too, unless they were asked for.
+	only map[string]bool
 }
 
 // List reads what the deployment holds. Call it before the cloud is read. Whatever another
 // mirror of the cloud has stored by then is in the reading too, so Update never takes it back.
 func (m *Mirror) List(ctx context.Context) (Held, error) {
-	held := Held{Nodes: map[messages.NodeName]messages.HostRow{}, aggregates: map[string]messages.Aggregate{}}
-	for row, err := range m.client.Hosts(ctx, messages.Query{Limit: 10000}) {
-		if err != nil {
-			return held, fmt.Errorf("NATS: %w", err)
-		}
-		held.Nodes[messages.NodeName{Host: row.Host, Node: row.Node}] = row
+	held := Held{Nodes: map[messages.NodeName]messages.HostRow{}}
+	if err := m.listNodes(ctx, "", held.Nodes); err != nil {
+		return held, err
 	}
+	return held, m.listAggregates(ctx, &held)
+}
+
+// nodesPerCall is about how many nodes are listed in the time that one more call takes.
+const nodesPerCall = 50
+
+// ListHosts is List for a reading of only some hosts, with all the aggregates or with none.
+func (m *Mirror) ListHosts(ctx context.Context, hosts map[string]bool, aggregates bool) (Held, error) {
+	held := Held{Nodes: map[messages.NodeName]messages.HostRow{}, only: map[string]bool{}}
+	maps.Copy(held.only, hosts)
+	asked := hosts
+	if len(hosts) > 1+len(m.sent)/nodesPerCall {
+		asked = map[string]bool{"": true}
+	}
+	for host := range asked {
+		if err := m.listNodes(ctx, host, held.Nodes); err != nil {
+			return held, err
+		}
+	}
+	maps.DeleteFunc(held.Nodes, func(name messages.NodeName, _ messages.HostRow) bool { return !hosts[name.Host] })
+	if !aggregates {
+		return held, nil
+	}
+	return held, m.listAggregates(ctx, &held)
+}
+
+// HasLost says whether the deployment lacks a node of two hosts that are picked at random, as after the loss of its store.
+func (m *Mirror) HasLost(ctx context.Context) (bool, error) {
+	const picks = 2
+	picked := 0
+	for host, nodes := range m.sent {
+		rows := map[messages.NodeName]messages.HostRow{}
+		if err := m.listNodes(ctx, host, rows); err != nil {
+			return false, err
+		}
+		for name := range nodes {
+			if rows[name].Mirror == "" {
+				return true, nil
+			}
+		}
+		picked++
+		if picked == picks {
+			break
+		}
+	}
+	return false, nil
+}
+
+// listNodes adds the nodes of a host, or with "" those of all.
+func (m *Mirror) listNodes(ctx context.Context, host string, rows map[messages.NodeName]messages.HostRow) error {
+	for row, err := range m.client.Hosts(ctx, messages.Query{Host: host, Limit: 10000}) {
+		if err != nil {
+			return fmt.Errorf("NATS: %w", err)
+		}
+		rows[messages.NodeName{Host: row.Host, Node: row.Node}] = row
+	}
+	return nil
+}
+
+func (m *Mirror) listAggregates(ctx context.Context, held *Held) error {
+	held.aggregates = map[string]messages.Aggregate{}
 	for aggregate, err := range m.client.Aggregates(ctx, messages.AggregatesQuery{}) {
 		if err != nil {
-			return held, fmt.Errorf("NATS: %w", err)
+			return fmt.Errorf("NATS: %w", err)
 		}
 		held.aggregates[aggregate.Name] = aggregate
 	}
-	return held, nil
+	return nil
 }
 
 func (h Held) hasAggregate(wanted messages.Aggregate) bool {
@@ -65,7 +125,7 @@ func (h Held) otherFleet(reading Reading) string {
 		}
 		marked = marked || row.Mirror != ""
 	}
-	if marked {
+	if marked || h.only != nil {
 		return ""
 	}
 	unknown := len(h.Nodes)

@@ -3,6 +3,7 @@ package publisher
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"log/slog"
 	"maps"
@@ -27,7 +28,7 @@ type MirrorOptions struct {
 }
 
 // Mirror keeps a deployment equal to a cloud. It compares with what the deployment says that it holds,
-// so it mends a lost store, and several mirrors of one cloud agree. Only one goroutine may call List and Update.
+// so it mends a lost store, and several mirrors of one cloud agree. Only one goroutine may call its own methods.
 //
 // It marks each node and aggregate with its cloud's name, under messages.MirrorKey. The marks
 // are all that it needs to know its own after a restart, and it deletes nothing that lacks one.
@@ -39,10 +40,12 @@ type Mirror struct {
 	readAt atomic.Pointer[messages.Time]
 	// reported says that a report was news to the deployment since the last Update.
 	reported atomic.Bool
-	// sent holds the nodes of the last reading, and described the descriptions that the deployment has got.
-	sent      map[messages.NodeName]bool
+	// sent holds, by host, the nodes that were last read, and described the descriptions that the deployment has got.
+	sent      map[string]nodeSet
 	described map[string]messages.InstanceDescription
 }
+
+type nodeSet map[messages.NodeName]bool
 
 // Reading is one answer of a cloud.
 type Reading struct {
@@ -67,7 +70,7 @@ type Outcome struct {
 // NewMirror returns a mirror that has published nothing yet.
 func NewMirror(c *client.Client, options MirrorOptions) *Mirror {
 	c = c.With(client.AsMirror())
-	m := &Mirror{options: options}
+	m := &Mirror{options: options, sent: map[string]nodeSet{}}
 	m.Publisher = New(c, Options{
 		Events:         stamper{c, &m.readAt},
 		ReportEvery:    10 * time.Minute,
@@ -88,20 +91,30 @@ func (s stamper) Report(ctx context.Context, report messages.NodeReport) error {
 	return s.Client.Report(ctx, report)
 }
 
-// Update sends what differs between a reading and what the deployment holds.
+// ErrNeedsAll is Update's answer to a reading of some hosts that shows a node to be lost or gone.
+// Only a reading of the whole cloud can tell how much is lost, and whether a deletion can be trusted.
+var ErrNeedsAll = errors.New("the whole cloud must be read")
+
+// Update sends what differs between a reading and what the deployment holds. After ListHosts, the reading is of those hosts.
 // If that is another's fleet, it sends nothing, and its error is a config.Mistakef.
 func (m *Mirror) Update(ctx context.Context, held Held, reading Reading) (Outcome, error) {
 	if other := held.otherFleet(reading); other != "" && !m.options.Replace {
 		return Outcome{}, config.Mistakef("nothing was published, since the deployment holds %s. "+
 			"Name another deployment, or delete that fleet with --replace-fleet", other)
 	}
-	outcome := Outcome{Lost: m.followNodes(held, reading)}
+	present := nodesByHost(reading.Fleet)
+	lost, left := m.compareNodes(held, present, reading.Cloud)
+	if held.only != nil && (lost || len(left) > 0) {
+		return Outcome{}, ErrNeedsAll
+	}
+	m.followNodes(present, left, lost)
+	outcome := Outcome{Lost: lost}
 	if !reading.At.IsZero() {
 		m.readAt.Store(&messages.Time{Time: reading.At})
 	}
 	gone, doubt := m.findGone(held, reading)
 	news, described := m.findNews(held, reading)
-	warnings, err := m.Publish(ctx, news)
+	warnings, err := m.publish(ctx, news, held.only)
 	if err != nil {
 		return outcome, fmt.Errorf("NATS: %w", err)
 	}
@@ -109,7 +122,7 @@ func (m *Mirror) Update(ctx context.Context, held Held, reading Reading) (Outcom
 	if err := m.delete(ctx, gone); err != nil {
 		return outcome, fmt.Errorf("NATS: %w", err)
 	}
-	m.options.Replace = m.options.Replace && reading.Partial
+	m.options.Replace = m.options.Replace && (reading.Partial || held.only != nil)
 	changes := len(news.Aggregates) + len(news.Services) + len(gone.nodes) + len(gone.aggregates)
 	outcome.Changed = m.reported.Swap(false) || changes > 0
 	outcome.Warnings = warnings
@@ -121,8 +134,8 @@ func (m *Mirror) Update(ctx context.Context, held Held, reading Reading) (Outcom
 
 // Silence ends all heartbeats until the next Update, for a cloud that cannot be read.
 func (m *Mirror) Silence() {
-	for name := range m.sent {
-		m.SetUp(name.Host, false)
+	for host := range m.sent {
+		m.SetUp(host, false)
 	}
 }
 
@@ -130,25 +143,46 @@ func nameOf(report messages.NodeReport) messages.NodeName {
 	return messages.NodeName{Host: report.Host, Node: cmp.Or(report.Node, report.Host)}
 }
 
-// followNodes stops speaking for the nodes that have left the cloud. If the deployment has lost one that has not, all is sent again.
-func (m *Mirror) followNodes(held Held, reading Reading) (lost bool) {
-	present := map[messages.NodeName]bool{}
-	for _, report := range reading.Fleet.Reports {
-		name := nameOf(report)
-		present[name] = true
-		lost = lost || m.sent[name] && held.Nodes[name].Mirror != reading.Cloud
+func nodesByHost(fleet *Fleet) map[string]nodeSet {
+	nodes := map[string]nodeSet{}
+	for _, report := range fleet.Reports {
+		if nodes[report.Host] == nil {
+			nodes[report.Host] = nodeSet{}
+		}
+		nodes[report.Host][nameOf(report)] = true
 	}
-	for name := range m.sent {
-		if !present[name] {
-			m.Forget(name.Host, name.Node)
+	return nodes
+}
+
+// compareNodes says whether the deployment has lost a node that the cloud still has, and which nodes have left the cloud.
+func (m *Mirror) compareNodes(held Held, present map[string]nodeSet, cloud string) (lost bool, left []messages.NodeName) {
+	hosts := maps.Keys(m.sent)
+	if held.only != nil {
+		hosts = maps.Keys(held.only)
+	}
+	for host := range hosts {
+		for name := range m.sent[host] {
+			if !present[host][name] {
+				left = append(left, name)
+			} else if held.Nodes[name].Mirror != cloud {
+				lost = true
+			}
 		}
 	}
-	m.sent = present
+	return lost, left
+}
+
+// followNodes stops speaking for the nodes that have left the cloud. If the deployment has lost one that has not, all is sent again.
+func (m *Mirror) followNodes(present map[string]nodeSet, left []messages.NodeName, lost bool) {
+	for _, name := range left {
+		m.Forget(name.Host, name.Node)
+		delete(m.sent, name.Host)
+	}
+	maps.Copy(m.sent, present)
 	if lost {
 		m.described = nil
 		m.Resend()
 	}
-	return lost
 }
 
 // findNews marks the reading's fleet, and leaves out what the deployment has already. Reports stay
@@ -198,7 +232,7 @@ func (m *Mirror) findGone(held Held, reading Reading) (gone deletions, doubt str
 			continue
 		}
 		own++
-		if !m.sent[name] && !reading.Partial {
+		if !m.sent[name.Host][name] && !reading.Partial && held.only == nil {
 			gone.nodes = append(gone.nodes, name)
 		}
 	}

@@ -65,12 +65,15 @@ type dueMessages struct {
 // Send is one round: it sends each report that is new or due at the time now, and then its host's
 // heartbeat, if that is due. A report that is refused as invalid holds up only its own host, and its
 // error is returned at the end. Any other failure ends the round, and the next one takes up what is left.
-func (p *Publisher) Send(ctx context.Context, now time.Time) error {
+func (p *Publisher) Send(ctx context.Context, now time.Time) error { return p.send(ctx, now, nil) }
+
+// send is a round for some hosts, or for all if only is nil.
+func (p *Publisher) send(ctx context.Context, now time.Time, only map[string]bool) error {
 	p.round.Lock()
 	defer p.round.Unlock()
 	var refusals []error
 	var mu sync.Mutex
-	err := Each(ctx, p.dueNow(now), func(ctx context.Context, e dueMessages) error {
+	err := Each(ctx, p.dueNow(now, only), func(ctx context.Context, e dueMessages) error {
 		err := p.sendFor(ctx, e, now)
 		if !errors.Is(err, client.ErrInvalidRequest) {
 			return err
@@ -87,10 +90,19 @@ func (p *Publisher) Send(ctx context.Context, now time.Time) error {
 	return slices.MinFunc(refusals, func(a, b error) int { return strings.Compare(a.Error(), b.Error()) })
 }
 
-func (p *Publisher) dueNow(now time.Time) (due []dueMessages) {
+func (p *Publisher) dueNow(now time.Time, only map[string]bool) (due []dueMessages) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	for _, h := range p.hosts {
+	hosts := p.hosts
+	if only != nil && !p.resend {
+		hosts = map[string]*host{}
+		for name := range only {
+			if h := p.hosts[name]; h != nil {
+				hosts[name] = h
+			}
+		}
+	}
+	for _, h := range hosts {
 		if p.resend || !h.up {
 			h.beatDue = time.Time{}
 		}

@@ -10,7 +10,6 @@ import (
 	"errors"
 	"fmt"
 	"regexp"
-	"slices"
 	"strings"
 	"sync/atomic"
 	"time"
@@ -54,6 +53,8 @@ type Job struct {
 	call   *objects.Call
 	owner  placement.Owner
 	asked  int
+	// unconfirmed says that the view may be older than the call, so that each choice must be confirmed.
+	unconfirmed bool
 
 	phase atomic.Int32
 
@@ -86,35 +87,6 @@ func (j *Job) Select(ctx context.Context) ([][]objects.Selection, error) {
 	}
 	answered(err == nil)
 	return selections, err
-}
-
-func (j *Job) decide(ctx context.Context) ([][]objects.Selection, error) {
-	m, spec := j.bridge.Mirror, j.call.Spec
-	// Where these instances are matters to the request, and another scheduler may just have placed one.
-	others := slices.Concat(spec.Group.Data.Members, spec.Hints["same_host"], spec.Hints["different_host"])
-	if err := retry(ctx, func() error { return m.CatchUp(ctx, others...) }); err != nil {
-		return nil, err
-	}
-	began := time.Now()
-	selections, err := j.place(ctx)
-	refusal, refused := errors.AsType[*Refusal](err)
-	if !refused {
-		return selections, err
-	}
-	// Nova reads the cloud anew for every call. We do so before we say no.
-	depth := mirror.RowsAndPlacement
-	if refusal.Unsupported {
-		depth = mirror.Rows
-	}
-	if err := retry(ctx, func() error { return m.Refresh(ctx, depth) }); err != nil {
-		return nil, err
-	}
-	// During a reload, the call may have been translated by other settings than those that decided it.
-	reloaded := j.bridge.rules.Load().since.After(began.Add(-time.Second))
-	if reloaded || m.View().Changes != j.view.Changes {
-		return j.place(ctx)
-	}
-	return nil, refusal
 }
 
 // releaseLast ends the claim that a recalled job may have, if the scheduler answers soon. Otherwise the sweeper ends it.
@@ -169,8 +141,10 @@ func (j *Job) ask(ctx context.Context, r messages.Request, instances []string) (
 		return reply, refusal
 	case errors.Is(err, client.ErrInvalidRequest):
 		return reply, unsupported("%s", details.Message)
+	case err != nil:
+		return reply, err
 	}
-	return reply, err
+	return reply, j.confirm(ctx, r, reply)
 }
 
 func (j *Job) excluded() *messages.Retry {

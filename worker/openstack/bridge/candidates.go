@@ -7,21 +7,29 @@ import (
 
 	"github.com/novasched/novasched/messages"
 	"github.com/novasched/novasched/worker/openstack/keystone"
+	"github.com/novasched/novasched/worker/openstack/mirror"
 	"github.com/novasched/novasched/worker/openstack/placement"
 )
 
-// mostDeviceCandidates is Nova's own default limit for one query.
-const mostDeviceCandidates = 1000
+// mostCandidates is Nova's own default limit for one query.
+const mostCandidates = 1000
 
 // errNoDevices says that Placement has room on a node, but not with devices that the guest can use.
 var errNoDevices = errors.New("the devices do not fit")
 
+// usable is false for a node that is not known. It is false for a disabled one too, which
+// the scheduler chooses only if its store was restored, or a slower mirror has just written there.
+func (j *Job) usable(name messages.NodeName) (mirror.Node, bool) {
+	node, known := j.view.Nodes[name]
+	return node, known && !node.Service.Disabled
+}
+
 // direct returns the allocation on a node if it is plain without asking Placement. A claim
 // checks amounts, but no traits or aggregates, so only a request without those has one.
 func (j *Job) direct(name messages.NodeName) *placement.Allocation {
-	node := j.view.Nodes[name]
+	node, usable := j.usable(name)
 	query := j.queryFor(node)
-	if !query.Plain() {
+	if !usable || !query.Plain() {
 		return nil
 	}
 	return node.Tree.Direct(query.Groups[0].Resources)
@@ -46,25 +54,51 @@ func (j *Job) allocationOn(ctx context.Context, name messages.NodeName, cells *m
 }
 
 func (j *Job) waysOn(ctx context.Context, name messages.NodeName, sure bool) ([]*placement.Allocation, error) {
-	node, known := j.view.Nodes[name]
-	if !known {
+	node, usable := j.usable(name)
+	if !usable {
 		return nil, nil
 	}
-	if ways := j.surveyed[name]; ways != nil {
-		return ways, nil
+	if err := j.surveyIfNeeded(ctx, name, sure); err != nil {
+		return nil, err
+	}
+	if j.surveyed != nil {
+		return j.surveyed[name], nil
 	}
 	if plain := j.direct(name); plain != nil && !sure {
 		return []*placement.Allocation{plain}, nil
 	}
-	limit := 0
-	query, only := j.queryFor(node).Within(node.UUID, node.Tree)
-	if only && j.devices != nil {
-		limit = mostDeviceCandidates
-	} else if only {
-		limit = 1
+	limit := 1
+	if j.devices != nil {
+		limit = mostCandidates
 	}
+	query, pools, _ := j.queryOn(node, sure)
 	found, err := j.candidates(ctx, query, limit)
+	for _, way := range found[node.UUID] {
+		way.AddPools(pools)
+	}
 	return found[node.UUID], err
+}
+
+// queryOn narrows the query to one node, and says whether it could. Unless sure is set, it leaves the shares of the node's pools to the claim.
+func (j *Job) queryOn(node mirror.Node, sure bool) (query placement.Query, pools map[string]placement.Share, narrowed bool) {
+	query = j.queryFor(node)
+	if !sure {
+		query, pools = query.WithoutPools(node.UUID, node.Tree)
+	}
+	query, narrowed = query.Within(node.UUID, node.Tree)
+	return query, pools, narrowed
+}
+
+// surveyIfNeeded is for a node that Placement cannot be asked about alone. One survey then serves it and all the alternates.
+func (j *Job) surveyIfNeeded(ctx context.Context, name messages.NodeName, sure bool) error {
+	node, usable := j.usable(name)
+	if !usable || j.surveyed != nil || !sure && j.direct(name) != nil {
+		return nil
+	}
+	if _, _, narrowed := j.queryOn(node, sure); narrowed {
+		return nil
+	}
+	return j.survey(ctx)
 }
 
 func (j *Job) candidates(ctx context.Context, query placement.Query, limit int) (map[string][]*placement.Allocation, error) {

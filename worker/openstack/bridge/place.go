@@ -232,6 +232,8 @@ func (j *Job) selections(ctx context.Context, choices []choice) [][]objects.Sele
 			}
 		}
 	}
+	// A survey changes the job, so it must come before the questions that run side by side.
+	names = slices.DeleteFunc(names, func(name messages.NodeName) bool { return j.surveyIfNeeded(ctx, name, false) != nil })
 	allocations := make([]*placement.Allocation, len(names))
 	var asking sync.WaitGroup
 	for i, name := range names {

@@ -18,6 +18,9 @@ type Refusal struct {
 	Unsupported bool
 	// Explanation is the scheduler's, if one was asked for.
 	Explanation *messages.Explanation
+
+	// mayLackRoom says that newer figures of Placement's might have given a host.
+	mayLackRoom bool
 }
 
 func (r *Refusal) Error() string { return r.Reason }
@@ -51,7 +54,7 @@ func (j *Job) refusal(counts []messages.FilterCount) *Refusal {
 	for len(clauses) > 1 && len(opening+strings.Join(clauses, ", then ")) >= longestReason {
 		clauses = clauses[1:]
 	}
-	return &Refusal{Reason: opening + strings.Join(clauses, ", then ") + ".", Filter: j.stepName(counts[len(counts)-1].Name)}
+	return &Refusal{Reason: opening + strings.Join(clauses, ", then ") + ".", Filter: j.stepName(counts[len(counts)-1].Name), mayLackRoom: j.mayLackRoom(counts)}
 }
 
 // stepName names RetryFilter for what it does here, since the owner of the server never asked for a retry.

@@ -78,7 +78,7 @@ const mostMembers = 2000
 // trimGroup leaves out the members that are on no host. Nova never takes a deleted server out of its group.
 func (j *Job) trimGroup() {
 	if group := j.request.InstanceGroup; group != nil {
-		hosted := slices.DeleteFunc(slices.Clone(group.Members), func(id string) bool { return !j.view.Hosts(id) })
+		hosted := slices.DeleteFunc(slices.Clone(group.Members), func(id string) bool { return j.bridge.Mirror.HostOf(id) == "" })
 		group.Members = hosted[max(0, len(hosted)-mostMembers):]
 	}
 }

@@ -28,7 +28,7 @@ func (n *Nova) ReportScheduler(ctx context.Context, host string) error {
 		n.own = db
 	}
 	// The row gets the version of the cloud's other services. Beside a newer one, nova-scheduler would refuse to start.
-	version := n.serviceVersion()
+	version := n.outline.Load().serviceVersion()
 	found, err := change(ctx, n.own, `UPDATE services s SET report_count = report_count + 1, updated_at = UTC_TIMESTAMP(), last_seen_up = UTC_TIMESTAMP(),
 		version = GREATEST(version, ?) WHERE deleted = 0 AND host = ? AND s.binary = 'nova-scheduler'`, version, host)
 	if err == nil && !found {
@@ -48,13 +48,6 @@ func change(ctx context.Context, db *sql.DB, statement string, args ...any) (boo
 	}
 	rows, err := result.RowsAffected()
 	return rows > 0, err
-}
-
-func (n *Nova) serviceVersion() (newest int64) {
-	for _, c := range n.knownCells() {
-		newest = max(newest, c.serviceVersion)
-	}
-	return newest
 }
 
 // DiscoverHosts maps each new compute host to its cell, as nova-manage cell_v2 discover_hosts does, and returns those hosts.

@@ -9,7 +9,6 @@ import (
 	"math"
 	"strconv"
 	"strings"
-	"time"
 
 	"github.com/novasched/novasched/messages"
 	"github.com/novasched/novasched/worker/openstack/objects"
@@ -26,38 +25,14 @@ type Node struct {
 	Invalid error
 }
 
-// Service is a host's nova-compute service.
-type Service struct {
-	Disabled, ForcedDown bool
-	DisabledReason       string
-	// Silence is how long ago the service last reported.
-	Silence time.Duration
+// nodeTable has every column that readNodes reads. The long ones are summed first, which spares the database a copy of them.
+var nodeTable = table{
+	name: "compute_nodes", key: "host", where: "deleted = 0 AND host IS NOT NULL",
+	columns: `updated_at, uuid, hypervisor_hostname, host_ip, hypervisor_type, hypervisor_version, CRC32(cpu_info), CRC32(supported_instances),
+		CRC32(stats), CRC32(metrics), CRC32(numa_topology), CRC32(pci_stats), vcpus, memory_mb, local_gb, vcpus_used, memory_mb_used, local_gb_used,
+		disk_available_least, free_disk_gb, cpu_allocation_ratio, ram_allocation_ratio, disk_allocation_ratio`,
 }
 
-func (c *cell) readServices(ctx context.Context, db querier) error {
-	var host string
-	var s Service
-	var seconds int64
-	c.Services = map[string]Service{}
-	err := each(ctx, db, cellFingerprint, nil, []any{&c.fingerprint}, func() {})
-	if err != nil {
-		return err
-	}
-	// A scheduler's row is left out, since a bridge takes its version from this answer.
-	err = each(ctx, db, "SELECT COALESCE(MAX(version), 0) FROM services s WHERE deleted = 0 AND s.binary <> 'nova-scheduler'", nil, []any{&c.serviceVersion}, func() {})
-	if err != nil {
-		return err
-	}
-	return each(ctx, db, `SELECT host, COALESCE(disabled, 0), COALESCE(forced_down, 0), COALESCE(disabled_reason, ''),
-		COALESCE(ABS(TIMESTAMPDIFF(SECOND, COALESCE(last_seen_up, created_at), UTC_TIMESTAMP())), 86400)
-		FROM services s WHERE deleted = 0 AND s.binary = 'nova-compute'`,
-		nil, []any{&host, &s.Disabled, &s.ForcedDown, &s.DisabledReason, &seconds}, func() {
-			s.Silence = time.Duration(seconds) * time.Second
-			c.Services[host] = s
-		})
-}
-
-// nodeRow is comparable, so that it can be a key.
 type nodeRow struct {
 	uuid, host, node, ip, hypervisor                              string
 	cpuInfo, supported, stats, metrics, numa, pci                 string
@@ -67,25 +42,19 @@ type nodeRow struct {
 }
 
 // readNodes leaves out a node that has not reported its free disk yet, as Nova does.
-func (c *cell) readNodes(ctx context.Context, db querier) error {
+func (c *Cell) readNodes(ctx context.Context, db querier, hosts selection) error {
 	var r nodeRow
-	before := c.parsed
-	c.Nodes, c.parsed = nil, make(map[nodeRow]Node, len(before))
-	return each(ctx, db, `SELECT uuid, host, COALESCE(hypervisor_hostname, host), COALESCE(host_ip, ''), hypervisor_type, cpu_info,
+	return hosts.each(ctx, db, `SELECT uuid, host, COALESCE(hypervisor_hostname, host), COALESCE(host_ip, ''), hypervisor_type, cpu_info,
 		COALESCE(supported_instances, ''), COALESCE(stats, ''), COALESCE(metrics, ''), COALESCE(numa_topology, ''), COALESCE(pci_stats, ''),
 		vcpus, memory_mb, local_gb, vcpus_used, memory_mb_used, local_gb_used, hypervisor_version, disk_available_least,
 		COALESCE(cpu_allocation_ratio, 0), COALESCE(ram_allocation_ratio, 0), COALESCE(disk_allocation_ratio, 0)
 		FROM compute_nodes WHERE deleted = 0 AND uuid IS NOT NULL AND host IS NOT NULL AND free_disk_gb IS NOT NULL`,
-		nil, []any{
+		"host", []any{
 			&r.uuid, &r.host, &r.node, &r.ip, &r.hypervisor, &r.cpuInfo, &r.supported, &r.stats, &r.metrics, &r.numa, &r.pci,
 			&r.vcpus, &r.memory, &r.disk, &r.vcpusUsed, &r.memoryUsed, &r.diskUsed, &r.version, &r.diskLeast,
 			&r.cpuRatio, &r.ramRatio, &r.diskRatio,
 		}, func() {
-			node, known := before[r]
-			if !known {
-				node = r.parse(c.UUID)
-			}
-			c.Nodes, c.parsed[r] = append(c.Nodes, node), node
+			c.Nodes = append(c.Nodes, r.parse(c.UUID))
 		})
 }
 

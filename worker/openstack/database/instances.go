@@ -22,13 +22,12 @@ type Instance struct {
 }
 
 // readInstances leaves out the hidden copy that a move between cells makes.
-func (c *cell) readInstances(ctx context.Context, db querier) error {
+func (c *Cell) readInstances(ctx context.Context, db querier, hosts selection) error {
 	var i Instance
-	c.Instances = nil
-	return each(ctx, db, `SELECT uuid, COALESCE(display_name, ''), host, COALESCE(node, host), COALESCE(vcpus, 0), COALESCE(memory_mb, 0),
+	return hosts.each(ctx, db, `SELECT uuid, COALESCE(display_name, ''), host, COALESCE(node, host), COALESCE(vcpus, 0), COALESCE(memory_mb, 0),
 		task_state IS NOT NULL OR vm_state = 'building', vm_state, COALESCE(instance_type_id, 0), COALESCE(image_ref, '') FROM instances
 		WHERE deleted = 0 AND host IS NOT NULL AND NOT COALESCE(hidden, 0) AND vm_state NOT IN ('deleted', 'shelved_offloaded')`,
-		nil, []any{&i.UUID, &i.Name, &i.Host, &i.Node, &i.VCPUs, &i.MemoryMB, &i.Busy, &i.VMState, &i.flavorID, &i.imageID},
+		"host", []any{&i.UUID, &i.Name, &i.Host, &i.Node, &i.VCPUs, &i.MemoryMB, &i.Busy, &i.VMState, &i.flavorID, &i.imageID},
 		func() { c.Instances = append(c.Instances, i) })
 }
 
@@ -50,7 +49,7 @@ func (n *Nova) Names(ctx context.Context, ids []string) map[string]string {
 // Describe reads what placed some instances of a cell, and what they hold of their nodes' hardware.
 // The descriptions have no names and no groups. It leaves out an instance whose records it cannot read.
 func (n *Nova) Describe(ctx context.Context, cellUUID string, ids []string) (map[string]*messages.InstanceDescription, error) {
-	c := n.knownCells()[cellUUID]
+	c := n.outline.Load().cell(cellUUID)
 	var id, text, numa string
 	specs, described := map[string]string{}, map[string]*messages.InstanceDescription{}
 	err := eachOf(ctx, n.api, "SELECT instance_uuid, spec FROM request_specs WHERE instance_uuid IN (?)", ids, []any{&id, &text}, func() { specs[id] = text })
@@ -124,7 +123,7 @@ func (n *Nova) Fates(ctx context.Context, ids []string) (map[string]Fate, error)
 	delete(byCell, "")
 	delete(byCell, cell0)
 	for uuid, ids := range byCell {
-		if c := n.knownCells()[uuid]; c == nil || c.Away != nil || c.readFates(ctx, ids, fates) != nil {
+		if c := n.outline.Load().cell(uuid); c == nil || c.Away != nil || c.readFates(ctx, ids, fates) != nil {
 			for _, id := range ids {
 				fates[id] = Fate{Known: true, Busy: true}
 			}

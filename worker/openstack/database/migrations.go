@@ -2,6 +2,7 @@ package database
 
 import (
 	"context"
+	"slices"
 	"strings"
 
 	"github.com/novasched/novasched/messages"
@@ -18,16 +19,30 @@ type Migration struct {
 	UUID, Instance string
 	// Target is empty until the scheduler has chosen one.
 	Source, Target messages.NodeName
+	// VCPUs and MemoryMB are the size that the instance has now.
+	VCPUs, MemoryMB int64
 }
 
-// readMigrations begins with the instances that are busy, since the table keeps every migration that there ever was.
-func (c *cell) readMigrations(ctx context.Context, db querier) error {
+// readMigrations begins with the instances that are unsettled, since the table keeps every migration that there ever was.
+func (c *cell) readMigrations(ctx context.Context, db querier, changes *Changes) error {
+	var unsettled []string
+	for id, i := range c.watched {
+		if i.unsettled {
+			unsettled = append(unsettled, id)
+		}
+	}
 	var m Migration
-	c.Migrations = nil
-	return each(ctx, db, `SELECT m.uuid, i.uuid, COALESCE(source_compute, ''), COALESCE(source_node, ''), COALESCE(dest_compute, ''), COALESCE(dest_node, '')
-		FROM instances i JOIN migrations m ON m.instance_uuid = i.uuid AND m.deleted = 0
-		WHERE i.deleted = 0 AND (i.task_state IS NOT NULL OR i.vm_state = 'resized') AND m.uuid IS NOT NULL
-		AND m.status IN ('`+strings.Join(HoldingStatuses, "', '")+`') ORDER BY m.uuid`,
-		nil, []any{&m.UUID, &m.Instance, &m.Source.Host, &m.Source.Node, &m.Target.Host, &m.Target.Node},
-		func() { c.Migrations = append(c.Migrations, m) })
+	var found []Migration
+	err := eachOf(ctx, db, `SELECT m.uuid, i.uuid, COALESCE(source_compute, ''), COALESCE(source_node, ''), COALESCE(dest_compute, ''), COALESCE(dest_node, ''),
+		COALESCE(i.vcpus, 0), COALESCE(i.memory_mb, 0) FROM instances i JOIN migrations m ON m.instance_uuid = i.uuid AND m.deleted = 0
+		WHERE i.uuid IN (?) AND i.host IS NOT NULL AND NOT COALESCE(i.hidden, 0) AND i.vm_state NOT IN ('deleted', 'shelved_offloaded')
+		AND m.uuid IS NOT NULL AND m.status IN ('`+strings.Join(HoldingStatuses, "', '")+`')`,
+		unsettled, []any{&m.UUID, &m.Instance, &m.Source.Host, &m.Source.Node, &m.Target.Host, &m.Target.Node, &m.VCPUs, &m.MemoryMB},
+		func() { found = append(found, m) })
+	slices.SortFunc(found, func(a, b Migration) int { return strings.Compare(a.UUID, b.UUID) })
+	for _, m := range inOnlyOne(c.Migrations, found) {
+		changes.Hosts = append(changes.Hosts, m.Source.Host, m.Target.Host)
+	}
+	c.Migrations = found
+	return err
 }

@@ -10,7 +10,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
-	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/go-sql-driver/mysql"
@@ -30,7 +30,7 @@ var knownVersions = []string{
 // ErrVersion is in the error for a database whose schema this program does not know. Waiting does not mend it.
 var ErrVersion = errors.New("this novasched does not know that version of Nova's database")
 
-// Nova is the databases of one cloud. Only one call of Read may run at a time; the other methods may run beside it.
+// Nova is the databases of one cloud. Only one call of Read, ReadHosts, Changes or Release may run at a time; the other methods may run beside it.
 type Nova struct {
 	conf     config.Nova
 	api      *sql.DB
@@ -38,9 +38,10 @@ type Nova struct {
 	// own is the database of [database] connection, in which a scheduler registers. It is nil until ReportScheduler needs it.
 	own *sql.DB
 
-	// mu guards the field cells. Read replaces that map as a whole, and never changes a cell in it.
-	mu    sync.Mutex
-	cells map[string]*cell
+	// downTime is Nova's service_down_time.
+	downTime time.Duration
+	// outline is never nil.
+	outline atomic.Pointer[outline]
 }
 
 // Open reads the configuration, and connects at the first use. It accepts moreVersions beside the known ones.
@@ -56,7 +57,10 @@ func Open(conf config.Nova, moreVersions []string) (*Nova, error) {
 	if err != nil {
 		return nil, fmt.Errorf("[api_database] connection: %w", err)
 	}
-	return &Nova{conf: conf, api: api, versions: slices.Concat(knownVersions, moreVersions)}, nil
+	n := &Nova{conf: conf, api: api, versions: slices.Concat(knownVersions, moreVersions)}
+	n.downTime = novaconf.Section(conf, "DEFAULT").Seconds("service_down_time", time.Minute)
+	n.outline.Store(new(outline))
+	return n, nil
 }
 
 // Close ends all connections.
@@ -70,11 +74,7 @@ func (n *Nova) Close() {
 	}
 }
 
-func (n *Nova) knownCells() map[string]*cell {
-	n.mu.Lock()
-	defer n.mu.Unlock()
-	return n.cells
-}
+func (n *Nova) knownCells() []*cell { return n.outline.Load().cells }
 
 func open(connection string) (*sql.DB, error) {
 	u, err := novaconf.ParseURL(connection)
@@ -155,6 +155,20 @@ func eachOf(ctx context.Context, db querier, query string, ids []string, into []
 		}
 	}
 	return nil
+}
+
+// selection is all the rows of a table, or those with some keys.
+type selection struct {
+	all  bool
+	keys []string
+}
+
+// each runs a query that ends with its WHERE clause, for the rows whose column has a selected key.
+func (s selection) each(ctx context.Context, db querier, query, column string, into []any, row func()) error {
+	if s.all {
+		return each(ctx, db, query, nil, into, row)
+	}
+	return eachOf(ctx, db, query+" AND "+column+" IN (?)", s.keys, into, row)
 }
 
 // snapshot runs the steps on one consistent view of a database whose version is known.

@@ -68,31 +68,10 @@ func CountOnlyListed(report *messages.NodeReport) {
 	}
 }
 
-// Hold is a migration that holds an allocation, with the size that its instance has now.
-type Hold struct {
-	database.Migration
-	VCPUs, MemoryMB int64
-}
-
-func holdsOf(cloud *database.Cloud) (holds []Hold) {
-	for _, cell := range cloud.Cells {
-		migrating := map[string][]database.Migration{}
-		for _, m := range cell.Migrations {
-			migrating[m.Instance] = append(migrating[m.Instance], m)
-		}
-		for _, i := range cell.Instances {
-			for _, m := range migrating[i.UUID] {
-				holds = append(holds, Hold{Migration: m, VCPUs: i.VCPUs, MemoryMB: i.MemoryMB})
-			}
-		}
-	}
-	return holds
-}
-
 // AddHolds lists each migration as a busy instance, at the end where the real one is not. Nova may still
 // bring the instance back to that node, or on to it. So the node is not empty, and no plan must say that it is.
-func AddHolds(reports []messages.NodeReport, holds []Hold) {
-	byNode := map[messages.NodeName][]Hold{}
+func AddHolds(reports []messages.NodeReport, holds []database.Migration) {
+	byNode := map[messages.NodeName][]database.Migration{}
 	for _, hold := range holds {
 		byNode[hold.Source] = append(byNode[hold.Source], hold)
 		byNode[hold.Target] = append(byNode[hold.Target], hold)

@@ -71,7 +71,7 @@ func newSupply(root string, row messages.NodeReport, tree placement.Tree, pendin
 	for class, sum := range s.other {
 		s.other[class] = messages.Inventory{Total: sum.Total, Used: max(0, sum.Used-pending[class]), AllocationRatio: 1, MaxUnit: maxUnit(tree, class)}
 	}
-	if pool := poolOf(root, tree); pool != nil {
+	if pool := tree.Pool(root, "DISK_GB"); pool != nil {
 		s.pool = cmp.Or(pool.Name, pool.UUID)
 	}
 	for i, f := range standardFields(&row) {
@@ -98,14 +98,6 @@ func maxUnit(tree placement.Tree, class string) (largest int64) {
 		}
 	}
 	return largest
-}
-
-// poolOf returns the sharing provider from which a node takes all its disk, or nil.
-func poolOf(root string, tree placement.Tree) *placement.Provider {
-	if offering := tree.Offering("DISK_GB"); len(offering) == 1 && offering[0].Root != root {
-		return offering[0]
-	}
-	return nil
 }
 
 // addPinnableCPUs gives a report the class PCPU, and says so, if Placement has none there but the node can pin guests.
@@ -154,24 +146,26 @@ func (s *supply) apply(report *messages.NodeReport) {
 	}
 }
 
-// suppliesOf has an entry for every node. It is nil for a node that Placement does not know.
-func suppliesOf(cloud *database.Cloud, trees map[string]placement.Tree, claims []messages.ClaimRow, checked bool) map[string]*supply {
-	pending := pendingByNode(cloud, claims)
-	var nodes []database.Node
-	for _, cell := range cloud.Cells {
-		nodes = append(nodes, cell.Nodes...)
+// newSupplies makes the supplies of some nodes. One is nil if Placement does not know its node. known has the nodes that claims may be on.
+func newSupplies(catalog *placement.Catalog, nodes []database.Node, pending pendingAmounts, known map[messages.NodeName]Node, checked bool) map[string]*supply {
+	roots := map[messages.NodeName]string{}
+	for _, node := range nodes {
+		roots[nameOfNode(node)] = node.UUID
 	}
 	// The scheduler counts a claim against every node of its storage pool.
-	pendingInPool := map[*placement.Provider]int64{}
-	for _, node := range nodes {
-		pendingInPool[poolOf(node.UUID, trees[node.UUID])] += pending[messages.NodeName{Host: node.Report.Host, Node: node.Report.Node}]["DISK_GB"]
+	pendingInPool := map[string]int64{}
+	for name, amounts := range pending {
+		root := cmp.Or(roots[name], known[name].UUID)
+		if pool := catalog.Tree(root).Pool(root, "DISK_GB"); pool != nil {
+			pendingInPool[pool.UUID] += amounts["DISK_GB"]
+		}
 	}
 	supplies := map[string]*supply{}
 	for _, node := range nodes {
-		tree, amounts := trees[node.UUID], map[string]int64{}
-		maps.Copy(amounts, pending[messages.NodeName{Host: node.Report.Host, Node: node.Report.Node}])
-		if pool := poolOf(node.UUID, tree); pool != nil {
-			amounts["DISK_GB"] = pendingInPool[pool]
+		tree, amounts := catalog.Tree(node.UUID), map[string]int64{}
+		maps.Copy(amounts, pending[nameOfNode(node)])
+		if pool := tree.Pool(node.UUID, "DISK_GB"); pool != nil {
+			amounts["DISK_GB"] = pendingInPool[pool.UUID]
 		}
 		supplies[node.UUID] = nil
 		if len(tree) > 0 {
@@ -181,8 +175,22 @@ func suppliesOf(cloud *database.Cloud, trees map[string]placement.Tree, claims [
 	return supplies
 }
 
+func nameOfNode(node database.Node) messages.NodeName {
+	return messages.NodeName{Host: node.Report.Host, Node: node.Report.Node}
+}
+
+func nodesOf(cloud *database.Cloud) (nodes []database.Node) {
+	for _, cell := range cloud.Cells {
+		nodes = append(nodes, cell.Nodes...)
+	}
+	return nodes
+}
+
+// pendingAmounts holds what the scheduler's claims take, by node and class.
+type pendingAmounts map[messages.NodeName]map[string]int64
+
 // pendingByNode sums the claims by class. It leaves out one whose instance has arrived, which ends with the report that is about to be sent.
-func pendingByNode(cloud *database.Cloud, claims []messages.ClaimRow) map[messages.NodeName]map[string]int64 {
+func pendingByNode(cloud *database.Cloud, claims []messages.ClaimRow) pendingAmounts {
 	claimOf := map[string]messages.ClaimRow{}
 	for _, claim := range claims {
 		claimOf[claim.InstanceUUID] = claim
@@ -194,7 +202,7 @@ func pendingByNode(cloud *database.Cloud, claims []messages.ClaimRow) map[messag
 			}
 		}
 	}
-	pending := map[messages.NodeName]map[string]int64{}
+	pending := pendingAmounts{}
 	for _, claim := range claimOf {
 		name := messages.NodeName{Host: claim.Host, Node: claim.Node}
 		if pending[name] == nil {

@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"net/http"
 	"net/url"
-	"sync"
 
 	"github.com/novasched/novasched/worker/config"
 	"github.com/novasched/novasched/worker/openstack/keystone"
@@ -18,10 +17,6 @@ const Microversion = "1.36"
 // Client is safe for concurrent use.
 type Client struct {
 	service keystone.Service
-
-	// mu is held during Trees. full holds the providers that it last had to read one by one, by uuid.
-	mu   sync.Mutex
-	full map[string]*Provider
 }
 
 // New returns a client that has not logged in yet.

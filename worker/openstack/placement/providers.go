@@ -48,7 +48,7 @@ type Answer struct {
 	Progress float64
 }
 
-// ReadAll reads every provider by itself. That is slower than Trees, but meets each provider's own totals,
+// ReadAll reads every provider by itself. That is slower than a Catalog, but meets each provider's own totals,
 // reserves and ratios. It gives the answers to take, from several goroutines at once. The list of providers comes first.
 func (c *Client) ReadAll(ctx context.Context, take func(Answer) error) error {
 	var all listing
@@ -144,25 +144,32 @@ func (c *Client) complete(ctx context.Context, p *Provider, take func(Answer) er
 	return nil
 }
 
-// addSharing adds each sharing provider to the trees that it shares with.
-func (c *Client) addSharing(ctx context.Context, trees map[string]Tree, sharing []*Provider) error {
+// readPools reads the sharing providers, and whom they share with.
+func (c *Client) readPools(ctx context.Context) (map[string]*pool, error) {
+	sharing, err := c.list(ctx, "required="+SharingTrait)
+	if err != nil {
+		return nil, err
+	}
+	if err := c.completeAll(ctx, sharing, nil); err != nil {
+		return nil, err
+	}
+	pools := map[string]*pool{}
 	for _, p := range sharing {
 		aggregates, err := c.Aggregates(ctx, p.UUID)
 		if err != nil {
-			return err
+			return nil, err
 		}
 		if len(aggregates) == 0 {
 			continue
 		}
 		members, err := c.list(ctx, "member_of=in:"+strings.Join(aggregates, ","))
 		if err != nil {
-			return err
+			return nil, err
 		}
+		pools[p.UUID] = &pool{provider: p, members: map[string]bool{}}
 		for _, member := range members {
-			if tree := trees[member.Root]; len(tree) > 0 && member.Root != p.Root && !slices.Contains(tree, p) {
-				trees[member.Root] = append(tree, p)
-			}
+			pools[p.UUID].members[member.Root] = true
 		}
 	}
-	return nil
+	return pools, nil
 }

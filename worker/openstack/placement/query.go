@@ -49,6 +49,49 @@ func (q Query) Within(root string, tree Tree) (narrowed Query, only bool) {
 	return q, only
 }
 
+// WithoutPools takes out of the first group what a node's sharing providers serve alone, so that Within can narrow the rest.
+// It returns their shares too. Whether they have room, only the claim tells.
+func (q Query) WithoutPools(root string, tree Tree) (Query, map[string]Share) {
+	g, shares := q.Groups[0], map[string]Share{}
+	// Only Placement knows whether a pool is in an aggregate.
+	if len(g.Aggregates)+len(g.ForbiddenAggregates) > 0 || g.InTree != "" {
+		return q, nil
+	}
+	g.Resources = maps.Clone(g.Resources)
+	for class, n := range q.Groups[0].Resources {
+		pool := tree.Pool(root, class)
+		if pool == nil {
+			continue
+		}
+		poolHas := func(trait string) bool { return slices.Contains(pool.Traits, trait) }
+		if slices.ContainsFunc(g.Forbidden, poolHas) || len(g.Resources) == 1 {
+			return q, nil
+		}
+		delete(g.Resources, class)
+		g.Required = slices.DeleteFunc(slices.Clone(g.Required), poolHas)
+		if shares[pool.UUID].Resources == nil {
+			shares[pool.UUID] = Share{Resources: map[string]int64{}}
+		}
+		shares[pool.UUID].Resources[class] = n
+	}
+	q.Groups = slices.Concat([]Group{g}, q.Groups[1:])
+	return q, shares
+}
+
+// AddPools gives an allocation the shares that WithoutPools took out of its query.
+func (a *Allocation) AddPools(shares map[string]Share) {
+	for pool, share := range shares {
+		amounts := maps.Clone(share.Resources)
+		for class, n := range a.Providers[pool].Resources {
+			amounts[class] += n
+		}
+		a.Providers[pool] = Share{Resources: amounts}
+		if a.Mappings != nil {
+			a.Mappings[""] = append(a.Mappings[""], pool)
+		}
+	}
+}
+
 func (q Query) values() url.Values {
 	v := url.Values{}
 	add := func(key, prefix string, list []string) {
@@ -95,18 +138,54 @@ type candidates struct {
 	Summaries map[string]*Provider `json:"provider_summaries"`
 }
 
-// Candidates returns, by root, the ways to serve the query from each tree that has room for it.
-// A limit above zero bounds the ways that Placement lists. It waits for a Placement that is away.
-func (c *Client) Candidates(ctx context.Context, q Query, limit int) (map[string][]*Allocation, error) {
+// trees sorts the summaries by root.
+func (c candidates) trees() map[string]Tree {
+	for id, p := range c.Summaries {
+		p.UUID = id
+	}
+	return byRoot(slices.Collect(maps.Values(c.Summaries)))
+}
+
+// sharedWith returns, for each sharing provider of a candidate, the roots that it serves in one.
+func (c candidates) sharedWith() map[string]map[string]bool {
+	members := map[string]map[string]bool{}
+	for _, a := range c.Requests {
+		var pools []string
+		roots := map[string]bool{}
+		for id := range a.Providers {
+			if p := c.Summaries[id]; p != nil && slices.Contains(p.Traits, SharingTrait) {
+				pools = append(pools, id)
+			} else if p != nil {
+				roots[p.Root] = true
+			}
+		}
+		for _, pool := range pools {
+			if members[pool] == nil {
+				members[pool] = map[string]bool{}
+			}
+			maps.Copy(members[pool], roots)
+		}
+	}
+	return members
+}
+
+func (c *Client) candidates(ctx context.Context, q Query, limit int) (answer candidates, err error) {
 	v := q.values()
 	if limit > 0 {
 		v.Set("limit", strconv.Itoa(limit))
 	}
-	var answer candidates
-	if err := persist(ctx, func() error { return c.get(ctx, "/allocation_candidates?"+v.Encode(), &answer) }); err != nil {
+	err = persist(ctx, func() error { return c.get(ctx, "/allocation_candidates?"+v.Encode(), &answer) })
+	return answer, err
+}
+
+// Candidates returns, by root, the ways to serve the query from each tree that has room for it.
+// A limit above zero bounds the ways that Placement lists. It waits for a Placement that is away.
+func (c *Client) Candidates(ctx context.Context, q Query, limit int) (map[string][]*Allocation, error) {
+	answer, err := c.candidates(ctx, q, limit)
+	if err != nil {
 		return nil, err
 	}
-	byRoot := map[string][]*Allocation{}
+	ways := map[string][]*Allocation{}
 	for _, a := range answer.Requests {
 		roots := map[string]bool{}
 		for id := range a.Providers {
@@ -115,8 +194,8 @@ func (c *Client) Candidates(ctx context.Context, q Query, limit int) (map[string
 			}
 		}
 		for root := range roots {
-			byRoot[root] = append(byRoot[root], a)
+			ways[root] = append(ways[root], a)
 		}
 	}
-	return byRoot, nil
+	return ways, nil
 }

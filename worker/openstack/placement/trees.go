@@ -10,26 +10,69 @@ import (
 // Tree is all the providers that can serve an instance on one node: the node's own, and those that share with it.
 type Tree []*Provider
 
-// Trees reads the tree of each root that Placement knows, in a number of calls that does not grow with the cloud.
-// Only a node that is full, and has changed since the last reading, costs calls of its own.
-func (c *Client) Trees(ctx context.Context, roots []string) (map[string]Tree, error) {
-	c.mu.Lock()
-	defer c.mu.Unlock()
+// byRoot sorts providers into trees, each in order of uuid.
+func byRoot(providers []*Provider) map[string]Tree {
 	trees := map[string]Tree{}
-	if err := c.addTreesWithRoom(ctx, trees, "MEMORY_MB"); err != nil {
-		return nil, err
+	for _, p := range slices.SortedFunc(slices.Values(providers), func(a, b *Provider) int { return strings.Compare(a.UUID, b.UUID) }) {
+		trees[p.Root] = append(trees[p.Root], p)
 	}
-	if err := c.addOtherTrees(ctx, trees, roots); err != nil {
-		return nil, err
+	return trees
+}
+
+// sweepCost is how many trees Placement sums up in one answer, in the time that it takes to read one by itself.
+const sweepCost = 16
+
+// readTrees reads the roots that are due, without the providers that share with them. If those are many, or with all,
+// it asks for every tree that has any room, with one call for a class. Only what is left then costs calls of its own.
+func (c *Client) readTrees(ctx context.Context, listed map[string]Tree, due []string, all bool) (map[string]Tree, error) {
+	trees := map[string]Tree{}
+	if all {
+		if err := c.addTreesWithRoom(ctx, trees, "MEMORY_MB"); err != nil {
+			return nil, err
+		}
 	}
-	sharing, err := c.list(ctx, "required="+SharingTrait)
-	if err != nil {
-		return nil, err
+	isRead := func(root string) bool { return trees[root] != nil }
+	manyAreLeft := func() bool {
+		return len(slices.DeleteFunc(slices.Clone(due), isRead)) > max(readAtOnce, len(listed)/sweepCost)
 	}
-	if err := c.completeAll(ctx, sharing, nil); err != nil {
-		return nil, err
+	// Bare metal has a custom class in place of memory, and only a sweep finds that a node of it was freed.
+	hasOthers := all && len(listed)-len(trees) > readAtOnce
+	if hasOthers || manyAreLeft() {
+		classes, err := c.classes(ctx)
+		if err != nil {
+			return nil, err
+		}
+		for _, class := range classes {
+			wanted := manyAreLeft() || hasOthers && strings.HasPrefix(class, "CUSTOM_")
+			if !wanted || all && class == "MEMORY_MB" {
+				continue
+			}
+			if err := c.addTreesWithRoom(ctx, trees, class); err != nil {
+				return nil, err
+			}
+		}
 	}
-	return trees, c.addSharing(ctx, trees, sharing)
+	var others []*Provider
+	for _, root := range slices.DeleteFunc(due, isRead) {
+		trees[root] = listed[root]
+		others = append(others, listed[root]...)
+	}
+	return trees, c.completeAll(ctx, others, nil)
+}
+
+// classes lists those of which a compute node is likely to have some left, the likeliest first.
+func (c *Client) classes(ctx context.Context) ([]string, error) {
+	var answer struct {
+		Classes []struct{ Name string } `json:"resource_classes"`
+	}
+	err := c.get(ctx, "/resource_classes", &answer)
+	classes := []string{"MEMORY_MB", "VCPU"}
+	for _, class := range answer.Classes {
+		if strings.HasPrefix(class.Name, "CUSTOM_") {
+			classes = append(classes, class.Name)
+		}
+	}
+	return classes, err
 }
 
 // addTreesWithRoom takes one call to sum up every tree that has any of a class left.
@@ -38,89 +81,7 @@ func (c *Client) addTreesWithRoom(ctx context.Context, trees map[string]Tree, cl
 	if err := c.get(ctx, "/allocation_candidates?resources="+class+":1", &answer); err != nil {
 		return err
 	}
-	found := map[string]Tree{}
-	for _, id := range slices.Sorted(maps.Keys(answer.Summaries)) {
-		p := answer.Summaries[id]
-		p.UUID = id
-		found[p.Root] = append(found[p.Root], p)
-	}
-	maps.Copy(trees, found)
-	return nil
-}
-
-// addOtherTrees adds the nodes that have no memory left, and those of bare metal, which have a custom class in its place.
-//
-// A full node is read once, and again when its generation changes. Freeing an allocation
-// changes no generation, but then the node has room, and is found among those that have.
-func (c *Client) addOtherTrees(ctx context.Context, trees map[string]Tree, roots []string) error {
-	missing := map[string]bool{}
-	for _, root := range roots {
-		if trees[root] == nil {
-			missing[root] = true
-		}
-	}
-	if len(missing) == 0 {
-		c.full = nil
-		return nil
-	}
-	listed, err := c.list(ctx, "")
-	if err != nil {
-		return err
-	}
-	listed = slices.DeleteFunc(listed, func(p *Provider) bool { return !missing[p.Root] })
-	if err := c.addFreeBareMetal(ctx, trees, listed); err != nil {
-		return err
-	}
-	listed = slices.DeleteFunc(listed, func(p *Provider) bool { return trees[p.Root] != nil })
-	var changed []*Provider
-	full := map[string]*Provider{}
-	for _, p := range listed {
-		if last := c.full[p.UUID]; last != nil && last.Generation == p.Generation {
-			p = last
-		} else {
-			changed = append(changed, p)
-		}
-		full[p.UUID] = p
-		trees[p.Root] = append(trees[p.Root], p)
-	}
-	if err := c.completeAll(ctx, changed, nil); err != nil {
-		return err
-	}
-	c.full = full
-	return nil
-}
-
-// addFreeBareMetal asks for each custom class that one of the listed roots has, or may have.
-func (c *Client) addFreeBareMetal(ctx context.Context, trees map[string]Tree, listed []*Provider) error {
-	classes, unknown := map[string]Stock{}, 0
-	for _, p := range listed {
-		last := c.full[p.UUID]
-		if last == nil || last.Generation != p.Generation {
-			unknown++
-		}
-		if last != nil && last.Stock["MEMORY_MB"].Capacity == 0 {
-			maps.Copy(classes, last.Stock)
-		}
-	}
-	if unknown > readAtOnce {
-		var answer struct {
-			Classes []struct{ Name string } `json:"resource_classes"`
-		}
-		if err := c.get(ctx, "/resource_classes", &answer); err != nil {
-			return err
-		}
-		for _, class := range answer.Classes {
-			classes[class.Name] = Stock{}
-		}
-	}
-	for class := range classes {
-		if !strings.HasPrefix(class, "CUSTOM_") {
-			continue
-		}
-		if err := c.addTreesWithRoom(ctx, trees, class); err != nil {
-			return err
-		}
-	}
+	maps.Copy(trees, answer.trees())
 	return nil
 }
 
@@ -137,6 +98,14 @@ func (t Tree) Offering(class string) (offering []*Provider) {
 // Shares says whether a provider from outside the root's own tree offers the class.
 func (t Tree) Shares(root, class string) bool {
 	return slices.ContainsFunc(t.Offering(class), func(p *Provider) bool { return p.Root != root })
+}
+
+// Pool returns the sharing provider from which a root takes all it has of a class, or nil.
+func (t Tree) Pool(root, class string) *Provider {
+	if offering := t.Offering(class); len(offering) == 1 && offering[0].Root != root {
+		return offering[0]
+	}
+	return nil
 }
 
 // Direct returns the one allocation that there can be of these amounts, or nil

@@ -13,7 +13,6 @@ import (
 	"time"
 
 	"github.com/novasched/novasched/worker/openstack/bridge"
-	"github.com/novasched/novasched/worker/openstack/mirror"
 	"github.com/novasched/novasched/worker/openstack/objects"
 	"github.com/novasched/novasched/worker/openstack/oslo"
 )
@@ -47,6 +46,7 @@ type Shadow struct {
 type seen struct {
 	key     string
 	message *oslo.Message
+	at      time.Time
 }
 
 // watched is a call that nova-scheduler is deciding.
@@ -70,7 +70,7 @@ func New(b *bridge.Bridge, log *slog.Logger, report func(Result)) *Shadow {
 func (s *Shadow) See(ctx context.Context, key string, m *oslo.Message) {
 	if key == "scheduler" || slices.Contains(choiceMethods, m.Method) {
 		select {
-		case s.seen <- seen{key, m}:
+		case s.seen <- seen{key, m, time.Now()}:
 		case <-ctx.Done():
 		}
 	}
@@ -94,7 +94,7 @@ func (s *Shadow) Run(ctx context.Context) (err error) {
 			s.findRefusals(step)
 		case next == nil:
 		case next.key == "scheduler":
-			err = s.watch(step, next.message)
+			err = s.watch(step, next.message, next.at)
 		default:
 			s.compare(step, strings.TrimPrefix(next.key, "compute."), next.message)
 		}
@@ -103,7 +103,7 @@ func (s *Shadow) Run(ctx context.Context) (err error) {
 	return err
 }
 
-func (s *Shadow) watch(ctx context.Context, m *oslo.Message) error {
+func (s *Shadow) watch(ctx context.Context, m *oslo.Message, seenAt time.Time) error {
 	call, err := objects.ReadCall(m)
 	if errors.Is(err, objects.ErrVersion) {
 		return err
@@ -117,13 +117,9 @@ func (s *Shadow) watch(ctx context.Context, m *oslo.Message) error {
 		s.report(w.result(call.Instances[0]).unknown("too many calls are waiting"))
 		return nil
 	}
-	// A whole reading for each call of a burst would make us fall ever further behind. If
-	// a reading fails, the mirror's own loop logs why, and the last fleet still serves to compare.
-	if len(s.seen) == 0 {
-		_ = s.bridge.Mirror.Refresh(ctx, mirror.Rows)
-	} else {
-		_ = s.bridge.Mirror.CatchUp(ctx)
-	}
+	// The calls of a burst share one search for changes, lest we fall ever further behind. If
+	// it fails, the mirror's own loop logs why, and the last fleet still serves to compare.
+	_ = s.bridge.Mirror.CatchUp(ctx, seenAt)
 	w.unsupported = w.job.Rehearse(ctx)
 	if w.unsupported == nil {
 		_, w.refusal = w.job.Try(ctx, call.Instances, nil)

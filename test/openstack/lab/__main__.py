@@ -69,8 +69,9 @@ def main() -> None:
     bring.add_argument("--no-scheduler", action="store_true")
     bring.add_argument("--report-interval", type=int, default=10, help="seconds; raise it for many nodes")
     bring.add_argument("--set", action="append", default=[], metavar="SECTION.NAME=VALUE", help="a nova.conf option")
-    commands.add_parser("ghosts", help="register hosts that exist only as rows; repeat after a scheduler's start"
-                        ).add_argument("count", type=int)
+    ghosts = commands.add_parser("ghosts", help="add hosts that exist only as rows; repeat after a scheduler's start")
+    ghosts.add_argument("count", type=int)
+    ghosts.add_argument("--populate", action="store_true", help="give each of them 20 instances")
     commands.add_parser("down", help="stop everything").add_argument("--wipe", action="store_true")
     commands.add_parser("env", help="print the variables for clients")
     commands.add_parser("status", help="list the services, with their memory")
@@ -86,7 +87,7 @@ def main() -> None:
     match args.command:
         case "install": install(lab)
         case "up": up(lab, args)
-        case "ghosts": add_ghosts(lab, args.count)
+        case "ghosts": add_ghosts(lab, args.count, args.populate)
         case "down": down(lab, args.wipe)
         case "env": env(lab)
         case "status": status(lab)

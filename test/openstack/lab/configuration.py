@@ -70,6 +70,7 @@ def other_files(lab: Lab) -> dict[str, Sections]:
             "user": getpass.getuser(), "datadir": state / "db", "socket": state / "db.sock",
             "pid-file": state / "db.pid", "bind-address": "127.0.0.1", "port": lab.port("db"),
             "skip-name-resolve": 1, "max_connections": 500, "character-set-server": "utf8mb3",
+            "innodb_buffer_pool_size": "2G",  # Only a large fleet of ghosts touches that much.
             "innodb_log_file_size": "32M", "ssl-cert": lab.etc / "tls.crt", "ssl-key": lab.etc / "tls.key"}},
         "keystone.conf": {
             "DEFAULT": {"use_stderr": True}, "database": {"connection": lab.database("keystone")},

@@ -58,11 +58,12 @@ var measurements = []measurement{
 	{"kube", (*bench).kube},
 	{"nomad", (*bench).nomad},
 	{"openstack", (*bench).openstack},
+	{"bridge", (*bench).bridge},
 	{"plot", (*bench).plot},
 }
 
 // optional measurements need further programs, and run only when -only names them.
-var optional = []string{"kube", "nomad", "openstack", "hbal"}
+var optional = []string{"kube", "nomad", "openstack", "bridge", "hbal"}
 
 func main() { os.Exit(run()) }
 

@@ -18,6 +18,9 @@ import (
 	"github.com/novasched/novasched/test/openstack"
 )
 
+// Nova knows nothing of a benchmark's instances, so the sweeper would soon free them, and load Placement.
+const noSweeps = "[DEFAULT]\nrpc_response_timeout = 3600\n"
+
 // labFigures is what one scheduler did in the lab.
 type labFigures struct {
 	medianMS, perSecond float64
@@ -35,8 +38,6 @@ func (b *bench) openstack() {
 		many = 16
 	}
 	lab := openstack.Start(b)
-	// Nova knows nothing of these instances, so the sweeper would soon free them, and load Placement.
-	const noSweeps = "[DEFAULT]\nrpc_response_timeout = 3600\n"
 	var nova, ours labFigures
 	b.within(func(t testing.TB) {
 		lab.UseNova(t)
@@ -52,19 +53,34 @@ func (b *bench) openstack() {
 	b.row(text("our rate against nova-scheduler's, %d callers", callers), ours.perSecond/nova.perSecond, atLeast(40, "%.0f ×"),
 		text("%.1f and %.2f a second", ours.perSecond, nova.perSecond))
 
-	var writes atomic.Int64
+	calls := b.countPlacement(lab)
+	lab.Serve(b, noSweeps+calls.conf)
+	took, err := timeCall(lab.Caller(b, ""), 40)
+	b.check(err)
+	b.row("claims in Placement for a request of 40 servers", float64(calls.writes.Load()), atMost(1, "%.0f"), text("answered in %d ms", took.Milliseconds()))
+}
+
+// placementCalls counts a bridge's calls, but for its pings.
+type placementCalls struct {
+	// conf has a bridge send its calls through the counter.
+	conf          string
+	reads, writes atomic.Int64
+}
+
+func (b *bench) countPlacement(lab *openstack.Lab) *placementCalls {
+	calls := new(placementCalls)
 	proxy := httputil.NewSingleHostReverseProxy(&url.URL{Scheme: "http", Host: lab.Address(openstack.Placement)})
 	counter := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		if r.Method != http.MethodGet {
-			writes.Add(1)
+			calls.writes.Add(1)
+		} else if !r.URL.Query().Has("uuid") {
+			calls.reads.Add(1)
 		}
 		proxy.ServeHTTP(w, r)
 	}))
 	b.Cleanup(counter.Close)
-	lab.Serve(b, noSweeps+"[placement]\nendpoint_override = "+counter.URL)
-	took, err := timeCall(lab.Caller(b, ""), 40)
-	b.check(err)
-	b.row("claims in Placement for a request of 40 servers", float64(writes.Load()), atMost(1, "%.0f"), text("answered in %d ms", took.Milliseconds()))
+	calls.conf = "[placement]\nendpoint_override = " + counter.URL + "\n"
+	return calls
 }
 
 // within ends whatever work starts before it returns.

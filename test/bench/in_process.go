@@ -34,7 +34,7 @@ func (b *bench) goBenchmark(pkg, name string, times int) cost {
 func (b *bench) goBenchmarkOf(v *harness.Version, pkg, name string, times int) cost {
 	program := once(b, v.Name+" "+pkg, func() string {
 		path := filepath.Join(filepath.Dir(v.Binary(b)), filepath.Base(pkg)+".test")
-		b.execute("go", "test", "-C", v.Source(b), "-c", "-o", path, pkg)
+		b.execute("go", "test", "-C", v.Source(b), "-c", profileFlag(v), "-o", path, pkg)
 		return path
 	})
 	command := harness.Command(b, program, "-test.run", "^$", "-test.cpu", "1",

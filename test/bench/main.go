@@ -60,10 +60,11 @@ var measurements = []measurement{
 	{"openstack", (*bench).openstack},
 	{"bridge", (*bench).bridge},
 	{"plot", (*bench).plot},
+	{"profile", (*bench).profile},
 }
 
-// optional measurements need further programs, and run only when -only names them.
-var optional = []string{"kube", "nomad", "openstack", "bridge", "hbal"}
+// optional measurements need further programs or change the source, and run only when -only names them.
+var optional = []string{"kube", "nomad", "openstack", "bridge", "hbal", "profile"}
 
 func main() { os.Exit(run()) }
 

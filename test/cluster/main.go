@@ -76,7 +76,7 @@ func (c cluster) run(ctx context.Context) error {
 	if c.data == "" {
 		c.data = filepath.Join(programs, "data")
 	}
-	build := exec.CommandContext(ctx, "go", "build", "-o", programs, "github.com/novasched/novasched/cmd/novasched")
+	build := exec.CommandContext(ctx, "go", "build", "-pgo=off", "-o", programs, "github.com/novasched/novasched/cmd/novasched")
 	if c.cells > 0 {
 		build.Args = append(build.Args, "github.com/nats-io/nats-server/v2")
 	}

@@ -75,7 +75,8 @@ func root(t testing.TB) string {
 	return filepath.Dir(strings.TrimSpace(string(goMod)))
 }
 
-// builder builds with the race detector when the tests have it.
+// builder builds with the race detector when the tests have it. Only a benchmark gets profile-guided
+// optimisation, as users do, since that compiles every package a second time.
 func builder(name, pkg string, source func(testing.TB) string) func(testing.TB) string {
 	var building sync.Mutex
 	built := false
@@ -90,7 +91,11 @@ func builder(name, pkg string, source func(testing.TB) string) func(testing.TB) 
 		if !built {
 			info, ok := debug.ReadBuildInfo()
 			race := ok && slices.Contains(info.Settings, debug.BuildSetting{Key: "-race", Value: "true"})
-			output, err := exec.Command("go", "build", "-C", source(t), fmt.Sprint("-race=", race), "-buildvcs=false", "-o", path, pkg).CombinedOutput()
+			pgo := "-pgo=auto"
+			if testing.Testing() {
+				pgo = "-pgo=off"
+			}
+			output, err := exec.Command("go", "build", "-C", source(t), fmt.Sprint("-race=", race), pgo, "-buildvcs=false", "-o", path, pkg).CombinedOutput()
 			if err != nil {
 				t.Fatalf("building %s: %v\n%s", name, err, output)
 			}

@@ -42,7 +42,7 @@ type simulatedWorker struct {
 }
 
 func (w *simulatedWorker) ReadHead()                     { w.wantsHead = true }
-func (w *simulatedWorker) Append(_ uint64, batch []byte) { w.batch = batch }
+func (w *simulatedWorker) Append(_ state.Batch, batch []byte) { w.batch = batch }
 func (*simulatedWorker) Lost()                           {}
 func (*simulatedWorker) Panicked(_ string, cause any)    { panic(cause) }
 

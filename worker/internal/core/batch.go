@@ -21,7 +21,9 @@ type batch struct {
 	number uint64
 	// opened is the fold's clock at the first operation. The fold refuses a batch that arrives long after that.
 	opened int64
-	ops    []byte
+	// encoded holds the operations as they are stored, and ops as they were made.
+	encoded []byte
+	ops     []state.Op
 	// tasks holds the task of each operation. The worker's own configuration has nil there, since nobody waits for it.
 	tasks []*Task
 	// claims counts the decisions in it that have a claim.
@@ -37,24 +39,25 @@ func (b *batch) holdsConfig() bool { return slices.Contains(b.tasks, nil) }
 // was answered, or must wait.
 func (c *Core) add(op state.Op, t *Task) bool {
 	b := &c.open
-	before := len(b.ops)
-	b.ops = (&state.Batch{Format: state.NewestFormat}).AppendOp(b.ops, op)
-	switch size, most := len(b.ops)-before, c.MaxPayload-batchOverhead; {
+	before := len(b.encoded)
+	b.encoded = (&state.Batch{Format: state.NewestFormat}).AppendOp(b.encoded, op)
+	switch size, most := len(b.encoded)-before, c.MaxPayload-batchOverhead; {
 	case size > most:
 		if t != nil {
 			t.Fail(messages.Errorf(messages.InvalidRequest,
 				"payload: its record would have %d bytes, and must fit a NATS message of %d; ask for less at a time", size, most))
 		}
-	case before > 0 && len(b.ops) > min(most, batchBytes):
+	case before > 0 && len(b.encoded) > min(most, batchBytes):
 		b.full = true
 	default:
 		if len(b.tasks) == 0 {
 			b.opened = c.fleet.Clock()
 		}
 		b.tasks = append(b.tasks, t)
+		b.ops = append(b.ops, op)
 		return true
 	}
-	b.ops = b.ops[:before]
+	b.encoded = b.encoded[:before]
 	return false
 }
 
@@ -74,12 +77,31 @@ func (c *Core) send() {
 	}
 	c.addConfig()
 	header := state.Batch{Worker: c.ID, Number: b.number, Config: c.config.ID, Opened: b.opened, Format: state.NewestFormat}
-	payload := header.Encode(b.ops)
-	c.sent, c.open = *b, batch{number: b.number + 1, ops: b.ops[:0]}
-	if len(c.arrived) > 0 {
-		c.gates, c.arrived = append(c.gates, gate{batch: c.sent.number, tasks: c.arrived}), nil
+	payload := header.Encode(b.encoded)
+	if !slices.ContainsFunc(b.ops, needsDecoding) {
+		header.Ops = b.ops
 	}
-	c.port.Append(c.sent.number, payload)
+	c.sent = *b
+	// The next batch is likely to be about as long.
+	length := len(c.sent.ops)
+	c.open = batch{number: b.number + 1, encoded: b.encoded[:0], ops: make([]state.Op, 0, length), tasks: make([]*Task, 0, length)}
+	if len(c.arrived) > 0 {
+		c.gates = append(c.gates, gate{batch: c.sent.number, tasks: c.arrived})
+		c.arrived = nil
+	}
+	c.port.Append(header, payload)
+}
+
+// needsDecoding says that this worker must fold an operation as the others do, from its encoding. The common
+// operations are spared that: the fold changes nothing in them, and reads only what their encoding holds.
+func needsDecoding(op state.Op) bool {
+	switch op := op.(type) {
+	case *state.Decision:
+		return op.Claim != nil && (op.Claim.Guest != nil || op.Claim.Shift != nil)
+	case *messages.Heartbeat, *messages.Release:
+		return false
+	}
+	return true
 }
 
 // AppendFailed says that a batch was refused or given up. It may yet be stored.

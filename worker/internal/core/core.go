@@ -22,9 +22,9 @@ type Port interface {
 	// ReadHead asks for the journal's last sequence, to be given to HeadRead.
 	// It is not called again before that.
 	ReadHead()
-	// Append asks for a batch to be stored. It is not called again before that
-	// batch has been folded, or given to AppendFailed.
-	Append(number uint64, batch []byte)
+	// Append asks for a batch's payload to be stored. It is not called again before that batch has been folded,
+	// or given to AppendFailed. Unless the batch's Ops are nil, it may be folded once in place of the decoded payload.
+	Append(batch state.Batch, payload []byte)
 	// Lost tells of a claim that lost its race, and is decided again.
 	Lost()
 	// Panicked tells of a request that a plug-in could not take.

@@ -20,7 +20,7 @@ func (j *promptJournal) ReadHead() {
 	j.pending = append(j.pending, func() { j.core.HeadRead(j.core.fleet.Seq(), 0) })
 }
 
-func (j *promptJournal) Append(_ uint64, payload []byte) {
+func (j *promptJournal) Append(_ state.Batch, payload []byte) {
 	batch, err := state.DecodeBatch(payload)
 	if err != nil {
 		j.Fatal(err)

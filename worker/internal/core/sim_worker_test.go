@@ -1,6 +1,7 @@
 package core
 
 import (
+	"bytes"
 	"encoding/binary"
 	"time"
 
@@ -18,6 +19,9 @@ type simWorker struct {
 	pausedAt, resumeAt time.Time
 	// relaying is set while the worker passes on the decider's answer.
 	relaying bool
+	// sent is the last batch that the core asked to be stored.
+	sent        state.Batch
+	sentPayload []byte
 }
 
 func (s *simWorker) paused() bool { return s.now.Before(s.resumeAt) }
@@ -60,7 +64,7 @@ func (s *simWorker) pull() {
 	s.pulling = true
 	s.later(s.delay(), func() {
 		for n := 1 + s.IntN(12); n > 0 && s.core.fleet.Seq() < uint64(len(s.journal)); n-- {
-			s.core.Fold(s.record(s.core.fleet.Seq() + 1))
+			s.core.Fold(s.nextRecord())
 		}
 		s.pulling = false
 		s.pull()
@@ -164,12 +168,26 @@ func (s *simWorker) ReadHead() {
 	})
 }
 
-func (s *simWorker) Append(number uint64, batch []byte) {
+// nextRecord spares the decoding of the worker's own last batch, as the real feed does. So the check that
+// all workers end in one state also shows that such a batch folds as its encoding does.
+func (s *simWorker) nextRecord() *state.Record {
+	seq := s.core.fleet.Seq() + 1
+	r := s.record(seq)
+	if s.sent.Ops != nil && bytes.Equal(s.journal[seq-1].payload, s.sentPayload) && s.flaw.tamper == nil {
+		r.Batch = s.sent
+		s.sent.Ops = nil
+	}
+	return r
+}
+
+func (s *simWorker) Append(sent state.Batch, batch []byte) {
+	s.sent = sent
+	s.sentPayload = batch
 	if len(batch) > s.core.MaxPayload {
 		s.failf("a batch has %d bytes, and the limit is %d", len(batch), s.core.MaxPayload)
 	}
 	store := func() { s.store("", batch) }
-	giveUp := func() { s.core.AppendFailed(number, "simulated") }
+	giveUp := func() { s.core.AppendFailed(sent.Number, "simulated") }
 	switch {
 	case s.chance(2): // lost on its way
 		s.later(s.delay(), giveUp)

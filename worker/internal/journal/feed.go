@@ -1,11 +1,13 @@
 package journal
 
 import (
+	"bytes"
 	"context"
 	"errors"
 	"fmt"
 	"slices"
 	"sort"
+	"sync/atomic"
 	"time"
 
 	"github.com/novasched/novasched/state"
@@ -22,6 +24,13 @@ type Feed struct {
 	Start Head
 
 	decoder *state.Decoder
+	// expected is nil unless a batch that needs no decoding is on its way.
+	expected atomic.Pointer[expectation]
+}
+
+type expectation struct {
+	batch   state.Batch
+	payload []byte
 }
 
 // Record is an entry, decoded and ready to be folded.
@@ -122,10 +131,26 @@ func (j *Journal) newFeed(fleet *state.HostStateMap, mark Mark, head Head) *Feed
 // Follower.Run does, or with state.ErrNewerFormat at an entry of a later release.
 func (f *Feed) Run(ctx context.Context, deliver func(Record) error) error {
 	return f.Follower.Run(ctx, func(e Entry) error {
-		record, err := e.Record(f.decoder)
+		record, err := f.decode(e)
 		if errors.Is(err, state.ErrNewerFormat) {
 			return fmt.Errorf("entry %d: %w", e.Seq, err)
 		}
 		return deliver(Record{Record: record, Entry: e, Mark: f.last, Damage: err})
 	})
+}
+
+// Expect has Run deliver a batch in place of decoding the next entry with this payload. It replaces the last expectation.
+func (f *Feed) Expect(batch state.Batch, payload []byte) {
+	f.expected.Store(&expectation{batch: batch, payload: payload})
+}
+
+func (f *Feed) decode(e Entry) (*state.Record, error) {
+	expected := f.expected.Load()
+	// A node could send a batch's bytes as its report, and that is no batch.
+	if expected == nil || e.Host != "" || !bytes.Equal(e.Payload, expected.payload) {
+		return e.Record(f.decoder)
+	}
+	f.expected.CompareAndSwap(expected, nil)
+	f.decoder.Saw(expected.batch.Format)
+	return &state.Record{Seq: e.Seq, Time: e.Time, Batch: expected.batch}, nil
 }

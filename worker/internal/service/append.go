@@ -8,6 +8,7 @@ import (
 
 	"github.com/nats-io/nats.go"
 
+	"github.com/novasched/novasched/state"
 	"github.com/novasched/novasched/worker/internal/journal"
 )
 
@@ -25,9 +26,12 @@ type receipt struct{ batch, seq uint64 }
 // Append implements core.Port. Every request waits for a batch, so the loop sends it itself, and leaves
 // only the waiting to another goroutine. The next batch does not wait for this one's acknowledgement,
 // which may be lost though the fold has met the batch.
-func (ss *session) Append(number uint64, payload []byte) {
-	ss.outstanding.Store(number)
-	batch := outgoing{number: number, payload: payload, pauses: ss.pauses}
+func (ss *session) Append(made state.Batch, payload []byte) {
+	ss.outstanding.Store(made.Number)
+	if made.Ops != nil {
+		ss.feed.Expect(made, payload)
+	}
+	batch := outgoing{number: made.Number, payload: payload, pauses: ss.pauses}
 	if ss.wanted(batch) {
 		stored := ss.feed.Append(ss.ctx, payload)
 		ss.helpers.Go(func() { ss.seeThrough(batch, stored) })

@@ -42,6 +42,26 @@ type Error struct {
 	Message string `json:"message"`
 	// Filters, with NoValidHost, lists the filters that ran, up to the one that left no host.
 	Filters []FilterCount `json:"filters,omitempty"`
+	// Cause is set if Filters end with the zone, a trait or a switch, though some nodes pass that. It counts
+	// again with those first, as Nova has Placement do, and so ends with the filter that is really to blame.
+	Cause []FilterCount `json:"cause,omitempty"`
+}
+
+// Counts returns the counts that explain a refusal: Cause if there is one, and otherwise Filters.
+func (e *Error) Counts() []FilterCount {
+	if len(e.Cause) > 0 {
+		return e.Cause
+	}
+	return e.Filters
+}
+
+// Blamed names the filter that left no node, or is "" if there was no node to begin with.
+func (e *Error) Blamed() string {
+	counts := e.Counts()
+	if len(counts) == 0 || counts[len(counts)-1].Start == 0 {
+		return ""
+	}
+	return counts[len(counts)-1].Name
 }
 
 func (e *Error) Error() string { return string(e.Code) + ": " + e.Message }

@@ -16,6 +16,9 @@ func (c *codec) decision(d *Decision) {
 	optional(c, &d.Claim, (*codec).claim)
 	optional(c, &d.Refusal, (*codec).refusal)
 	c.taggedInt(1, &d.Waited)
+	if d.Refusal != nil && c.tagged(2, len(d.Refusal.Cause) > 0) {
+		list(c, &d.Refusal.Cause, (*codec).filterCount)
+	}
 	c.endTags()
 }
 
@@ -142,14 +145,16 @@ func (c *codec) guest(g *hardware.Guest) {
 func (c *codec) refusal(e *messages.Error) {
 	c.str((*string)(&e.Code))
 	c.str(&e.Message)
-	list(c, &e.Filters, func(c *codec, f *messages.FilterCount) {
-		start, end := int64(f.Start), int64(f.End)
-		c.str(&f.Name)
-		c.ints(&start, &end)
-		if c.reading {
-			f.Start, f.End = int(start), int(end)
-		}
-	})
+	list(c, &e.Filters, (*codec).filterCount)
+}
+
+func (c *codec) filterCount(f *messages.FilterCount) {
+	start, end := int64(f.Start), int64(f.End)
+	c.str(&f.Name)
+	c.ints(&start, &end)
+	if c.reading {
+		f.Start, f.End = int(start), int(end)
+	}
 }
 
 func (c *codec) numaClaim(n *messages.NUMAClaim) {

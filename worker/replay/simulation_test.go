@@ -41,10 +41,10 @@ type simulatedWorker struct {
 	batch, sent []byte
 }
 
-func (w *simulatedWorker) ReadHead()                     { w.wantsHead = true }
+func (w *simulatedWorker) ReadHead()                          { w.wantsHead = true }
 func (w *simulatedWorker) Append(_ state.Batch, batch []byte) { w.batch = batch }
-func (*simulatedWorker) Lost()                           {}
-func (*simulatedWorker) Panicked(_ string, cause any)    { panic(cause) }
+func (*simulatedWorker) Lost()                                {}
+func (*simulatedWorker) Panicked(_ string, cause any)         { panic(cause) }
 
 var packing = plugin.Settings{
 	"filter_scheduler.ram_weight_multiplier": {"-1"},

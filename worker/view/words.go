@@ -1,6 +1,7 @@
 package view
 
 import (
+	"cmp"
 	"fmt"
 	"maps"
 	"slices"
@@ -39,12 +40,7 @@ func Verdict(reply *messages.Reply) string {
 }
 
 // RefusedBy names the filter that left no host.
-func RefusedBy(e *messages.Error) string {
-	if n := len(e.Filters); n > 0 && e.Filters[n-1].Start > 0 {
-		return e.Filters[n-1].Name
-	}
-	return "lack of hosts"
-}
+func RefusedBy(e *messages.Error) string { return cmp.Or(e.Blamed(), "lack of hosts") }
 
 // Stamp is a time in UTC, to the millisecond.
 func Stamp(t time.Time) string { return t.UTC().Format("2006-01-02T15:04:05.000Z07:00") }

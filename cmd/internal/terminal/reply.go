@@ -16,7 +16,7 @@ func WriteReply(out io.Writer, reply messages.Reply) error {
 		return selections(reply.Selections).Write(out)
 	}
 	text := view.Safe(reply.Error.Error()) + "\n"
-	counts := reply.Error.Filters
+	counts := reply.Error.Counts()
 	if reply.Explanation != nil && len(reply.Explanation.Filters) > 0 {
 		counts = reply.Explanation.Filters // for a later instance, these count all nodes
 	}

@@ -148,9 +148,7 @@ func AppendAnswer(events []messages.Event, request *messages.Request, reply *mes
 	}
 	if refusal := reply.Error; refusal != nil && refusal.Code == messages.NoValidHost {
 		e.Kind, e.Reason = messages.EventRefused, refusal.Message
-		if n := len(refusal.Filters); n > 0 && refusal.Filters[n-1].Start > 0 {
-			e.Filter = refusal.Filters[n-1].Name
-		}
+		e.Filter = refusal.Blamed()
 		if len(request.InstanceUUIDs) == 1 {
 			e.InstanceUUID = request.InstanceUUIDs[0]
 		}

@@ -142,10 +142,8 @@ func (m *Metrics) Answered(method messages.Method, dryRun bool, err *messages.Er
 		m.dryRuns.Inc()
 	case err == nil:
 		m.placed.Inc()
-	case len(err.Filters) > 0:
-		m.decisions.WithLabelValues(outcomes[err.Code], err.Filters[len(err.Filters)-1].Name).Inc()
 	default:
-		m.decisions.WithLabelValues(outcomes[err.Code], "").Inc()
+		m.decisions.WithLabelValues(outcomes[err.Code], err.Blamed()).Inc()
 	}
 }
 

@@ -103,8 +103,8 @@ func TestARefusalBlamesTheZoneOnlyIfItHasNoNode(t *testing.T) {
 	expect := func(zone, filter, message string) {
 		t.Helper()
 		reply := r.ask(1, member+strconv.Quote(zone))
-		counts, explained := reply.Error.Filters, reply.Explanation.Filters
-		causes := []string{counts[len(counts)-1].Name, explained[len(explained)-1].Name, reply.Explanation.Rejected[0].Filter}
+		explained := reply.Explanation.Filters
+		causes := []string{reply.Error.Blamed(), explained[len(explained)-1].Name, reply.Explanation.Rejected[0].Filter}
 		if !slices.Equal(causes, []string{filter, filter, filter}) || !strings.HasSuffix(reply.Error.Message, message) {
 			t.Errorf("%s: got %v and %q", zone, causes, reply.Error.Message)
 		}

@@ -18,24 +18,23 @@ func (a *attempt) refuse() *messages.Error {
 	} else {
 		counts = a.scan.Counts()
 	}
-	// Recordings of the older formats hold the counts in the order in which the filters ran.
+	refusal := &messages.Error{Code: messages.NoValidHost, Filters: counts}
+	// The older formats cannot store a cause.
 	if len(a.chosen) == 0 && a.fleet.Format() >= 3 {
-		counts = a.blameWithinScope(counts)
+		refusal.Cause = a.causeWithinScope(counts)
 	}
 	// A later instance's counts are Nova's: they begin with the nodes that were left for the instance before.
 	// People want to know about the whole fleet, or their zone, so the message and the explanation count again.
 	// Both end with the same filter, so that a refusal has one cause.
-	told, last := counts, noStep
+	told, last := refusal.Counts(), noStep
 	if len(a.chosen) > 0 && len(counts) > 0 {
 		cause := slices.IndexFunc(a.prepared.Steps, func(s rules.Step) bool { return s.Name == counts[len(counts)-1].Name })
 		if all := a.recount(cause); all != nil {
 			told, last = all, cause
 		}
 	}
-	a.reply = messages.Reply{
-		RequestID: a.reply.RequestID, Warnings: a.reply.Warnings,
-		Error: &messages.Error{Code: messages.NoValidHost, Message: a.refusalMessage(told), Filters: counts},
-	}
+	refusal.Message = a.refusalMessage(told)
+	a.reply = messages.Reply{RequestID: a.reply.RequestID, Warnings: a.reply.Warnings, Error: refusal}
 	if a.job.Request.Explain {
 		a.reply.Explanation = &messages.Explanation{
 			Filters: append([]messages.FilterCount{}, told...), Ranking: []messages.RankedHost{}, Rejected: a.rejected(last),
@@ -44,16 +43,16 @@ func (a *attempt) refuse() *messages.Error {
 	return a.reply.Error
 }
 
-// blameWithinScope takes the counts for the first instance. The filters that set a request's scope, such as its zone,
+// causeWithinScope takes the counts for the first instance. The filters that set a request's scope, such as its zone,
 // run late. So a group that fills the zone leaves only other zones' nodes, and the zone would get the blame.
-// In that case the steps are put in Nova's order, where Placement applies the scope first, and are counted again.
-func (a *attempt) blameWithinScope(counts []messages.FilterCount) []messages.FilterCount {
+// In that case the steps are put in Nova's order, where Placement applies the scope first, and are counted again. Otherwise it returns nil.
+func (a *attempt) causeWithinScope(counts []messages.FilterCount) []messages.FilterCount {
 	if len(counts) == 0 {
-		return counts
+		return nil
 	}
 	blamed := counts[len(counts)-1]
 	if !a.setsScope(blamed.Name) || blamed.Start == counts[0].Start {
-		return counts
+		return nil
 	}
 	var scope, others []rules.Step
 	for _, s := range a.prepared.Steps {
@@ -70,7 +69,7 @@ func (a *attempt) blameWithinScope(counts []messages.FilterCount) []messages.Fil
 	}
 	// No node at all is in the scope, so the blame was right.
 	a.prepared.Steps = asRun
-	return counts
+	return nil
 }
 
 // setsScope says whether a filter is always on for another reason than room. One that is listed has the place that the operator chose.

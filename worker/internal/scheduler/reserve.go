@@ -66,8 +66,8 @@ func refusalOf(r *messages.Reserve, cause *messages.Error, fit int64) *messages.
 	if fit == 0 {
 		refusal.Message = "Not one instance would fit, so nothing is held."
 	}
-	if n := len(cause.Filters); n > 0 {
-		refusal.Message += fmt.Sprintf(" %s leaves no node.", cause.Filters[n-1].Name)
+	if filter := cause.Blamed(); filter != "" {
+		refusal.Message += fmt.Sprintf(" %s leaves no node.", filter)
 	}
 	return &refusal
 }

@@ -136,7 +136,7 @@ func (j *Job) ask(ctx context.Context, r messages.Request, instances []string) (
 	details, _ := errors.AsType[*messages.Error](err)
 	switch {
 	case errors.Is(err, client.ErrNoValidHost):
-		refusal := j.refusal(details.Filters)
+		refusal := j.refusal(details.Counts())
 		refusal.Explanation = reply.Explanation
 		return reply, refusal
 	case errors.Is(err, client.ErrInvalidRequest):

@@ -15,8 +15,8 @@ test-race: ## the packages that run goroutines of their own, under the race dete
 	$(GO) test -race -timeout 20m $(TESTFLAGS) ./cmd ./worker/web/console ./worker/openstack ./worker/publisher ./worker/router \
 		./messages/client ./worker ./worker/internal/journal ./test/e2e
 
-test-openstack: ## installs and starts an OpenStack lab on Debian 12; NOVA=false leaves out the scenarios of nova-scheduler
-	$(GO) test -tags openstack -count=1 -timeout 30m $(TESTFLAGS) ./test/openstack -nova=$(or $(NOVA),true)
+test-openstack: ## an OpenStack lab in a Debian of its own, as root; DEBIAN=bookworm|trixie|testing; NOVA=false leaves out nova-scheduler's scenarios
+	$(GO) test -tags openstack -count=1 -timeout 60m $(TESTFLAGS) ./test/openstack -nova=$(or $(NOVA),true)
 
 lint: $(GOLANGCI_LINT) ## golangci-lint, on the example module too
 	$(GOLANGCI_LINT) run ./...

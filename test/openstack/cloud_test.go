@@ -70,7 +70,18 @@ func (c cloud) api(service int, method, path string, body any, answer ...any) bo
 }
 
 func (c cloud) sql(statement string) string {
-	return strings.TrimSpace(c.Lab.Run(c.T, "sql", statement))
+	c.Helper()
+	return c.SQL(c.T, statement)
+}
+
+// stored says whether a cell has the server, with a row that meets a condition.
+// A wait asks this before it asks Nova's API, whose answers would take most of the lab's CPU time.
+func (c cloud) stored(s server, condition string) bool {
+	var queries []string
+	for _, cell := range []string{"nova", "nova_cell2", "nova_cell0"} {
+		queries = append(queries, fmt.Sprintf("SELECT 1 FROM %s.instances WHERE uuid = '%s' AND %s", cell, s.ID, condition))
+	}
+	return c.sql(strings.Join(queries, " UNION ")) != ""
 }
 
 func (c cloud) expect(what string, got, want any) {
@@ -206,7 +217,9 @@ func (c cloud) remove(servers ...server) {
 		c.api(Compute, "DELETE", "/servers/"+s.ID, nil)
 	}
 	for _, s := range servers {
-		c.until("the server is gone", func() bool { return !c.api(Compute, "GET", "/servers/"+s.ID, nil) && len(c.holds(s.ID)) == 0 })
+		c.until("the server is gone", func() bool {
+			return !c.stored(s, "deleted = 0") && !c.api(Compute, "GET", "/servers/"+s.ID, nil) && len(c.holds(s.ID)) == 0
+		})
 	}
 }
 
@@ -215,6 +228,9 @@ func (c cloud) settle(s server) server {
 	c.Helper()
 	var got struct{ Server server }
 	c.until("the server settles", func() bool {
+		if !c.stored(s, "task_state IS NULL AND vm_state != 'building'") {
+			return false
+		}
 		got.Server = server{}
 		c.api(Compute, "GET", "/servers/"+s.ID, nil, &got)
 		return got.Server.Task == "" && got.Server.Status != "BUILD"

@@ -49,11 +49,7 @@ func drain(c cloud) {
 	}
 	c.service("node-001", JSON{"status": "enabled"}, JSON{"status": "enabled"}) // the script disables it
 	script := c.novasched("plan", "drain", "node-001", "--nats", c.bridge.URL, "--format", "openstack")
-	shell := harness.Command(c.T, "sh", harness.WriteFile(c.T, "drain.sh", script))
-	shell.Env = append(append(shell.Env, c.Env...), "PATH=/usr/bin:/bin")
-	if output, err := shell.CombinedOutput(); err != nil {
-		c.Fatalf("%v\n%s\n%s", err, script, output)
-	}
+	c.Lab.Run(c.T, "run", "sh", "-c", script)
 	for _, s := range servers {
 		moved := c.settle(s)
 		c.expectPlaced(moved, "ACTIVE")
@@ -65,6 +61,10 @@ func drain(c cloud) {
 func (c cloud) leastRights() string {
 	database := "mysql+pymysql://reader:" + c.Password + "@" + c.Address(Database)
 	broker := "rabbit://watcher:" + c.Password + "@" + c.Address(Rabbit)
+	scope := ""
+	if c.Debian == "bookworm" {
+		scope = "system_scope = all" // Placement 8 answers a reader, and later ones only a service.
+	}
 	return fmt.Sprintf(`[DEFAULT]
 transport_url = %[2]s/
 [api_database]
@@ -77,8 +77,8 @@ cell1 = %[2]s/
 cell2 = %[2]s/cell2
 [placement]
 username = reader
-system_scope = all
-`, database, broker)
+%[3]s
+`, database, broker, scope)
 }
 
 func syncs(c cloud) {

@@ -4,7 +4,9 @@ package openstack
 
 import (
 	"bytes"
+	"database/sql"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"io"
 	"math/rand/v2"
@@ -16,6 +18,8 @@ import (
 	"strings"
 	"testing"
 
+	_ "github.com/go-sql-driver/mysql" // the driver for SQL
+
 	"github.com/novasched/novasched/test/harness"
 )
 
@@ -23,11 +27,14 @@ import (
 type Lab struct {
 	// Conf is the path of its nova.conf, Cert that of the certificate of its TLS ports, and Password that of all its accounts.
 	Conf, Cert, Password string
+	// Debian is the release that it runs on, which the variable DEBIAN chooses.
+	Debian string
 	// Env holds the OS_* variables of its administrator, as NAME=value.
 	Env []string
 
 	script, dir, token string
 	port               int
+	database           *sql.DB
 }
 
 // These are offsets from the lab's first port.
@@ -62,16 +69,23 @@ func Start(t testing.TB) *Lab {
 	var settings struct {
 		Port     int
 		Password string
+		Debian   string
 	}
 	saved, err := os.ReadFile(filepath.Join(l.dir, "state/lab.json"))
 	if err != nil || json.Unmarshal(saved, &settings) != nil {
 		t.Fatalf("%s holds no lab: %v", l.dir, err)
 	}
 	l.port, l.Password = settings.Port, settings.Password
+	l.Debian = settings.Debian
 	l.Conf, l.Cert = filepath.Join(l.dir, "state/etc/nova.conf"), filepath.Join(l.dir, "state/etc/tls.crt")
 	for line := range strings.Lines(l.Run(t, "env")) {
 		l.Env = append(l.Env, strings.TrimSpace(strings.TrimPrefix(line, "export ")))
 	}
+	l.database, err = sql.Open("mysql", fmt.Sprintf("lab:%s@tcp(%s)/?multiStatements=true", l.Password, l.Address(Database)))
+	if err != nil {
+		t.Fatal(err)
+	}
+	l.database.SetMaxIdleConns(0) // the database is restarted
 	l.logIn(t)
 	return l
 }
@@ -101,9 +115,19 @@ func (l *Lab) Run(t testing.TB, args ...string) string {
 	command.Stderr = &stderr
 	output, err := command.Output()
 	if err != nil {
-		t.Fatalf("lab %s: %v\n%s", args, err, &stderr)
+		t.Fatalf("lab %s: %v\n%s%s", args, err, output, &stderr)
 	}
 	return string(output)
+}
+
+// SQL runs statements, and returns the first value of the first row, or "" if there is none.
+func (l *Lab) SQL(t testing.TB, statements string) (value string) {
+	t.Helper()
+	err := l.database.QueryRow(statements).Scan(&value)
+	if err != nil && !errors.Is(err, sql.ErrNoRows) {
+		t.Fatalf("%s: %v", statements, err)
+	}
+	return value
 }
 
 // Address is the HOST:PORT of a service.

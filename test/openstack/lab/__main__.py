@@ -1,4 +1,4 @@
-"""A real OpenStack control plane on 127.0.0.1, from Debian 12's packages.
+"""A real OpenStack control plane on 127.0.0.1, from Debian's packages.
 
 Real and unmodified: RabbitMQ, MariaDB, Keystone, Glance, Placement, nova-api,
 nova-conductor, nova-scheduler and nova-compute's manager. Made up: the
@@ -7,10 +7,13 @@ hypervisor (a subclass of Nova's fake driver) and Neutron (empty lists).
     lab="python3 test/openstack/lab --dir .cache/openstack"
     $lab install
     $lab --port 25000 up
-    eval "$($lab env)"
-    openstack server create --flavor small --image tiny --nic none --wait vm1
+    $lab run openstack server create --flavor small --image tiny --nic none --wait vm1
     $lab stop scheduler
     $lab down
+
+It runs as root, inside a Debian of its own, which install makes in
+~/.cache/novasched-lab. The variable DEBIAN chooses the release: bookworm,
+trixie (the default) or testing.
 
 The first cell has node-001 to node-003, and the second node-901 and node-903.
 Every node has two NUMA cells. Even-numbered nodes also have two child
@@ -24,25 +27,31 @@ to build it. The users "reader" (database, Keystone), "watcher" and "bridge"
 from __future__ import annotations
 
 import argparse
+import os
 import shlex
 import subprocess
 import sys
 from pathlib import Path
 
-from bringup import down, install, up
+from bringup import down, up
+from debian import Root, chosen_release, is_inside
 from ghosts import add_ghosts, serve_ghosts
 from hypervisor import serve_compute
 from processes import SERVICES, SPAN, Lab, LabError
 from webservices import serve_neutron, serve_wsgi
 
 
-def env(lab: Lab) -> None:
-    for key, value in {
+def client_variables(lab: Lab) -> dict[str, str]:
+    return {
         "OS_AUTH_URL": lab.url("keystone") + "/v3", "OS_USERNAME": "admin", "OS_PASSWORD": lab.password,
         "OS_PROJECT_NAME": "admin", "OS_USER_DOMAIN_NAME": "Default", "OS_PROJECT_DOMAIN_NAME": "Default",
         "OS_REGION_NAME": "RegionOne", "OS_COMPUTE_API_VERSION": "2.92", "OS_PLACEMENT_API_VERSION": "1.39",
         "LAB_AMQP_URL": lab.broker("amqp"), "LAB_NOVA_CONF": str(lab.etc / "nova.conf"),
-    }.items():
+    }
+
+
+def env(lab: Lab) -> None:
+    for key, value in client_variables(lab).items():
         print(f"export {key}={shlex.quote(value)}")
 
 
@@ -58,12 +67,12 @@ def status(lab: Lab) -> None:
     print(f"{'total':19} {total:5} MB")
 
 
-def main() -> None:
+def parse_arguments() -> argparse.Namespace:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("--dir", type=Path, required=True, help="where the lab keeps everything")
     parser.add_argument("--port", type=int, help=f"the first of {SPAN} loopback ports (default 25000)")
     commands = parser.add_subparsers(dest="command", required=True)
-    commands.add_parser("install", help="install and unpack Debian's packages")
+    commands.add_parser("install", help="make the lab's Debian, unless it is there")
     bring = commands.add_parser("up", help="start the lab, or restart Nova with other settings")
     bring.add_argument("--nodes", type=int, default=3, help="compute hosts of the first cell")
     bring.add_argument("--no-scheduler", action="store_true")
@@ -79,13 +88,24 @@ def main() -> None:
         commands.add_parser(verb, help=f"{verb} single services").add_argument("names", nargs="+", choices=SERVICES)
     commands.add_parser("sql", help="run a statement").add_argument("text")
     commands.add_parser("rabbitmqctl", help="run rabbitmqctl").add_argument("words", nargs=argparse.REMAINDER)
+    commands.add_parser("run", help="run a client as the administrator").add_argument("words", nargs=argparse.REMAINDER)
     commands.add_parser("serve", help="(internal)").add_argument("name")
-    args = parser.parse_args()
+    return parser.parse_args()
+
+
+def main() -> None:
+    args = parse_arguments()
     lab = Lab(args.dir)
-    if args.command not in ("install", "up", "down") and not lab.settings:
+    if args.command == "install":
+        Root(lab).install(False)
+        return
+    if not is_inside():
+        Root(lab).enter()
+    if args.command not in ("up", "down") and not lab.settings:
         raise LabError("run up first")
+    if args.command != "down" and lab.settings and lab.settings.get("debian") != chosen_release(lab):
+        raise LabError(f"this lab was not made on {chosen_release(lab)}; run down --wipe to change its release")
     match args.command:
-        case "install": install(lab)
         case "up": up(lab, args)
         case "ghosts": add_ghosts(lab, args.count, args.populate)
         case "down": down(lab, args.wipe)
@@ -94,9 +114,10 @@ def main() -> None:
         case "start": lab.start(*args.names)
         case "stop": lab.stop(*args.names)
         case "sql": print("\n".join("\t".join(row) for row in lab.sql(args.text)))
+        case "run": os.execvpe(args.words[0], args.words, lab.environment() | client_variables(lab))
         case "rabbitmqctl":
             sys.exit(subprocess.run([lab.rabbit_program("rabbitmqctl"), *args.words], env=lab.environment()).returncode)
-        case "serve" if args.name in ("keystone", "placement"): serve_wsgi(lab, args.name)
+        case "serve" if args.name in ("keystone", "placement", "glance", "api"): serve_wsgi(lab, args.name)
         case "serve" if args.name in ("compute", "compute2"): serve_compute(lab, args.name)
         case "serve": {"neutron": serve_neutron, "ghosts": serve_ghosts}[args.name](lab)
 

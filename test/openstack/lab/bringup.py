@@ -3,23 +3,18 @@
 from __future__ import annotations
 
 import argparse
-import os
 import secrets
 import shutil
-import subprocess
 import sys
 import time
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
-from pathlib import Path
 from typing import Any
 
 from configuration import configure
-from processes import PORTS, SELF, SERVICES, Lab, LabError, listening
+from debian import chosen_release
+from processes import NO_SYNC, PORTS, SERVICES, Lab, LabError, listening, nova_release
 
-PACKAGES = [line for line in (Path(SELF).parent / "packages.txt").read_text().splitlines() if not line.startswith("#")]
-# These would add users and services, so they are only unpacked into the lab.
-UNPACKED = ["rabbitmq-server", "nova-common", "glance-common"]
 DATABASES = ["keystone", "placement", "glance", "nova_api", "nova_cell0", "nova", "nova_cell2"]
 READER_RIGHTS = [
     "SELECT (id, uuid, name, disabled) ON nova_api.cell_mappings",
@@ -33,22 +28,10 @@ FLAVORS = {"small": (1, 512, 1), "medium": (2, 2048, 10), "huge": (999, 512, 1)}
 IMAGES: dict[str, dict[str, str]] = {"tiny": {}, "other": {}, "foreign": {"hw_architecture": "s390x"}}
 
 
-def install(lab: Lab) -> None:
-    sudo = [] if os.geteuid() == 0 else ["sudo"]
-    subprocess.run([*sudo, "apt-get", "-q", "update"], check=True)
-    subprocess.run([*sudo, "env", "DEBIAN_FRONTEND=noninteractive", "apt-get", "-o", "DPkg::Lock::Timeout=300",
-                    "install", "-qy", "--no-install-recommends", *PACKAGES], check=True)
-    lab.debs.mkdir(parents=True, exist_ok=True)
-    subprocess.run(["apt-get", "-q", "download", *UNPACKED], cwd=lab.debs, check=True)
-    for deb in lab.debs.glob("*.deb"):
-        subprocess.run(["dpkg-deb", "-x", deb, lab.debs], check=True)
-        deb.unlink()
-
-
 def create_schemas(lab: Lab) -> None:
     lab.sql("".join(f"CREATE DATABASE IF NOT EXISTS {name};" for name in DATABASES) + "".join(
         f"CREATE USER {user}@'127.0.0.1' IDENTIFIED BY '{lab.password}';" for user in ("lab", "reader"))
-        + "GRANT ALL ON *.* TO lab@'127.0.0.1';")
+        + "GRANT ALL ON *.* TO lab@'127.0.0.1' WITH GRANT OPTION;")
     identity = lab.url("keystone") + "/v3"
     chains = {
         "nova-manage": [lab.program("manage", "nova", *words.split()) for words in (
@@ -59,7 +42,7 @@ def create_schemas(lab: Lab) -> None:
                 "db_sync", f"bootstrap --bootstrap-password {lab.password} --bootstrap-region-id RegionOne "
                 f"--bootstrap-public-url {identity} --bootstrap-internal-url {identity}")],
         "placement-manage": [["placement-manage", "--config-file", f"{lab.etc}/placement.conf", "db", "sync"]],
-        "glance-manage": [lab.program("manage", "glance", "db_sync")],
+        "glance-manage": [lab.program("manage", "glance", "db_sync", config="glance-api")],
     }
 
     def run_chain(name: str) -> None:
@@ -94,9 +77,14 @@ def create_catalog(lab: Lab) -> None:
             lab.call("POST", base + "/endpoints", {"endpoint": {
                 "service_id": service["id"], "interface": interface, "url": url, "region_id": "RegionOne"}})
     user = lab.call("POST", base + "/users", {"user": {"name": "reader", "password": lab.password}})["user"]
-    role = lab.call("GET", base + "/roles?name=reader")["roles"][0]
-    for scope in ("system", f"projects/{project}"):
-        lab.call("PUT", f"{base}/{scope}/users/{user['id']}/roles/{role['id']}")
+    admin = lab.call("GET", base + "/users?name=admin")["users"][0]
+    roles = {role["name"]: role["id"] for role in lab.call("GET", base + "/roles")["roles"]}
+    # These are the least rights that the manual gives. Nova's own account needs the role service too.
+    grants = [(f"projects/{project}", user, "service"), (f"projects/{project}", admin, "service")]
+    if nova_release() == 26:
+        grants = [("system", user, "reader")]
+    for scope, member, role in grants:
+        lab.call("PUT", f"{base}/{scope}/users/{member['id']}/roles/{roles[role]}")
 
 
 def create_samples(lab: Lab) -> None:
@@ -143,12 +131,10 @@ def up(lab: Lab, args: argparse.Namespace) -> None:
 
 def prepare(lab: Lab, args: argparse.Namespace, fresh: bool) -> None:
     """Settles the settings, and stops the services that run with others."""
-    if not (lab.debs / "usr").exists():
-        raise LabError("run install first")
     if fresh:
         down(lab, wipe=True)
         lab.state.mkdir(mode=0o700, parents=True)
-        lab.settings = {"port": args.port or 25000, "password": secrets.token_hex(12)}
+        lab.settings = {"port": args.port or 25000, "password": secrets.token_hex(12), "debian": chosen_release(lab)}
     elif args.port not in (None, lab.settings["port"]):
         raise LabError(f"this lab uses port {lab.settings['port']}; run down --wipe to change it")
     for name in PORTS:
@@ -168,7 +154,7 @@ def start_foundations(lab: Lab, fresh: bool, say: Callable[[str], None]) -> None
     lab.await_service("epmd")
     lab.start("rabbit", "neutron")
     if fresh:
-        lab.run("db", ["mariadb-install-db", f"--defaults-file={lab.etc}/my.cnf", "--skip-test-db"])
+        lab.run("db", [NO_SYNC, "mariadb-install-db", f"--defaults-file={lab.etc}/my.cnf", "--skip-test-db"])
     lab.start("db")
     lab.await_service("db")
     if fresh:

@@ -6,12 +6,18 @@ import base64
 import getpass
 import json
 import os
+import shutil
+import uuid
 
-from processes import Lab
+from processes import UNPACKED, Lab, nova_release
 
 Sections = dict[str, dict[str, object]]
-FILTERS = ["AvailabilityZone", "Compute", "ComputeCapabilities", "ImageProperties", "ServerGroupAntiAffinity",
+FILTERS = ["Compute", "ComputeCapabilities", "ImageProperties", "ServerGroupAntiAffinity",
            "ServerGroupAffinity", "SameHost", "DifferentHost", "NUMATopology", "PciPassthrough"]
+# Kolla-Ansible's defaults. Nova 26 knows only one of them, so its lab has classic queues.
+KOLLA_MESSAGING: dict[str, object] = {
+    "rabbit_quorum_queue": True, "rabbit_transient_quorum_queue": True, "rabbit_stream_fanout": True,
+    "rabbit_qos_prefetch_count": 1, "use_queue_manager": True}
 
 
 def configure(lab: Lab) -> None:
@@ -21,6 +27,8 @@ def configure(lab: Lab) -> None:
     for number in "01":
         if not (state / "keys" / number).exists():
             (state / "keys" / number).write_bytes(base64.urlsafe_b64encode(os.urandom(32)))
+    # From Nova 27 on, a host starts a second time only if this file exists. The driver names the real uuids.
+    (state / "compute_id").write_text(str(uuid.UUID(int=1)))
     if not (lab.etc / "tls.crt").exists():
         lab.run("openssl", ["openssl", "req", "-x509", "-newkey", "rsa:2048", "-nodes", "-days", "365",
                             "-subj", "/CN=lab", "-addext", "subjectAltName=IP:127.0.0.1",
@@ -31,6 +39,7 @@ def configure(lab: Lab) -> None:
         (lab.etc / file).write_text("".join(
             f"[{section}]\n" + "".join(f"{key} = {value}\n" for key, value in options.items()) + "\n"
             for section, options in sections.items()))
+    shutil.copy(UNPACKED / "usr/share/nova-common/api-paste.ini", lab.etc)
     configure_broker(lab)
 
 
@@ -80,40 +89,45 @@ def other_files(lab: Lab) -> dict[str, Sections]:
         "placement.conf": {
             "DEFAULT": {"use_stderr": True}, "keystone_authtoken": guard,
             "placement_database": {"connection": lab.database("placement")}},
-        "glance.conf": {
-            "DEFAULT": {"bind_host": "127.0.0.1", "bind_port": lab.port("glance"), "workers": 0,
-                        "use_stderr": True},
+        "glance-api.conf": {
+            "DEFAULT": {"use_stderr": True, "enabled_backends": "files:file"},
             "database": {"connection": lab.database("glance")}, "keystone_authtoken": guard,
             "paste_deploy": {"flavor": "keystone",
-                             "config_file": lab.debs / "usr/share/glance-common/glance-api-paste.ini"},
-            "glance_store": {"stores": "file", "filesystem_store_datadir": state / "images"}},
+                             "config_file": UNPACKED / "usr/share/glance-common/glance-api-paste.ini"},
+            "glance_store": {"default_backend": "files"}, "files": {"filesystem_store_datadir": state / "images"},
+            "os_glance_staging_store": {"filesystem_store_datadir": state / "staging"},
+            "os_glance_tasks_store": {"filesystem_store_datadir": state / "tasks"}},
     }
 
 
 def nova_file(lab: Lab, database: str, vhost: str) -> Sections:
     state, beat = lab.state, lab.settings["report_interval"]
     device = {"vendor_id": "1af4", "product_id": "10f0"}
+    filters = FILTERS if nova_release() >= 28 else ["AvailabilityZone", *FILTERS]
     sections: Sections = {
         "DEFAULT": {
             "host": "controller", "my_ip": "127.0.0.1", "state_path": state, "use_stderr": True,
             "transport_url": lab.broker("rabbit", vhost), "enabled_apis": "osapi_compute",
             "osapi_compute_listen": "127.0.0.1", "osapi_compute_listen_port": lab.port("api"),
             "osapi_compute_workers": 1, "compute_driver": "fake.LabDriver", "allow_resize_to_same_host": True,
+            "initial_ram_allocation_ratio": 1.5,  # The tests count on it, and the default differs by release.
             "report_interval": beat, "service_down_time": 6 * beat, "update_resources_interval": 6 * beat},
         "api_database": {"connection": lab.database("nova_api")},
         "database": {"connection": lab.database(database)},
         "keystone_authtoken": token_check(lab), "placement": login(lab), "neutron": login(lab),
-        "wsgi": {"api_paste_config": lab.debs / "usr/share/nova-common/api-paste.ini"},
         "oslo_concurrency": {"lock_path": state / "locks"},
         "conductor": {"workers": 1}, "scheduler": {"workers": 1}, "vnc": {"enabled": False},
         "quota": {"driver": "nova.quota.NoopQuotaDriver"},
         # Without this, one failed build would keep a host out of all later scenarios.
         "compute": {"consecutive_build_service_disable_threshold": 0},
-        "filter_scheduler": {"enabled_filters": ",".join(f"{name}Filter" for name in FILTERS)},
+        "filter_scheduler": {"enabled_filters": ",".join(f"{name}Filter" for name in filters)},
         "pci": {"device_spec": json.dumps(device),
                 "alias": json.dumps(device | {"name": "lab", "device_type": "type-PCI"})},
         "oslo_messaging_notifications": {"driver": "noop"},
     }
+    if nova_release() > 26:
+        # Queues are named after the host and the program, and each cell runs the same programs.
+        sections["oslo_messaging_rabbit"] = KOLLA_MESSAGING | {"hostname": vhost or "cell1"}
     for option in lab.settings["set"]:
         key, _, value = option.partition("=")
         section, _, name = key.rpartition(".")

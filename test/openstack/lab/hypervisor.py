@@ -4,9 +4,10 @@ from __future__ import annotations
 
 import importlib
 import json
+import uuid
 from typing import Any
 
-from processes import Lab
+from processes import Lab, nova_release
 
 CELL_CPUS, CELL_DEDICATED_CPUS, CELL_MEMORY_MB, CELL_HUGE_PAGES = 16, 8, 65536, 2048
 
@@ -17,6 +18,11 @@ def has_devices(node: str) -> bool:
 
 def is_pinned(node: str) -> bool:
     return node.endswith("3")
+
+
+def node_uuid(node: str) -> str:
+    """Nova 27 and later know a node by its uuid, and the fake driver would draw a new one in each process."""
+    return str(uuid.uuid5(uuid.NAMESPACE_DNS, node))
 
 
 def numa_cell(node: str, number: int) -> Any:
@@ -50,6 +56,9 @@ def driver_class() -> type:
             if is_pinned(host):
                 self.vcpus = self.resources.vcpus = 2 * (CELL_CPUS - CELL_DEDICATED_CPUS)
 
+        def get_nodenames_by_uuid(self, refresh: bool = False) -> dict[str, str]:
+            return {node_uuid(node): node for node in self.get_available_nodes()}
+
         def get_available_resource(self, nodename: str) -> dict[str, Any]:
             facts: dict[str, Any] = super().get_available_resource(nodename)
             topology = objects.NUMATopology(cells=[numa_cell(nodename, n) for n in (0, 1)])
@@ -57,7 +66,7 @@ def driver_class() -> type:
                         "product_id": "10f0", "dev_type": "type-PCI", "numa_node": n, "label": "lab"}
                        for n in (0, 1) if has_devices(nodename)]
             return facts | {"numa_topology": topology._to_json(), "pci_passthrough_devices": json.dumps(devices),
-                            "disk_available_least": None}
+                            "disk_available_least": None, "uuid": node_uuid(nodename)}
 
         def update_provider_tree(self, provider_tree: Any, nodename: str, allocations: Any = None) -> None:
             super().update_provider_tree(provider_tree, nodename, allocations)
@@ -78,6 +87,24 @@ def driver_class() -> type:
     return LabDriver
 
 
+def hasten_replies() -> None:
+    """Debian 13's oslo.messaging looks for a reply only twice a second, which makes each build take five seconds.
+
+    Only the made-up hosts are changed. The services that talk to the scheduler stay as they are.
+    """
+    import queue
+
+    from oslo_messaging import MessagingTimeout
+    from oslo_messaging._drivers.amqpdriver import ReplyWaiters
+
+    def wait(waiters: Any, message_id: str, timeout: float | None) -> Any:
+        try:
+            return waiters._queues[message_id].get(timeout=timeout)
+        except queue.Empty:
+            raise MessagingTimeout(f"no reply to {message_id}") from None
+    ReplyWaiters.get = wait
+
+
 def serve_compute(lab: Lab, name: str) -> None:
     """Runs one nova-compute service for each node of a cell, all in this process."""
     importlib.import_module("nova.cmd.compute")  # This patches the standard library for eventlet, so it comes first.
@@ -90,6 +117,8 @@ def serve_compute(lab: Lab, name: str) -> None:
     from oslo_log import log
 
     second_cell = name == "compute2"
+    if nova_release() == 31:
+        hasten_replies()
     fake.LabDriver = driver_class()
     conf = lab.etc / ("nova-cell2.conf" if second_cell else "nova.conf")
     config.parse_args(["nova-compute", "--config-file", str(conf)])
@@ -97,10 +126,13 @@ def serve_compute(lab: Lab, name: str) -> None:
     objects.register_all()
     NovaObject.indirection_api = ConductorAPI()
     objects.Service.enable_min_version_cache()
+    topics = {"topic": "compute"}
+    if nova_release() >= 33:
+        topics["topic_alt"] = "compute-alt"
     hosts = []
     for number in [901, 903] if second_cell else range(1, lab.settings["nodes"] + 1):
         report.PLACEMENTCLIENT = None  # Hosts that shared this cache would delete each other's providers.
-        hosts.append(service.Service.create(host=f"node-{number:03}", binary="nova-compute", topic="compute"))
+        hosts.append(service.Service.create(host=f"node-{number:03}", binary="nova-compute", **topics))
         hosts[-1].start()
     (lab.state / f"{name}.ready").touch()
     while True:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import getpass
+import importlib.metadata
 import json
 import os
 import signal
@@ -17,6 +18,10 @@ from typing import Any
 
 PYTHON = "/usr/bin/python3"
 SELF = str(Path(__file__).resolve().parent)
+# This folder of the lab's Debian has the files of the packages that are only unpacked.
+UNPACKED = Path("/opt/unpacked")
+# This runs a program that then never waits for the disk. A lab need not outlast a crash of the machine.
+NO_SYNC = "eatmydata"
 # Offsets from the base port. Erlang takes the ports from "dist" up to the last of the span.
 PORTS = {"keystone": 0, "placement": 1, "api": 2, "glance": 3, "neutron": 4,
          "rabbit": 5, "db": 6, "epmd": 7, "rabbit-tls": 8, "dist": 9}
@@ -28,6 +33,10 @@ SERVICES = ["epmd", "rabbit", "db", "keystone", "placement", "glance", "neutron"
 
 class LabError(Exception):
     """A failure that the user can act on."""
+
+
+def nova_release() -> int:
+    return int(importlib.metadata.version("nova").partition(".")[0])
 
 
 def wait_for(what: str, ready: Callable[[], object], seconds: float = 180) -> None:
@@ -53,13 +62,12 @@ def birth(pid: int) -> str | None:
 
 
 class Lab:
-    """Everything lies under one folder: the unpacked packages in debs, and all that a wipe removes in state."""
+    """All that a lab writes lies under one folder, and a wipe removes what is in its subfolder state."""
 
     def __init__(self, root: Path) -> None:
         self.root = root.resolve()
         self.state = self.root / "state"
         self.etc = self.state / "etc"
-        self.debs = self.root / "debs"
         saved = self.state / "lab.json"
         self.settings: dict[str, Any] = json.loads(saved.read_text()) if saved.exists() else {}
         self.token = ""
@@ -92,6 +100,7 @@ class Lab:
             "PATH": "/usr/sbin:/usr/bin:/sbin:/bin", "HOME": str(self.state), "LANG": "C.UTF-8",
             "PYTHONWARNINGS": "ignore", "EVENTLET_NO_GREENDNS": "yes",
             "OS_KEYSTONE_CONFIG_DIR": str(self.etc), "OS_PLACEMENT_CONFIG_DIR": str(self.etc),
+            "OS_GLANCE_CONFIG_DIR": str(self.etc), "OS_NOVA_CONFIG_DIR": str(self.etc),
             "ERL_EPMD_ADDRESS": "127.0.0.1", "ERL_EPMD_PORT": str(self.port("epmd")),
             # Also confines the helper nodes that RabbitMQ starts, and its test of whether its port is free.
             "ERL_AFLAGS": "-start_epmd false -kernel inet_dist_use_interface {127,0,0,1} "
@@ -108,7 +117,7 @@ class Lab:
         }
 
     def rabbit_program(self, name: str) -> str:
-        return str(next(self.debs.glob(f"usr/lib/rabbitmq/lib/*/sbin/{name}")))
+        return str(next(UNPACKED.glob(f"usr/lib/rabbitmq/lib/*/sbin/{name}")))
 
     def program(self, module: str, project: str, *args: str, config: str = "") -> list[str]:
         """The command of an OpenStack program, whose launcher Debian ships with the system service."""
@@ -120,12 +129,10 @@ class Lab:
         if name == "epmd":
             return ["epmd", "-address", "127.0.0.1", "-port", str(self.port("epmd"))]
         if name == "rabbit":
-            return [self.rabbit_program("rabbitmq-server")]
+            return [NO_SYNC, self.rabbit_program("rabbitmq-server")]
         if name == "db":
-            return ["mariadbd", f"--defaults-file={self.etc}/my.cnf"]
-        if name == "glance":
-            return self.program("api", "glance")
-        if name in ("api", "conductor", "scheduler"):
+            return [NO_SYNC, "mariadbd", f"--defaults-file={self.etc}/my.cnf"]
+        if name in ("conductor", "scheduler") or name == "api" and nova_release() < 32:  # Then it became a WSGI module.
             return self.program(name, "nova")
         if name == "conductor2":
             return self.program("conductor", "nova", config="nova-cell2")
@@ -141,6 +148,10 @@ class Lab:
     def log(self, name: str) -> Path:
         return self.state / "log" / f"{name}.log"
 
+    def failure(self, name: str, what: str) -> LabError:
+        """Quotes the log, which a test wipes when it ends."""
+        return LabError(f"{name} {what}; {self.log(name)} ends with:\n{self.log(name).read_text()[-3000:]}")
+
     def start(self, *names: str) -> None:
         for name in names:
             if self.pid(name):
@@ -153,7 +164,7 @@ class Lab:
     def await_service(self, name: str, ready: Callable[[], object] | None = None, seconds: float = 180) -> None:
         def check() -> object:
             if not self.pid(name):
-                raise LabError(f"{name} has ended; see {self.log(name)}")
+                raise self.failure(name, "has ended")
             return ready() if ready else listening(self.port(name))
         wait_for(f"{name}; see {self.log(name)}", check, seconds)
 
@@ -182,8 +193,10 @@ class Lab:
 
     def run(self, name: str, command: list[str]) -> None:
         with self.log(name).open("ab") as log:
-            if subprocess.run(command, env=self.environment(), cwd=self.state, stdout=log, stderr=log).returncode:
-                raise LabError(f"{name} failed; see {self.log(name)}")
+            # The queue manager of oslo.messaging fails unless the leader of its process group is alive.
+            if subprocess.run(command, env=self.environment(), cwd=self.state, stdout=log, stderr=log,
+                              start_new_session=True).returncode:
+                raise self.failure(name, "failed")
 
     def sql(self, text: str) -> list[list[str]]:
         done = subprocess.run(["mariadb", "--no-defaults", f"--socket={self.state}/db.sock", "-NB",

@@ -10,6 +10,20 @@ from typing import Any
 from processes import Lab
 
 
+def load_application(name: str) -> Any:
+    if name == "placement":
+        from placement.wsgi import init_application
+        return init_application()
+    if name == "glance":
+        from glance.common.wsgi_app import init_app
+        return init_app()
+    if name == "api":
+        from nova.wsgi.osapi_compute import application
+        return application
+    from keystone.server.wsgi import initialize_public_application
+    return initialize_public_application()
+
+
 def serve_wsgi(lab: Lab, name: str) -> None:
     from gunicorn.app.base import BaseApplication
 
@@ -21,11 +35,7 @@ def serve_wsgi(lab: Lab, name: str) -> None:
             self.cfg.set("timeout", 300)
 
         def load(self) -> Any:
-            if name == "placement":
-                from placement.wsgi import init_application
-                return init_application()
-            from keystone.server.wsgi import initialize_public_application
-            return initialize_public_application()
+            return load_application(name)
     sys.argv = [name]
     Server().run()
 

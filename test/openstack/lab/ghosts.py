@@ -10,7 +10,7 @@ import time
 import uuid
 from pathlib import Path
 
-from processes import Lab
+from processes import Lab, nova_release
 
 # The kinds of uuid.
 SERVICE, NODE, INSTANCE, GROUP, RACK = range(1, 6)
@@ -156,7 +156,7 @@ def announce_ghosts(lab: Lab) -> None:
     import amqp
     with amqp.Connection(f"127.0.0.1:{lab.port('rabbit')}", "lab", lab.password, confirm_publish=True) as broker:
         channel = broker.channel()
-        channel.exchange_declare("scheduler_fanout", "fanout", auto_delete=True)
+        channel.exchange_declare("scheduler_fanout", "fanout", durable=nova_release() > 26, auto_delete=True)
         for _ in range(2):
             for number in range(1, lab.settings["ghosts"] + 1):
                 places = range(1, INSTANCES + 1) if number <= lab.settings.get("populated", 0) else range(0)

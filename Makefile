@@ -8,8 +8,9 @@ GOLANGCI_LINT ?= $(CURDIR)/.cache/golangci-lint-$(LINT_VERSION)/golangci-lint
 build: ## bin/novasched
 	$(GO) build -o bin/novasched ./cmd/novasched
 
+# Profile-guided optimisation would compile every package a second time, for a program that the tests do not run.
 test: ## every test; real NATS servers on loopback
-	$(GO) test -timeout 20m $(TESTFLAGS) ./...
+	$(GO) test -pgo=off -timeout 20m $(TESTFLAGS) ./...
 
 test-race: ## the packages that run goroutines of their own, under the race detector; needs a C compiler
 	$(GO) test -race -timeout 20m $(TESTFLAGS) ./cmd ./worker/web/console ./worker/openstack ./worker/publisher ./worker/router \

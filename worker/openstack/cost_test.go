@@ -4,7 +4,6 @@ import (
 	"fmt"
 	"maps"
 	"net/url"
-	"slices"
 	"strings"
 	"testing"
 
@@ -158,17 +157,8 @@ func TestNoRefusalRestsOnStaleRoom(t *testing.T) {
 	r, _ := create(t, 0, 1)
 	f.expectHosts(r, "node-005")
 
-	// The one node that will do is beyond the limit of the first query.
-	f.change(func() {
-		clear(f.held)
-		summed := f.survey
-		f.survey = func(query url.Values, answer *candidates) {
-			if query.Has("limit") {
-				answer.Requests = slices.Repeat([]placement.Allocation{{Providers: map[string]placement.Share{"p-node-001": {}}}}, 1000)
-			}
-			summed(query, answer)
-		}
-	})
+	// Of the nodes that have room now, only the last will do.
+	f.change(func() { clear(f.held) })
 	r, _ = create(t, 1, 1)
 	r.spec()["ignore_hosts"] = []string{"node-001", "node-002", "node-003", "node-004", "node-005"}
 	f.expectHosts(r, "node-006")

@@ -220,9 +220,6 @@ func (f *fake) candidates(r *http.Request) candidates {
 			requests = append(requests, placement.Allocation{Providers: map[string]placement.Share{id: {Resources: amounts}}})
 		}
 	}
-	if limit, _ := strconv.Atoi(r.FormValue("limit")); limit > 0 && limit < len(requests) {
-		requests = requests[:limit]
-	}
 	answer := candidates{Requests: requests, Summaries: summaries}
 	if f.survey != nil {
 		f.survey(r.URL.Query(), &answer)

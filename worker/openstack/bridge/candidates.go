@@ -11,8 +11,8 @@ import (
 	"github.com/novasched/novasched/worker/openstack/placement"
 )
 
-// mostCandidates is Nova's own default limit for one query.
-const mostCandidates = 1000
+// mostDeviceCandidates is Nova's own default limit for one query.
+const mostDeviceCandidates = 1000
 
 // errNoDevices says that Placement has room on a node, but not with devices that the guest can use.
 var errNoDevices = errors.New("the devices do not fit")
@@ -69,7 +69,7 @@ func (j *Job) waysOn(ctx context.Context, name messages.NodeName, sure bool) ([]
 	}
 	limit := 1
 	if j.devices != nil {
-		limit = mostCandidates
+		limit = mostDeviceCandidates
 	}
 	query, pools, _ := j.queryOn(node, sure)
 	found, err := j.candidates(ctx, query, limit)

@@ -43,19 +43,11 @@ func (j *Job) decide(ctx context.Context) ([][]objects.Selection, error) {
 	}
 	j.unconfirmed = false
 	a.attemptIfChanged(ctx)
-	// If more nodes have room than the first query lists, one of the others might still do.
-	for _, limit := range []int{mostCandidates, 0} {
-		if refusal := a.refusal(); refusal == nil || !refusal.mayLackRoom {
-			break
-		}
-		complete, err := j.findRoom(ctx, limit)
-		if err != nil {
+	if refusal := a.refusal(); refusal != nil && refusal.mayLackRoom {
+		if err := j.findRoom(ctx); err != nil {
 			return nil, err
 		}
 		a.attemptIfChanged(ctx)
-		if complete {
-			break
-		}
 	}
 	return a.selections, a.err
 }

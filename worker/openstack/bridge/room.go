@@ -27,28 +27,26 @@ func (j *Job) mayLackRoom(counts []messages.FilterCount) bool {
 	})
 }
 
-// findRoom has the mirror learn where Placement has room for one instance. complete says that no such node was left out.
-func (j *Job) findRoom(ctx context.Context, limit int) (complete bool, err error) {
-	complete = true
+// findRoom has the mirror learn where Placement has room for one instance.
+func (j *Job) findRoom(ctx context.Context) error {
 	for _, query := range j.roomQueries() {
 		err := retry(ctx, func() error {
-			all, err := j.bridge.Mirror.FindRoom(ctx, query, limit)
+			err := j.bridge.Mirror.FindRoom(ctx, query)
 			// Placement refuses a query with a class or a trait that it does not know. No node has room for that.
 			if keystone.Is(err, http.StatusBadRequest) {
 				return nil
 			}
-			complete = complete && (all || err != nil)
 			return err
 		})
 		if err != nil {
-			return false, err
+			return err
 		}
 	}
-	return complete, nil
+	return nil
 }
 
 // roomQueries are narrowed to the request's one node or its zone, where that hides nothing.
-// Placement's time grows with the nodes that have room, whatever the limit, and those elsewhere are of no use.
+// Placement's time grows with the nodes that have room, and those elsewhere are of no use.
 func (j *Job) roomQueries() []placement.Query {
 	var within []mirror.Node
 	host, shared := j.onlyHost(), false

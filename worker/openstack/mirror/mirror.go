@@ -155,13 +155,12 @@ func (m *Mirror) CatchUp(ctx context.Context, since time.Time) error {
 }
 
 // FindRoom returns once the deployment has Placement's figures for the nodes that have room for a query.
-// It asks Placement once. limit and complete are as in placement.Catalog.FindRoom.
-func (m *Mirror) FindRoom(ctx context.Context, query placement.Query, limit int) (complete bool, err error) {
-	complete, err = m.catalog.FindRoom(ctx, query, limit)
-	if err != nil {
-		return false, err
+// It asks Placement once.
+func (m *Mirror) FindRoom(ctx context.Context, query placement.Query) error {
+	if err := m.catalog.FindRoom(ctx, query); err != nil {
+		return err
 	}
-	return complete, m.inTurn(ctx, func() error { return m.refresh(ctx, false) })
+	return m.inTurn(ctx, func() error { return m.refresh(ctx, false) })
 }
 
 // ReadPlacement returns once the deployment has the providers that have changed. all is as in placement.Catalog.Read.

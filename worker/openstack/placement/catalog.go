@@ -183,13 +183,13 @@ func sameSupply(a, b *Provider) bool {
 	return a.UUID == b.UUID && maps.Equal(a.Stock, b.Stock) && slices.Equal(slices.Sorted(slices.Values(a.Traits)), slices.Sorted(slices.Values(b.Traits)))
 }
 
-// FindRoom reads, in one call, the trees that have room for a query. A limit above
-// zero bounds the candidates that Placement lists, and complete says that it left none out.
-func (c *Catalog) FindRoom(ctx context.Context, q Query, limit int) (complete bool, err error) {
+// FindRoom reads, in one call, the trees that have room for a query. It sets no limit: that might hide the
+// one tree that the caller can use, and would save no time, since Placement finds all candidates before it drops any.
+func (c *Catalog) FindRoom(ctx context.Context, q Query) error {
 	began := time.Now()
-	answer, err := c.client.candidates(ctx, q, limit)
+	answer, err := c.client.candidates(ctx, q, 0)
 	if err != nil {
-		return false, err
+		return err
 	}
 	c.mu.Lock()
 	defer c.mu.Unlock()
@@ -204,5 +204,5 @@ func (c *Catalog) FindRoom(ctx context.Context, q Query, limit int) (complete bo
 		}
 		c.storePool(&provider, members, began)
 	}
-	return limit == 0 || len(answer.Requests) < limit, nil
+	return nil
 }

@@ -117,7 +117,7 @@ func startBridge(t testing.TB, lab *openstack.Lab, conf string) *harness.Process
 
 // await waits for longer than the harness would.
 func await(t testing.TB, bridge *harness.Process, holds func() bool) {
-	for deadline := time.Now().Add(20 * time.Minute); !holds(); time.Sleep(time.Second) {
+	for deadline := time.Now().Add(20 * time.Minute); !holds(); time.Sleep(5 * time.Second) {
 		if !bridge.Running() || time.Now().After(deadline) || t.Context().Err() != nil {
 			t.Fatal("the bridge did not come to rest")
 		}

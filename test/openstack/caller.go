@@ -16,7 +16,7 @@ import (
 
 // recordedCall is what Nova 26's conductor sent for one small server, without its token.
 //
-//go:embed call.json
+//go:embed lab/call.json
 var recordedCall []byte
 
 // Call is a message for the scheduler, which a test may change at will.

@@ -88,7 +88,7 @@ def hosts_sql(lab: Lab, first: int, last: int) -> str:
 
 def instances_sql(lab: Lab, first: int, last: int) -> str:
     """Writes what Nova and Placement keep of running servers, each made by the recorded call."""
-    spec = json.loads((Path(__file__).parent.parent / "call.json").read_text())["args"]["spec_obj"]
+    spec = json.loads((Path(__file__).parent / "call.json").read_text())["args"]["spec_obj"]
     request = spec["nova_object.data"]
     project, user = f"'{request['project_id']}'", f"'{request['user_id']}'"
     each = f"seq_{first}_to_{last} ghost JOIN seq_1_to_{INSTANCES} place"

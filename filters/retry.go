@@ -20,7 +20,9 @@ var retryFilter = Filter{
 			Reads:  ReadsIdentity,
 			Key:    string(key),
 			Passes: func(h *state.HostState) bool { return !tried[[2]string{h.Host(), h.Node()}] },
-			Reason: func(*state.HostState) string { return "was already tried: it is in retry.hosts" },
+			Reason: func(*state.HostState) string {
+				return "is in retry.hosts: it was tried, or the caller has ruled it out, as the bridge does once Placement turns it down"
+			},
 		}, nil
 	}),
 }

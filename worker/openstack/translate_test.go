@@ -52,6 +52,16 @@ func TestWhatNoEnabledFilterReadsIsIgnoredAsInNova(t *testing.T) {
 	f.expectRefusal(pinned, "ResourceFilter left none")
 }
 
+func TestNothingIsIgnoredOfAPlainCall(t *testing.T) {
+	f := newFake(t, 1, true)
+	r, _ := create(t, 0, 1)
+	r.spec()["availability_zone"] = nil
+	job := f.bridge.NewJob(r.decode(t), r.call(t))
+	_, err := job.Select(t.Context())
+	must(t, err)
+	expect(t, "ignored", len(job.Ignored), 0)
+}
+
 func TestAPinnedGuestTakesVCPUOnAHostWithoutPCPU(t *testing.T) {
 	f := newFake(t, 2, true, hardwareFilters)
 	f.reshape(func() {

@@ -90,16 +90,25 @@ func (f *eventsFlags) listRefusals(command *cobra.Command) error {
 	if err != nil {
 		return err
 	}
-	return f.nats.WithJournal(func(j fleet.Journal) error {
+	listed := false
+	list := func(e messages.Event) error {
+		listed = listed || f.filter.Picks(&e)
+		return f.print(command, e)
+	}
+	err = f.nats.WithJournal(func(j fleet.Journal) error {
 		j.Warn = func(text string) { terminal.Warn(command, text) }
 		return j.Each(command.Context(), nil, func(one fleet.Journal) error {
 			store, err := refusals.Open(one.Conn, one.Prefix, one.Domain)
 			if err != nil {
 				return err
 			}
-			return store.Each(command.Context(), since, func(e messages.Event) error { return f.print(command, e) })
+			return store.Each(command.Context(), since, list)
 		})
 	})
+	if err == nil && !listed && f.filter.Project != "" {
+		terminal.Warn(command, fmt.Sprintf("no refusal is of the project %q; --project takes its id, which in OpenStack is not its name", f.filter.Project))
+	}
+	return err
 }
 
 // print writes one line, if the event is wanted.

@@ -60,7 +60,8 @@ func (f *explainFlags) run(command *cobra.Command, id string) error {
 	case found == nil && f.source.Path != "":
 		return fmt.Errorf("%s has no request or instance %q", f.source.Path, id)
 	case found == nil:
-		return fmt.Errorf("the journal has no request or instance %q; it keeps [novasched] replay_window, and no dry run or invalid request", id)
+		return fmt.Errorf("the journal has no request or instance %q; it keeps [novasched] replay_window, and no dry run, "+
+			"invalid request or name of a deleted instance", id)
 	}
 	terminal.Warn(command, found.Warnings...)
 	if f.format.JSON {

@@ -40,9 +40,15 @@ func (j *Job) refusal(counts []messages.FilterCount) *Refusal {
 	if len(counts) == 0 {
 		return &Refusal{Reason: "No compute node is among the hosts, or in the cell, that the request is limited to."}
 	}
-	opening := ""
-	if len(j.call.Instances) > 1 {
-		opening = fmt.Sprintf("Not all %d servers fit: ", len(j.call.Instances))
+	refusal := &Refusal{Filter: j.stepName(counts[len(counts)-1].Name), mayLackRoom: j.mayLackRoom(counts)}
+	if servers := len(j.call.Instances); servers > 1 {
+		// A later server's counts begin with the nodes that were left for the one before, and so would mislead.
+		refusal.Reason = fmt.Sprintf("Not all %d servers fit: %s left none of the nodes for one of them.", servers, refusal.Filter)
+		return refusal
+	}
+	ending := "."
+	if refusal.Filter == "TraitsFilter" {
+		ending = "; it also passes over disabled hosts." // Placement shows those by a trait
 	}
 	var clauses []string
 	for _, count := range counts {
@@ -51,10 +57,11 @@ func (j *Job) refusal(counts []messages.FilterCount) *Refusal {
 		}
 	}
 	// The last filter is the one that matters.
-	for len(clauses) > 1 && len(opening+strings.Join(clauses, ", then ")) >= longestReason {
+	for len(clauses) > 1 && len(strings.Join(clauses, ", then ")+ending) > longestReason {
 		clauses = clauses[1:]
 	}
-	return &Refusal{Reason: opening + strings.Join(clauses, ", then ") + ".", Filter: j.stepName(counts[len(counts)-1].Name), mayLackRoom: j.mayLackRoom(counts)}
+	refusal.Reason = strings.Join(clauses, ", then ") + ending
+	return refusal
 }
 
 // stepName names RetryFilter for what it does here, since the owner of the server never asked for a retry.

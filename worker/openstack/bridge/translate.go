@@ -46,8 +46,8 @@ func (j *Job) prepare(ctx context.Context) error {
 	spec := j.call.Spec
 	j.translation = translation{rules: j.bridge.rules.Load(), view: j.bridge.Mirror.View(), request: spec.Request(), vetoed: map[messages.NodeName]bool{}}
 	j.trimGroup()
-	if !j.view.Confines(j.request.AvailabilityZone) {
-		j.ignore("the zone %.64q, which no aggregate names", j.request.AvailabilityZone)
+	if zone := j.request.AvailabilityZone; zone != "" && !j.view.Confines(zone) {
+		j.ignore("the zone %.64q, which no aggregate names", zone)
 		j.request.AvailabilityZone = ""
 	}
 	if spec.IsRebuild() {

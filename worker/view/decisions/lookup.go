@@ -28,14 +28,22 @@ func (q Question) FindInDeployment(ctx context.Context, deployment fleet.Journal
 			found, err = q.FindInJournal(ctx, history, options)
 		}
 	}
-	switch {
-	case err != nil || refusal == nil:
-	case found != nil && found.RequestID == refusal.RequestID:
-		found.Warnings = append(found.Warnings, "Nova was told: "+refusal.Reason)
-	case found == nil || found.Time.Before(refusal.Time):
-		found = ofRefusal(refusal)
+	if err != nil || refusal == nil {
+		return found, err
 	}
-	return found, err
+	if found != nil && found.RequestID != refusal.RequestID {
+		if !found.Time.Before(refusal.Time) {
+			return found, nil
+		}
+		// The refusal is the later decision, and may be about another instance of that name.
+		q.ID = refusal.RequestID
+		found, err = q.FindInJournal(ctx, history, options)
+	}
+	if found == nil || found.RequestID != refusal.RequestID {
+		return ofRefusal(refusal), err
+	}
+	found.Warnings = append(found.Warnings, "Nova was told: "+refusal.Reason)
+	return found, nil
 }
 
 // lastRefusal only warns of a store that cannot be read, since the journal may still have the answer.
@@ -68,6 +76,9 @@ func instanceNamed(ctx context.Context, deployment fleet.Journal, name string, r
 		}
 	}
 	switch {
+	case len(ids) > 1 && refusal != nil:
+		return "", fmt.Errorf("%d instances have the name %q; give the id of one, as novasched instances shows it, or %s for the last that was refused",
+			len(ids), name, refusal.RequestID)
 	case len(ids) > 1:
 		return "", fmt.Errorf("%d instances have the name %q; give the id of one, as novasched instances shows it", len(ids), name)
 	case len(ids) == 1:

@@ -95,9 +95,13 @@ func badConfiguration(c cloud) {
 	c.novasched("openstack", "sync", "--config", c.Conf, "--out", "-", "--allow-database-version", "f00f00f00f00")
 }
 
-func secureQuorum(c cloud) {
-	account := ":" + c.Password + "@"
-	// An earlier release has left its queue, which was not durable.
+// leaveOldQueue makes the queue that an earlier release left, which was not durable.
+// RabbitMQ denies such a queue from 4.3 on, so it is permitted just for that moment.
+func (c cloud) leaveOldQueue() {
+	if c.Debian == "testing" {
+		c.Lab.Run(c.T, "rabbitmqctl", "eval", "application:set_env(rabbit, permit_deprecated_features, #{transient_nonexcl_queues => true}).")
+		defer c.Lab.Run(c.T, "rabbitmqctl", "eval", "application:unset_env(rabbit, permit_deprecated_features).")
+	}
 	c.expect("declaring", c.Caller(c.T, "spare").Declare(c.T, func(channel *amqp.Channel) error {
 		if _, err := channel.QueueDelete("scheduler_fanout_novasched", false, false, false); err != nil {
 			return err
@@ -105,6 +109,11 @@ func secureQuorum(c cloud) {
 		_, err := channel.QueueDeclare("scheduler_fanout_novasched", false, false, false, false, amqp.Table{"x-max-length": int64(0)})
 		return err
 	}), nil)
+}
+
+func secureQuorum(c cloud) {
+	account := ":" + c.Password + "@"
+	c.leaveOldQueue()
 	bridge := c.Serve(c.T, fmt.Sprintf(`[DEFAULT]
 transport_url = rabbit://bridge%[1]s%[2]s,bridge%[1]s%[3]s/spare
 [oslo_messaging_rabbit]

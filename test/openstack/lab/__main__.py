@@ -1,8 +1,8 @@
 """A real OpenStack control plane on 127.0.0.1, from Debian's packages.
 
-Real and unmodified: RabbitMQ, MariaDB, Keystone, Glance, Placement, nova-api,
+Real and unmodified: RabbitMQ, MariaDB, Keystone, Placement, nova-api,
 nova-conductor, nova-scheduler and nova-compute's manager. Made up: the
-hypervisor (a subclass of Nova's fake driver) and Neutron (empty lists).
+hypervisor (a subclass of Nova's fake driver), Glance and Neutron.
 
     lab="python3 test/openstack/lab --dir .cache/openstack"
     $lab install
@@ -38,7 +38,8 @@ from debian import Root, chosen_release, is_inside
 from ghosts import add_ghosts, serve_ghosts
 from hypervisor import serve_compute
 from processes import SERVICES, SPAN, Lab, LabError
-from webservices import serve_neutron, serve_wsgi
+from standins import serve_standin
+from webservices import serve_wsgi
 
 
 def client_variables(lab: Lab) -> dict[str, str]:
@@ -97,7 +98,7 @@ def main() -> None:
     args = parse_arguments()
     lab = Lab(args.dir)
     if args.command == "install":
-        Root(lab).install(False)
+        Root(lab).install()
         return
     if not is_inside():
         Root(lab).enter()
@@ -117,9 +118,10 @@ def main() -> None:
         case "run": os.execvpe(args.words[0], args.words, lab.environment() | client_variables(lab))
         case "rabbitmqctl":
             sys.exit(subprocess.run([lab.rabbit_program("rabbitmqctl"), *args.words], env=lab.environment()).returncode)
-        case "serve" if args.name in ("keystone", "placement", "glance", "api"): serve_wsgi(lab, args.name)
+        case "serve" if args.name in ("keystone", "placement", "api"): serve_wsgi(lab, args.name)
         case "serve" if args.name in ("compute", "compute2"): serve_compute(lab, args.name)
-        case "serve": {"neutron": serve_neutron, "ghosts": serve_ghosts}[args.name](lab)
+        case "serve" if args.name in ("neutron", "glance"): serve_standin(lab, args.name)
+        case "serve": serve_ghosts(lab)
 
 
 if __name__ == "__main__":

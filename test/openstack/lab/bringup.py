@@ -15,7 +15,7 @@ from configuration import configure
 from debian import chosen_release
 from processes import NO_SYNC, PORTS, SERVICES, Lab, LabError, listening, nova_release
 
-DATABASES = ["keystone", "placement", "glance", "nova_api", "nova_cell0", "nova", "nova_cell2"]
+DATABASES = ["keystone", "placement", "nova_api", "nova_cell0", "nova", "nova_cell2"]
 READER_RIGHTS = [
     "SELECT (id, uuid, name, disabled) ON nova_api.cell_mappings",
     *(f"SELECT ON nova_api.{table}" for table in """alembic_version host_mappings instance_mappings build_requests
@@ -42,7 +42,6 @@ def create_schemas(lab: Lab) -> None:
                 "db_sync", f"bootstrap --bootstrap-password {lab.password} --bootstrap-region-id RegionOne "
                 f"--bootstrap-public-url {identity} --bootstrap-internal-url {identity}")],
         "placement-manage": [["placement-manage", "--config-file", f"{lab.etc}/placement.conf", "db", "sync"]],
-        "glance-manage": [lab.program("manage", "glance", "db_sync", config="glance-api")],
     }
 
     def run_chain(name: str) -> None:

@@ -89,14 +89,6 @@ def other_files(lab: Lab) -> dict[str, Sections]:
         "placement.conf": {
             "DEFAULT": {"use_stderr": True}, "keystone_authtoken": guard,
             "placement_database": {"connection": lab.database("placement")}},
-        "glance-api.conf": {
-            "DEFAULT": {"use_stderr": True, "enabled_backends": "files:file"},
-            "database": {"connection": lab.database("glance")}, "keystone_authtoken": guard,
-            "paste_deploy": {"flavor": "keystone",
-                             "config_file": UNPACKED / "usr/share/glance-common/glance-api-paste.ini"},
-            "glance_store": {"default_backend": "files"}, "files": {"filesystem_store_datadir": state / "images"},
-            "os_glance_staging_store": {"filesystem_store_datadir": state / "staging"},
-            "os_glance_tasks_store": {"filesystem_store_datadir": state / "tasks"}},
     }
 
 
@@ -128,6 +120,9 @@ def nova_file(lab: Lab, database: str, vhost: str) -> Sections:
     if nova_release() > 26:
         # Queues are named after the host and the program, and each cell runs the same programs.
         sections["oslo_messaging_rabbit"] = KOLLA_MESSAGING | {"hostname": vhost or "cell1"}
+    if nova_release() >= 33:
+        # The manager misreads /proc once a process has a space in its name, and then gives one reply queue out twice.
+        sections["oslo_messaging_rabbit"]["use_queue_manager"] = False
     for option in lab.settings["set"]:
         key, _, value = option.partition("=")
         section, _, name = key.rpartition(".")

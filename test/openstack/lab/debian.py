@@ -16,8 +16,8 @@ RELEASES = ["bookworm", "trixie", "testing"]
 DEFAULT_RELEASE = "trixie"
 # This file in a root lists the packages that have been installed. A root without it is unfinished.
 INSTALLED = "etc/novasched-lab"
-# Their installation would ask questions, or bring in much that the lab has no use for.
-ONLY_UNPACKED = ["rabbitmq-server", "nova-common", "glance-common"]
+# This marks a package in a list that is only unpacked, since its installation would ask questions or bring in much else.
+UNPACK = "unpack "
 UNWANTED_FILES = ["/usr/share/doc/*", "/usr/share/locale/*", "/usr/share/man/*"]
 # The mounts are private to the command and its children, so nothing is ever left to unmount.
 ENTER = """
@@ -88,22 +88,27 @@ class Root:
         command = self.command(PYTHON, "-B", SELF, *sys.argv[1:])
         os.execvp(command[0], command)
 
-    def install(self, real: bool) -> None:
+    def install(self) -> None:
         """Does only what is left to do."""
         wanted = read_packages("packages.txt")
-        if real:
-            wanted |= read_packages("packages-real.txt")
         self.path.parent.mkdir(parents=True, exist_ok=True)
         with self.path.with_suffix(".lock").open("w") as lock:
             fcntl.flock(lock, fcntl.LOCK_EX)
             if not self.installed.exists():
-                self.create(wanted)
-            present = set(self.installed.read_text().split())
+                self.create()
+            present = set(self.installed.read_text().splitlines())
             if wanted - present:
-                self.shell('apt-get -q update; apt-get -qy install --no-install-recommends "$@"', *wanted)
+                self.add(wanted)
                 self.installed.write_text("\n".join(sorted(present | wanted)))
 
-    def create(self, packages: set[str]) -> None:
+    def add(self, lines: set[str]) -> None:
+        unpacked = [line.removeprefix(UNPACK) for line in lines if line.startswith(UNPACK)]
+        self.shell('apt-get -q update; apt-get -qy install --no-install-recommends "$@"; apt-get clean',
+                   *(line for line in lines if not line.startswith(UNPACK)))
+        self.shell(f'mkdir -p {UNPACKED}; cd {UNPACKED}; apt-get -q download "$@"; '
+                   'for deb in *.deb; do dpkg-deb -x "$deb" .; rm "$deb"; done', *unpacked)
+
+    def create(self) -> None:
         if not shutil.which("mmdebstrap"):
             raise LabError("mmdebstrap is missing; run apt-get install mmdebstrap")
         if self.path.exists():
@@ -111,25 +116,16 @@ class Root:
         # The root's apt reaches the mirror as this machine's does.
         apt_options = output("apt-config", "dump", "Acquire::Check-Valid-Until", "Acquire::Check-Date",
                              "Acquire::http::Proxy").splitlines()
-        sources = [f"deb {mirror()} {self.release} main"]
-        included = sorted(packages)
-        if self.release == "testing":  # It lacks Glance, which comes from unstable with a library that it needs.
-            included.append("python3-oslo.policy/unstable")
-            sources.append(f"deb {mirror()} unstable main")
-            apt_options.append('APT::Default-Release "testing";')
         subprocess.run([
-            "unshare", "--mount", "mmdebstrap", "--mode=root", "--variant=apt", "--skip=cleanup/apt/lists",
-            "--include=" + ",".join(included), "--dpkgopt=force-unsafe-io",
-            *(f"--dpkgopt=path-exclude={files}" for files in UNWANTED_FILES),
-            *(f"--aptopt={option}" for option in apt_options), self.release, self.path, *sources], check=True)
-        # No package that is added later may start a service.
+            "unshare", "--mount", "mmdebstrap", "--mode=root", "--variant=apt",
+            "--dpkgopt=force-unsafe-io", *(f"--dpkgopt=path-exclude={files}" for files in UNWANTED_FILES),
+            *(f"--aptopt={option}" for option in apt_options), self.release, self.path, mirror()], check=True)
+        # No package may start a service.
         policy = self.path / "usr/sbin/policy-rc.d"
         policy.write_text("#!/bin/sh\nexit 101\n")
         policy.chmod(0o755)
         shutil.copy("/etc/hosts", self.path / "etc")
-        self.shell(f'mkdir {UNPACKED}; cd {UNPACKED}; apt-get -q download "$@"; '
-                   'for deb in *.deb; do dpkg-deb -x "$deb" .; rm "$deb"; done', *ONLY_UNPACKED)
-        self.installed.write_text("\n".join(sorted(packages)))
+        self.installed.touch()
 
     def shell(self, script: str, *words: str) -> None:
         subprocess.run(self.command("DEBIAN_FRONTEND=noninteractive", "sh", "-euc", script, "sh", *words), check=True)

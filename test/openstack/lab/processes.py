@@ -100,7 +100,7 @@ class Lab:
             "PATH": "/usr/sbin:/usr/bin:/sbin:/bin", "HOME": str(self.state), "LANG": "C.UTF-8",
             "PYTHONWARNINGS": "ignore", "EVENTLET_NO_GREENDNS": "yes",
             "OS_KEYSTONE_CONFIG_DIR": str(self.etc), "OS_PLACEMENT_CONFIG_DIR": str(self.etc),
-            "OS_GLANCE_CONFIG_DIR": str(self.etc), "OS_NOVA_CONFIG_DIR": str(self.etc),
+            "OS_NOVA_CONFIG_DIR": str(self.etc),
             "ERL_EPMD_ADDRESS": "127.0.0.1", "ERL_EPMD_PORT": str(self.port("epmd")),
             # Also confines the helper nodes that RabbitMQ starts, and its test of whether its port is free.
             "ERL_AFLAGS": "-start_epmd false -kernel inet_dist_use_interface {127,0,0,1} "

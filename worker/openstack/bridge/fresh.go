@@ -11,7 +11,7 @@ import (
 )
 
 // Nova reads the cloud anew for every call. We decide on a copy that may be some seconds old, and then check what
-// the answer rests on. A choice rests on a few hosts. A refusal rests on all, so only it costs a search for changes.
+// the answer rests on. A choice rests on a few hosts. A refusal rests on all, so it costs a search for changes.
 
 // errStale says that the cloud has changed in a way that may rule a choice out. The choice has been taken back.
 var errStale = errors.New("the cloud has changed")
@@ -31,6 +31,13 @@ func (j *Job) decide(ctx context.Context) ([][]objects.Selection, error) {
 	others := slices.Concat(spec.Group.Data.Members, spec.Hints["same_host"], spec.Hints["different_host"])
 	if err := retry(ctx, func() error { return m.Locate(ctx, others) }); err != nil {
 		return nil, err
+	}
+	// Placement does not check NUMA cells and devices. And a host takes an instance a moment before it records what
+	// that uses, so a copy from between the two has ended the instance's claim, and still shows its hardware as free.
+	if spec.NUMA.Name != "" || len(spec.Devices()) > 0 {
+		if err := retry(ctx, func() error { return m.CatchUp(ctx, arrived) }); err != nil {
+			return nil, err
+		}
 	}
 	a := attempts{Job: j}
 	j.unconfirmed = true

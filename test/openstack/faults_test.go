@@ -181,7 +181,7 @@ func disabledCell(c cloud) {
 	s := c.create(JSON{"availability_zone": "west"})
 	c.Cleanup(func() { c.sql("UPDATE nova_api.cell_mappings SET disabled = 0") })
 	c.sql("UPDATE nova_api.cell_mappings SET disabled = 1 WHERE name = 'cell2'")
-	c.refused(1, JSON{"availability_zone": "west"}, "TraitsFilter left none")
+	c.refused(1, JSON{"availability_zone": "west"}, "TraitsFilter left") // the filter of zones may come before or after it
 	c.expectPlaced(c.act(s, "migrate", nil), "VERIFY_RESIZE")
 }
 

@@ -2,7 +2,7 @@ version: "2"
 run:
   timeout: 10m
   allow-serial-runners: true
-  build-tags: [apidiff, openstack]
+  build-tags: [apidiff, openstack, real]
 linters:
   default: standard
   enable: [bodyclose, copyloopvar, errorlint, gocritic, misspell, nilerr, revive, unconvert]

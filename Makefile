@@ -3,7 +3,7 @@ TESTFLAGS ?=
 LINT_VERSION := v2.12.2
 GOLANGCI_LINT ?= $(CURDIR)/.cache/golangci-lint-$(LINT_VERSION)/golangci-lint
 
-.PHONY: build test test-race test-openstack lint lint-scripts apidiff cluster simulate faults bench dist clean
+.PHONY: build test test-race test-openstack test-openstack-real lint lint-scripts apidiff cluster simulate faults bench dist clean
 
 build: ## bin/novasched
 	$(GO) build -o bin/novasched ./cmd/novasched
@@ -18,6 +18,9 @@ test-race: ## the packages that run goroutines of their own, under the race dete
 
 test-openstack: ## an OpenStack lab in a Debian of its own, as root; DEBIAN=bookworm|trixie|testing; NOVA=false leaves out nova-scheduler's scenarios
 	$(GO) test -tags openstack -count=1 -timeout 60m $(TESTFLAGS) ./test/openstack -nova=$(or $(NOVA),true)
+
+test-openstack-real: ## the lab with Nova's libvirt driver, Neutron's server and PCI devices in Placement
+	$(GO) test -tags openstack,real -count=1 -timeout 60m -run Real $(TESTFLAGS) ./test/openstack -nova=$(or $(NOVA),true)
 
 lint: $(GOLANGCI_LINT) ## golangci-lint, on the example module too
 	$(GOLANGCI_LINT) run ./...

@@ -135,9 +135,11 @@ func (c cloud) aggregate(zone string, hosts ...string) string {
 }
 
 // flavor makes a flavor of 2 vCPUs and 1 GB with the extra specs, each as key=value.
-func (c cloud) flavor(specs ...string) string {
+func (c cloud) flavor(specs ...string) string { return c.flavorWithMemory(1024, specs...) }
+
+func (c cloud) flavorWithMemory(memoryMB int, specs ...string) string {
 	id, extra := NewUUID(), JSON{}
-	c.api(Compute, "POST", "/flavors", JSON{"flavor": JSON{"id": id, "name": id, "vcpus": 2, "ram": 1024, "disk": 1}})
+	c.api(Compute, "POST", "/flavors", JSON{"flavor": JSON{"id": id, "name": id, "vcpus": 2, "ram": memoryMB, "disk": 1}})
 	c.Cleanup(func() { c.api(Compute, "DELETE", "/flavors/"+id, nil) })
 	for _, spec := range specs {
 		key, value, _ := strings.Cut(spec, "=")

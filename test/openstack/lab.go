@@ -43,7 +43,7 @@ const (
 	Placement
 	Compute
 	Glance
-	_
+	Neutron
 	Rabbit
 	Database
 	_
@@ -53,7 +53,8 @@ const (
 
 // Start installs and starts a fresh lab without a scheduler, and wipes it when t ends.
 // If LAB_DIR names the folder of a lab that is up, it uses that one and leaves it running.
-func Start(t testing.TB) *Lab {
+// The flags go to the lab's script.
+func Start(t testing.TB, flags ...string) *Lab {
 	t.Helper()
 	module, err := exec.Command("go", "env", "GOMOD").Output()
 	if err != nil {
@@ -62,9 +63,9 @@ func Start(t testing.TB) *Lab {
 	l := &Lab{script: filepath.Join(filepath.Dir(strings.TrimSpace(string(module))), "test/openstack/lab"), dir: os.Getenv("LAB_DIR")}
 	if l.dir == "" {
 		l.dir = t.TempDir()
-		l.Run(t, "install")
+		l.Run(t, append(flags, "install")...)
 		t.Cleanup(func() { l.Run(t, "down", "--wipe") })
-		l.Run(t, "--port", fmt.Sprint(freePorts(t)), "up", "--no-scheduler")
+		l.Run(t, append(flags, "--port", fmt.Sprint(freePorts(t)), "up", "--no-scheduler")...)
 	}
 	var settings struct {
 		Port     int

@@ -22,6 +22,9 @@ number ends in 3 have 8 dedicated CPUs and 4 GB of huge pages in each cell.
 A server with the property fail_builds=N fails on the first N hosts that try
 to build it. The users "reader" (database, Keystone), "watcher" and "bridge"
 (RabbitMQ) have the least rights for sync, shadow and serve.
+
+With --real, Glance and Neutron are real too, PCI devices are in Placement, and
+the first cell also has qemu-1 and qemu-2, with Nova's libvirt driver.
 """
 
 from __future__ import annotations
@@ -37,7 +40,8 @@ from bringup import down, up
 from debian import Root, chosen_release, is_inside
 from ghosts import add_ghosts, serve_ghosts
 from hypervisor import serve_compute
-from processes import SERVICES, SPAN, Lab, LabError
+from processes import QEMU_HOSTS, SERVICES, SPAN, Lab, LabError
+from qemuhosts import serve_qemu_host
 from standins import serve_standin
 from webservices import serve_wsgi
 
@@ -68,10 +72,24 @@ def status(lab: Lab) -> None:
     print(f"{'total':19} {total:5} MB")
 
 
+def serve(lab: Lab, name: str) -> None:
+    if name in ("neutron", "glance") and not lab.settings["real"]:
+        serve_standin(lab, name)
+    elif name in ("compute", "compute2"):
+        serve_compute(lab, name)
+    elif name in QEMU_HOSTS:
+        serve_qemu_host(lab, name)
+    elif name == "ghosts":
+        serve_ghosts(lab)
+    else:
+        serve_wsgi(lab, name)
+
+
 def parse_arguments() -> argparse.Namespace:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("--dir", type=Path, required=True, help="where the lab keeps everything")
     parser.add_argument("--port", type=int, help=f"the first of {SPAN} loopback ports (default 25000)")
+    parser.add_argument("--real", action="store_true", help="for install and up: add the real parts, on trixie")
     commands = parser.add_subparsers(dest="command", required=True)
     commands.add_parser("install", help="make the lab's Debian, unless it is there")
     bring = commands.add_parser("up", help="start the lab, or restart Nova with other settings")
@@ -98,7 +116,7 @@ def main() -> None:
     args = parse_arguments()
     lab = Lab(args.dir)
     if args.command == "install":
-        Root(lab).install()
+        Root(lab).install(args.real)
         return
     if not is_inside():
         Root(lab).enter()
@@ -118,10 +136,7 @@ def main() -> None:
         case "run": os.execvpe(args.words[0], args.words, lab.environment() | client_variables(lab))
         case "rabbitmqctl":
             sys.exit(subprocess.run([lab.rabbit_program("rabbitmqctl"), *args.words], env=lab.environment()).returncode)
-        case "serve" if args.name in ("keystone", "placement", "api"): serve_wsgi(lab, args.name)
-        case "serve" if args.name in ("compute", "compute2"): serve_compute(lab, args.name)
-        case "serve" if args.name in ("neutron", "glance"): serve_standin(lab, args.name)
-        case "serve": serve_ghosts(lab)
+        case "serve": serve(lab, args.name)
 
 
 if __name__ == "__main__":

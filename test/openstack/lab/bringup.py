@@ -9,13 +9,16 @@ import sys
 import time
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from typing import Any
 
 from configuration import configure
 from debian import chosen_release
-from processes import NO_SYNC, PORTS, SERVICES, Lab, LabError, listening, nova_release
+from networks import configure_neutron, create_neutron_database
+from processes import NO_SYNC, PORTS, QEMU_HOSTS, SERVICES, Lab, LabError, listening, nova_release
+from qemuhosts import has_reported
 
-DATABASES = ["keystone", "placement", "nova_api", "nova_cell0", "nova", "nova_cell2"]
+DATABASES = ["keystone", "placement", "glance", "nova_api", "nova_cell0", "nova", "nova_cell2"]
 READER_RIGHTS = [
     "SELECT (id, uuid, name, disabled) ON nova_api.cell_mappings",
     *(f"SELECT ON nova_api.{table}" for table in """alembic_version host_mappings instance_mappings build_requests
@@ -43,6 +46,8 @@ def create_schemas(lab: Lab) -> None:
                 f"--bootstrap-public-url {identity} --bootstrap-internal-url {identity}")],
         "placement-manage": [["placement-manage", "--config-file", f"{lab.etc}/placement.conf", "db", "sync"]],
     }
+    if lab.settings["real"]:
+        chains["glance-manage"] = [lab.program("manage", "glance", "db_sync", config="glance-api")]
 
     def run_chain(name: str) -> None:
         for command in chains[name]:
@@ -114,7 +119,8 @@ def up(lab: Lab, args: argparse.Namespace) -> None:
     else:
         lab.start("scheduler")
     lab.await_service("api")
-    lab.start(*computes)  # Not earlier: they would wait ten seconds for a conductor that is not there yet.
+    qemu_hosts = QEMU_HOSTS if lab.settings["real"] else []
+    lab.start(*computes, *qemu_hosts)  # Not earlier: they would wait ten seconds for a missing conductor.
     if fresh:
         create_samples(lab)
     lab.settings["ready"] = True
@@ -122,6 +128,8 @@ def up(lab: Lab, args: argparse.Namespace) -> None:
     say("nova-api")
     for name in computes:
         lab.await_service(name, (lab.state / f"{name}.ready").exists, 180 + 5 * lab.settings["nodes"])
+    for name in qemu_hosts:
+        lab.await_service(name, partial(has_reported, lab, name))
     lab.run("nova-manage", lab.program("manage", "nova", "cell_v2", "discover_hosts"))
     if lab.settings.get("ghosts"):
         lab.start("ghosts")
@@ -133,39 +141,46 @@ def prepare(lab: Lab, args: argparse.Namespace, fresh: bool) -> None:
     if fresh:
         down(lab, wipe=True)
         lab.state.mkdir(mode=0o700, parents=True)
-        lab.settings = {"port": args.port or 25000, "password": secrets.token_hex(12), "debian": chosen_release(lab)}
+        lab.settings = {"port": args.port or 25000, "password": secrets.token_hex(12), "debian": chosen_release(lab),
+                        "real": args.real}
     elif args.port not in (None, lab.settings["port"]):
         raise LabError(f"this lab uses port {lab.settings['port']}; run down --wipe to change it")
+    elif args.real and not lab.settings["real"]:
+        raise LabError("this lab was made without --real; run down --wipe to change that")
     for name in PORTS:
         if name in SERVICES and not lab.pid(name) and listening(lab.port(name)):
             raise LabError(f"port {lab.port(name)} is taken")
     wanted = {"nodes": max(args.nodes, lab.settings.get("nodes", 0)), "set": args.set,
               "report_interval": args.report_interval}
     if any(lab.settings.get(key) != value for key, value in wanted.items()):
-        lab.stop("ghosts", "compute", "compute2", "scheduler", "api", "conductor", "conductor2")
+        lab.stop("ghosts", "compute", "compute2", "scheduler", "api", "conductor", "conductor2", *QEMU_HOSTS)
     lab.settings.update(wanted)
     lab.save()
     configure(lab)
+    if lab.settings["real"]:
+        configure_neutron(lab)
 
 
 def start_foundations(lab: Lab, fresh: bool, say: Callable[[str], None]) -> None:
     lab.start("epmd")
     lab.await_service("epmd")
-    lab.start("rabbit", "neutron")
+    lab.start("rabbit")
     if fresh:
         lab.run("db", [NO_SYNC, "mariadb-install-db", f"--defaults-file={lab.etc}/my.cnf", "--skip-test-db"])
     lab.start("db")
     lab.await_service("db")
     if fresh:
         create_schemas(lab)
+    if fresh and lab.settings["real"]:
+        create_neutron_database(lab)
     say("database")
-    lab.start("keystone", "placement", "glance")
+    lab.start("keystone", "placement", "glance", "neutron")
     lab.await_service("keystone")
     if fresh:
         create_catalog(lab)
-    for name in ("rabbit", "placement", "glance"):
+    for name in ("rabbit", "placement", "glance", "neutron"):
         lab.await_service(name)
-    say("RabbitMQ, Keystone, Placement, Glance")
+    say("RabbitMQ, Keystone, Placement, Glance, Neutron")
 
 
 def down(lab: Lab, wipe: bool) -> None:

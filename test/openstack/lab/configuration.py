@@ -36,16 +36,20 @@ def configure(lab: Lab) -> None:
     files = other_files(lab) | {"nova.conf": nova_file(lab, "nova", ""),
                                 "nova-cell2.conf": nova_file(lab, "nova_cell2", "cell2")}
     for file, sections in files.items():
-        (lab.etc / file).write_text("".join(
-            f"[{section}]\n" + "".join(f"{key} = {value}\n" for key, value in options.items()) + "\n"
-            for section, options in sections.items()))
+        write_file(lab, file, sections)
     shutil.copy(UNPACKED / "usr/share/nova-common/api-paste.ini", lab.etc)
     configure_broker(lab)
 
 
+def write_file(lab: Lab, name: str, sections: Sections) -> None:
+    (lab.etc / name).write_text("".join(
+        f"[{section}]\n" + "".join(f"{key} = {value}\n" for key, value in options.items()) + "\n"
+        for section, options in sections.items()))
+
+
 def configure_broker(lab: Lab) -> None:
     """Each cell has a virtual host. No service uses "spare", so a test may declare there what it likes."""
-    vhosts = ["/", "cell2", "spare"]
+    vhosts = ["/", "cell2", "spare", "neutron"]
     (lab.etc / "definitions.json").write_text(json.dumps({
         "vhosts": [{"name": name} for name in vhosts],
         "users": [{"name": name, "password": lab.password, "tags": ""} for name in ("lab", "watcher", "bridge")],
@@ -89,6 +93,14 @@ def other_files(lab: Lab) -> dict[str, Sections]:
         "placement.conf": {
             "DEFAULT": {"use_stderr": True}, "keystone_authtoken": guard,
             "placement_database": {"connection": lab.database("placement")}},
+        "glance-api.conf": {
+            "DEFAULT": {"use_stderr": True, "enabled_backends": "files:file"},
+            "database": {"connection": lab.database("glance")}, "keystone_authtoken": guard,
+            "paste_deploy": {"flavor": "keystone",
+                             "config_file": UNPACKED / "usr/share/glance-common/glance-api-paste.ini"},
+            "glance_store": {"default_backend": "files"}, "files": {"filesystem_store_datadir": state / "images"},
+            "os_glance_staging_store": {"filesystem_store_datadir": state / "staging"},
+            "os_glance_tasks_store": {"filesystem_store_datadir": state / "tasks"}},
     }
 
 
@@ -123,6 +135,10 @@ def nova_file(lab: Lab, database: str, vhost: str) -> Sections:
     if nova_release() >= 33:
         # The manager misreads /proc once a process has a space in its name, and then gives one reply queue out twice.
         sections["oslo_messaging_rabbit"]["use_queue_manager"] = False
+    if lab.settings["real"]:
+        sections["scheduler"]["query_placement_for_routed_network_aggregates"] = True
+        sections["filter_scheduler"]["pci_in_placement"] = True
+        sections["pci"]["report_in_placement"] = True
     for option in lab.settings["set"]:
         key, _, value = option.partition("=")
         section, _, name = key.rpartition(".")

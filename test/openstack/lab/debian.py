@@ -88,9 +88,11 @@ class Root:
         command = self.command(PYTHON, "-B", SELF, *sys.argv[1:])
         os.execvp(command[0], command)
 
-    def install(self) -> None:
+    def install(self, real: bool) -> None:
         """Does only what is left to do."""
         wanted = read_packages("packages.txt")
+        if real:
+            wanted |= read_packages("packages-real.txt")
         self.path.parent.mkdir(parents=True, exist_ok=True)
         with self.path.with_suffix(".lock").open("w") as lock:
             fcntl.flock(lock, fcntl.LOCK_EX)

@@ -26,9 +26,10 @@ NO_SYNC = "eatmydata"
 PORTS = {"keystone": 0, "placement": 1, "api": 2, "glance": 3, "neutron": 4,
          "rabbit": 5, "db": 6, "epmd": 7, "rabbit-tls": 8, "dist": 9}
 SPAN = 16
-# The services whose names end in 2 belong to the second cell.
+QEMU_HOSTS = ["qemu-1", "qemu-2"]
+# The services conductor2 and compute2 belong to the second cell.
 SERVICES = ["epmd", "rabbit", "db", "keystone", "placement", "glance", "neutron",
-            "conductor", "conductor2", "api", "scheduler", "compute", "compute2", "ghosts"]
+            "conductor", "conductor2", "api", "scheduler", "compute", "compute2", "ghosts", *QEMU_HOSTS]
 
 
 class LabError(Exception):
@@ -100,7 +101,7 @@ class Lab:
             "PATH": "/usr/sbin:/usr/bin:/sbin:/bin", "HOME": str(self.state), "LANG": "C.UTF-8",
             "PYTHONWARNINGS": "ignore", "EVENTLET_NO_GREENDNS": "yes",
             "OS_KEYSTONE_CONFIG_DIR": str(self.etc), "OS_PLACEMENT_CONFIG_DIR": str(self.etc),
-            "OS_NOVA_CONFIG_DIR": str(self.etc),
+            "OS_GLANCE_CONFIG_DIR": str(self.etc), "OS_NOVA_CONFIG_DIR": str(self.etc),
             "ERL_EPMD_ADDRESS": "127.0.0.1", "ERL_EPMD_PORT": str(self.port("epmd")),
             # Also confines the helper nodes that RabbitMQ starts, and its test of whether its port is free.
             "ERL_AFLAGS": "-start_epmd false -kernel inet_dist_use_interface {127,0,0,1} "
@@ -119,11 +120,13 @@ class Lab:
     def rabbit_program(self, name: str) -> str:
         return str(next(UNPACKED.glob(f"usr/lib/rabbitmq/lib/*/sbin/{name}")))
 
-    def program(self, module: str, project: str, *args: str, config: str = "") -> list[str]:
+    def entry_point(self, name: str, module: str, config: str, *args: str) -> list[str]:
         """The command of an OpenStack program, whose launcher Debian ships with the system service."""
-        name = f"{project}-{module}"
-        code = f"import sys; sys.argv[0] = {name!r}; from {project}.cmd.{module} import main; sys.exit(main())"
-        return [PYTHON, "-c", code, "--config-file", str(self.etc / f"{config or project}.conf"), *args]
+        code = f"import sys; sys.argv[0] = {name!r}; from {module} import main; sys.exit(main())"
+        return [PYTHON, "-c", code, "--config-file", str(self.etc / f"{config}.conf"), *args]
+
+    def program(self, module: str, project: str, *args: str, config: str = "") -> list[str]:
+        return self.entry_point(f"{project}-{module}", f"{project}.cmd.{module}", config or project, *args)
 
     def command(self, name: str) -> list[str]:
         if name == "epmd":
@@ -134,6 +137,8 @@ class Lab:
             return [NO_SYNC, "mariadbd", f"--defaults-file={self.etc}/my.cnf"]
         if name in ("conductor", "scheduler") or name == "api" and nova_release() < 32:  # Then it became a WSGI module.
             return self.program(name, "nova")
+        if name == "neutron" and self.settings["real"]:
+            return self.entry_point("neutron-server", "neutron.cmd.eventlet.server", "neutron")
         if name == "conductor2":
             return self.program("conductor", "nova", config="nova-cell2")
         return [PYTHON, "-B", SELF, "--dir", str(self.root), "serve", name]

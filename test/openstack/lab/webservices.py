@@ -12,6 +12,9 @@ def load_application(name: str) -> Any:
     if name == "placement":
         from placement.wsgi import init_application
         return init_application()
+    if name == "glance":
+        from glance.common.wsgi_app import init_app
+        return init_app()
     if name == "api":
         from nova.wsgi.osapi_compute import application
         return application

@@ -50,6 +50,9 @@ func drainsGuests(c cloud) {
 		c.expect("host", moved.Host, "qemu-2")
 		c.expect("migration", c.sql("SELECT CONCAT(migration_type, ' ', status) FROM nova.migrations WHERE instance_uuid = '"+moved.ID+"'"), want.migration)
 	}
+	var held struct{ Allocations JSON }
+	c.api(Placement, "GET", "/resource_providers/"+c.providers()["qemu-1"]+"/allocations", nil, &held)
+	c.expect("what qemu-1 holds", held.Allocations, JSON{})
 	// Nova asks libvirt for these.
 	var guest struct{ Driver, Hypervisor, State string }
 	c.api(Compute, "GET", "/servers/"+running.ID+"/diagnostics", nil, &guest)

@@ -28,6 +28,7 @@ wait
 def configure_host(lab: Lab, name: str) -> None:
     folder = lab.state / name
     libvirt = folder / "etc/libvirt"
+    instances = lab.state / "instances"
     libvirt.mkdir(parents=True, exist_ok=True)
     # libvirt migrates neither to 127.0.0.1 nor between two hosts with one uuid.
     addresses = {host: f"127.0.0.{number}" for number, host in enumerate(QEMU_HOSTS, 2)}
@@ -37,11 +38,12 @@ def configure_host(lab: Lab, name: str) -> None:
         'unix_sock_rw_perms = "0700"\n')
     (libvirt / "qemu.conf").write_text(
         'user = "root"\ngroup = "root"\nsecurity_driver = "none"\nstdio_handler = "file"\nremember_owner = 0\n'
-        f'cgroup_controllers = []\nnamespaces = []\nmigration_address = "{addresses[name]}"\n')
+        f'cgroup_controllers = []\nnamespaces = []\nmigration_address = "{addresses[name]}"\n'
+        f'shared_filesystems = ["{instances}"]\n')
     sections = nova_file(lab, "nova", "")
     # With one address and one folder of instances, the hosts see that they share their disks, and need no ssh.
     sections["DEFAULT"] |= {"host": name, "compute_driver": "libvirt.LibvirtDriver", "state_path": folder,
-                            "instances_path": lab.state / "instances"}
+                            "instances_path": instances}
     sections["DEFAULT"]["shutdown_timeout"] = 0  # The guests have no operating system that could shut down.
     sections["libvirt"] = {
         "virt_type": "qemu", "cpu_mode": "none",
@@ -49,6 +51,7 @@ def configure_host(lab: Lab, name: str) -> None:
     sections["nova_sys_admin"] = {"helper_command": "privsep-helper"}  # It is root already, and needs no sudo.
     sections["oslo_messaging_rabbit"]["hostname"] = name
     del sections["pci"]  # The machine's own devices are not the lab's to hand out.
+    del sections["database"], sections["api_database"]  # nova-compute logs errors if it is given these.
     write_file(lab, f"{name}.conf", sections)
 
 

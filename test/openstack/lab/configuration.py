@@ -78,7 +78,7 @@ def token_check(lab: Lab) -> dict[str, object]:
 def other_files(lab: Lab) -> dict[str, Sections]:
     state, guard = lab.state, token_check(lab)
     keys: dict[str, object] = {"key_repository": state / "keys"}
-    return {
+    files: dict[str, Sections] = {
         "my.cnf": {"mysqld": {
             "user": getpass.getuser(), "datadir": state / "db", "socket": state / "db.sock",
             "pid-file": state / "db.pid", "bind-address": "127.0.0.1", "port": lab.port("db"),
@@ -102,6 +102,10 @@ def other_files(lab: Lab) -> dict[str, Sections]:
             "os_glance_staging_store": {"filesystem_store_datadir": state / "staging"},
             "os_glance_tasks_store": {"filesystem_store_datadir": state / "tasks"}},
     }
+    if lab.settings["real"]:
+        # Neutron's events race with a server's deletion. MariaDB 11.8 would fail one write, and Nova does not retry it.
+        files["my.cnf"]["mysqld"]["innodb_snapshot_isolation"] = "OFF"
+    return files
 
 
 def nova_file(lab: Lab, database: str, vhost: str) -> Sections:

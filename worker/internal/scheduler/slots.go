@@ -12,7 +12,7 @@ import (
 
 const (
 	// slotsAtOnce is among how many nodes with a slot the weighers choose. Any slot is as good as promised, so a few are enough.
-	slotsAtOnce = 8
+	slotsAtOnce = 4
 	// coverStep names the rule of failover reservations wherever filters are named.
 	coverStep = "FailoverReservation"
 	// coverSteps is what the budget is charged for packing one host's instances.

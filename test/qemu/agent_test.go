@@ -104,6 +104,7 @@ func TestAMigrationWithoutAClaimHoldsUpNothingAndIsNoDuplicate(t *testing.T) {
 	migrated := make(chan error, 1)
 	go func() { migrated <- a.Migrate(guest, b) }()
 	c.awaitGuest("mover", "a running 1x128 6GB", "b busy 1x128 6GB")
+	a.AwaitCopyOfMemory(guest)
 	// With its source frozen, the migration lasts for as long as the test needs.
 	thaw := a.Freeze(guest)
 	b.Create(qemu.Guest{Name: "newcomer", DisksGB: []int{4}, Paused: true})

@@ -7,11 +7,14 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"strconv"
 	"strings"
 	"syscall"
 
 	virt "github.com/digitalocean/go-libvirt"
+
+	"github.com/novasched/novasched/test/harness"
 )
 
 // Guest describes a small guest. It has no operating system, so it idles in its firmware.
@@ -81,6 +84,18 @@ func (h *Host) Migrate(domain virt.Domain, to *Host) error {
 	const flags = virt.MigrateLive | virt.MigratePeer2peer | virt.MigratePersistDest | virt.MigrateUndefineSource | virt.MigrateUnsafe
 	_, err := h.Conn.DomainMigratePerform3Params(domain, virt.OptString{to.URI}, params, nil, flags)
 	return err
+}
+
+// AwaitCopyOfMemory waits until a migration has begun to send the guest's memory.
+// A change of the migration's speed that comes earlier than that may be lost.
+func (h *Host) AwaitCopyOfMemory(domain virt.Domain) {
+	h.t.Helper()
+	harness.Eventually(h.t, "the guest's memory is being copied", func() bool {
+		_, figures, err := h.Conn.DomainGetJobStats(domain, 0)
+		return err == nil && slices.ContainsFunc(figures, func(figure virt.TypedParam) bool {
+			return figure.Field == virt.DomainJobMemoryProcessed && figure.Value.I != uint64(0)
+		})
+	})
 }
 
 // Freeze stops a guest's qemu process, as hanging storage would, until thaw is called or the test ends.

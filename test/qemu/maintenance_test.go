@@ -104,7 +104,10 @@ func TestASlowMigrationIsAbortedOrSeenThroughAfterAKill(t *testing.T) {
 	a, b := hosts[0], hosts[1]
 	c.startAgent(a)
 	c.startAgent(b)
-	slow := a.Create(qemu.Guest{Name: "slow", MemoryMB: 256, DisksGB: []int{1}, RandomMB: 128})
+	slow := a.Define(qemu.Guest{Name: "slow", MemoryMB: 256, DisksGB: []int{1}, RandomMB: 128})
+	// The copy of a disk keeps the speed with which it began, so the disk must be small.
+	must(t, exec.Command("qemu-img", "resize", "--shrink", filepath.Join(a.Images, "slow-vda.qcow2"), "1M").Run())
+	must(t, a.Conn.DomainCreate(slow))
 	must(t, a.Conn.DomainMigrateSetMaxSpeed(slow, 1, 0))
 	c.awaitGuest("slow", "a running 1x256 1GB")
 	c.awaitUp(b, 0)
@@ -117,6 +120,7 @@ func TestASlowMigrationIsAbortedOrSeenThroughAfterAKill(t *testing.T) {
 
 	run = c.launchPlan(a, "drain", "a")
 	c.awaitGuest("slow", "a running 1x256 1GB", "b busy 1x256 1GB")
+	a.AwaitCopyOfMemory(slow)
 	run.Kill()
 	run.Start()
 	harness.Eventually(t, "the run goes on", func() bool { return strings.Contains(run.Log(), "Moves under way: 1") })

@@ -7,8 +7,8 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 )
 
-// AppendJSON appends the event as it is published. It gives what reflection would, in a third
-// of the time, which matters because a busy worker publishes two events for each placement.
+// AppendJSON appends the event as it is published. It gives what reflection would, but
+// faster, which matters because a busy worker publishes two events for each placement.
 func (e *Event) AppendJSON(out []byte) []byte {
 	out = append(out, `{"kind":"`...)
 	out = append(out, e.Kind...)

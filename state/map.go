@@ -32,6 +32,8 @@ type HostStateMap struct {
 	writers    map[string]writer
 	sweptAt    int64
 
+	mirroredNodes int64
+
 	sortedAggregates []*messages.Aggregate // nil after a change
 	aggregateChanges uint64
 

@@ -75,7 +75,16 @@ func (m *HostStateMap) countReport(h *HostState, sign int64) {
 	bytes := sign * (reportBytes(h.report) + h.specBytes)
 	h.host.reportBytes += bytes
 	m.reportBytes += bytes
+	if h.Mirrored() {
+		m.mirroredNodes += sign
+	}
 }
+
+// Mirrored says whether a cloud's mirror has published the node.
+func (h *HostState) Mirrored() bool { return h.report.Stats[messages.MirrorKey] != "" }
+
+// HasMirroredNodes says whether that is so for any node.
+func (m *HostStateMap) HasMirroredNodes() bool { return m.mirroredNodes > 0 }
 
 func sameIdentity(a, b *messages.NodeReport) bool {
 	return a.HostIP == b.HostIP && a.Cell == b.Cell && a.StoragePool == b.StoragePool &&

@@ -3,7 +3,6 @@ package hardware
 import (
 	"cmp"
 	"slices"
-	"strings"
 
 	"github.com/novasched/novasched/messages"
 )
@@ -77,7 +76,7 @@ func adjustCell(c *messages.NUMACell, held *messages.NUMAClaim, sign int64) {
 func adjustPools(pools []messages.PCIPool, claim messages.PCIClaim, sign int64) []messages.PCIPool {
 	taken := sign * claim.Count
 	for i := range pools {
-		if p := &pools[i]; holds(p, &claim) {
+		if p := &pools[i]; keyOf(p) == keyOf((*messages.PCIPool)(&claim)) {
 			part := min(taken, p.Count)
 			p.Count, taken = p.Count-part, taken-part
 		}
@@ -85,15 +84,8 @@ func adjustPools(pools []messages.PCIPool, claim messages.PCIClaim, sign int64) 
 	if taken >= 0 {
 		return pools
 	}
-	return append(pools, messages.PCIPool{
-		VendorID: claim.VendorID, ProductID: claim.ProductID, DevType: claim.DevType,
-		NUMANode: claim.NUMANode, PhysicalNetwork: claim.PhysicalNetwork, Labels: claim.Labels, Count: -taken,
-	})
+	returned := messages.PCIPool(claim)
+	returned.Count = -taken
+	return append(pools, returned)
 }
 
-// holds says whether a claim's devices came from a pool.
-func holds(p *messages.PCIPool, c *messages.PCIClaim) bool {
-	sameCell := p.NUMANode == c.NUMANode || p.NUMANode != nil && c.NUMANode != nil && *p.NUMANode == *c.NUMANode
-	return sameCell && strings.EqualFold(p.VendorID, c.VendorID) && strings.EqualFold(p.ProductID, c.ProductID) &&
-		strings.EqualFold(cmp.Or(p.DevType, typePCI), cmp.Or(c.DevType, typePCI)) && p.PhysicalNetwork == c.PhysicalNetwork && p.Labels == c.Labels
-}

@@ -11,9 +11,6 @@ import (
 // A cloud's mirror would soon undo a change or a claim that somebody else makes on its nodes. So the
 // worker refuses those, and names the command that makes them in the cloud. This guards against mistakes, and is no access control.
 
-func isMirrored(h *state.HostState) bool {
-	return h != nil && h.Report().Stats[messages.MirrorKey] != ""
-}
 
 func errMirrored(instead string) *messages.Error {
 	return messages.Errorf(messages.InvalidRequest, "nothing was changed, since this deployment mirrors an OpenStack cloud, which would undo it; use %s", instead)
@@ -26,13 +23,11 @@ func (c *Core) checkChangeOfMirrored(t *Task) *messages.Error {
 	}
 	switch op := t.Op.(type) {
 	case *messages.UpdateService:
-		if slices.ContainsFunc(c.fleet.NodesOf(op.Host), isMirrored) {
+		if slices.ContainsFunc(c.fleet.NodesOf(op.Host), (*state.HostState).Mirrored) {
 			return errMirrored("openstack compute service set HOST nova-compute, with --disable, --enable, --down or --up")
 		}
 	case *messages.UpdateAggregates, *messages.DeleteAggregate:
-		// A mirror takes only a deployment that is mostly its own, so the first few nodes tell.
-		const enough = 32
-		if nodes := c.fleet.Nodes(); slices.ContainsFunc(nodes[:min(enough, len(nodes))], isMirrored) {
+		if c.fleet.HasMirroredNodes() {
 			return errMirrored("openstack aggregate create, set, delete, add host or remove host")
 		}
 	}
@@ -41,8 +36,8 @@ func (c *Core) checkChangeOfMirrored(t *Task) *messages.Error {
 
 // claimsOnMirrored says whether a request that is not the bridge's is about to claim a mirrored node.
 func (c *Core) claimsOnMirrored(reply *messages.Reply) bool {
-	if len(reply.Selections) == 0 || !isMirrored(c.fleet.Node(reply.Selections[0].Host, reply.Selections[0].Node)) {
+	if !c.fleet.HasMirroredNodes() || strings.HasPrefix(reply.RequestID, messages.BridgePrefix) || strings.HasPrefix(reply.RequestID, messages.ShadowPrefix) {
 		return false
 	}
-	return !strings.HasPrefix(reply.RequestID, messages.BridgePrefix) && !strings.HasPrefix(reply.RequestID, messages.ShadowPrefix)
+	return slices.ContainsFunc(reply.Selections, func(s messages.Selection) bool { return c.fleet.Node(s.Host, s.Node).Mirrored() })
 }

@@ -20,8 +20,8 @@ type outgoing struct {
 	pauses int
 }
 
-// receipt says as which entry the journal has acknowledged a batch.
-type receipt struct{ batch, seq uint64 }
+// acknowledgement says as which entry the journal has stored a batch.
+type acknowledgement struct{ batch, seq uint64 }
 
 // Append implements core.Port. Every request waits for a batch, so the loop sends it itself, and leaves
 // only the waiting to another goroutine. The next batch does not wait for this one's acknowledgement,
@@ -56,7 +56,7 @@ func (ss *session) seeThrough(batch outgoing, stored func() (uint64, error)) {
 	}
 	if err == nil {
 		ss.appendErr.Store(nil)
-		ss.lastReceipt.Store(&receipt{batch: batch.number, seq: seq})
+		ss.lastStored.Store(&acknowledgement{batch: batch.number, seq: seq})
 		return
 	}
 	if refusal, refused := errors.AsType[*journal.Refusal](err); refused && refusal.Full() {
@@ -83,7 +83,7 @@ func (ss *session) giveUp(batch outgoing, cause error) {
 // noticeLostBatch runs in the loop. If the fold has passed the place where the outstanding
 // batch was stored, and the core still waits for it, then the journal has something else there.
 func (ss *session) noticeLostBatch() {
-	last := ss.lastReceipt.Load()
+	last := ss.lastStored.Load()
 	if last != nil && last.batch == ss.core.Outstanding() && ss.mark.Seq >= last.seq {
 		ss.core.AppendFailed(last.batch, "the journal lost a record")
 	}

@@ -44,8 +44,8 @@ type session struct {
 	// outstanding is the number of the batch that the core waits for, or 0. The
 	// goroutine that sends a batch reads it to learn when it may stop trying.
 	outstanding atomic.Uint64
-	// lastReceipt is nil until a batch has been acknowledged.
-	lastReceipt atomic.Pointer[receipt]
+	// lastStored is nil until a batch has been acknowledged.
+	lastStored atomic.Pointer[acknowledgement]
 	// appendErr is why the last batch was not stored, or nil if it was.
 	appendErr atomic.Pointer[error]
 	// progress grows whenever the loop has done something. evicted tells the loop

@@ -84,7 +84,7 @@ func Start(o Options) (*Worker, error) {
 		o.URL, o.NATS = server.URL(), server.ClientOptions()
 	}
 	w.service = service.New(service.Options{
-		URL: o.URL, NATS: o.NATS, Settings: o.Settings, Version: o.Version, Log: w.log, Metrics: w.metrics,
+		URL: o.URL, NATS: o.NATS, Embeds: w.server != nil, Settings: o.Settings, Version: o.Version, Log: w.log, Metrics: w.metrics,
 	})
 	ctx, stop := context.WithCancel(context.Background())
 	w.stop = stop

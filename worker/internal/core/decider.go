@@ -14,6 +14,10 @@ import (
 // never forward to one of a release that forwards in another way.
 const DeciderPrefix = "d3-"
 
+// PreferredPrefix begins the ID of such a worker if it reaches the journal faster than the others. No other
+// ID may sort before it, so all follow that worker once it decides, and it follows none but its like.
+const PreferredPrefix = DeciderPrefix + "0"
+
 const (
 	// tenure is how long, by the journal's clock, the decider keeps its role
 	// against a worker with a greater ID after its own last decision.
@@ -80,9 +84,16 @@ func (c *Core) noteWriter(r *state.Record) {
 		c.accompanied = lastingClaims
 	}
 	// A worker with other settings would not make the choices that this one was told to make.
-	if c.Relay != nil && r.Config == c.config.ID && strings.HasPrefix(r.Worker, DeciderPrefix) {
+	if c.Relay != nil && r.Config == c.config.ID && c.wouldFollow(r.Worker) {
 		c.election.noteDecision(r.Worker, c.fleet.Clock())
 	}
+}
+
+func (c *Core) wouldFollow(worker string) bool {
+	if strings.HasPrefix(c.ID, PreferredPrefix) {
+		return strings.HasPrefix(worker, PreferredPrefix)
+	}
+	return strings.HasPrefix(worker, DeciderPrefix)
 }
 
 func isDecision(op state.Op) bool {

@@ -11,7 +11,6 @@ import (
 // A cloud's mirror would soon undo a change or a claim that somebody else makes on its nodes. So the
 // worker refuses those, and names the command that makes them in the cloud. This guards against mistakes, and is no access control.
 
-
 func errMirrored(instead string) *messages.Error {
 	return messages.Errorf(messages.InvalidRequest, "nothing was changed, since this deployment mirrors an OpenStack cloud, which would undo it; use %s", instead)
 }

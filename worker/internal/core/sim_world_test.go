@@ -145,7 +145,11 @@ func (w *world) start() *simWorker {
 	o := Options{ID: fmt.Sprint("w", w.born), Settings: w.settings(), MaxPayload: []int{1 << 20, 6000}[w.IntN(2)], Head: uint64(len(w.journal))}
 	o.Replicated = w.born%2 == 1
 	if w.relayed && w.IntN(6) > 0 {
-		o.ID, o.Relay = DeciderPrefix+o.ID, worker
+		prefix := DeciderPrefix
+		if w.born%3 == 0 {
+			prefix = PreferredPrefix
+		}
+		o.ID, o.Relay = prefix+o.ID, worker
 	}
 	worker.core, err = New(o, fleet, worker)
 	if err != nil {

@@ -117,11 +117,15 @@ func (s *Service) leave(why error) {
 	}
 }
 
-// newWorkerID names one session in the journal.
+// newWorkerID names one session in the journal. Its random part has only letters and the digits from 2 to 7.
 func (s *Service) newWorkerID() string {
 	id := strings.ToLower(rand.Text()[:16])
-	if s.Settings.Bool(options.SingleDecider) {
+	switch {
+	case !s.Settings.Bool(options.SingleDecider):
+		return id
+	case s.Embeds:
+		return core.PreferredPrefix + id
+	default:
 		return core.DeciderPrefix + id
 	}
-	return id
 }

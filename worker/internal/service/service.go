@@ -37,6 +37,8 @@ const (
 type Options struct {
 	URL  string
 	NATS []nats.Option
+	// Embeds says that the server runs in the worker's own process.
+	Embeds bool
 	// Settings are those of the start. Only the options of options.Fixed may be read from them, since Reload changes the others.
 	Settings plugin.Settings
 	Version  string

@@ -35,3 +35,10 @@ func (s Settings) NovaRelease() Release {
 // Knows says whether to honour a feature that a request asks for, and that came with a release.
 // With no release named, whoever asks for a feature is taken to have nodes that offer it.
 func (r Release) Knows(since Release) bool { return r == 0 || r >= since }
+
+// AssumeRelease names a release, unless the settings name one already, or it is 0.
+func (s Settings) AssumeRelease(release Release) {
+	if release != 0 && s.NovaRelease() == 0 {
+		s[novaRelease.Key()] = []string{strconv.Itoa(int(release))}
+	}
+}

@@ -113,7 +113,7 @@ func TestASlowMigrationIsAbortedOrSeenThroughAfterAKill(t *testing.T) {
 	c.awaitUp(b, 0)
 
 	run := c.launchPlan(a, "drain", "a", "--move-timeout", "4s")
-	if run.Wait() != 1 || !strings.Contains(run.Log(), "was aborted") || len(holdings(t, b)) > 0 {
+	if run.Wait() != 1 || !strings.Contains(run.Log(), "was aborted; no other host was found for it") || len(holdings(t, b)) > 0 {
 		t.Fatalf("b is left with %q", holdings(t, b))
 	}
 	c.awaitGuest("slow", "a running 1x256 1GB")

@@ -206,7 +206,9 @@ func TestATreeOfProvidersIsOneNode(t *testing.T) {
 		"root=a", `{"allocations": {"vm1": {"resources": {"PCPU": 2}}}}`,
 		"a.example_gpu0.json", `{"inventories": {"VGPU": {"total": 4, "reserved": 1}}, "usages": {"VGPU": 2}}`,
 		"card=t", `[{"name": "CUSTOM_FAST_CARD"}]`,
+		"segment=s", `{"inventories": {"IPV4_ADDRESS": {"total": 253}}}`,
 		"pool=p", `{"inventories": {"DISK_GB": {"total": 9000}}}`)
+	expectNoNote(t, fleet, "segment")
 	expect(t, fleet.Reports, `[{"host":"a.example","node":"a.example","vcpus":0,"memory_mb":64,"memory_mb_used":70,"instances":["vm1"],
 		"resources":{"PCPU":{"total":8,"used":2},"VGPU":{"total":4,"used":3,"reserved":1}},"traits":["CUSTOM_FAST_CARD"],
 		"numa_topology":{"cells":[{"id":0,"pcpuset":[0,1,2,3,4,5,6,7],"pinned_cpus":[0,1],"memory_mb":64,"memory_mb_used":64}]}}]`)

@@ -51,6 +51,8 @@ func (in *Inventory) addProviderNodes() {
 		case isNode[p.name] || len(p.inventories) == 0:
 		case p.has("MEMORY_MB") || p.has("VCPU") || p.isBareMetal():
 			in.nodes = append(in.nodes, &node{facts: facts{"node": p.name}, path: p.path, place: p.path, fromNova: true})
+		case p.has("IPV4_ADDRESS"):
+			// Neutron keeps such a provider for each segment of a routed network.
 		case !p.sharesStorage():
 			in.notes.add("resource providers were left out that are neither hosts nor, by their traits, shared storage", p.name)
 		}

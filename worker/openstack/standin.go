@@ -5,7 +5,6 @@ import (
 	"errors"
 	"os"
 	"slices"
-	"strconv"
 	"sync/atomic"
 	"time"
 
@@ -74,8 +73,6 @@ func (c *Cloud) newBroker() (*oslo.Broker, error) {
 	return broker, nil
 }
 
-const releaseKey = "novasched.nova_release"
-
 // LearnRelease asks the databases for Nova's release before the worker starts, so that the worker decides
 // as those of the other bridges do from its first request on. If they do not answer soon, the mirror learns it later.
 func (s *StandIn) LearnRelease(ctx context.Context) {
@@ -94,9 +91,7 @@ func (s *StandIn) Adjust(settings plugin.Settings) {
 	if _, set := settings[options.ClaimTTL.Key()]; !set {
 		settings[options.ClaimTTL.Key()] = []string{"0"}
 	}
-	if release := s.release.Load(); release != 0 && settings.NovaRelease() == 0 {
-		settings[releaseKey] = []string{strconv.FormatInt(release, 10)}
-	}
+	settings.AssumeRelease(plugin.Release(s.release.Load()))
 	s.cloud.learnHints(settings)
 }
 

@@ -251,6 +251,9 @@ func TestTheCloudsReleaseIsFollowed(t *testing.T) {
 	on(29)
 	r, _ = withSpecs(t, 1, object{"hw:maxphysaddr_bits": "48"})
 	f.expectRefusal(r, "ComputeCapabilitiesFilter left none")
+	fleet, err := f.bridge.Mirror.Fleet(t.Context())
+	must(t, err)
+	expect(t, "the release of one reading", fleet.NovaRelease, 29)
 }
 
 func TestEncryptionSlotsAreAskedForWithTheirModelsTrait(t *testing.T) {

@@ -33,12 +33,14 @@ func newMoveRules(keep []string) moveRules {
 
 // The names under which these rules appear beside the filters.
 const (
-	zoneRule      = "its zone"
-	platformRule  = "its platform"
-	liveRule      = "live migration"
-	hintRule      = "another instance's hint"
-	forbiddenRule = "the plan"
+	zoneRule     = "its zone"
+	platformRule = "its platform"
+	liveRule     = "live migration"
+	hintRule     = "another instance's hint"
 )
+
+// OwnRule is the Filter of a stuck instance whose nearest target the plan itself has ruled out.
+const OwnRule = "the plan"
 
 // lost says whether the instances of a node must be restarted, since they cannot migrate.
 func (s *search) lost(n *node) bool { return s.restarts || !n.up }
@@ -141,11 +143,11 @@ func (s *search) ruleVerdict(key verdictKey, advice string, why func(*node) stri
 func (s *search) ruleObjection(inst *instance, n *node) objection {
 	switch {
 	case n.Host() == inst.origin.Host():
-		return objection{filter: forbiddenRule, why: "is its own host"}
+		return objection{filter: OwnRule, why: "is its own host"}
 	case inst.allowed != nil && !inst.allowed(n):
-		return objection{filter: forbiddenRule, why: "would not mend its server group"}
+		return objection{filter: OwnRule, why: "would not mend its server group"}
 	case s.ejectsNatives && s.wouldWaitInCircle(inst, n):
-		return objection{filter: forbiddenRule, why: "has room only after a move that needs this one's room"}
+		return objection{filter: OwnRule, why: "has room only after a move that needs this one's room"}
 	}
 	for _, sibling := range s.nodesOf(n.Host()) {
 		if !sibling.hintsNoted {
@@ -154,7 +156,7 @@ func (s *search) ruleObjection(inst *instance, n *node) objection {
 	}
 	for _, r := range inst.residents {
 		if s.task.Forbidden != nil && s.task.Forbidden(r.id, n.Host()) {
-			return objection{filter: forbiddenRule, why: "is ruled out as a target"}
+			return objection{filter: OwnRule, why: "is ruled out as a target"}
 		}
 		for _, avoider := range s.avoiders[messages.CanonicalID(r.id)] {
 			if n.HasInstance(avoider) {

@@ -21,6 +21,8 @@ type Fleet struct {
 
 	// Notes say what was guessed, left out or inconsistent. They are for people, and are not published.
 	Notes []string
+	// NovaRelease is the major version of Nova that the fleet runs, or 0 if its source does not tell. It is not published either.
+	NovaRelease int
 }
 
 // Publish sends a fleet, and deletes nothing. After an error it is safe to publish the fleet again.

@@ -7,6 +7,8 @@ import (
 	"strings"
 
 	"github.com/novasched/novasched/worker/view"
+
+	"github.com/novasched/novasched/worker/planner"
 )
 
 // Result is how a run has ended.
@@ -102,7 +104,11 @@ func (c *Core) left() []Left {
 func (c *Core) leftBy(plan *Plan) (left []Left) {
 	for _, stuck := range plan.Stuck {
 		reason := stuck.Reason
-		if setback := c.setbacks[stuck.InstanceUUID]; setback != "" {
+		switch setback := c.setbacks[stuck.InstanceUUID]; {
+		case setback == "":
+		case stuck.Filter == planner.OwnRule:
+			reason = setback + "; no other host was found for it"
+		default:
 			reason = setback + "; otherwise it " + reason
 		}
 		reason = cmp.Or(c.held[stuck.InstanceUUID], reason)

@@ -96,6 +96,10 @@ func (f *syncFlags) run(command *cobra.Command) error {
 }
 
 func (f *syncFlags) write(command *cobra.Command, cloud *openstack.Cloud, fleet *importer.Fleet) error {
+	// From this release on, Nova demands traits that the scheduler demands only if its settings name the release.
+	if fleet.NovaRelease >= 30 && f.out != "" {
+		fleet.Notes = append(fleet.Notes, fmt.Sprintf("the cloud runs Nova %[1]d, and a fleet's file cannot say so; use it with --set nova_release=%[1]d", fleet.NovaRelease))
+	}
 	if err := terminal.WriteImportSummary(command.ErrOrStderr(), fleet); err != nil {
 		return err
 	}

@@ -3,7 +3,6 @@ package mirror
 import (
 	"cmp"
 	"context"
-	"fmt"
 	"slices"
 
 	"github.com/novasched/novasched/messages"
@@ -30,6 +29,7 @@ func (c Cloud) Fleet(ctx context.Context) (*publisher.Fleet, error) {
 	joined := c.join(cloud, zonesOf(cloud.Aggregates), newSupplies(catalog, nodesOf(cloud), nil, nil, false))
 	fleet, view := joined.fleet, joined.view
 	fleet.Aggregates = cloud.Aggregates
+	fleet.NovaRelease = cloud.Release
 	fleet.Notes = allNotes(joined.notes)
 	for _, cell := range cloud.Cells {
 		placed := slices.DeleteFunc(slices.Clone(cell.Instances), func(i database.Instance) bool {
@@ -43,10 +43,6 @@ func (c Cloud) Fleet(ctx context.Context) (*publisher.Fleet, error) {
 			}
 			fleet.Instances = append(fleet.Instances, descriptions...)
 		}
-	}
-	// From this release on, Nova demands traits that the scheduler demands only if its settings name the release.
-	if cloud.Release >= 30 {
-		fleet.Notes = append(fleet.Notes, fmt.Sprintf("the cloud runs Nova %[1]d, and a fleet's file cannot say so; use it with --set nova_release=%[1]d", cloud.Release))
 	}
 	slices.SortFunc(fleet.Instances, func(a, b messages.InstanceDescription) int { return cmp.Compare(a.InstanceUUID, b.InstanceUUID) })
 	return fleet, nil

@@ -3,10 +3,12 @@ package apply
 import (
 	"cmp"
 	"context"
+	"maps"
 	"os"
 	"strings"
 	"time"
 
+	"github.com/novasched/novasched/filters/plugin"
 	"github.com/novasched/novasched/messages"
 	"github.com/novasched/novasched/state"
 	"github.com/novasched/novasched/worker/config"
@@ -56,6 +58,10 @@ func OpenCloud(name string, files []string, options fleet.Options) (*Site, error
 
 // fleetOf folds a reading of a cloud into a fleet.
 func fleetOf(reading *publisher.Fleet, options fleet.Options) (*fleet.Fleet, error) {
+	settings := plugin.Settings{}
+	maps.Copy(settings, options.Settings)
+	settings.AssumeRelease(plugin.Release(reading.NovaRelease))
+	options.Settings = settings
 	f, err := fleet.New(state.NewInFormat(state.NewestFormat), options)
 	if err != nil {
 		return nil, err

@@ -138,6 +138,7 @@ func TestOverloadRefusesTheExcessAtOnceAndLetsHeartbeatsThrough(t *testing.T) {
 
 	replies := d.burst(queue + excess)
 	check(t, d.Conn.PublishRequest("nova.compute.heartbeat.a", replies.Subject, nil))
+	check(t, d.Conn.Flush())
 	for range excess {
 		if reply, status := d.nextReply(replies); status != "503" || !strings.Contains(reply.Error.Message, "overloaded, with 1024 requests queued") {
 			t.Fatalf("got %s %+v", status, reply.Error)

@@ -88,4 +88,3 @@ func adjustPools(pools []messages.PCIPool, claim messages.PCIClaim, sign int64) 
 	returned.Count = -taken
 	return append(pools, returned)
 }
-

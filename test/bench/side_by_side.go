@@ -39,7 +39,7 @@ func (b *bench) filled(v *harness.Version) filledRun {
 		defer worker.Kill()
 		watch := watchMemory(worker.PID())
 		load := b.load(workers, b.largeHosts, "--in-flight", strconv.Itoa(min(1024, b.largeHosts/4)),
-			"--instances", strconv.Itoa(b.instances), "--requests", strconv.Itoa(b.largeHosts), "--duration", "1h")
+			"--instances", strconv.Itoa(b.instances), "--requests", strconv.Itoa(max(b.largeHosts, 2000)), "--duration", "1h")
 		run.residentMB, run.cpuMicros = watch().medianMB(load.Placements.at(0), load.Placements.at(1)), load.busiestMicros
 		b.checkDescribed(worker)
 		worker.Kill()

@@ -79,5 +79,5 @@ func TestMembersTakeCertificatesForTheirRoutes(t *testing.T) {
 	second.Args[len(second.Args)-1] = args[1]
 	second.Restart()
 	first.WaitReady()
-	expectExit(t, 0, "2 of 2 of the journal", "cluster", "status", "--nats", first.URL)
+	harness.Await(t, 0, []string{"2 of 2 of the journal"}, "cluster", "status", "--nats", first.URL)
 }

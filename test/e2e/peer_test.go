@@ -100,8 +100,19 @@ type reply struct {
 	text []byte
 }
 
-// send checks what holds for every reply: its encoding, and its error headers.
-func (p peer) send(subject string, payload []byte) reply {
+// send tries again if a stall of the machine has made the worker refuse, as any caller would.
+func (p peer) send(subject string, payload []byte) (r reply) {
+	p.Helper()
+	harness.Eventually(p, "the worker has not been paused", func() bool {
+		r = p.sendOnce(subject, payload)
+		code, message := r.failure()
+		return code != "Unavailable" || !strings.Contains(message, "paused")
+	})
+	return r
+}
+
+// sendOnce checks what holds for every reply: its encoding, and its error headers.
+func (p peer) sendOnce(subject string, payload []byte) reply {
 	p.Helper()
 	message, err := p.conn.Request(p.prefix+"."+subject, payload, harness.Patience)
 	p.must(err)

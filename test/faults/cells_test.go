@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"strings"
 	"syscall"
 	"testing"
 
@@ -29,7 +30,7 @@ func TestALostCellTakesOnlyItsOwnZoneAlong(t *testing.T) {
 			t.Fatal(err)
 		}
 	}
-	harness.Route(t, server.URL, "--cell", "east=east", "--cell", "west=west")
+	router := harness.Route(t, server.URL, "--cell", "east=east", "--cell", "west=west")
 	once, patient := client.New(conn, client.WithAttempts(1)), client.New(conn)
 	told := map[string]string{} // the host of each instance
 	place := func(c *client.Client, id, zone string) error {
@@ -63,6 +64,10 @@ func TestALostCellTakesOnlyItsOwnZoneAlong(t *testing.T) {
 			t.Errorf("after its cell was %s, a retry gets %v", name, err)
 		}
 	}
+	harness.Eventually(t, "the router takes west to be up", func() bool {
+		_, page := router.Get("/metrics")
+		return strings.Contains(page, `novasched_router_cell_up{cell="west"} 1`)
+	})
 	listed := map[string]string{}
 	for row, err := range patient.Claims(t.Context(), messages.Query{}) {
 		if err != nil {

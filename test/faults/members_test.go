@@ -82,9 +82,10 @@ func (m members) leader() int { return slices.Index(m.cluster.Names, m.journal()
 // loseDisk replaces a member's disk, once the others have served without it.
 func (m members) loseDisk(i int) {
 	m.servers[i].Kill()
-	if status, well := m.status((i + 1) % 3); well || !slices.Contains(status.Members, memberStatus{m.cluster.Names[i], "away"}) {
-		m.t.Errorf("without %s the status is %+v", m.cluster.Names[i], status)
-	}
+	harness.Eventually(m.t, "the status shows that "+m.cluster.Names[i]+" is away", func() bool {
+		status, well := m.status((i + 1) % 3)
+		return !well && slices.Contains(status.Members, memberStatus{m.cluster.Names[i], "away"})
+	})
 	m.outlast()
 	if err := os.RemoveAll(m.servers[i].Data); err != nil {
 		m.t.Fatal(err)

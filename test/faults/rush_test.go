@@ -20,7 +20,11 @@ import (
 	"github.com/novasched/novasched/test/harness"
 )
 
-const rushCallers = 128
+const (
+	rushCallers = 128
+	// probed is the first caller's instance, which awaitPlacement places too.
+	probed = "rush0"
+)
 
 // rush is callers that keep the decider so busy that the other workers stop listening for claims.
 type rush struct {
@@ -52,10 +56,13 @@ func (d *deployment) beginRush() *rush {
 // call replaces the instance's last claim, so the fleet never fills.
 func (r *rush) call(ctx context.Context, instance string) (placed bool) {
 	_, err := r.client.Schedule(ctx, messages.Request{InstanceUUIDs: []string{instance}, Flavor: messages.Flavor{VCPUs: 1, MemoryMB: 1}})
-	if errors.Is(err, nats.ErrNoResponders) {
+	switch {
+	case errors.Is(err, nats.ErrNoResponders):
 		r.unheard.Add(1)
 		time.Sleep(10 * time.Millisecond)
-	} else if err != nil && !errors.Is(err, client.ErrUnavailable) {
+	case instance == probed && errors.Is(err, client.ErrSuperseded):
+		// Another call has replaced the claim before this one was answered.
+	case err != nil && !errors.Is(err, client.ErrUnavailable):
 		r.t.Errorf("%s got %v", instance, err)
 	}
 	return err == nil
@@ -80,7 +87,7 @@ func (r *rush) awaitPlacement() {
 	var placed atomic.Bool
 	harness.Eventually(r.t, "a request is placed", func() bool {
 		calls.Go(func() {
-			if r.call(ctx, "rush0") {
+			if r.call(ctx, probed) {
 				placed.Store(true)
 			}
 		})

@@ -14,8 +14,8 @@ func TestARollingUpgradeFromTheReleaseUnderLoad(t *testing.T) {
 	t.Parallel()
 	d := &deployment{t: t, version: harness.Released, servers: []*harness.Process{harness.NATS(t, "")}}
 	l := &load{deployment: d.start(3, "novasched.snapshot_records=500", "novasched.replay_window=0")}
-	journal := func(command string) harness.Result {
-		return harness.Run(t, "journal", command, "--nats", d.servers[0].URL)
+	journal := func(command string, code int, texts ...string) {
+		harness.Await(t, code, texts, "journal", command, "--nats", d.servers[0].URL)
 	}
 	stop := func(worker *harness.Process) {
 		if code := worker.Stop(); code != 0 {
@@ -38,12 +38,8 @@ func TestARollingUpgradeFromTheReleaseUnderLoad(t *testing.T) {
 		harness.Eventually(t, "a standby names the worker that it waits for", func() bool {
 			return strings.Contains(d.workers[1].Log(), `waiting_for="worker d-`)
 		})
-		if r := journal("upgrade"); r.Code != 1 || !strings.Contains(r.Stderr, "while an older worker serves") {
-			t.Errorf("beside an older worker, journal upgrade gave %+v", r)
-		}
-		if r := journal("status"); r.Code != 0 || !strings.Contains(r.Stdout, "is in format 2") || !strings.Contains(r.Stdout, "stands by") {
-			t.Errorf("beside an older worker, journal status gave %+v", r)
-		}
+		journal("upgrade", 1, "while an older worker serves")
+		journal("status", 0, "is in format 2", "stands by")
 	})
 	l.during(func() {
 		stop(d.workers[2])
@@ -60,9 +56,7 @@ func TestARollingUpgradeFromTheReleaseUnderLoad(t *testing.T) {
 	})
 	l.during(func() { d.workers[0].Restart() })
 
-	if r := journal("upgrade"); r.Code != 0 {
-		t.Errorf("with only newer workers, journal upgrade gave %+v", r)
-	}
+	journal("upgrade", 0)
 	late := harness.Released.Run(t, "serve", "--nats", d.servers[0].URL)
 	if late.Code == 0 || !strings.Contains(late.Stderr, "upgrade novasched") {
 		t.Errorf("a worker of the release that joins the upgraded journal gave %+v", late)

@@ -27,7 +27,9 @@ func Eventually(t testing.TB, what string, holds func() bool) {
 	}
 }
 
-var portsGiven sync.Map
+// reservations holds a UDP socket for each port that was given out. So neither this process nor the
+// tests of another package choose the port again while no server listens on it.
+var reservations sync.Map
 
 // FreeAddress returns a loopback HOST:PORT. The port lies below those that the kernel
 // hands out, so no connection takes it while its process starts or restarts.
@@ -35,9 +37,11 @@ func FreeAddress(t testing.TB) string {
 	t.Helper()
 	for range 1000 {
 		address := fmt.Sprintf("127.0.0.1:%d", 12000+rand.IntN(20000))
-		if _, given := portsGiven.LoadOrStore(address, true); given {
+		reservation, err := net.ListenPacket("udp", address)
+		if err != nil {
 			continue
 		}
+		reservations.Store(address, reservation)
 		if listener, err := net.Listen("tcp", address); err == nil {
 			_ = listener.Close()
 			return address

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"context"
 	"errors"
+	"fmt"
 	"net/http"
 	"os"
 	"os/exec"
@@ -190,4 +191,21 @@ func newCommand(ctx context.Context, program string, args []string) *exec.Cmd {
 	command.Env = append(command.Env, "GORACE=halt_on_error=1 atexit_sleep_ms=0")
 	command.SysProcAttr = endWithParent()
 	return command
+}
+
+// Await runs novasched until it ends with the exit code, and has printed all the texts. It is for
+// commands that wait only a moment for servers or workers to answer, and so miss some on a busy machine.
+func Await(t testing.TB, code int, texts []string, args ...string) {
+	t.Helper()
+	var got Result
+	defer func() {
+		if t.Failed() {
+			t.Logf("novasched %q last gave %+v", args, got)
+		}
+	}()
+	Eventually(t, fmt.Sprintf("the command ends with %d and says %q", code, texts), func() bool {
+		got = Run(t, args...)
+		lacks := func(text string) bool { return !strings.Contains(got.Stdout+got.Stderr, text) }
+		return got.Code == code && !slices.ContainsFunc(texts, lacks)
+	})
 }

@@ -177,7 +177,7 @@ func TestAGuestIsFollowedThroughItsLife(t *testing.T) {
 }
 
 func TestHostsOnOnePoolShareItsRoom(t *testing.T) {
-	c, hosts := startCloud(t, "a", "b")
+	c, hosts := startPatientCloud(t, "a", "b")
 	hosts[1].UsePool(hosts[0].Images)
 	// The folder is on a disk of this machine, so nothing but the file says that the hosts share it.
 	usage := harness.WriteFile(t, "usage.json", `{"storage_pool": "shared", "local_gb": 10}`)

@@ -58,7 +58,9 @@ func Start(t *testing.T, data, config string) *Server {
 	return s
 }
 
-var portsGiven sync.Map
+// reservations holds a UDP socket for each port that was given out, so that no test of any package chooses it again.
+// A stopped server's port is free too, but its clients would reconnect to whichever server took it.
+var reservations sync.Map
 
 // FreePort returns a loopback port that is free now. It lies below the kernel's
 // own range, so no connection takes it while its server starts or restarts.
@@ -66,11 +68,13 @@ func FreePort(t *testing.T) (port int) {
 	t.Helper()
 	Eventually(t, "a port is free", func() bool {
 		port = 6000 + rand.IntN(6000)
-		// A stopped server's port is free too, but its clients would reconnect to whichever server took it.
-		if _, given := portsGiven.LoadOrStore(port, true); given {
+		address := fmt.Sprint("127.0.0.1:", port)
+		reservation, err := net.ListenPacket("udp", address)
+		if err != nil {
 			return false
 		}
-		listener, err := net.Listen("tcp", fmt.Sprint("127.0.0.1:", port))
+		reservations.Store(port, reservation)
+		listener, err := net.Listen("tcp", address)
 		return err == nil && listener.Close() == nil
 	})
 	return port

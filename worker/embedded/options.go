@@ -7,6 +7,7 @@ import (
 	"net"
 	"path/filepath"
 	"strconv"
+	"time"
 
 	"github.com/nats-io/nats-server/v2/server"
 	"github.com/nats-io/nats.go"
@@ -16,6 +17,8 @@ import (
 const (
 	defaultHost    = "127.0.0.1"
 	defaultDataDir = "novasched-data"
+	// A frozen worker gets its share of the requests until it has missed two pings. nats-server's own interval is two minutes.
+	defaultPingInterval = 5 * time.Second
 )
 
 // Options configure a server.
@@ -52,6 +55,7 @@ func (o Options) merge() (*server.Options, error) {
 	opts.Host = cmp.Or(opts.Host, defaultHost)
 	// The monitoring port has no authentication, so it does not follow the clients' port onto a network.
 	opts.HTTPHost = cmp.Or(opts.HTTPHost, defaultHost)
+	opts.PingInterval = cmp.Or(opts.PingInterval, defaultPingInterval)
 	if o.Listen != "" {
 		opts.Host, opts.Port, err = splitAddress(o.Listen)
 		if err != nil {

@@ -5,6 +5,7 @@ import (
 	"path/filepath"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/nats-io/nats.go"
 )
@@ -69,22 +70,23 @@ func TestStrangersAreKeptOut(t *testing.T) {
 }
 
 func TestOptionsOutweighTheFileAndTheFileTheDefaults(t *testing.T) {
-	file := configFile(t, "listen: \"127.0.0.2:4300\"\njetstream {store_dir: /from/file, sync_interval: 2m}")
+	file := configFile(t, "listen: \"127.0.0.2:4300\"\nping_interval: 60s\njetstream {store_dir: /from/file, sync_interval: 2m}")
 	here, _ := filepath.Abs("novasched-data")
 	for _, c := range []struct {
 		options    Options
 		host, data string
+		ping       time.Duration
 	}{
-		{Options{}, "127.0.0.1", here},
-		{Options{ConfigFile: file}, "127.0.0.2", "/from/file"},
-		{Options{ConfigFile: file, Listen: "127.0.0.3:1", DataDir: "/given"}, "127.0.0.3", "/given"},
+		{Options{}, "127.0.0.1", here, 5 * time.Second},
+		{Options{ConfigFile: file}, "127.0.0.2", "/from/file", time.Minute},
+		{Options{ConfigFile: file, Listen: "127.0.0.3:1", DataDir: "/given"}, "127.0.0.3", "/given", time.Minute},
 	} {
 		got, err := c.options.merge()
 		if err != nil {
 			t.Fatal(err)
 		}
-		if got.Host != c.host || got.StoreDir != c.data {
-			t.Errorf("%+v: got %s and %s, want %s and %s", c.options, got.Host, got.StoreDir, c.host, c.data)
+		if got.Host != c.host || got.StoreDir != c.data || got.PingInterval != c.ping {
+			t.Errorf("%+v: got %s, %s and %v", c, got.Host, got.StoreDir, got.PingInterval)
 		}
 	}
 }

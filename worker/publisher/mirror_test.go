@@ -182,3 +182,24 @@ func TestAHostIsNotEnabledIfItsAggregateWasNotStored(t *testing.T) {
 		}
 	}
 }
+
+func TestOneMirroredNodeAmongManyKeepsOthersFromChangingTheCloud(t *testing.T) {
+	d := newDeployment(t)
+	d.mirror("prod", "z")
+	var own []string
+	for n := range 40 {
+		own = append(own, fmt.Sprint("a", n))
+	}
+	d.publish(own...)
+	mine := messages.Aggregate{Name: "mine"}
+	if err := d.UpdateAggregates(t.Context(), mine); !errors.Is(err, client.ErrInvalidRequest) {
+		t.Errorf("a new aggregate gets %v", err)
+	}
+	// Each host has room for one instance, and the mirrored one comes last.
+	request := messages.Request{NumInstances: 41, Flavor: messages.Flavor{VCPUs: 1, MemoryMB: 8000}}
+	if _, err := d.Schedule(t.Context(), request); err == nil || !strings.Contains(err.Error(), "openstack server create") {
+		t.Errorf("a request whose last instance needs the mirrored node gets %v", err)
+	}
+	d.must(d.DeleteNode(t.Context(), messages.DeleteNode{Host: "z"}))
+	d.must(d.UpdateAggregates(t.Context(), mine))
+}

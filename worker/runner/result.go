@@ -6,9 +6,8 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/novasched/novasched/worker/view"
-
 	"github.com/novasched/novasched/worker/planner"
+	"github.com/novasched/novasched/worker/view"
 )
 
 // Result is how a run has ended.

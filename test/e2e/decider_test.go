@@ -1,7 +1,6 @@
 package e2e
 
 import (
-	"strings"
 	"testing"
 
 	"github.com/novasched/novasched/test/harness"
@@ -13,20 +12,16 @@ func TestTheWorkerThatEmbedsTheServerBecomesTheDecider(t *testing.T) {
 	embedding := harness.Serve(t, "--config", file)
 	others := []*harness.Process{harness.Join(t, embedding.URL, "--config", file), harness.Join(t, embedding.URL, "--config", file)}
 	c := twoHosts(t, embedding.URL)
-	shows := func(worker *harness.Process, line string) bool {
-		_, page := worker.Get("/metrics")
-		return strings.Contains(page, "\nnovasched_"+line+"\n")
-	}
 	harness.Eventually(t, "the others forward to the worker with the server", func() bool {
 		expectHost(t, c, "a")
 		for _, other := range others {
-			if !shows(other, "decider 0") || shows(other, "forwarded_requests_total 0") {
+			if !other.Shows("decider 0") || other.Shows("forwarded_requests_total 0") {
 				return false
 			}
 		}
-		return shows(embedding, "decider 1")
+		return embedding.Shows("decider 1")
 	})
-	if !shows(embedding, "forwarded_requests_total 0") {
+	if !embedding.Shows("forwarded_requests_total 0") {
 		t.Error("it has forwarded a request itself")
 	}
 }

@@ -79,5 +79,6 @@ func TestMembersTakeCertificatesForTheirRoutes(t *testing.T) {
 	second.Args[len(second.Args)-1] = args[1]
 	second.Restart()
 	first.WaitReady()
-	harness.Await(t, 0, []string{"2 of 2 of the journal"}, "cluster", "status", "--nats", first.URL)
+	whole := func(r harness.Result) bool { return r.Code == 0 && strings.Contains(r.Stdout, "2 of 2 of the journal") }
+	harness.Await(t, whole, "cluster", "status", "--nats", first.URL)
 }

@@ -89,7 +89,7 @@ func TestSIGHUPChangesTheSettingsUnderLoad(t *testing.T) {
 	worker.reload(only("a")+"[filter:Bad]\nexpression = host.nmae\n", "the worker keeps its settings")
 	waitForLog(t, worker.Process, "the configuration is not valid: "+file+":")
 	expectHost(t, c, "b")
-	if _, page := worker.Get("/metrics"); !strings.Contains(page, "\nnovasched_reload_failed 1\n") {
+	if !worker.Shows("reload_failed 1") {
 		t.Error("no metric tells of the failed reload")
 	}
 	worker.reload(only("a")+"[novasched]\nsubject_prefix = other\n", "reloaded the settings")

@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"maps"
-	"strings"
 	"syscall"
 	"testing"
 
@@ -64,10 +63,7 @@ func TestALostCellTakesOnlyItsOwnZoneAlong(t *testing.T) {
 			t.Errorf("after its cell was %s, a retry gets %v", name, err)
 		}
 	}
-	harness.Eventually(t, "the router takes west to be up", func() bool {
-		_, page := router.Get("/metrics")
-		return strings.Contains(page, `novasched_router_cell_up{cell="west"} 1`)
-	})
+	harness.Eventually(t, "the router takes west to be up", func() bool { return router.Shows(`router_cell_up{cell="west"} 1`) })
 	listed := map[string]string{}
 	for row, err := range patient.Claims(t.Context(), messages.Query{}) {
 		if err != nil {

@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-	"strings"
 	"syscall"
 	"time"
 
@@ -23,10 +22,7 @@ const probeHost = watchedPrefix + "-by-probes"
 func (d *deployment) decider() *harness.Process {
 	var deciders []*harness.Process
 	harness.Eventually(d.t, "the workers agree on a decider", func() bool {
-		deciders = slices.DeleteFunc(slices.Clone(d.workers), func(w *harness.Process) bool {
-			_, page := w.Get("/metrics")
-			return !strings.Contains(page, "\nnovasched_decider 1\n")
-		})
+		deciders = slices.DeleteFunc(slices.Clone(d.workers), func(w *harness.Process) bool { return !w.Shows("decider 1") })
 		return len(deciders) == 1
 	})
 	return deciders[0]

@@ -14,9 +14,7 @@ func TestARollingUpgradeFromTheReleaseUnderLoad(t *testing.T) {
 	t.Parallel()
 	d := &deployment{t: t, version: harness.Released, servers: []*harness.Process{harness.NATS(t, "")}}
 	l := &load{deployment: d.start(3, "novasched.snapshot_records=500", "novasched.replay_window=0")}
-	journal := func(command string, code int, texts ...string) {
-		harness.Await(t, code, texts, "journal", command, "--nats", d.servers[0].URL)
-	}
+	journal := func(command string) []string { return []string{"journal", command, "--nats", d.servers[0].URL} }
 	stop := func(worker *harness.Process) {
 		if code := worker.Stop(); code != 0 {
 			t.Errorf("%s answered SIGTERM with exit code %d", worker, code)
@@ -38,8 +36,12 @@ func TestARollingUpgradeFromTheReleaseUnderLoad(t *testing.T) {
 		harness.Eventually(t, "a standby names the worker that it waits for", func() bool {
 			return strings.Contains(d.workers[1].Log(), `waiting_for="worker d-`)
 		})
-		journal("upgrade", 1, "while an older worker serves")
-		journal("status", 0, "is in format 2", "stands by")
+		harness.Await(t, func(r harness.Result) bool {
+			return r.Code == 1 && strings.Contains(r.Stderr, "while an older worker serves")
+		}, journal("upgrade")...)
+		harness.Await(t, func(r harness.Result) bool {
+			return r.Code == 0 && strings.Contains(r.Stdout, "is in format 2") && strings.Contains(r.Stdout, "stands by")
+		}, journal("status")...)
 	})
 	l.during(func() {
 		stop(d.workers[2])
@@ -56,7 +58,9 @@ func TestARollingUpgradeFromTheReleaseUnderLoad(t *testing.T) {
 	})
 	l.during(func() { d.workers[0].Restart() })
 
-	journal("upgrade", 0)
+	if r := harness.Run(t, journal("upgrade")...); r.Code != 0 {
+		t.Errorf("with only newer workers, journal upgrade gave %+v", r)
+	}
 	late := harness.Released.Run(t, "serve", "--nats", d.servers[0].URL)
 	if late.Code == 0 || !strings.Contains(late.Stderr, "upgrade novasched") {
 		t.Errorf("a worker of the release that joins the upgraded journal gave %+v", late)

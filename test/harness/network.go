@@ -6,6 +6,7 @@ import (
 	"math/rand/v2"
 	"net"
 	"net/http"
+	"strings"
 	"sync"
 	"testing"
 	"time"
@@ -77,6 +78,12 @@ func (p *Process) Get(path string) (status int, body string) {
 		return 0, err.Error()
 	}
 	return response.StatusCode, string(content)
+}
+
+// Shows says whether the process's metrics have this line, which is given without its "novasched_".
+func (p *Process) Shows(line string) bool {
+	_, page := p.Get("/metrics")
+	return strings.Contains(page, "\nnovasched_"+line+"\n")
 }
 
 // Leader waits until a stream on a cluster has a leader, and returns that server.

@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"context"
 	"errors"
-	"fmt"
 	"net/http"
 	"os"
 	"os/exec"
@@ -193,9 +192,9 @@ func newCommand(ctx context.Context, program string, args []string) *exec.Cmd {
 	return command
 }
 
-// Await runs novasched until it ends with the exit code, and has printed all the texts. It is for
-// commands that wait only a moment for servers or workers to answer, and so miss some on a busy machine.
-func Await(t testing.TB, code int, texts []string, args ...string) {
+// Await runs novasched until its result is as wanted. It is for commands that wait
+// only a moment for servers or workers to answer, and so miss some on a busy machine.
+func Await(t testing.TB, wanted func(Result) bool, args ...string) {
 	t.Helper()
 	var got Result
 	defer func() {
@@ -203,9 +202,8 @@ func Await(t testing.TB, code int, texts []string, args ...string) {
 			t.Logf("novasched %q last gave %+v", args, got)
 		}
 	}()
-	Eventually(t, fmt.Sprintf("the command ends with %d and says %q", code, texts), func() bool {
+	Eventually(t, "the command gives what is wanted", func() bool {
 		got = Run(t, args...)
-		lacks := func(text string) bool { return !strings.Contains(got.Stdout+got.Stderr, text) }
-		return got.Code == code && !slices.ContainsFunc(texts, lacks)
+		return wanted(got)
 	})
 }
